@@ -1,0 +1,131 @@
+// Package api holds the bodies of the requests and replies under /api/v3.
+package api
+
+import (
+	"time"
+
+	"serviced/domain"
+)
+
+// MasterName is the name that every master's certificate carries, whatever its address.
+const MasterName = "master.serviced.internal"
+
+// Status is the state of the cluster as one master sees it.
+type Status struct {
+	ClusterID string
+	// Coordinator is "embedded", or ZooKeeper's addresses.
+	Coordinator string
+	// Stale says why the rest is only the last known state. It is empty when the rest is current.
+	Stale   string `json:",omitempty"`
+	Masters []Master
+	Pools   []Pool
+	Hosts   []Host
+	// Instances counts the instances in each state.
+	Instances map[domain.InstanceState]int
+	// Problems lists everything unwell, worst first.
+	Problems []Problem
+}
+
+// Problem is something unwell, with what to do about it.
+type Problem struct {
+	Subject string // such as "host web1" or "service prod/shop/db"
+	Message string
+}
+
+// Master is one of the cluster's masters.
+type Master struct {
+	ID      string
+	Name    string
+	Address string
+	Version string
+	Up      bool
+	Leads   []string // pool IDs
+}
+
+// Pool is a pool with its leader and its load.
+type Pool struct {
+	domain.Pool
+	Leader        string // a master's ID; empty during an election
+	LeaderName    string
+	LeaderAddress string
+	Hosts         int
+	HostsUp       int
+	Capacity      domain.Resources // of the hosts that are up
+	Committed     domain.Resources
+	Placed        int // instances assigned to a host
+	Waiting       int
+}
+
+// PoolChange changes the settings that it names.
+type PoolChange struct {
+	Description       *string  `json:",omitempty"`
+	Strategy          *string  `json:",omitempty"`
+	ConnectionTimeout *int64   `json:",omitempty"` // milliseconds
+	MemoryRatio       *float64 `json:",omitempty"`
+	CPURatio          *float64 `json:",omitempty"`
+}
+
+// NewPool makes a pool.
+type NewPool struct {
+	ID string
+	PoolChange
+}
+
+// HostState is where a host stands.
+type HostState string
+
+// The states of a host.
+const (
+	HostUp         HostState = "up"
+	HostSilent     HostState = "silent"
+	HostRestarting HostState = "restarting" // silent, after its agent announced a restart
+	HostShutDown   HostState = "shut down"
+	HostGone       HostState = "gone" // silent, and declared gone
+	HostRemoving   HostState = "removing"
+)
+
+// Host is a host with its load.
+type Host struct {
+	ID        string
+	PoolID    string
+	Name      string
+	Address   string
+	Version   string
+	Kernel    string
+	State     HostState
+	Cores     int
+	Memory    domain.Bytes
+	RAMLimit  string
+	Capacity  domain.Resources
+	Committed domain.Resources
+	Instances int
+	Runtimes  []domain.Runtime
+	Problems  []string `json:",omitempty"`
+	CreatedAt time.Time
+	UpdatedAt time.Time
+}
+
+// HostChange changes the settings that it names.
+type HostChange struct {
+	RAMLimit *string `json:",omitempty"`
+}
+
+// TokenRequest asks for a join token.
+type TokenRequest struct {
+	PoolID     string
+	Master     bool  `json:",omitempty"`
+	TTLSeconds int64 `json:",omitempty"` // an hour by default
+}
+
+// JoinToken lets machines join until it expires.
+type JoinToken struct {
+	Token   string
+	Expires time.Time
+}
+
+// Result is the reply to a change.
+type Result struct {
+	// IDs names what was made or changed. It is empty if all was as asked already.
+	IDs      []string
+	Warnings []string `json:",omitempty"`
+}

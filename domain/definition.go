@@ -1,0 +1,111 @@
+package domain
+
+import "encoding/json"
+
+// Template is a tree of service definitions. Each top-level one deploys as an application of its own.
+type Template struct {
+	ID          string `json:",omitempty"`
+	Name        string
+	Version     string `json:",omitempty"`
+	Description string `json:",omitempty"`
+	Services    []Definition
+	ConfigFiles map[string]ConfigFile `json:",omitempty"`
+}
+
+// Definition is a service as a template spells it.
+type Definition struct {
+	Settings
+	Command    string `json:",omitempty"`
+	Instances  InstanceLimits
+	LogFilters map[string]string `json:",omitempty"`
+	Services   []Definition      `json:",omitempty"`
+}
+
+// Settings are the keys that a definition and a deployed service spell alike.
+type Settings struct {
+	Name        string
+	Title       string   `json:",omitempty"`
+	Version     string   `json:",omitempty"`
+	Description string   `json:",omitempty"`
+	Tags        []string `json:",omitempty"`
+
+	ImageID     string                `json:",omitempty"`
+	RunAs       string                `json:",omitempty"`
+	Hostname    string                `json:",omitempty"`
+	PIDFile     string                `json:",omitempty"`
+	Environment []string              `json:",omitempty"`
+	Context     map[string]any        `json:",omitempty"`
+	ConfigFiles map[string]ConfigFile `json:",omitempty"`
+
+	Launch        Launch       `json:",omitempty"`
+	HostPolicy    string       `json:",omitempty"`
+	RAMCommitment Size         `json:",omitempty"`
+	CPUCommitment float64      `json:",omitempty"` // cores
+	OnDisconnect  OnDisconnect `json:",omitempty"`
+	FenceSeconds  int          `json:",omitempty"` // the lease of a fenced instance
+
+	MemoryLimit    Bytes `json:",omitempty"`
+	CPUShares      int64 `json:",omitempty"`
+	OomKillDisable bool  `json:",omitempty"`
+	OomScoreAdj    int   `json:",omitempty"`
+	Privileged     bool  `json:",omitempty"`
+
+	ChangeOptions          []string               `json:",omitempty"`
+	StartLevel             uint                   `json:",omitempty"`
+	EmergencyShutdownLevel uint                   `json:",omitempty"`
+	RAMThreshold           uint                   `json:",omitempty"`
+	DisableShell           bool                   `json:",omitempty"`
+	Endpoints              []Endpoint             `json:",omitempty"`
+	Volumes                []Volume               `json:",omitempty"`
+	HealthChecks           map[string]HealthCheck `json:",omitempty"`
+	Prereqs                []Prereq               `json:",omitempty"`
+	Commands               map[string]Command     `json:",omitempty"`
+	Actions                map[string]string      `json:",omitempty"`
+	LogConfigs             []LogConfig            `json:",omitempty"`
+	Snapshot               SnapshotHooks          `json:",omitzero"`
+	MonitoringProfile      json.RawMessage        `json:",omitempty"`
+}
+
+// InstanceLimits bound a service's instance count. A Max of 0 means no limit.
+type InstanceLimits struct {
+	Min     int
+	Max     int
+	Default int
+}
+
+// First is the count that a service is deployed with.
+func (l InstanceLimits) First() int {
+	if l.Default != 0 {
+		return l.Default
+	}
+	return l.Min
+}
+
+// Launch says whether starting a service's parent starts it too.
+type Launch string
+
+// The launch modes.
+const (
+	LaunchAuto   Launch = "auto"
+	LaunchManual Launch = "manual"
+)
+
+// OnDisconnect says what becomes of an instance whose host goes silent.
+type OnDisconnect string
+
+// The answers to a silent host.
+const (
+	DisconnectReplace OnDisconnect = "replace" // start another copy; the old one may run on meanwhile
+	DisconnectWait    OnDisconnect = "wait"    // wait for the host, or for an operator
+	DisconnectFence   OnDisconnect = "fence"   // start another copy once the old one must have stopped
+)
+
+// The names of the built-in placement strategies.
+const (
+	StrategyBalance         = "balance"
+	StrategyPack            = "pack"
+	StrategyNone            = "none"
+	StrategyPreferSeparate  = "PREFER_SEPARATE"
+	StrategyRequireSeparate = "REQUIRE_SEPARATE"
+	StrategyLeastCommitted  = "LEAST_COMMITTED" // another name for balance
+)

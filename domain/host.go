@@ -1,0 +1,54 @@
+package domain
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Host is what the masters record of a machine that has joined. What it says of itself is its Report.
+type Host struct {
+	ID     string
+	PoolID string
+	// KeyHash is the SHA-256 of the public key that it joined with.
+	KeyHash string
+	// RAMLimit is the share of its memory that instances may request: empty for all, a percentage or a size.
+	RAMLimit string `json:",omitempty"`
+	// Gone is the operator's word that nothing runs on the silent host. It lapses when the host returns.
+	Gone bool `json:",omitempty"`
+	// Removing is set while the leader moves its instances away.
+	Removing  bool `json:",omitempty"`
+	CreatedAt time.Time
+	UpdatedAt time.Time
+}
+
+// Capacity is what the host offers to instances, given what it reported.
+func (h *Host) Capacity(report *Report) Resources {
+	memory, err := LimitMemory(h.RAMLimit, report.Memory)
+	if err != nil {
+		memory = report.Memory
+	}
+	return Resources{Millicores: int64(report.Cores) * 1000, Memory: memory}
+}
+
+// LimitMemory applies a RAMLimit to a host's memory. A size above that memory is cut down to it.
+func LimitMemory(limit string, total Bytes) (Bytes, error) {
+	if digits, ok := strings.CutSuffix(strings.TrimSpace(limit), "%"); ok {
+		percent, err := strconv.Atoi(strings.TrimSpace(digits))
+		if err != nil || percent < 1 || percent > 100 {
+			return 0, Errorf(Invalid, "memory limit %q must be a whole percentage from 1%% to 100%%", limit)
+		}
+		return total * Bytes(percent) / 100, nil
+	}
+	if limit == "" {
+		return total, nil
+	}
+	size, err := ParseSize(limit)
+	if err != nil {
+		return 0, Errorf(Invalid, "memory limit: %v", err)
+	}
+	if size == 0 {
+		return total, nil
+	}
+	return min(size, total), nil
+}

@@ -1,0 +1,102 @@
+package domain
+
+// ConfigFile is a file written into an instance each time it starts.
+type ConfigFile struct {
+	Filename    string
+	Owner       string `json:",omitempty"`
+	Permissions string `json:",omitempty"`
+	Content     string
+}
+
+// Endpoint is a port that a service offers to its application, or takes from it.
+type Endpoint struct {
+	Name                string
+	Purpose             string
+	Protocol            string        `json:",omitempty"`
+	PortNumber          uint16        `json:",omitempty"`
+	PortTemplate        string        `json:",omitempty"`
+	Application         string        `json:",omitempty"`
+	ApplicationTemplate string        `json:",omitempty"`
+	VirtualAddress      string        `json:",omitempty"`
+	AddressConfig       AddressConfig `json:",omitzero"`
+	VHostList           []VHost       `json:",omitempty"`
+	PortList            []PublicPort  `json:",omitempty"`
+}
+
+// AddressConfig publishes an export on one of the pool's addresses.
+type AddressConfig struct {
+	Port     uint16
+	Protocol string
+}
+
+// VHost publishes an export under a host name.
+type VHost struct {
+	Name    string
+	Enabled bool
+}
+
+// PublicPort publishes an export on a port.
+type PublicPort struct {
+	PortAddr string
+	Enabled  bool
+	UseTLS   bool
+	Protocol string
+}
+
+// Volume is a directory that outlives a container.
+type Volume struct {
+	ResourcePath       string
+	ContainerPath      string
+	Owner              string `json:",omitempty"`
+	Permission         string `json:",omitempty"`
+	InitContainerPath  string `json:",omitempty"`
+	Type               string `json:",omitempty"`
+	ExcludeFromBackups bool   `json:",omitempty"`
+}
+
+// Persistent reports whether the volume's data is kept when its container goes.
+func (v Volume) Persistent() bool { return v.Type == "" || v.Type == "dfs" }
+
+// HealthCheck is a script run inside an instance. Times are in seconds.
+type HealthCheck struct {
+	Script         string
+	Interval       float64 `json:",omitempty"`
+	Timeout        float64 `json:",omitempty"`
+	Tolerance      int     `json:",omitempty"`
+	KillCountLimit int     `json:",omitempty"`
+	KillExitCodes  []int   `json:",omitempty"`
+}
+
+// Prereq is a script that must succeed before the command starts.
+type Prereq struct {
+	Name   string
+	Script string
+}
+
+// Command is a named task run in a new container of the service.
+type Command struct {
+	Command         string
+	Description     string `json:",omitempty"`
+	CommitOnSuccess bool   `json:",omitempty"`
+}
+
+// LogConfig names a log file inside an instance.
+type LogConfig struct {
+	Path    string
+	Type    string   `json:",omitempty"`
+	Filters []string `json:",omitempty"`
+	LogTags []LogTag `json:",omitempty"`
+	IsAudit bool     `json:",omitempty"`
+}
+
+// LogTag is a field added to each record of a log file.
+type LogTag struct {
+	Name  string
+	Value string
+}
+
+// SnapshotHooks are the scripts that quiesce an instance and release it.
+type SnapshotHooks struct {
+	Pause  string `json:",omitempty"`
+	Resume string `json:",omitempty"`
+}

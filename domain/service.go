@@ -1,0 +1,124 @@
+package domain
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// Service is a deployed service. An application is a service with no parent, and all below it.
+type Service struct {
+	ID              string
+	ParentServiceID string
+	PoolID          string
+	DeploymentID    string
+	Settings
+	Startup        string
+	Instances      int
+	InstanceLimits InstanceLimits
+	// DesiredState and CurrentState are filled in for readers; an edit changes neither.
+	DesiredState DesiredState
+	CurrentState string `json:",omitempty"`
+	CreatedAt    time.Time
+	// UpdatedAt doubles as a version: an edit that names an older one is refused.
+	UpdatedAt time.Time
+}
+
+// DesiredState is what the operator last asked of a service.
+type DesiredState int
+
+// The desired states.
+const (
+	DesiredStop DesiredState = 0
+	DesiredRun  DesiredState = 1
+)
+
+// The bounds and default of FenceSeconds.
+const (
+	MinFenceSeconds     = 5
+	MaxFenceSeconds     = 3600
+	DefaultFenceSeconds = 30
+)
+
+// MaxInstances is the most instances that one service may have.
+const MaxInstances = 100_000
+
+// Runtime is a way to run an instance.
+type Runtime string
+
+// The runtimes.
+const (
+	RuntimeDocker  Runtime = "docker"
+	RuntimeProcess Runtime = "process"
+)
+
+// Runtime is what the service runs on. It is empty for a service that only groups others.
+func (s *Service) Runtime() Runtime {
+	switch {
+	case s.ImageID != "":
+		return RuntimeDocker
+	case s.Startup != "":
+		return RuntimeProcess
+	default:
+		return ""
+	}
+}
+
+// Request is what each instance asks of its host.
+func (s *Settings) Request() Resources {
+	return Resources{Millicores: int64(math.Round(s.CPUCommitment * 1000)), Memory: s.RAMCommitment.Bytes()}
+}
+
+// HasData reports whether the service keeps data in a volume.
+func (s *Settings) HasData() bool { return slices.ContainsFunc(s.Volumes, Volume.Persistent) }
+
+// Disconnect is OnDisconnect with its default filled in.
+func (s *Settings) Disconnect() OnDisconnect {
+	switch {
+	case s.OnDisconnect != "":
+		return s.OnDisconnect
+	case s.HasData():
+		return DisconnectWait
+	default:
+		return DisconnectReplace
+	}
+}
+
+// Resources is an amount of processor time and memory.
+type Resources struct {
+	Millicores int64 `json:",omitempty"`
+	Memory     Bytes `json:",omitempty"`
+}
+
+// Plus is the sum of two amounts.
+func (r Resources) Plus(o Resources) Resources {
+	return Resources{Millicores: r.Millicores + o.Millicores, Memory: r.Memory + o.Memory}
+}
+
+// Minus is what is left of r without o.
+func (r Resources) Minus(o Resources) Resources {
+	return Resources{Millicores: r.Millicores - o.Millicores, Memory: r.Memory - o.Memory}
+}
+
+// InstanceSpec is everything a host needs to run one instance, with every template evaluated.
+type InstanceSpec struct {
+	AppID     string
+	ServiceID string
+	// Path names the service for people: deployment, ancestors and name, joined by slashes.
+	Path  string
+	Index int
+
+	Image       string `json:",omitempty"` // empty for a process
+	Command     string `json:",omitempty"` // shell text; empty runs the image's own command
+	RunAs       string `json:",omitempty"`
+	Hostname    string `json:",omitempty"`
+	PIDFile     string `json:",omitempty"`
+	Environment []string
+	Files       []ConfigFile // in order of Filename
+
+	MemoryLimit    Bytes `json:",omitempty"`
+	CPUShares      int64 `json:",omitempty"`
+	OomKillDisable bool  `json:",omitempty"`
+	OomScoreAdj    int   `json:",omitempty"`
+	Privileged     bool  `json:",omitempty"`
+}

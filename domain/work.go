@@ -1,0 +1,145 @@
+package domain
+
+import (
+	"strconv"
+	"time"
+)
+
+// MaxHostInstances is the most assignments that one host is given. It keeps
+// a host's work and its report each within one coordinator request.
+const MaxHostInstances = 1000
+
+// Work is everything one host should run. Only its pool's leader changes it.
+type Work struct {
+	// LastSerial is the highest Serial ever given on this host.
+	LastSerial  int64        `json:",omitempty"`
+	Assignments []Assignment `json:",omitempty"`
+}
+
+// Assignment is one run of one instance on one host. Only its Order ever changes.
+type Assignment struct {
+	App     string
+	Service string
+	Index   int `json:",omitempty"`
+	// Serial tells apart the runs of an instance on one host.
+	Serial int64
+	// Revision is the application's revision that the instance's spec is evaluated from.
+	Revision string
+	// Generation is the service's count of restart and stop requests when this was placed.
+	Generation int64 `json:",omitempty"`
+	Order      Order `json:",omitempty"`
+	Runtime    Runtime
+	Resources
+	OnDisconnect OnDisconnect
+	// FenceSeconds is the length of the lease, and is set only with DisconnectFence.
+	FenceSeconds int `json:",omitempty"`
+	// Exclusive means that this must be known to have stopped before a successor starts.
+	Exclusive bool `json:",omitempty"`
+}
+
+// Key names the assignment within its host, for good.
+func (a *Assignment) Key() string {
+	return a.Service + "-" + strconv.Itoa(a.Index) + "-" + strconv.FormatInt(a.Serial, 10)
+}
+
+// Lease is how long a fenced instance may run after its assignment was last confirmed.
+func (a *Assignment) Lease() time.Duration { return time.Duration(a.FenceSeconds) * time.Second }
+
+// Order is what the leader wants of an assignment.
+type Order string
+
+// The orders. An assignment that is gone from the work is stopped as for OrderStop, but not reported.
+const (
+	// OrderRun keeps the instance running, and lets its lease be extended.
+	OrderRun Order = ""
+	// OrderRevoked means that the host was lost and a successor is sought. The agent neither starts nor
+	// stops the instance, and never extends its lease. It may turn back into OrderRun.
+	OrderRevoked Order = "revoked"
+	// OrderStop is final. The agent reports InstanceStopped once nothing of the instance runs.
+	OrderStop Order = "stop"
+)
+
+// Report is what a host says of itself. Only its agent changes it.
+type Report struct {
+	Name    string
+	Address string // host:port of the agent
+	Version string
+	Kernel  string `json:",omitempty"`
+	Cores   int
+	Memory  Bytes
+	// Runtimes are those that can start an instance now.
+	Runtimes []Runtime `json:",omitempty"`
+	// Problems say what is wrong with the host and what to check, such as an engine that does not answer.
+	Problems []string `json:",omitempty"`
+	Leaving  Leaving  `json:",omitempty"`
+	// Instances are keyed by Assignment.Key.
+	Instances map[string]InstanceReport `json:",omitempty"`
+}
+
+// Leaving is an agent's notice that it is about to go silent.
+type Leaving string
+
+// The notices.
+const (
+	LeavingRestart  Leaving = "restart"  // the instances run on, and the agent will be back
+	LeavingShutdown Leaving = "shutdown" // the instances stop, and should run elsewhere
+)
+
+// MaxMessageBytes is the longest InstanceReport.Message.
+const MaxMessageBytes = 400
+
+// InstanceReport is what became of an assignment.
+type InstanceReport struct {
+	State InstanceState
+	// Message is the cause of any state that needs one, in words an operator can act on.
+	Message     string    `json:",omitempty"`
+	ContainerID string    `json:",omitempty"`
+	StartedAt   time.Time `json:",omitzero"` // of the command's current run
+	Restarts    int       `json:",omitempty"`
+	LastExit    *Exit     `json:",omitempty"`
+}
+
+// Exit is how an instance's command last ended.
+type Exit struct {
+	Code        int // 128 plus the signal's number, if one ended it
+	At          time.Time
+	OutOfMemory bool `json:",omitempty"`
+}
+
+// InstanceState is where an instance stands.
+type InstanceState string
+
+// The states that agents report.
+const (
+	InstancePulling    InstanceState = "pulling"
+	InstanceStarting   InstanceState = "starting"
+	InstanceStarted    InstanceState = "started"
+	InstanceRestarting InstanceState = "restarting" // it exited, and waits out its back-off
+	InstanceFailed     InstanceState = "failed"     // it could not be started; the agent keeps trying
+	InstanceFenced     InstanceState = "fenced"     // its lease lapsed; it starts again if that is extended
+	InstanceRefused    InstanceState = "refused"    // this host will not run it, and nothing of it runs
+	InstanceStopping   InstanceState = "stopping"
+	InstanceStopped    InstanceState = "stopped"
+)
+
+// The states that masters add.
+const (
+	InstanceWaiting  InstanceState = "waiting"  // no host has it
+	InstanceAssigned InstanceState = "assigned" // its host has not reported on it yet
+	InstanceUnknown  InstanceState = "unknown"  // its host is silent
+)
+
+// SpecRequest asks a master for the spec of an assignment.
+type SpecRequest struct {
+	App      string
+	Revision string
+	Service  string
+	Index    int
+}
+
+// LogOptions choose which of an instance's output to read.
+type LogOptions struct {
+	Follow     bool
+	Tail       int // the number of last lines; negative means all
+	Timestamps bool
+}
