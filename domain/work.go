@@ -143,3 +143,11 @@ type LogOptions struct {
 	Tail       int // the number of last lines; negative means all
 	Timestamps bool
 }
+
+// LogChunk is one JSON line of a stream of output. A stream that stops without End or Error was cut off.
+type LogChunk struct {
+	Stderr bool   `json:",omitempty"`
+	Data   []byte `json:",omitempty"`
+	Error  string `json:",omitempty"`
+	End    bool   `json:",omitempty"`
+}
