@@ -14,8 +14,9 @@ type Host struct {
 	KeyHash string
 	// RAMLimit is the share of its memory that instances may request: empty for all, a percentage or a size.
 	RAMLimit string `json:",omitempty"`
-	// Gone is the operator's word that nothing runs on the silent host. It lapses when the host returns.
-	Gone bool `json:",omitempty"`
+	// GoneAt is the operator's word that nothing runs on the silent host. It names the version of
+	// the host's last report, so it lapses when the host returns and reports again.
+	GoneAt *int32 `json:",omitempty"`
 	// Removing is set while the leader moves its instances away.
 	Removing  bool `json:",omitempty"`
 	CreatedAt time.Time

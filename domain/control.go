@@ -1,0 +1,73 @@
+package domain
+
+import (
+	"maps"
+	"strconv"
+)
+
+// Control is what operators have asked of a service. It outlives edits, and holds restarts and stops as
+// counters, so that a leader that looks late still sees that they happened.
+type Control struct {
+	Run bool `json:",omitempty"`
+	// Generation counts the restart and stop requests.
+	Generation int64 `json:",omitempty"`
+	// Restart and Replace are the generations below which an instance is restarted on its host, or placed afresh.
+	Restart int64 `json:",omitempty"`
+	Replace int64 `json:",omitempty"`
+	// ReplaceOne is Replace for single instances, by index.
+	ReplaceOne map[int]int64 `json:",omitempty"`
+}
+
+// Started is the control after a start.
+func (c Control) Started() Control {
+	c.Run = true
+	return c
+}
+
+// Stopped is the control after a stop.
+func (c Control) Stopped() Control {
+	return Control{Generation: c.Generation + 1, Replace: c.Generation + 1}
+}
+
+// Restarted is the control after a rolling restart.
+func (c Control) Restarted() Control {
+	c.Run = true
+	c.Generation++
+	c.Restart = c.Generation
+	return c
+}
+
+// Replacing is the control after a request to place one instance afresh.
+func (c Control) Replacing(index int) Control {
+	c.Generation++
+	one := map[int]int64{}
+	maps.Copy(one, c.ReplaceOne)
+	one[index] = c.Generation
+	c.ReplaceOne = one
+	return c
+}
+
+// Replaces reports whether the assignment must stop and be placed afresh.
+func (c Control) Replaces(a *Assignment) bool {
+	return a.Generation < max(c.Replace, c.ReplaceOne[a.Index])
+}
+
+// Restarts reports whether a rolling restart has yet to reach the assignment.
+func (c Control) Restarts(a *Assignment) bool { return a.Generation < c.Restart }
+
+// Backlog is a leader's account of what waits in its pool.
+type Backlog struct {
+	// Notes concern the whole pool.
+	Notes []string `json:",omitempty"`
+	Waits []Wait   `json:",omitempty"`
+}
+
+// Wait is one reason, and all that waits for it.
+type Wait struct {
+	Reason string
+	// Subjects are made by Slot, or are service IDs, which stand for a service's other waiting instances.
+	Subjects []string
+}
+
+// Slot names an instance of a service, whichever host has it.
+func Slot(serviceID string, index int) string { return serviceID + "/" + strconv.Itoa(index) }

@@ -1,0 +1,124 @@
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"serviced/domain"
+)
+
+const maxRequestBytes = 64 << 10
+
+func masterHandler(master Master) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST "+pathJoinHost, answer(func(r *http.Request, in HostJoin) (*HostWelcome, error) {
+		return master.JoinHost(r.Context(), in)
+	}))
+	mux.Handle("POST "+pathJoinMaster, answer(func(r *http.Request, in MasterJoin) (*MasterWelcome, error) {
+		return master.JoinMaster(r.Context(), in)
+	}))
+	mux.Handle("POST "+pathHello, answerHost(func(ctx context.Context, hostID string, _ struct{}) (*Greeting, error) {
+		return master.Hello(ctx, hostID)
+	}))
+	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
+	return mux
+}
+
+func answer[In, Out any](do func(*http.Request, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		in, err := readRequest[In](w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		out, err := do(r, in)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(out) // the caller has gone
+	}
+}
+
+func answerHost[In, Out any](do func(context.Context, string, In) (*Out, error)) http.HandlerFunc {
+	return answer(func(r *http.Request, in In) (*Out, error) {
+		for _, name := range provenNames(r) {
+			if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
+				return do(r.Context(), hostID, in)
+			}
+		}
+		return nil, domain.Errorf(domain.Unauthenticated, "this call needs a host's certificate")
+	})
+}
+
+func provenNames(r *http.Request) []string {
+	if len(r.TLS.VerifiedChains) == 0 {
+		return nil
+	}
+	return r.TLS.VerifiedChains[0][0].DNSNames
+}
+
+func readRequest[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(&in); err != nil {
+		return in, domain.Errorf(domain.Invalid, "read the request: %v", err)
+	}
+	return in, nil
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	w.WriteHeader(http.StatusUnprocessableEntity)
+	_ = json.NewEncoder(w).Encode(domain.Error{Kind: domain.KindOf(err), Message: err.Error()}) // the caller has gone
+}
+
+func agentHandler(agent Agent) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+pathLogs, func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains(provenNames(r), MasterName) {
+			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))
+			return
+		}
+		in, err := readRequest[logsRequest](w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		stream := &chunkStream{w: w}
+		_ = http.NewResponseController(w).Flush() // a quiet instance must not look like a silent host
+		last := domain.LogChunk{End: true}
+		if err := agent.Logs(r.Context(), in.Key, in.Options, chunkWriter{stream, false}, chunkWriter{stream, true}); err != nil {
+			last = domain.LogChunk{Error: err.Error()}
+		}
+		_ = stream.send(last) // the caller has gone
+	})
+	return mux
+}
+
+type chunkStream struct {
+	mu sync.Mutex
+	w  http.ResponseWriter
+}
+
+func (s *chunkStream) send(chunk domain.LogChunk) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := json.NewEncoder(s.w).Encode(chunk); err != nil {
+		return err
+	}
+	return http.NewResponseController(s.w).Flush()
+}
+
+type chunkWriter struct {
+	stream *chunkStream
+	stderr bool
+}
+
+func (w chunkWriter) Write(data []byte) (int, error) {
+	if err := w.stream.send(domain.LogChunk{Stderr: w.stderr, Data: data}); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}

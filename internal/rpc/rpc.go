@@ -1,0 +1,96 @@
+// Package rpc carries calls and streams between daemons under mutual TLS.
+// A daemon has one port; the name that a client asks for in the handshake picks the role that answers.
+package rpc
+
+import (
+	"context"
+	"io"
+
+	"serviced/domain"
+	"serviced/internal/pki"
+)
+
+// MasterName is the name under which masters answer daemons, and by which hosts know a master.
+const MasterName = "rpc.serviced.internal"
+
+const hostSuffix = ".host.serviced.internal"
+
+// HostName is the only name in a host's certificate.
+func HostName(hostID string) string { return hostID + hostSuffix }
+
+const (
+	pathJoinHost   = "/v1/join-host"
+	pathJoinMaster = "/v1/join-master"
+	pathHello      = "/v1/hello"
+	pathSpec       = "/v1/spec"
+	pathLogs       = "/v1/logs"
+)
+
+// Master is what a master does for other daemons. The host IDs are proven by certificate.
+type Master interface {
+	JoinHost(ctx context.Context, request HostJoin) (*HostWelcome, error)
+	JoinMaster(ctx context.Context, request MasterJoin) (*MasterWelcome, error)
+	Hello(ctx context.Context, hostID string) (*Greeting, error)
+	Spec(ctx context.Context, hostID string, request domain.SpecRequest) (*domain.InstanceSpec, error)
+}
+
+// Agent is what an agent does for masters.
+type Agent interface {
+	Logs(ctx context.Context, key string, options domain.LogOptions, stdout, stderr io.Writer) error
+}
+
+// Directory says where a cluster's servers are.
+type Directory struct {
+	Masters []string
+	// ZooKeeper is empty on the embedded coordinator.
+	ZooKeeper            []string `json:",omitempty"`
+	SessionTimeoutMillis int64
+}
+
+// HostJoin asks to become a host. Asking again with the same key gives the same host.
+type HostJoin struct {
+	Secret      []byte
+	CertRequest []byte
+	Name        string
+	Address     string
+}
+
+// HostWelcome is a host's identity.
+type HostWelcome struct {
+	ClusterID string
+	HostID    string
+	PoolID    string
+	CA        []byte
+	Cert      []byte
+	Password  string // for the coordinator
+	Epoch     int64
+	Directory Directory
+}
+
+// MasterJoin asks to become a master.
+type MasterJoin struct {
+	Secret []byte
+}
+
+// MasterWelcome holds the cluster's secrets.
+type MasterWelcome struct {
+	ClusterID string
+	Key       pki.Key
+	CA        pki.CA
+	PoolID    string // for the master's own agent
+	Directory Directory
+}
+
+// Greeting tells a host where it stands.
+type Greeting struct {
+	Directory Directory
+	// Unknown is set only when the master is sure that the cluster has no such host.
+	Unknown bool `json:",omitempty"`
+	// Epoch changes when an operator accepts a coordinator that has lost data.
+	Epoch int64
+}
+
+type logsRequest struct {
+	Key     string
+	Options domain.LogOptions
+}

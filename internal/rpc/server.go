@@ -1,0 +1,110 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"serviced/internal/pki"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	drainTimeout  = 2 * time.Second
+)
+
+// Server answers on a daemon's one port for each role that the daemon has.
+type Server struct {
+	log   *slog.Logger
+	mu    sync.RWMutex
+	roles map[string]role // by TLS server name; "" is the public API
+}
+
+type role struct {
+	tls     *tls.Config
+	handler http.Handler
+}
+
+// NewServer makes a server with no roles. They may be added while it serves.
+func NewServer(log *slog.Logger) *Server { return &Server{log: log, roles: map[string]role{}} }
+
+// AddMaster serves a master's calls, and its public API under any other name.
+func (s *Server) AddMaster(creds *pki.Credentials, master Master, api http.Handler) {
+	s.add("", creds, tls.NoClientCert, api)
+	// A machine that joins has no certificate yet; the other calls insist on one.
+	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master))
+}
+
+// AddAgent serves a host's calls.
+func (s *Server) AddAgent(creds *pki.Credentials, hostID string, agent Agent) {
+	s.add(HostName(hostID), creds, tls.RequireAndVerifyClientCert, agentHandler(agent))
+}
+
+func (s *Server) add(name string, creds *pki.Credentials, auth tls.ClientAuthType, handler http.Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.roles[name] = role{handler: handler, tls: &tls.Config{
+		Certificates: []tls.Certificate{creds.Cert},
+		ClientAuth:   auth,
+		ClientCAs:    creds.Roots,
+		MinVersion:   tls.VersionTLS12,
+		NextProtos:   []string{"h2", "http/1.1"},
+	}}
+}
+
+func (s *Server) role(name string) (role, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if name != MasterName && !strings.HasSuffix(name, hostSuffix) {
+		name = ""
+	}
+	found, ok := s.roles[name]
+	if !ok {
+		return role{}, fmt.Errorf("this daemon does not serve %q", name)
+	}
+	return found, nil
+}
+
+// Serve answers until ctx ends, and then gives calls under way a moment to finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			found, err := s.role(r.TLS.ServerName)
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusMisdirectedRequest)
+				return
+			}
+			found.handler.ServeHTTP(w, r)
+		}),
+		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			found, err := s.role(hello.ServerName)
+			return found.tls, err
+		}},
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.ServeTLS(listener, "", "") }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(drain); errors.Is(err, context.DeadlineExceeded) {
+		_ = server.Close() // streams that follow logs never finish by themselves
+	}
+	<-failed
+	return nil
+}
