@@ -1,0 +1,105 @@
+package testbed
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"debug/elf"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/docker/docker/api/types/image"
+)
+
+// BusyboxImage is in every engine. It has busybox's programs in /bin, a /tmp,
+// and the users root and nobody (65534).
+const BusyboxImage = "busybox:testbed"
+
+// An ImageFile is a file of an image: a directory if Path ends in a slash, a
+// symbolic link if Link is set, and otherwise a regular file.
+type ImageFile struct {
+	Path string
+	Mode int64
+	Data []byte
+	Link string
+}
+
+// BusyboxFiles returns the files of BusyboxImage.
+func BusyboxFiles() ([]ImageFile, error) {
+	path, err := Program("busybox", "busybox-static")
+	if err != nil {
+		return nil, err
+	}
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if binary, err := elf.NewFile(bytes.NewReader(program)); err != nil || binary.Section(".interp") != nil {
+		return nil, fmt.Errorf("a statically linked busybox (Debian's package busybox-static) is %w", ErrUnavailable)
+	}
+	applets, err := exec.Command(path, "--list").Output()
+	if err != nil {
+		return nil, fmt.Errorf("list busybox's programs: %w", err)
+	}
+	files := []ImageFile{
+		{Path: "bin/", Mode: 0o755},
+		{Path: "bin/busybox", Mode: 0o755, Data: program},
+		{Path: "etc/", Mode: 0o755},
+		{Path: "etc/passwd", Mode: 0o644, Data: []byte("root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")},
+		{Path: "etc/group", Mode: 0o644, Data: []byte("root:x:0:\nnogroup:x:65534:\n")},
+		{Path: "tmp/", Mode: 0o1777},
+	}
+	for applet := range strings.FieldsSeq(string(applets)) {
+		if applet != "busybox" {
+			files = append(files, ImageFile{Path: "bin/" + applet, Mode: 0o777, Link: "busybox"})
+		}
+	}
+	return files, nil
+}
+
+// ImportImage makes an image of one layer. Changes are lines of a Dockerfile,
+// such as "USER nobody".
+func (e *Engine) ImportImage(name string, files []ImageFile, changes ...string) error {
+	layer, err := archive(files)
+	if err != nil {
+		return fmt.Errorf("import %s: %w", name, err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	progress, err := e.client.ImageImport(ctx, image.ImportSource{Source: layer, SourceName: "-"}, name, image.ImportOptions{Changes: changes})
+	if err != nil {
+		return fmt.Errorf("import %s: %w", name, err)
+	}
+	defer progress.Close()
+	// A late failure comes inside a reply that began well.
+	if said, err := io.ReadAll(progress); err != nil {
+		return fmt.Errorf("import %s: %w", name, err)
+	} else if bytes.Contains(said, []byte(`"errorDetail"`)) {
+		return fmt.Errorf("import %s: the engine says %s", name, said)
+	}
+	return nil
+}
+
+func archive(files []ImageFile) (io.Reader, error) {
+	var layer bytes.Buffer
+	w := tar.NewWriter(&layer)
+	for _, file := range files {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: file.Path, Mode: file.Mode, Size: int64(len(file.Data)), Linkname: file.Link}
+		switch {
+		case file.Link != "":
+			header.Typeflag = tar.TypeSymlink
+		case strings.HasSuffix(file.Path, "/"):
+			header.Typeflag = tar.TypeDir
+		}
+		if err := w.WriteHeader(header); err != nil {
+			return nil, err
+		}
+		if _, err := w.Write(file.Data); err != nil {
+			return nil, err
+		}
+	}
+	return &layer, w.Close()
+}

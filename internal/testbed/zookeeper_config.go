@@ -1,0 +1,130 @@
+package testbed
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"serviced/packaging/zookeeper"
+)
+
+// zooKeeperCommand returns the command line of a server, less its configuration file.
+func zooKeeperCommand(options ZooKeeperOptions) ([]string, error) {
+	classPath, err := zooKeeperClassPath()
+	if err != nil {
+		return nil, err
+	}
+	java, err := Program("java", "default-jre-headless")
+	if err != nil {
+		return nil, err
+	}
+	// A killed JVM would leave its performance counters behind in /tmp.
+	command := []string{
+		java, "-cp", classPath, "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
+	}
+	if options.Quick {
+		command = append(command, "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true")
+	}
+	return slices.Concat(command, options.JVMFlags, []string{"org.apache.zookeeper.server.quorum.QuorumPeerMain"}), nil
+}
+
+// zooKeeperClassPath finds Apache's layout (lib/*.jar) under ZOOKEEPER_HOME,
+// or else Debian's package.
+func zooKeeperClassPath() (string, error) {
+	if home := os.Getenv("ZOOKEEPER_HOME"); home != "" {
+		if jars, _ := filepath.Glob(filepath.Join(home, "lib", "zookeeper*.jar")); len(jars) == 0 {
+			return "", fmt.Errorf("ZOOKEEPER_HOME is %s, which has no lib/zookeeper*.jar", home)
+		}
+		return filepath.Join(home, "lib", "*"), nil
+	}
+	const debian = "/usr/share/java/zookeeper.jar"
+	if _, err := os.Stat(debian); err != nil {
+		return "", fmt.Errorf("ZooKeeper (Debian's package zookeeper, or a release unpacked at ZOOKEEPER_HOME) is %w", ErrUnavailable)
+	}
+	return debian + ":/usr/share/java/slf4j-simple.jar", nil
+}
+
+// settings returns what the members have in common.
+func (z *ZooKeeper) settings() map[string]string {
+	settings := map[string]string{}
+	for line := range strings.Lines(zookeeper.Config()) {
+		if key, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok && !strings.HasPrefix(key, "#") {
+			settings[key] = value
+		}
+	}
+	if z.options.Quick {
+		maps.Copy(settings, map[string]string{
+			"tickTime": "200", "minSessionTimeout": "400", "initLimit": "150", "syncLimit": "25",
+			"forceSync": "no", "preAllocSize": "1024", "4lw.commands.whitelist": "*",
+		})
+	}
+	settings["clientPortAddress"] = z.options.IP
+	if len(z.members) > 1 {
+		for i, m := range z.members {
+			settings["server."+strconv.Itoa(i+1)] = fmt.Sprintf("%s:%d:%d", z.options.IP, m.quorumPort, m.electionPort)
+		}
+	}
+	maps.Copy(settings, z.options.Settings)
+	return settings
+}
+
+// configure makes the members and writes their files.
+func (z *ZooKeeper) configure() error {
+	ports, err := FreePorts(z.options.Namespace, z.options.IP, 3*z.options.Members)
+	if err != nil {
+		return err
+	}
+	for i := range z.options.Members {
+		z.members = append(z.members, &member{
+			dir:        z.scratch.Path("zookeeper-" + strconv.Itoa(i)),
+			clientPort: ports[3*i], quorumPort: ports[3*i+1], electionPort: ports[3*i+2],
+		})
+	}
+	settings := z.settings()
+	for i, m := range z.members {
+		settings["dataDir"], settings["clientPort"] = m.dir, strconv.Itoa(m.clientPort)
+		var config []byte
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			config = fmt.Appendf(config, "%s=%s\n", key, settings[key])
+		}
+		if err := os.Mkdir(m.dir, 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(m.file("zoo.cfg"), config, 0o600); err != nil {
+			return err
+		}
+		if err := os.WriteFile(m.file("myid"), []byte(strconv.Itoa(i+1)), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FreePorts picks n unused TCP ports. They lie below the range that the kernel
+// hands out, so no connection takes one while its server is stopped.
+func FreePorts(ns *Namespace, ip string, n int) ([]int, error) {
+	const lowest, count = 10000, 22000
+	var ports []int
+	var lastErr error
+	for _, offset := range rand.Perm(count)[:n+100] {
+		listener, err := ns.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(lowest+offset)))
+		if err != nil {
+			lastErr = err
+			continue
+		}
+		if err := listener.Close(); err != nil {
+			return nil, err
+		}
+		if ports = append(ports, lowest+offset); len(ports) == n {
+			return ports, nil
+		}
+	}
+	return nil, fmt.Errorf("find %d free ports: %w", n, lastErr)
+}
