@@ -1,0 +1,43 @@
+# See docs/development.md.
+
+PKGS ?= ./...
+ARGS ?=
+
+LINT_VERSION := v2.15.0
+LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+export CGO_ENABLED := 0
+
+.PHONY: build run test e2e lint fmt vet bench clean
+
+build:
+	go build -o bin/serviced .
+
+run: build
+	go build -o bin/ ./examples/shop ./examples/tour
+	@exec bin/tour --template examples/shop/shop.yaml $(ARGS)
+
+test:
+	@MAKE="$(MAKE)" scripts/test
+
+e2e:
+	go test -tags e2e -count 1 -timeout 20m -v ./e2e $(ARGS)
+
+lint: $(LINT)
+	$(LINT) run $(PKGS)
+
+fmt: $(LINT)
+	$(LINT) fmt $(PKGS)
+
+vet:
+	go vet -tags e2e $(PKGS)
+	GOOS=darwin go vet $(PKGS)
+
+bench:
+	go run ./bench $(or $(ARGS),place --hosts 1000 --services 100 --instances 100)
+
+clean:
+	rm -rf bin .cache
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
