@@ -51,9 +51,14 @@ type Link struct {
 
 // Watcher hears that something it read may have changed. It must be comparable: watching one thing
 // twice before it fires is one watch. Notify must neither block nor call the session.
+// Every watch fires when a lost connection is replaced.
 type Watcher interface {
 	Notify(path string)
 }
+
+// IfPresent wraps a watcher so that Get watches nothing when the node is missing. A watch cannot be
+// withdrawn, so one on a name that is never used again would stay for as long as the connection.
+type IfPresent struct{ Watcher }
 
 // Node is a node's data and version. Its data must not be modified.
 type Node struct {
@@ -92,6 +97,9 @@ const AnyVersion int32 = -1
 
 // MaxCommitBytes is the most that the sizes of one commit's operations may add up to.
 const MaxCommitBytes = 1_000_000
+
+// MaxPathBytes is the length of the longest path.
+const MaxPathBytes = 2048
 
 // Op is one step of a commit.
 type Op struct {
