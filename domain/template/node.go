@@ -1,0 +1,129 @@
+package template
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// node is a value of JSON or YAML, with its line and its spelling.
+type node struct {
+	kind nodeKind
+	// bare marks a scalar of YAML without quotes, which serves as text whatever it looks like.
+	bare    bool
+	line    int
+	text    string
+	items   []*node
+	members []member // in the order written, repeats included
+}
+
+type nodeKind uint8
+
+const (
+	nullNode nodeKind = iota
+	textNode
+	numberNode
+	boolNode
+	listNode
+	mapNode
+)
+
+type member struct {
+	key   string
+	line  int
+	value *node
+	// merged marks one that a YAML merge key brought in, and that is there to be overridden.
+	merged bool
+}
+
+// member is the last one with that key.
+func (n *node) member(key string, anyCase bool) *member {
+	for i := range slices.Backward(n.members) {
+		if m := &n.members[i]; m.key == key || anyCase && strings.EqualFold(m.key, key) {
+			return m
+		}
+	}
+	return nil
+}
+
+func (n *node) scalar() bool { return n.kind == textNode || n.kind == numberNode || n.kind == boolNode }
+
+// String describes the value in a message.
+func (n *node) String() string {
+	switch n.kind {
+	case nullNode:
+		return "nothing"
+	case listNode:
+		return "a list"
+	case mapNode:
+		return "a map"
+	case textNode:
+		return quote(n.text)
+	default:
+		return strings.ReplaceAll(quote(n.text), `"`, "")
+	}
+}
+
+const (
+	maxDocumentBytes = 32 << 20
+	maxDepth         = 100
+	// maxValues bounds the memory that a document takes, which its size alone does not.
+	maxValues = 1_000_000
+)
+
+// syntaxError is a fault that stops the reading of a file.
+type syntaxError struct {
+	line    int
+	message string
+}
+
+func syntaxErrorf(line int, format string, args ...any) *syntaxError {
+	return &syntaxError{line: line, message: fmt.Sprintf(format, args...)}
+}
+
+func tooDeep(line int) *syntaxError {
+	return syntaxErrorf(line, "values are nested more than %d deep", maxDepth)
+}
+
+// readDocument reads a file of JSON or YAML. It is nil after a fault.
+func readDocument(r *report, name string, content []byte) *document {
+	if len(content) > maxDocumentBytes {
+		r.faultIn(name, 0, "the file is larger than %d MiB", maxDocumentBytes>>20)
+		return nil
+	}
+	content, guessedAt, err := toUTF8(content)
+	if guessedAt > 0 {
+		r.warnIn(name, guessedAt, "the file is not UTF-8, and was read as Windows-1252")
+	}
+	var root *node
+	if err == nil {
+		root, err = readValues(name, content)
+	}
+	if err != nil {
+		r.faultIn(name, err.line, "%s", err.message)
+		return nil
+	}
+	return &document{name: name, root: root}
+}
+
+// readValues goes by the content where it can, since standard input has no name.
+func readValues(name string, content []byte) (*node, *syntaxError) {
+	start := bytes.TrimSpace(content)
+	if len(start) == 0 {
+		return nil, syntaxErrorf(0, "the file is empty")
+	}
+	if json.Valid(content) {
+		return readJSON(content)
+	}
+	extension := strings.ToLower(filepath.Ext(name))
+	looksLikeJSON := strings.IndexByte("{[/", start[0]) >= 0
+	if extension == ".json" || looksLikeJSON && extension != ".yaml" && extension != ".yml" {
+		return nil, explainJSON(content)
+	}
+	return readYAML(content)
+}
+
+func lineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:offset], []byte("\n")) }

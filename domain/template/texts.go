@@ -1,0 +1,174 @@
+package template
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"serviced/domain"
+)
+
+// text is a value that may be a Go template.
+type text struct {
+	at     *place
+	source string
+	// rule is what the result must satisfy, if anything.
+	rule func(result string) error
+	// firstOnly marks a text that is always evaluated as instance 0.
+	firstOnly bool
+}
+
+func isTemplate(source string) bool { return strings.Contains(source, "{{") }
+
+// varies reports whether the result can differ between instances. A field can be reached only by its name.
+func (t text) varies() bool {
+	return !t.firstOnly && isTemplate(t.source) && strings.Contains(t.source, "InstanceID")
+}
+
+func (t text) check(result string) error {
+	if t.rule == nil {
+		return nil
+	}
+	return t.rule(result)
+}
+
+// textsOf lists every text of a service: first those that go into an instance's spec.
+func textsOf(at *place, commandKey, command string, s *domain.Settings) []text {
+	texts := []text{commandText(at.field(commandKey), command, s), hostnameText(at, s)}
+	for i := range s.Environment {
+		texts = append(texts, variableText(at, s, i))
+	}
+	for label := range sorted(s.ConfigFiles) {
+		name, content := fileTexts(at, s, label)
+		texts = append(texts, name, content)
+	}
+	for name, action := range sorted(s.Actions) {
+		texts = append(texts, text{at: at.field("Actions").entry(name), source: action})
+	}
+	for name, run := range sorted(s.Commands) {
+		texts = append(texts, text{at: at.field("Commands").entry(name).field("Command"), source: run.Command, firstOnly: true})
+	}
+	for name, check := range sorted(s.HealthChecks) {
+		texts = append(texts, text{at: at.field("HealthChecks").entry(name).field("Script"), source: check.Script})
+	}
+	for i, prereq := range s.Prereqs {
+		texts = append(texts, text{at: at.field("Prereqs").item(i).field("Script"), source: prereq.Script})
+	}
+	for i, volume := range s.Volumes {
+		texts = append(texts, text{at: at.field("Volumes").item(i).field("ResourcePath"), source: volume.ResourcePath, rule: staysInside})
+	}
+	for i, log := range s.LogConfigs {
+		at := at.field("LogConfigs").item(i)
+		texts = append(texts, text{at: at.field("Path"), source: log.Path}, text{at: at.field("Type"), source: log.Type})
+		for j, tag := range log.LogTags {
+			texts = append(texts, text{at: at.field("LogTags").item(j).field("Value"), source: tag.Value})
+		}
+	}
+	for i := range s.Endpoints {
+		e, at := &s.Endpoints[i], at.field("Endpoints").item(i)
+		// An import's own instance plays no part in these two: their InstanceID is the exporter's.
+		imports := e.Purpose != purposeExport
+		texts = append(texts, applicationText(at, e),
+			text{at: at.field("PortTemplate"), source: e.PortTemplate, rule: validPort, firstOnly: imports},
+			text{at: at.field("VirtualAddress"), source: e.VirtualAddress, rule: validAddress, firstOnly: imports})
+	}
+	return texts
+}
+
+func commandText(at *place, command string, s *domain.Settings) text {
+	return text{at: at, source: command, rule: func(result string) error {
+		if command != "" && strings.TrimSpace(result) == "" && (s.ImageID == "" || result != "") {
+			return errors.New("is blank, so there is nothing to run")
+		}
+		return withoutNUL(result)
+	}}
+}
+
+func hostnameText(at *place, s *domain.Settings) text {
+	return text{at: at.field("Hostname"), source: s.Hostname, rule: validHostname}
+}
+
+func variableText(at *place, s *domain.Settings, i int) text {
+	source := s.Environment[i]
+	return text{at: at.field("Environment").item(i), source: source, rule: func(result string) error {
+		if result == "" && isTemplate(source) {
+			return nil // a condition left the variable out
+		}
+		// The value is not shown, as it may be a password.
+		if name, _, ok := strings.Cut(result, "="); !ok || name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+			return errors.New("must be NAME=value, with no space in the name")
+		}
+		return withoutNUL(result)
+	}}
+}
+
+func fileTexts(at *place, s *domain.Settings, label string) (name, content text) {
+	at, file := at.field("ConfigFiles").entry(label), s.ConfigFiles[label]
+	return text{at: at.field("Filename"), source: file.Filename, rule: validFilename}, text{at: at.field("Content"), source: file.Content}
+}
+
+func applicationText(at *place, e *domain.Endpoint) text {
+	t := text{at: at.field("Application"), source: e.Application, rule: validPattern}
+	if e.ApplicationTemplate != "" && e.ApplicationTemplate != e.Application {
+		t.at, t.source = at.field("ApplicationTemplate"), e.ApplicationTemplate
+	}
+	return t
+}
+
+func withoutNUL(result string) error {
+	if strings.IndexByte(result, 0) >= 0 {
+		return errors.New("may not hold a NUL character")
+	}
+	return nil
+}
+
+func validHostname(name string) error {
+	const maxLength = 64 // the kernel's
+	if len(name) > maxLength || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return fmt.Errorf("must be at most %d ASCII characters with no space, not %s", maxLength, quote(name))
+	}
+	return nil
+}
+
+func validFilename(name string) error {
+	if !path.IsAbs(name) || strings.HasSuffix(name, "/") || path.Clean(name) == "/" {
+		return fmt.Errorf("must be the absolute path of a file, such as /etc/app.conf, not %s", quote(name))
+	}
+	return staysInside(name)
+}
+
+func staysInside(name string) error {
+	if slices.Contains(strings.Split(name, "/"), "..") || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("may not hold .. or a control character, as %s does", quote(name))
+	}
+	return nil
+}
+
+func validPort(result string) error {
+	if result = strings.TrimSpace(result); result != "" && !isPort(result) {
+		return fmt.Errorf("must give a port from 1 to 65535, not %s", quote(result))
+	}
+	return nil
+}
+
+func validAddress(result string) error {
+	if _, port, err := net.SplitHostPort(result); result != "" && (err != nil || !isPort(port)) {
+		return fmt.Errorf("must be host:port, not %s", quote(result))
+	}
+	return nil
+}
+
+func validPattern(result string) error {
+	if regexp.QuoteMeta(result) == result {
+		return nil
+	}
+	if _, err := regexp.Compile(result); err != nil {
+		return fmt.Errorf("must be a name or a regular expression: %w", err)
+	}
+	return nil
+}

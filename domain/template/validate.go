@@ -1,0 +1,254 @@
+package template
+
+import (
+	_ "crypto/sha256" // lets an image be named by its digest
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"serviced/domain"
+)
+
+const (
+	maxCores = 10_000
+	minCores = 0.001
+	// maxMemory keeps the request of domain.MaxInstances instances within an int64.
+	maxMemory domain.Bytes = 64 << 40
+	// The bounds of Docker and the kernel.
+	minMemoryLimit domain.Bytes = 6 << 20
+	maxCPUShares                = 262144
+	maxOomScoreAdj              = 1000
+
+	noServices = "lists no service, so there is nothing to deploy"
+	nameTaken  = "%s is also the name of a sibling"
+)
+
+// ValidateService makes every check that needs no other service. The error is of type Faults.
+func ValidateService(s *domain.Service) error {
+	v := newValidator()
+	v.service(top(&document{name: s.Name}), s)
+	return v.err()
+}
+
+// validator checks the services of one template, or one deployed service.
+type validator struct {
+	*report
+	// draft lets through, with a warning, the faults that real templates have and that only a deploy must refuse.
+	draft    bool
+	programs *programs
+	vhosts   map[string]bool
+	images   map[string]error
+}
+
+func newValidator() *validator {
+	return &validator{report: new(report), programs: new(programs), vhosts: map[string]bool{}, images: map[string]error{}}
+}
+
+func (v *validator) faultAtDeploy(at *place, message string) {
+	if v.draft {
+		v.warn(at, "%s; a deploy will be refused", message)
+	} else {
+		v.fault(at, "%s", message)
+	}
+}
+
+func (v *validator) service(at *place, s *domain.Service) {
+	v.settings(at, &s.Settings)
+	v.syntax(at, "Startup", s.Startup, &s.Settings)
+	limits := s.InstanceLimits
+	v.limits(at.field("InstanceLimits"), limits)
+	switch at := at.field("Instances"); {
+	case s.Instances < 0 || s.Instances > domain.MaxInstances:
+		v.fault(at, "must be from 0 to %d, not %d", domain.MaxInstances, s.Instances)
+	case s.Instances > 0 && s.Instances < limits.Min:
+		v.fault(at, "%d is below InstanceLimits.Min, which is %d", s.Instances, limits.Min)
+	case limits.Max > 0 && s.Instances > limits.Max:
+		v.fault(at, "%d is above InstanceLimits.Max, which is %d", s.Instances, limits.Max)
+	}
+}
+
+func (v *validator) limits(at *place, l domain.InstanceLimits) {
+	v.within(at.field("Min"), int64(l.Min), 0, domain.MaxInstances)
+	v.within(at.field("Default"), int64(l.Default), 0, domain.MaxInstances)
+	switch {
+	case l.Max < 0:
+		v.fault(at.field("Max"), "must be 0 (no limit) or more, not %d", l.Max)
+	case l.Max > 0 && l.Min > l.Max:
+		v.fault(at.field("Min"), "%d is above Max, which is %d", l.Min, l.Max)
+	case l.Max > 0 && l.Default > l.Max:
+		v.fault(at.field("Default"), "%d is above Max, which is %d", l.Default, l.Max)
+	case l.Default > 0 && l.Default < l.Min:
+		v.fault(at.field("Default"), "%d is below Min, which is %d", l.Default, l.Min)
+	}
+}
+
+func (v *validator) within(at *place, n, least, most int64) {
+	if n < least || n > most {
+		v.fault(at, "must be from %d to %d, not %d", least, most, n)
+	}
+}
+
+// oneOf checks a word that may be left out.
+func oneOf[S ~string](r *report, at *place, word S, known []S) {
+	if word == "" || slices.Contains(known, word) {
+		return
+	}
+	choices := string(known[0])
+	for _, choice := range known[1 : len(known)-1] {
+		choices += ", " + string(choice)
+	}
+	r.fault(at, "must be %s or %s, not %s", choices, known[len(known)-1], quote(string(word)))
+}
+
+func (v *validator) settings(at *place, s *domain.Settings) {
+	if s.Name == "" {
+		v.fault(at.field("Name"), "is required")
+	} else if err := domain.ValidateName("the name", s.Name); err != nil {
+		v.fault(at.field("Name"), "%v", err)
+	}
+	v.image(at.field("ImageID"), s.ImageID)
+	v.account(at.field("RunAs"), s.RunAs)
+	v.placement(at, s)
+	v.resources(at, s)
+	for label, file := range sorted(s.ConfigFiles) {
+		at := at.field("ConfigFiles").entry(label)
+		v.account(at.field("Owner"), file.Owner)
+		v.mode(at.field("Permissions"), file.Permissions)
+	}
+	for i, volume := range s.Volumes {
+		at := at.field("Volumes").item(i)
+		v.account(at.field("Owner"), volume.Owner)
+		v.mode(at.field("Permission"), volume.Permission)
+	}
+	for name, check := range sorted(s.HealthChecks) {
+		v.healthCheck(at.field("HealthChecks").entry(name), check)
+	}
+	v.endpoints(at.field("Endpoints"), s.Endpoints)
+	v.monitoring(at.field("MonitoringProfile"), s.MonitoringProfile)
+}
+
+func (v *validator) image(at *place, image string) {
+	if image == "" {
+		return
+	}
+	err, seen := v.images[image]
+	if !seen {
+		_, err = reference.ParseAnyReference(image)
+		v.images[image] = err
+	}
+	if err != nil {
+		v.fault(at, "%s is not an image name such as nginx:1.27 or registry.example.com/team/app: %v", quote(image), err)
+	}
+}
+
+func (v *validator) account(at *place, account string) {
+	unfit := func(r rune) bool { return r == ' ' || !strconv.IsPrint(r) }
+	if strings.Count(account, ":") > 1 || strings.ContainsFunc(account, unfit) {
+		v.fault(at, "must be a user or user:group, not %s", quote(account))
+	}
+}
+
+func (v *validator) mode(at *place, mode string) {
+	if _, err := strconv.ParseUint(mode, 8, 12); mode != "" && err != nil {
+		v.fault(at, "must be an octal mode such as 0644, not %s", quote(mode))
+	}
+}
+
+func (v *validator) placement(at *place, s *domain.Settings) {
+	oneOf(v.report, at.field("Launch"), s.Launch, launchModes)
+	oneOf(v.report, at.field("HostPolicy"), s.HostPolicy, hostPolicies)
+	oneOf(v.report, at.field("OnDisconnect"), s.OnDisconnect, disconnectModes)
+	for i, option := range s.ChangeOptions {
+		at := at.field("ChangeOptions").item(i)
+		oneOf(v.report, at, option, changeOptions)
+		if option == restartOnChange && s.HostPolicy == domain.StrategyRequireSeparate {
+			v.fault(at, "%s cannot go with the HostPolicy %s", option, s.HostPolicy)
+		}
+	}
+	if at := at.field("FenceSeconds"); s.FenceSeconds != 0 {
+		v.within(at, int64(s.FenceSeconds), domain.MinFenceSeconds, domain.MaxFenceSeconds)
+		if s.OnDisconnect != domain.DisconnectFence {
+			v.warn(at, "does nothing unless OnDisconnect is fence")
+		}
+	}
+}
+
+func (v *validator) resources(at *place, s *domain.Settings) {
+	if memory, err := domain.ParseSize(string(s.RAMCommitment)); err != nil {
+		v.fault(at.field("RAMCommitment"), "%v", err)
+	} else if memory > maxMemory {
+		v.fault(at.field("RAMCommitment"), "must be at most %s, not %s", maxMemory, s.RAMCommitment)
+	}
+	if cores := s.CPUCommitment; cores != 0 && !(cores >= minCores && cores <= maxCores) {
+		v.fault(at.field("CPUCommitment"), "must be 0, or from %g to %d cores, not %g", minCores, maxCores, cores)
+	}
+	if limit := s.MemoryLimit; limit != 0 && (limit < minMemoryLimit || limit > maxMemory) {
+		v.fault(at.field("MemoryLimit"), "must be 0, or from %s to %s, not %d bytes", minMemoryLimit, maxMemory, limit)
+	}
+	v.within(at.field("CPUShares"), s.CPUShares, 0, maxCPUShares)
+	v.within(at.field("OomScoreAdj"), int64(s.OomScoreAdj), -maxOomScoreAdj, maxOomScoreAdj)
+}
+
+func (v *validator) healthCheck(at *place, check domain.HealthCheck) {
+	const day = 24 * 60 * 60
+	if !(check.Interval >= 0 && check.Interval <= day) {
+		v.fault(at.field("Interval"), "must be from 0 to %d seconds, not %g", day, check.Interval)
+	}
+	if !(check.Timeout <= day) {
+		v.fault(at.field("Timeout"), "must be at most %d seconds, not %g", day, check.Timeout)
+	}
+	if check.KillCountLimit < 0 {
+		v.fault(at.field("KillCountLimit"), "must be 0 or more, not %d", check.KillCountLimit)
+	}
+	if len(check.KillExitCodes) > 0 && check.KillCountLimit == 0 {
+		v.fault(at.field("KillExitCodes"), "needs a KillCountLimit")
+	}
+}
+
+// monitoring refuses the names that are reserved for built-in metrics. The rest of a profile is carried as it is.
+func (v *validator) monitoring(at *place, raw json.RawMessage) {
+	if len(raw) == 0 {
+		return
+	}
+	var profile struct {
+		MetricConfigs []struct{ ID string }
+		GraphConfigs  []struct {
+			ID      string
+			BuiltIn bool
+		}
+	}
+	if json.Unmarshal(raw, &profile) != nil {
+		v.fault(at, "MetricConfigs and GraphConfigs must be lists of maps, with text for ID and true or false for BuiltIn")
+		return
+	}
+	for i, metric := range profile.MetricConfigs {
+		if metric.ID == "metrics" {
+			v.fault(at.field("MetricConfigs").item(i).field("ID"), `"metrics" is reserved`)
+		}
+	}
+	for i, graph := range profile.GraphConfigs {
+		at := at.field("GraphConfigs").item(i)
+		if strings.HasPrefix(graph.ID, "internal") {
+			v.fault(at.field("ID"), `IDs that start with "internal" are reserved`)
+		}
+		if graph.BuiltIn {
+			v.fault(at.field("BuiltIn"), "is reserved for built-in graphs")
+		}
+	}
+}
+
+// syntax checks the texts that may be Go templates, as far as that can be done without evaluating them.
+func (v *validator) syntax(at *place, commandKey, command string, s *domain.Settings) {
+	for _, t := range textsOf(at, commandKey, command, s) {
+		if isTemplate(t.source) {
+			if p := v.programs.get(t.source); p.err != nil {
+				v.templateFault(t, "", p.err)
+			}
+		} else if err := t.check(t.source); err != nil {
+			v.fault(t.at, "%v", err)
+		}
+	}
+}
