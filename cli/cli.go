@@ -1,0 +1,104 @@
+// Package cli is the command line: the commands that call a cluster, and those that run its daemons.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+const programName = "serviced"
+
+// The exit codes.
+const (
+	exitSuccess = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Run runs one command line, whose first word is the program's name, and returns its exit code:
+// 0 for success, 1 for failure and 2 for wrong usage. Calls may overlap.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return run(ctx, rootCommand(), args, stdin, stdout, stderr)
+}
+
+func rootCommand() *cli.Command {
+	return &cli.Command{
+		Name:  programName,
+		Usage: "Run applications of many services on pools of hosts",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "config-file", Usage: "the `FILE` that says where the cluster is, such as a master's admin.conf"},
+			&cli.StringFlag{Name: "endpoint", Usage: "the masters to call, as `HOST:PORT,...`"},
+		},
+		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{
+			statusCommand(),
+			serviceCommand(),
+			templateCommand(),
+			hostCommand(),
+			poolCommand(),
+			masterCommand(),
+			clusterCommand(),
+			versionCommand(),
+		}),
+	}
+}
+
+func run(ctx context.Context, root *cli.Command, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	line, err := parseLine(root, args[min(1, len(args)):])
+	switch {
+	case err != nil:
+	case line.help:
+		_, err = io.WriteString(stdout, line.helpText())
+	case len(line.command().Subcommands) > 0:
+		fmt.Fprint(stderr, line.helpText())
+		return exitUsage
+	default:
+		err = newApp(root, stdin, stdout, stderr).RunContext(ctx, line.words())
+	}
+	if err == nil {
+		return exitSuccess
+	}
+	fmt.Fprintf(stderr, "%s: %s\n", programName, escapeLines(err.Error()))
+	if _, wrong := errors.AsType[*usageError](err); wrong {
+		fmt.Fprintf(stderr, "Usage: %s\nRun '%s --help' for more.\n", line.synopsis(), line.name())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// newApp turns off the library's help, which writes to its globals, and its calls of os.Exit.
+func newApp(root *cli.Command, stdin io.Reader, stdout, stderr io.Writer) *cli.App {
+	onUsageError := func(_ *cli.Context, err error, _ bool) error { return usageErrorf("%w", err) }
+	var settle func(commands []*cli.Command)
+	settle = func(commands []*cli.Command) {
+		for _, command := range commands {
+			command.HideHelp, command.HideHelpCommand, command.OnUsageError = true, true, onUsageError
+			settle(command.Subcommands)
+		}
+	}
+	settle(root.Subcommands)
+	return &cli.App{
+		Name:                      root.Name,
+		Flags:                     root.Flags,
+		Commands:                  root.Subcommands,
+		Reader:                    stdin,
+		Writer:                    stdout,
+		ErrWriter:                 stderr,
+		HideHelp:                  true,
+		HideHelpCommand:           true,
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              onUsageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+	}
+}
+
+// usageError is a fault in the command line itself.
+type usageError struct{ error }
+
+func (e *usageError) Unwrap() error { return e.error }
+
+func usageErrorf(format string, args ...any) error { return &usageError{fmt.Errorf(format, args...)} }

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"serviced/domain/api"
+	"serviced/web/client"
+)
+
+const noHosts = "no hosts found; get a token for one with: serviced host token default"
+
+func hostCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "host",
+		Usage:       "Manage the machines that run services",
+		Description: "HOST is a host's ID, or its name if no other has it.",
+		Subcommands: []*cli.Command{{
+			Name: "list", ArgsUsage: "[HOST]",
+			Usage:  "List the hosts, or show one as JSON",
+			Flags:  listFlags(hostTable()),
+			Action: listOrShow(hostTable(), (*client.Client).Hosts, (*client.Client).Host),
+		}, {
+			Name: "token", ArgsUsage: "POOL",
+			Usage: "Print a token with which machines join a pool",
+			Flags: []cli.Flag{
+				&cli.BoolFlag{Name: "master", Usage: "let the machine join as a further master"},
+				&cli.StringFlag{Name: "ttl", Usage: "the `DURATION` for which the token works", DefaultText: "1h"},
+				jsonFlag(),
+			},
+			Action: remote(hostToken),
+		}, {
+			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "HOST...",
+			Usage:  "Remove hosts, and run their instances elsewhere",
+			Action: remote(func(s *session) error { return s.forEachArg(s.cluster.RemoveHost) }),
+		}, {
+			Name: "set-memory", ArgsUsage: "HOST SIZE",
+			Usage: "Set how much of a host's memory instances may request, such as 20G or 50%; 0 means all",
+			Action: remote(func(s *session) error {
+				return s.reportQuietly(s.cluster.ChangeHost(s.ctx, s.arg(0), api.HostChange{RAMLimit: new(s.arg(1))}))
+			}),
+		}, {
+			Name: "declare-gone", ArgsUsage: "HOST...",
+			Usage:       "Vouch that nothing runs on silent hosts, so that their instances are replaced",
+			Description: "Make sure that the machine is off first. If it is only cut off, its instances will run twice.",
+			Action:      remote(func(s *session) error { return s.forEachArg(s.cluster.DeclareHostGone) }),
+		}},
+	}
+}
+
+func hostTable() table[api.Host] {
+	return table[api.Host]{
+		usual: "ID,Pool,Name,Addr,RPCPort,State,CPU,Memory,Instances,Release",
+		empty: noHosts,
+		columns: []column[api.Host]{
+			{"ID", func(h api.Host) string { return h.ID }},
+			{"Pool", func(h api.Host) string { return h.PoolID }},
+			{"Name", func(h api.Host) string { return h.Name }},
+			{"Addr", func(h api.Host) string { address, _ := splitAddress(h.Address); return address }},
+			{"RPCPort", func(h api.Host) string { _, port := splitAddress(h.Address); return port }},
+			{"State", func(h api.Host) string { return string(h.State) }},
+			{"CPU", func(h api.Host) string { return cpuLoad(h.Committed, h.Capacity) }},
+			{"Memory", func(h api.Host) string { return memoryLoad(h.Committed, h.Capacity) }},
+			{"Instances", func(h api.Host) string { return strconv.Itoa(h.Instances) }},
+			{"Release", func(h api.Host) string { return h.Version }},
+			{"Cores", func(h api.Host) string { return strconv.Itoa(h.Cores) }},
+			{"RAM", func(h api.Host) string { return h.Memory.String() }},
+			{"RAMLimit", func(h api.Host) string { return h.RAMLimit }},
+			{"Kernel", func(h api.Host) string { return h.Kernel }},
+			{"Problems", func(h api.Host) string { return strings.Join(h.Problems, "; ") }},
+		},
+	}
+}
+
+func splitAddress(address string) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return address, ""
+	}
+	return host, port
+}
+
+func hostToken(s *session) error {
+	request := api.TokenRequest{PoolID: s.arg(0), Master: s.Bool("master")}
+	if s.IsSet("ttl") {
+		ttl, err := time.ParseDuration(s.String("ttl"))
+		if err != nil || ttl < time.Second {
+			return usageErrorf("--ttl: %q is not a duration of a second or more, such as 10m or 24h", s.String("ttl"))
+		}
+		request.TTLSeconds = int64(ttl / time.Second)
+	}
+	token, err := s.cluster.HostToken(s.ctx, request)
+	if err != nil || s.Bool("json") {
+		return s.show(token, err)
+	}
+	s.linef("%s", token.Token)
+	daemon := "agent"
+	if request.Master {
+		daemon = "server"
+	}
+	s.notef("Keep this token secret. Until %s, a machine joins with: serviced %s --join TOKEN",
+		token.Expires.Format("2006-01-02 15:04:05 MST"), daemon)
+	return nil
+}

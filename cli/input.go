@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"serviced/domain/api"
+)
+
+// maxDocumentBytes is the most that a master accepts.
+const maxDocumentBytes = 64 << 20
+
+// readDocument reads a file as it was saved, or standard input for "-".
+func (s *session) readDocument(path string) (api.Document, error) {
+	if path == "-" {
+		if isTerminal(s.App.Reader) {
+			s.notef("Reading from standard input; end with Ctrl-D.")
+		}
+		return s.readAll("stdin", s.App.Reader)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return api.Document{}, err
+	}
+	defer file.Close()
+	return s.readAll(path, file)
+}
+
+// readAll gives up when the command is interrupted, although the read itself cannot be.
+func (s *session) readAll(name string, from io.Reader) (api.Document, error) {
+	var content bytes.Buffer
+	done := make(chan error, 1)
+	go func() {
+		_, err := content.ReadFrom(io.LimitReader(from, maxDocumentBytes+1))
+		done <- err
+	}()
+	select {
+	case <-s.ctx.Done():
+		return api.Document{}, fmt.Errorf("interrupted while reading %s; nothing was changed", name)
+	case err := <-done:
+		switch {
+		case err != nil:
+			return api.Document{}, fmt.Errorf("read %s: %w", name, err)
+		case content.Len() > maxDocumentBytes:
+			return api.Document{}, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxDocumentBytes>>20)
+		case len(bytes.TrimSpace(content.Bytes())) == 0:
+			return api.Document{}, fmt.Errorf("%s is empty; nothing was changed", name)
+		}
+		return api.Document{Name: name, Content: content.Bytes()}, nil
+	}
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"serviced/domain/api"
+	"serviced/web/client"
+)
+
+func poolCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "pool",
+		Usage: "Manage pools of hosts",
+		Subcommands: []*cli.Command{{
+			Name: "list", ArgsUsage: "[POOL]",
+			Usage:  "List the pools, or show one as JSON",
+			Flags:  listFlags(poolTable()),
+			Action: listOrShow(poolTable(), (*client.Client).Pools, (*client.Client).Pool),
+		}, {
+			Name: "add", ArgsUsage: "POOL",
+			Usage: "Add a pool",
+			Flags: append(poolFlags(),
+				&cli.BoolFlag{Name: "dfs", Hidden: true},
+				&cli.BoolFlag{Name: "admin", Hidden: true}),
+			Action: remote(addPool),
+		}, {
+			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "POOL...",
+			Usage:  "Remove pools that have no hosts and no services",
+			Action: remote(func(s *session) error { return s.forEachArg(s.cluster.RemovePool) }),
+		}, {
+			Name: "set", ArgsUsage: "POOL",
+			Usage:  "Change a pool's settings",
+			Flags:  poolFlags(),
+			Action: remote(setPool),
+		}, {
+			Name: "set-conn-timeout", ArgsUsage: "POOL DURATION",
+			Usage:  "Set how long a silent host keeps its instances, such as 90s or 5m",
+			Action: remote(setConnectionTimeout),
+		}},
+	}
+}
+
+func poolTable() table[api.Pool] {
+	return table[api.Pool]{
+		usual: "ID,Leader,Hosts,CPU,Memory,Placed,Waiting,Strategy,ConnTimeout",
+		empty: "no resource pools found; add one with: serviced pool add POOL",
+		columns: []column[api.Pool]{
+			{"ID", func(p api.Pool) string { return p.ID }},
+			{"Leader", leaderName},
+			{"Hosts", func(p api.Pool) string { return fmt.Sprintf("%d/%d", p.HostsUp, p.Hosts) }},
+			{"CPU", func(p api.Pool) string { return cpuLoad(p.Committed, p.Capacity) }},
+			{"Memory", func(p api.Pool) string { return memoryLoad(p.Committed, p.Capacity) }},
+			{"Placed", func(p api.Pool) string { return strconv.Itoa(p.Placed) }},
+			{"Waiting", func(p api.Pool) string { return strconv.Itoa(p.Waiting) }},
+			{"Strategy", func(p api.Pool) string { return p.Strategy }},
+			{"ConnTimeout", func(p api.Pool) string { return p.Patience().String() }},
+			{"MemoryRatio", func(p api.Pool) string { return decimal(p.MemoryRatio) }},
+			{"CPURatio", func(p api.Pool) string { return decimal(p.CPURatio) }},
+			{"Description", func(p api.Pool) string { return p.Description }},
+		},
+	}
+}
+
+func leaderName(p api.Pool) string {
+	switch {
+	case p.Leader == "":
+		return "none"
+	case p.LeaderName == "":
+		return p.Leader
+	default:
+		return p.LeaderName
+	}
+}
+
+func poolFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "description", Usage: "`TEXT` that says what the pool is for"},
+		&cli.StringFlag{Name: "strategy", Usage: "the `NAME` of the way to place services with no HostPolicy, such as balance, pack or none"},
+		&cli.StringFlag{Name: "conn-timeout", Usage: "the `DURATION` for which a silent host keeps its instances"},
+		&cli.StringFlag{Name: "memory-ratio", Usage: "let instances request `RATIO` times a host's memory"},
+		&cli.StringFlag{Name: "cpu-ratio", Usage: "let instances request `RATIO` times a host's cores; 0 sets no bound"},
+	}
+}
+
+func poolChange(s *session) (api.PoolChange, error) {
+	var faults []error
+	change := api.PoolChange{
+		Description:       optional(s, "description", parseText, &faults),
+		Strategy:          optional(s, "strategy", parseText, &faults),
+		ConnectionTimeout: optional(s, "conn-timeout", parseMilliseconds, &faults),
+		MemoryRatio:       optional(s, "memory-ratio", parseAmount, &faults),
+		CPURatio:          optional(s, "cpu-ratio", parseAmount, &faults),
+	}
+	return change, errors.Join(faults...)
+}
+
+func parseMilliseconds(text string) (int64, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration: write a number of 0 or more and a unit, such as 90s, 5m or 1h30m", text)
+	}
+	return d.Milliseconds(), nil
+}
+
+func addPool(s *session) error {
+	change, err := poolChange(s)
+	if err != nil {
+		return err
+	}
+	s.warnIgnored("pools have no permissions", "dfs", "admin")
+	return s.report(s.cluster.AddPool(s.ctx, api.NewPool{ID: s.arg(0), PoolChange: change}))
+}
+
+func setPool(s *session) error {
+	change, err := poolChange(s)
+	if err != nil {
+		return err
+	}
+	if change == (api.PoolChange{}) {
+		return usageErrorf("name a setting to change, such as --strategy pack")
+	}
+	return s.reportQuietly(s.cluster.ChangePool(s.ctx, s.arg(0), change))
+}
+
+func setConnectionTimeout(s *session) error {
+	timeout, err := parseMilliseconds(s.arg(1))
+	if err != nil {
+		return usageErrorf("%w", err)
+	}
+	return s.reportQuietly(s.cluster.ChangePool(s.ctx, s.arg(0), api.PoolChange{ConnectionTimeout: &timeout}))
+}

@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+const (
+	statusFields    = "Name,ServiceID,Status,Uptime,RAM,Hostname,InSync,DockerID,Restarts,LastExit"
+	shortDockerID   = 12
+	maxNamedIndexes = 5
+)
+
+func serviceStatusCommand() *cli.Command {
+	return &cli.Command{
+		Name: "status", ArgsUsage: "[SERVICE[/N]]",
+		Usage:  "Show each instance's state, and why it waits or fails",
+		Flags:  []cli.Flag{jsonFlag(), fieldsFlag(statusTable(time.Time{})), asciiFlag()},
+		Action: remote(serviceStatus),
+	}
+}
+
+// statusRow is an instance, or a service that has none.
+type statusRow struct {
+	name     string
+	service  *api.ServiceSummary
+	instance *api.Instance
+}
+
+func statusTable(now time.Time) table[statusRow] {
+	ofInstance := func(cell func(*api.Instance) string) func(statusRow) string {
+		return func(r statusRow) string {
+			if r.instance == nil {
+				return ""
+			}
+			return cell(r.instance)
+		}
+	}
+	ofPlaced := func(cell func(*api.Instance) string) func(statusRow) string {
+		return ofInstance(func(i *api.Instance) string {
+			if i.HostID == "" {
+				return ""
+			}
+			return cell(i)
+		})
+	}
+	return table[statusRow]{
+		usual: statusFields + ",Message",
+		empty: noServices,
+		columns: []column[statusRow]{
+			{"Name", func(r statusRow) string { return r.name }},
+			{"ServiceID", func(r statusRow) string { return r.service.ID }},
+			{"Status", statusRow.state},
+			{"Uptime", ofInstance(func(i *api.Instance) string { return uptime(i, now) })},
+			{"RAM", statusRow.memory},
+			{"Hostname", ofPlaced(func(i *api.Instance) string { return i.HostName })},
+			{"InSync", ofPlaced(func(i *api.Instance) string { return yesNo(i.InSync) })},
+			{"DockerID", ofPlaced(func(i *api.Instance) string { return fmt.Sprintf("%.*s", shortDockerID, i.ContainerID) })},
+			{"Restarts", ofPlaced(func(i *api.Instance) string { return strconv.Itoa(i.Restarts) })},
+			{"LastExit", ofInstance(func(i *api.Instance) string { return lastExit(i.LastExit, now) })},
+			{"HostID", ofPlaced(func(i *api.Instance) string { return i.HostID })},
+			{"Path", func(r statusRow) string { return r.service.Path }},
+			{"Message", ofInstance(func(i *api.Instance) string { return i.Message })},
+		},
+	}
+}
+
+func (r statusRow) state() string {
+	if r.instance == nil {
+		return r.service.CurrentState
+	}
+	return string(r.instance.State)
+}
+
+func (r statusRow) memory() string {
+	if r.service.Request.Memory == 0 {
+		return ""
+	}
+	return r.service.Request.Memory.String()
+}
+
+func uptime(i *api.Instance, now time.Time) string {
+	if i.State != domain.InstanceStarted || i.StartedAt.IsZero() {
+		return ""
+	}
+	return age(now.Sub(i.StartedAt))
+}
+
+func lastExit(exit *domain.Exit, now time.Time) string {
+	switch {
+	case exit == nil:
+		return ""
+	case exit.OutOfMemory:
+		return fmt.Sprintf("%d (out of memory), %s ago", exit.Code, age(now.Sub(exit.At)))
+	default:
+		return fmt.Sprintf("%d, %s ago", exit.Code, age(now.Sub(exit.At)))
+	}
+}
+
+func serviceStatus(s *session) error {
+	s.warnUnlessTable(!s.Bool("json"))
+	var target api.Match
+	if s.NArg() > 0 {
+		var err error
+		if target, err = s.findTarget(s.arg(0)); err != nil {
+			return err
+		}
+	}
+	services, err := s.cluster.ServiceStatus(s.ctx, target.ID)
+	if err == nil && target.Index != nil {
+		services, err = onlyInstance(services, target)
+	}
+	if err != nil || s.Bool("json") {
+		return s.show(services, err)
+	}
+
+	// Messages are long. A terminal gets them below the table, and a script one line for each instance.
+	t, below := statusTable(time.Now()), isTerminal(s.App.Writer) && !s.IsSet("show-fields")
+	if below {
+		t.usual = statusFields
+	}
+	if err := t.print(s, statusRows(services, s.treeStyle())); err != nil {
+		return err
+	}
+	if notes := statusNotes(services); below && len(notes) > 0 {
+		s.write("\n")
+		for _, note := range notes {
+			s.linef("%s", note)
+		}
+	}
+	return nil
+}
+
+func onlyInstance(services []api.ServiceStatus, target api.Match) ([]api.ServiceStatus, error) {
+	for _, service := range services {
+		if service.ID != target.ID {
+			continue
+		}
+		service.Status = slices.DeleteFunc(service.Status, func(i api.Instance) bool { return i.Index != *target.Index })
+		if len(service.Status) > 0 || *target.Index < service.Instances {
+			return []api.ServiceStatus{service}, nil
+		}
+	}
+	return nil, domain.Errorf(domain.NotFound, "%s has no instance %d", target.Path, *target.Index)
+}
+
+func statusRows(services []api.ServiceStatus, style treeStyle) []statusRow {
+	var rows []statusRow
+	for i := range services {
+		service := &services[i]
+		if len(service.Status) == 0 {
+			rows = append(rows, statusRow{name: service.Name, service: &service.ServiceSummary})
+		}
+		for j := range service.Status {
+			row := statusRow{name: service.Name, service: &service.ServiceSummary, instance: &service.Status[j]}
+			if service.Instances > 1 || len(service.Status) > 1 || row.instance.Index > 0 {
+				row.name += "/" + strconv.Itoa(row.instance.Index)
+			}
+			rows = append(rows, row)
+		}
+	}
+	link := func(r statusRow) (string, string) { return r.service.ID, r.service.ParentServiceID }
+	for i, indent := range treeIndents(style, rows, link) {
+		rows[i].name = indent + rows[i].name
+	}
+	return rows
+}
+
+// statusNotes gives each of a service's messages once, with the instances that share it.
+func statusNotes(services []api.ServiceStatus) []string {
+	var notes []string
+	for _, service := range services {
+		var messages []string
+		indexes := map[string][]string{}
+		for _, instance := range service.Status {
+			if instance.Message == "" {
+				continue
+			}
+			message := string(instance.State) + ": " + instance.Message
+			if indexes[message] == nil {
+				messages = append(messages, message)
+			}
+			indexes[message] = append(indexes[message], strconv.Itoa(instance.Index))
+		}
+		for _, message := range messages {
+			all := indexes[message]
+			named := strings.Join(all[:min(len(all), maxNamedIndexes)], ",")
+			if len(all) > maxNamedIndexes {
+				named += fmt.Sprintf(" and %d more", len(all)-maxNamedIndexes)
+			}
+			notes = append(notes, fmt.Sprintf("%s/%s: %s", service.Path, named, message))
+		}
+	}
+	return notes
+}

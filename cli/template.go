@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"serviced/domain/api"
+	"serviced/domain/template"
+	"serviced/web/client"
+)
+
+func templateCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "template",
+		Usage:       "Manage and deploy the templates of applications",
+		Description: "TEMPLATE is a stored template's ID, or its name if no other has it.",
+		Subcommands: []*cli.Command{{
+			Name: "list", ArgsUsage: "[TEMPLATE]",
+			Usage:  "List the stored templates, or show one as JSON",
+			Flags:  listFlags(templateTable()),
+			Action: listOrShow(templateTable(), (*client.Client).Templates, (*client.Client).Template),
+		}, {
+			Name: "add", ArgsUsage: "[FILE|DIR]",
+			Usage:  "Store a template from a JSON or YAML file, a directory or standard input",
+			Action: remote(addTemplate),
+		}, {
+			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "TEMPLATE...",
+			Usage:  "Remove stored templates; what was deployed from them stays",
+			Action: remote(func(s *session) error { return s.forEachArg(s.cluster.RemoveTemplate) }),
+		}, {
+			Name: "deploy", ArgsUsage: "TEMPLATE POOL DEPLOYMENT",
+			Usage: "Make a template's services in a pool, under a new deployment ID",
+			Flags: []cli.Flag{
+				&cli.BoolFlag{Name: "start", Usage: "start the services too"},
+				&cli.BoolFlag{Name: "manual-assign-ips", Hidden: true},
+			},
+			Action: remote(deployTemplate),
+		}, {
+			Name: "compile", ArgsUsage: "DIR|FILE",
+			Usage: "Check a template and print it as one JSON document, without a cluster",
+			Flags: []cli.Flag{
+				&cli.StringSliceFlag{Name: "map", KeepSpace: true, Usage: "replace an image, as `OLD,NEW`; may be repeated, and NEW may be empty"},
+				jsonFlag(),
+			},
+			Action: local(compileTemplate),
+		}},
+	}
+}
+
+func templateTable() table[api.TemplateSummary] {
+	return table[api.TemplateSummary]{
+		usual: "TemplateID,Name,Description",
+		empty: "no templates found; store one with: serviced template add FILE",
+		columns: []column[api.TemplateSummary]{
+			{"TemplateID", func(t api.TemplateSummary) string { return t.ID }},
+			{"Name", func(t api.TemplateSummary) string { return t.Name }},
+			{"Version", func(t api.TemplateSummary) string { return t.Version }},
+			{"Description", func(t api.TemplateSummary) string { return t.Description }},
+		},
+	}
+}
+
+func addTemplate(s *session) error {
+	path := "-"
+	if s.NArg() > 0 {
+		path = s.arg(0)
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
+		return addTemplateDirectory(s, path)
+	}
+	doc, err := s.readDocument(path)
+	if err != nil {
+		return err
+	}
+	return s.report(s.cluster.AddTemplate(s.ctx, doc))
+}
+
+func addTemplateDirectory(s *session, dir string) error {
+	compiled, err := s.compile(dir, nil)
+	if err != nil {
+		return err
+	}
+	result, err := s.cluster.AddTemplate(s.ctx, api.Document{Name: dir, Content: []byte(compiled)})
+	// The master would repeat the warnings, naming the lines of a document that the user has never seen.
+	result.Warnings = nil
+	return s.report(result, err)
+}
+
+func (s *session) compile(path string, images map[string]string) (string, error) {
+	compiled, warnings, err := template.Compile(path, images)
+	s.warn(warnings...)
+	if err != nil {
+		return "", err
+	}
+	return formatJSON(compiled)
+}
+
+func compileTemplate(s *session) error {
+	images, err := parseImageMap(s.StringSlice("map"))
+	if err != nil {
+		return err
+	}
+	compiled, err := s.compile(s.arg(0), images)
+	s.write(compiled)
+	return err
+}
+
+func parseImageMap(pairs []string) (map[string]string, error) {
+	images := map[string]string{}
+	for _, pair := range pairs {
+		from, to, found := strings.Cut(pair, ",")
+		from, to = strings.TrimSpace(from), strings.TrimSpace(to)
+		if !found || from == "" || strings.Contains(to, ",") {
+			return nil, usageErrorf("--map: %q is not OLD,NEW", pair)
+		}
+		if earlier, repeated := images[from]; repeated && earlier != to {
+			return nil, usageErrorf("--map: %q is mapped to both %q and %q", from, earlier, to)
+		}
+		images[from] = to
+	}
+	return images, nil
+}
+
+func deployTemplate(s *session) error {
+	s.warnIgnored("a deployment assigns no addresses", "manual-assign-ips")
+	deployment := api.Deployment{TemplateID: s.arg(0), PoolID: s.arg(1), DeploymentID: s.arg(2), Start: s.Bool("start")}
+	result, err := s.cluster.Deploy(s.ctx, deployment)
+	if err := s.report(result, err); err != nil {
+		return err
+	}
+	if deployment.Start {
+		s.notef("Deployed and starting. Watch it with: serviced service status")
+	} else {
+		s.notef("Deployed, and stopped. Start it with: serviced service start %s", strings.Join(result.IDs, " "))
+	}
+	return nil
+}
