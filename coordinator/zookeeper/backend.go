@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"serviced/coordinator"
@@ -45,6 +46,7 @@ type Backend struct {
 	servers []string
 	timeout time.Duration
 	log     *slog.Logger
+	warned  atomic.Bool // of a timeout that was not granted
 }
 
 // New checks the configuration, without connecting.
@@ -101,7 +103,7 @@ func (b *Backend) Connect(ctx context.Context, as coordinator.Identity) (coordin
 	if err != nil {
 		return nil, err
 	}
-	if granted := s.Timeout(); granted != b.timeout.Truncate(time.Millisecond) {
+	if granted := s.Timeout(); granted != b.timeout.Truncate(time.Millisecond) && !b.warned.Swap(true) {
 		b.log.WarnContext(ctx, "ZooKeeper granted another session timeout: see tickTime, minSessionTimeout and maxSessionTimeout in its configuration",
 			"asked", b.timeout, "granted", granted)
 	}

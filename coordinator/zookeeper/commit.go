@@ -47,7 +47,7 @@ func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 		}
 		return &coordinator.OpError{Index: refused, Path: ops[refused].Path, Err: err}
 	case !errors.Is(err, ctx.Err()):
-		l.fail(err)
+		_ = s.distrust(l, err) // the doubt matters more than the session's end
 	}
 	return fmt.Errorf("%w: %w", coordinator.ErrUncertain, err)
 }

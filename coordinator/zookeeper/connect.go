@@ -16,6 +16,7 @@ const (
 	minPatience = 500 * time.Millisecond
 	maxPatience = 15 * time.Second
 	minPause    = 50 * time.Millisecond
+	maxPause    = time.Second
 )
 
 // connect tries the servers in turn, starting after the one last used, until one opens or resumes
@@ -25,7 +26,7 @@ func (s *session) connect(ctx context.Context) (*link, error) {
 	failures := make([]error, len(servers))
 	// A frozen server must not use up the time in which another could save the session.
 	patience := max(s.ticket.timeout/3, minPatience)
-	for wait := minPause; ctx.Err() == nil; wait = min(2*wait, s.ticket.timeout/5) {
+	for wait := minPause; ctx.Err() == nil; wait = min(2*wait, s.ticket.timeout/5, maxPause) {
 		for range servers {
 			s.server = (s.server + 1) % len(servers)
 			l, err := s.connectTo(ctx, servers[s.server], patience)

@@ -128,12 +128,8 @@ func (s *session) notDone(ctx context.Context, l *link, cause error) error {
 	if errors.Is(cause, ctx.Err()) {
 		return rules.Abandoned(ctx)
 	}
-	// The next handshake finds out whether the session still lives.
-	l.fail(cause)
-	select {
-	case <-s.done:
-		return coordinator.ErrSessionEnded
-	default:
-		return s.noLink()
+	if ended := s.distrust(l, cause); ended != nil {
+		return ended
 	}
+	return s.noLink()
 }

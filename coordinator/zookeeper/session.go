@@ -155,6 +155,18 @@ func (s *session) acquire(ctx context.Context) (*link, error) {
 	return s.current, rules.Abandoned(ctx)
 }
 
+// distrust drops a link that failed a call; the next handshake finds out whether the session lives.
+// If the session has ended, it says why, and leaves the link to carry the request to close it.
+func (s *session) distrust(l *link, cause error) error {
+	s.mu.Lock()
+	ended := s.ended
+	s.mu.Unlock()
+	if ended == nil {
+		l.fail(cause)
+	}
+	return ended
+}
+
 func (s *session) noLink() error {
 	return fmt.Errorf("%w: no connection to ZooKeeper at %s", coordinator.ErrUnavailable, s.backend)
 }
