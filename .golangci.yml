@@ -67,6 +67,7 @@ linters:
         - G104 # errcheck's job
         - G115 # flags every integer conversion
         - G404 # math/rand is right for jitter
+        - G706 # slog quotes what it logs
         # Running the commands, and reading and writing the files, that the
         # operator names is what the program is for.
         - G204

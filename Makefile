@@ -1,21 +1,24 @@
 # See docs/development.md.
 
-PKGS ?= ./...
-ARGS ?=
+PKGS := ./...
+BIN := bin
+ARGS :=
 
 LINT_VERSION := v2.15.0
 LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test e2e lint fmt vet bench clean
+.PHONY: build examples run test e2e lint fmt vet bench clean
 
 build:
-	go build -o bin/serviced .
+	go build -o "$(BIN)/serviced" .
 
-run: build
-	go build -o bin/ ./examples/shop ./examples/tour
-	@exec bin/tour --template examples/shop/shop.yaml $(ARGS)
+examples:
+	go build -o "$(BIN)/" ./examples/shop ./examples/tour
+
+run: build examples
+	@exec "$(BIN)/tour" --template examples/shop/shop.yaml $(ARGS)
 
 test:
 	@MAKE="$(MAKE)" scripts/test

@@ -65,7 +65,7 @@ func run(template string, runtime domain.Runtime, listen string) (err error) {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // whatever Ctrl-C cut short is no failure
+		return nil // whatever Ctrl-C cut short is no failure
 	}
 	return err
 }
