@@ -1,0 +1,98 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/internal/pki"
+)
+
+func TestOnlyAGoodTokenJoins(t *testing.T) {
+	c := startCluster(t, 1)
+	good := c.run("host", "token", domain.DefaultPool)
+	expired := c.run("host", "token", domain.DefaultPool, "--ttl", "1s")
+	expiry := time.After(2 * time.Second)
+	unknown, err := pki.ParseToken(good)
+	require.NoError(t, err)
+	unknown.Secret[0]++
+	foreign := pki.NewToken([]byte("another cluster's CA"), unknown.Masters)
+	<-expiry
+
+	newcomer := c.lab.masters[2]
+	join := func(args ...string) string {
+		dir, err := os.MkdirTemp(c.scratch.Path(), "newcomer")
+		require.NoError(t, err)
+		return c.refused(newcomer.network, c.command(program("serviced"), append(args, "--data-dir", dir, "--listen", newcomer.ip+":4979")...))
+	}
+	assert.Contains(t, join("agent"), "token")
+	assert.Contains(t, join("agent", "--join", "hello"), "not a join token")
+	assert.Contains(t, join("agent", "--join", good[:len(good)-10]), "cut short")
+	assert.Contains(t, join("agent", "--join", unknown.String()), "token")
+	assert.Contains(t, join("agent", "--join", foreign.String()), "token")
+	assert.Contains(t, join("agent", "--join", expired), "expired")
+	zooKeeper := strings.Join(c.zooKeeper.Addrs(), ",")
+	assert.Contains(t, join("server", "--no-agent", "--zk", zooKeeper, "--join", good), "--master", "a host's token makes no master")
+	assert.Contains(t, join("server", "--no-agent", "--zk", zooKeeper), "--join", "nor does knowing where ZooKeeper is")
+	c.awaitWell()
+}
+
+func TestNobodyGetsInWithoutACredential(t *testing.T) {
+	c := startCluster(t, 1)
+	token := c.adminSetting("SERVICED_TOKEN")
+	info, err := os.Stat(c.config)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+
+	ca, err := base64.StdEncoding.DecodeString(c.adminSetting("SERVICED_CA"))
+	require.NoError(t, err)
+	roots := x509.NewCertPool()
+	require.True(t, roots.AppendCertsFromPEM(ca))
+	transport := &http.Transport{DialContext: c.network.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: api.MasterName}}
+	defer transport.CloseIdleConnections()
+	call := func(method, path, authorization string) int {
+		request, err := http.NewRequestWithContext(t.Context(), method, "https://"+c.adminSetting("SERVICED_ENDPOINT")+"/api/v3/"+path, strings.NewReader(`{"ID":"intruder"}`))
+		require.NoError(t, err)
+		if authorization != "" {
+			request.Header.Set("Authorization", authorization)
+		}
+		reply, err := transport.RoundTrip(request)
+		require.NoError(t, err)
+		defer reply.Body.Close()
+		return reply.StatusCode
+	}
+	assert.Equal(t, http.StatusOK, call(http.MethodGet, "status", "Bearer "+token))
+	for _, authorization := range []string{"", "Bearer", "Bearer " + token[:len(token)-1], "Bearer " + c.run("host", "token", domain.DefaultPool)} {
+		assert.Equal(t, http.StatusUnauthorized, call(http.MethodGet, "status", authorization))
+		assert.Equal(t, http.StatusUnauthorized, call(http.MethodPost, "pools", authorization))
+	}
+	assert.NotContains(t, c.run("pool", "list"), "intruder")
+
+	config, err := os.ReadFile(c.config)
+	require.NoError(t, err)
+	mistaken := *c.operator
+	mistaken.config = c.scratch.Path("mistaken.conf")
+	require.NoError(t, os.WriteFile(mistaken.config, []byte(strings.ReplaceAll(string(config), token, "wrong")), 0o600))
+	assert.Contains(t, c.refused(c.network, mistaken.cli("status")), "token")
+
+	stranger := c.stranger()
+	work := "/serviced/work/" + c.awaitWell().Hosts[0].ID
+	_, _, err = stranger.Get(work)
+	assert.ErrorIs(t, err, zk.ErrNoAuth)
+	_, err = stranger.Set(work, []byte("{}"), -1)
+	assert.ErrorIs(t, err, zk.ErrNoAuth)
+	assert.ErrorIs(t, stranger.Delete(work, -1), zk.ErrNoAuth)
+}
