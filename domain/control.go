@@ -18,6 +18,14 @@ type Control struct {
 	ReplaceOne map[int]int64 `json:",omitempty"`
 }
 
+// Count is how many instances of the service should run.
+func (c Control) Count(s *Service) int {
+	if !c.Run || s.Runtime() == "" {
+		return 0
+	}
+	return s.Instances
+}
+
 // Started is the control after a start.
 func (c Control) Started() Control {
 	c.Run = true
