@@ -69,11 +69,8 @@ func TestCorpusCompilesToItsCounts(t *testing.T) {
 				}
 				require.NoError(t, template.NewTree(services).Check())
 			} else {
-				compiled, warnings, err := template.Compile(corpusPath(t, want.Path), nil)
+				compiled, _, err := template.Compile(corpusPath(t, want.Path), nil)
 				require.NoError(t, err)
-				for _, warning := range warnings {
-					t.Log(warning)
-				}
 				got.addAll(compiled.Services)
 				requireStable(t, compiled)
 			}

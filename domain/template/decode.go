@@ -173,7 +173,7 @@ func (d decoder) entries(at *place, from *node, to reflect.Value) {
 func (d decoder) text(at *place, from *node) string {
 	oftenDigits := []string{"Version", "Permission", "Permissions", "PortAddr", "PortTemplate", "Owner", "RunAs"}
 	switch {
-	case from.kind == textNode || from.bare || from.kind == numberNode && slices.Contains(oftenDigits, at.name):
+	case from.kind == textNode || from.loose || from.kind == numberNode && slices.Contains(oftenDigits, at.name):
 		return from.text
 	case from.kind == mapNode:
 		d.fault(at, `must be text, not a map (in YAML, put text that holds ": " or starts with { in quotes)`)
@@ -245,7 +245,7 @@ func (d decoder) free(at *place, from *node) any {
 	case boolNode:
 		return strings.EqualFold(from.text, "true")
 	case numberNode:
-		if !from.bare {
+		if !from.loose {
 			return d.number(at, from)
 		}
 		if n, ok := decimal(from.text); ok && strconv.FormatFloat(n, 'f', -1, 64) == from.text {

@@ -26,6 +26,7 @@ type usage struct{ steps, bytes int }
 
 // evaluator evaluates texts within bounds, for one goroutine.
 type evaluator struct {
+	*report
 	tree       *Tree
 	instance   usage
 	totalSteps int
@@ -57,10 +58,29 @@ func (e *evaluator) Write(p []byte) (int, error) {
 	if err := e.spend(1, len(p)); err != nil {
 		return 0, err
 	}
-	return e.output.Write(p) //nolint:wrapcheck // A buffer's Write does not fail.
+	return e.output.Write(p)
 }
 
-// evaluate gives the result of a text for an instance, checked by the text's rule.
+// result is what a text comes to for an instance, checked by the text's rule. A text
+// that fails draws a fault and gets its share back, so that others are not blamed for it.
+func (e *evaluator) result(t text, dot *view) (value string, ok bool) {
+	if e.exhausted() {
+		return "", false // the text that exhausted it has the fault
+	}
+	before := e.instance
+	value, err := e.evaluate(t, dot)
+	if err == nil {
+		return value, true
+	}
+	e.instance = before
+	prefix := ""
+	if t.varies() {
+		prefix = fmt.Sprintf("instance %d: ", dot.InstanceID)
+	}
+	e.templateFault(t, prefix, err)
+	return "", false
+}
+
 func (e *evaluator) evaluate(t text, dot *view) (string, error) {
 	if !isTemplate(t.source) {
 		return t.source, t.check(t.source)
@@ -71,7 +91,7 @@ func (e *evaluator) evaluate(t text, dot *view) (string, error) {
 	}
 	e.output.Reset()
 	if err := bound.Execute(e, dot); err != nil {
-		return "", err //nolint:wrapcheck // templateFault takes the message apart.
+		return "", err
 	}
 	result := e.output.String()
 	return result, t.check(result)

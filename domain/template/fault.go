@@ -106,7 +106,7 @@ func (r *report) add(to *findings, at *place, format string, args []any) bool {
 	if r.echoes(at) {
 		return false
 	}
-	to.list = append(to.list, at.fault(fmt.Sprintf(format, args...)))
+	to.list = append(to.list, at.fault(shorten(fmt.Sprintf(format, args...), maxMessage)))
 	return true
 }
 
@@ -137,12 +137,17 @@ func (r *report) err() error {
 
 func (r *report) warningLines() []string { return r.warnings.sorted().lines() }
 
-const maxQuoted = 60
+const (
+	maxQuoted  = 60
+	maxMessage = 500
+)
 
 // quote shows a user's text in a message.
-func quote(text string) string {
-	if len(text) > maxQuoted {
-		return strconv.Quote(strings.ToValidUTF8(text[:maxQuoted], "")) + "..."
+func quote(text string) string { return strconv.Quote(shorten(text, maxQuoted)) }
+
+func shorten(text string, length int) string {
+	if len(text) <= length {
+		return text
 	}
-	return strconv.Quote(text)
+	return strings.ToValidUTF8(text[:length], "") + "..."
 }

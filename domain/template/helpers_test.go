@@ -3,6 +3,7 @@ package template_test
 import (
 	"encoding/json"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,4 +40,42 @@ func requireRoundTrip(t *testing.T, s *domain.Service) {
 	require.NoError(t, err)
 	require.Empty(t, warnings)
 	require.Equal(t, s, read)
+}
+
+// withService is a YAML template of one service, whose given keys start on line 5.
+func withService(keys ...string) []byte {
+	return []byte("Name: app\nServices:\n- Name: web\n  Instances: 1\n  " + strings.Join(keys, "\n  ") + "\n")
+}
+
+func mustParse(t *testing.T, content []byte) *domain.Template {
+	t.Helper()
+	parsed, _, err := template.Parse("app", content)
+	require.NoError(t, err)
+	return parsed
+}
+
+func mustDeploy(t *testing.T, content []byte) []domain.Service {
+	t.Helper()
+	apps, err := template.Instantiate(mustParse(t, content), deployment())
+	require.NoError(t, err)
+	require.Len(t, apps, 1)
+	return apps[0]
+}
+
+// faultsOf is the lines of an error that must be of type Faults.
+func faultsOf(t *testing.T, err error) []string {
+	t.Helper()
+	var faults template.Faults
+	require.ErrorAs(t, err, &faults)
+	require.Equal(t, domain.Invalid, domain.KindOf(err))
+	lines := strings.Split(err.Error(), "\n")
+	require.Len(t, lines, len(faults))
+	return lines
+}
+
+func requireOneFault(t *testing.T, err error, want string) {
+	t.Helper()
+	faults := faultsOf(t, err)
+	require.Len(t, faults, 1)
+	require.Contains(t, faults[0], want)
 }

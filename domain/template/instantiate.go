@@ -30,17 +30,17 @@ func Instantiate(t *domain.Template, d Deployment) ([][]domain.Service, error) {
 	all := d.flatten(make([]domain.Service, 0, countDefinitions(t.Services)), t.Services, "")
 	tree := newTree(all, v.programs)
 	tree.checkNames(v.report)
-	e := &evaluator{tree: tree}
+	e := &evaluator{report: v.report, tree: tree}
 	places := make([]*place, len(all))
 	for i := range all {
 		s := &all[i]
 		places[i] = tree.placeOf(s)
 		v.settings(places[i], &s.Settings)
 		v.limits(places[i].field("Instances"), s.InstanceLimits)
-		e.nameApplications(v.report, places[i], s)
+		e.nameApplications(places[i], s)
 	}
 	for i := range all {
-		e.check(v.report, places[i], "Command", &all[i])
+		e.check(places[i], "Command", &all[i])
 	}
 	if err := v.err(); err != nil {
 		return nil, err
@@ -78,14 +78,12 @@ func (d Deployment) flatten(services []domain.Service, defs []domain.Definition,
 }
 
 // nameApplications keeps each endpoint's text in ApplicationTemplate, and puts its result for instance 0 in Application.
-func (e *evaluator) nameApplications(r *report, at *place, s *domain.Service) {
+func (e *evaluator) nameApplications(at *place, s *domain.Service) {
 	for i := range s.Endpoints {
 		endpoint := &s.Endpoints[i]
 		t := applicationText(at.field("Endpoints").item(i), endpoint)
 		e.instance = usage{}
-		if name, err := e.evaluate(t, viewOf(s, 0)); err != nil {
-			r.templateFault(t, "", err)
-		} else {
+		if name, ok := e.result(t, viewOf(s, 0)); ok {
 			endpoint.ApplicationTemplate, endpoint.Application = t.source, name
 		}
 	}

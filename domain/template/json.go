@@ -137,6 +137,10 @@ func explainJSON(invalid []byte) *syntaxError {
 		cause += `: close the quotes, or write a line break as \n and a tab as \t`
 	case (found == '}' || found == ']') && bytes.HasSuffix(before, []byte(",")):
 		offset, cause = len(before)-1, "remove the comma before "+string(found)
+	case found == '`':
+		cause = "remove the Markdown fence"
+	case bytes.HasPrefix(invalid[offset:], []byte("NaN")) || bytes.HasPrefix(invalid[offset:], []byte("Inf")):
+		cause = "a number must be finite"
 	case found == '/' || found == '#':
 		cause = `JSON has no comments: use a key such as "Comment", or write the template in YAML`
 	case strings.ContainsRune("'‘’“”", found):

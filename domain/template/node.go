@@ -12,8 +12,8 @@ import (
 // node is a value of JSON or YAML, with its line and its spelling.
 type node struct {
 	kind nodeKind
-	// bare marks a scalar of YAML without quotes, which serves as text whatever it looks like.
-	bare    bool
+	// loose marks a scalar of YAML, which serves as text whatever it looks like.
+	loose   bool
 	line    int
 	text    string
 	items   []*node
@@ -71,7 +71,7 @@ const (
 	maxDocumentBytes = 32 << 20
 	maxDepth         = 100
 	// maxValues bounds the memory that a document takes, which its size alone does not.
-	maxValues = 1_000_000
+	maxValues = 500_000
 )
 
 // syntaxError is a fault that stops the reading of a file.

@@ -19,6 +19,8 @@ type place struct {
 	index  int
 }
 
+const maxKeyShown = 300
+
 type step uint8
 
 const (
@@ -52,7 +54,7 @@ func (p *place) key() string {
 	case p.step == stepItem:
 		return above + "[" + strconv.Itoa(p.index) + "]"
 	case p.step == stepEntry:
-		return above + "[" + strconv.Quote(p.name) + "]"
+		return above + "[" + strconv.Quote(shorten(p.name, maxKeyShown)) + "]"
 	case above == "":
 		return p.name
 	default:

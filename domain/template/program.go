@@ -14,6 +14,7 @@ import (
 const (
 	programName     = "text"
 	maxProgramBytes = 1 << 20
+	maxActions      = 10_000 // which bounds the depth of the parser's stack
 	maxDefinitions  = 100
 )
 
@@ -41,9 +42,12 @@ func parseProgram(source string) (*gotemplate.Template, error) {
 	if len(source) > maxProgramBytes {
 		return nil, fmt.Errorf("a text with {{ in it may be %d MiB at most", maxProgramBytes>>20)
 	}
+	if strings.Count(source, "{{") > maxActions {
+		return nil, fmt.Errorf("a text may hold %d actions at most", maxActions)
+	}
 	t, err := gotemplate.New(programName).Funcs(new(evaluator).functions()).Parse(source)
 	if err != nil {
-		return nil, err //nolint:wrapcheck // templateFault takes the message apart.
+		return nil, err
 	}
 	if len(t.Templates()) > maxDefinitions {
 		return nil, fmt.Errorf("defines more than %d templates", maxDefinitions)
@@ -57,7 +61,7 @@ func parseProgram(source string) (*gotemplate.Template, error) {
 		calls[defined.Name()] = m.calls
 	}
 	if name, found := findCycle(calls, programName, map[string]bool{}); found {
-		return nil, fmt.Errorf("the template %s calls itself, which is not allowed", quote(name))
+		return nil, fmt.Errorf("the template %s calls itself, and recursion is not allowed", quote(name))
 	}
 	return t, nil
 }
@@ -105,7 +109,7 @@ func (m *meter) node(n parse.Node, depth int) (*parse.PipeNode, error) {
 	case *parse.WithNode:
 		branch = &n.BranchNode
 	default:
-		return nil, nil //nolint:nilnil // Plain text has no pipeline.
+		return nil, nil
 	}
 	if err := m.list(branch.List, depth+1); err != nil {
 		return nil, err

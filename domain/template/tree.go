@@ -1,7 +1,6 @@
 package template
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"path"
@@ -88,12 +87,9 @@ func (t *Tree) Spec(id string, index int) (*domain.InstanceSpec, error) {
 	case s.Runtime() == "":
 		return nil, domain.Errorf(domain.Invalid, "%s has no image and no command, so it has no instances", t.Path(id))
 	}
-	at, dot, e, r := t.placeOf(s), viewOf(s, index), &evaluator{tree: t}, new(report)
+	at, dot, e := t.placeOf(s), viewOf(s, index), &evaluator{report: new(report), tree: t}
 	result := func(source text) string {
-		value, err := e.evaluate(source, dot)
-		if err != nil {
-			r.templateFault(source, instancePrefix(source, index), err)
-		}
+		value, _ := e.result(source, dot)
 		return value
 	}
 	spec := &domain.InstanceSpec{
@@ -121,24 +117,17 @@ func (t *Tree) Spec(id string, index int) (*domain.InstanceSpec, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		spec.Files = append(spec.Files, files[name])
 	}
-	if err := r.err(); err != nil {
+	if err := e.err(); err != nil {
 		return nil, err
 	}
 	return spec, nil
 }
 
-func instancePrefix(t text, index int) string {
-	if !t.varies() {
-		return ""
-	}
-	return fmt.Sprintf("instance %d: ", index)
-}
-
 // Check makes sure that siblings have different names, and that the templates of the given services
 // (all, if none is given) evaluate for each of their instances. An unknown ID aside, the error is of type Faults.
 func (t *Tree) Check(ids ...string) error {
-	e, r := &evaluator{tree: t}, new(report)
-	t.checkNames(r)
+	e := &evaluator{report: new(report), tree: t}
+	t.checkNames(e.report)
 	if len(ids) == 0 {
 		for i := range t.services {
 			ids = append(ids, t.services[i].ID)
@@ -149,9 +138,9 @@ func (t *Tree) Check(ids ...string) error {
 		if s == nil {
 			return notInTree(id)
 		}
-		e.check(r, t.placeOf(s), "Startup", s)
+		e.check(t.placeOf(s), "Startup", s)
 	}
-	return r.err()
+	return e.err()
 }
 
 func (t *Tree) checkNames(r *report) {
@@ -164,20 +153,12 @@ func (t *Tree) checkNames(r *report) {
 }
 
 // check evaluates every text as instance 0, and those that vary as each further instance. A text draws one fault at most.
-func (e *evaluator) check(r *report, at *place, commandKey string, s *domain.Service) {
+func (e *evaluator) check(at *place, commandKey string, s *domain.Service) {
 	dot := viewOf(s, 0)
 	e.instance = usage{}
 	fails := func(t text) bool {
-		if e.exhausted() {
-			return true // the text that exhausted it has the fault
-		}
-		before := e.instance
-		_, err := e.evaluate(t, dot)
-		if err != nil {
-			r.templateFault(t, instancePrefix(t, dot.InstanceID), err)
-			e.instance = before
-		}
-		return err != nil
+		_, ok := e.result(t, dot)
+		return !ok
 	}
 	var varying []text
 	for _, t := range textsOf(at, commandKey, s.Startup, &s.Settings) {

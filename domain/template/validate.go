@@ -3,6 +3,7 @@ package template
 import (
 	_ "crypto/sha256" // lets an image be named by its digest
 	"encoding/json"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,11 +41,11 @@ type validator struct {
 	draft    bool
 	programs *programs
 	vhosts   map[string]bool
-	images   map[string]error
+	badImage map[string]error // by name; nil for a good one
 }
 
 func newValidator() *validator {
-	return &validator{report: new(report), programs: new(programs), vhosts: map[string]bool{}, images: map[string]error{}}
+	return &validator{report: new(report), programs: new(programs), vhosts: map[string]bool{}, badImage: map[string]error{}}
 }
 
 func (v *validator) faultAtDeploy(at *place, message string) {
@@ -113,11 +114,7 @@ func (v *validator) settings(at *place, s *domain.Settings) {
 	v.account(at.field("RunAs"), s.RunAs)
 	v.placement(at, s)
 	v.resources(at, s)
-	for label, file := range sorted(s.ConfigFiles) {
-		at := at.field("ConfigFiles").entry(label)
-		v.account(at.field("Owner"), file.Owner)
-		v.mode(at.field("Permissions"), file.Permissions)
-	}
+	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
 	for i, volume := range s.Volumes {
 		at := at.field("Volumes").item(i)
 		v.account(at.field("Owner"), volume.Owner)
@@ -130,14 +127,27 @@ func (v *validator) settings(at *place, s *domain.Settings) {
 	v.monitoring(at.field("MonitoringProfile"), s.MonitoringProfile)
 }
 
+func (v *validator) configFiles(at *place, files map[string]domain.ConfigFile) {
+	labels := make(map[string]string, len(files))
+	for label, file := range sorted(files) {
+		at, name := at.entry(label), path.Clean(file.Filename)
+		if other, taken := labels[name]; taken {
+			v.fault(at.field("Filename"), "%s is also the Filename of %s", quote(name), quote(other))
+		}
+		labels[name] = label
+		v.account(at.field("Owner"), file.Owner)
+		v.mode(at.field("Permissions"), file.Permissions)
+	}
+}
+
 func (v *validator) image(at *place, image string) {
 	if image == "" {
 		return
 	}
-	err, seen := v.images[image]
+	err, seen := v.badImage[image]
 	if !seen {
 		_, err = reference.ParseAnyReference(image)
-		v.images[image] = err
+		v.badImage[image] = err
 	}
 	if err != nil {
 		v.fault(at, "%s is not an image name such as nginx:1.27 or registry.example.com/team/app: %v", quote(image), err)

@@ -3,179 +3,124 @@ package template
 import (
 	"bytes"
 	"errors"
+	"io"
+	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v3"
 )
 
-// The parser's time and memory grow faster than its input, so YAML has tighter bounds than JSON.
+// maxYAMLBytes is less than JSON's bound because the parser builds its whole tree before any value can be counted.
+const maxYAMLBytes = 2 << 20
+
 const (
-	maxYAMLBytes  = 4 << 20
-	maxYAMLTokens = 200_000
-	maxYAMLKeys   = 5000 // in one map
+	quoteHint    = "put text that starts with {{ in quotes"
+	noBreakSpace = "\u00a0"
+	noBreakHint  = "a no-break space (U+00A0) stands where an ordinary space should"
 )
 
-func readYAML(content []byte) (root *node, fault *syntaxError) {
+func readYAML(content []byte) (*node, *syntaxError) {
 	if len(content) > maxYAMLBytes {
 		return nil, syntaxErrorf(0, "a YAML file may be %d MiB at most: use a directory or JSON", maxYAMLBytes>>20)
 	}
-	defer func() {
-		if cause := recover(); cause != nil { // the parser indexes past its tokens on some broken input
-			root, fault = nil, syntaxErrorf(0, "not valid YAML: %v", cause)
-		}
-	}()
-	tokens := lexer.Tokenize(string(content))
-	if err := checkShape(tokens); err != nil {
-		return nil, err
-	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
+	bodies, err := parseYAML(content)
+	switch {
+	case err != nil:
 		return nil, explainYAML(content, err)
-	}
-	body, fault := onlyDocument(file)
-	if fault != nil {
-		return nil, fault
-	}
-	reader := yamlReader{anchors: map[string]*node{}, valuesLeft: maxYAMLTokens, bytesLeft: maxDocumentBytes}
-	if root, fault = reader.value(body, 0); fault != nil {
-		return nil, fault
-	}
-	return root, reader.measure(root, 0)
-}
-
-// checkShape refuses, before they are parsed, tokens that nest too deep or make too wide a map.
-func checkShape(tokens token.Tokens) *syntaxError {
-	if len(tokens) > maxYAMLTokens {
-		return syntaxErrorf(0, "the file holds too many values for YAML: use a directory or JSON")
-	}
-	type block struct{ column, keys int }
-	var open []block
-	flow := 0
-	for _, t := range tokens {
-		column := 0
-		switch {
-		case t.Type == token.SequenceStartType || t.Type == token.MappingStartType:
-			flow++
-		case flow > 0 && (t.Type == token.SequenceEndType || t.Type == token.MappingEndType):
-			flow--
-		case t.Type == token.SequenceEntryType || t.Type == token.MappingKeyType:
-			column = t.Position.Column
-		case flow == 0 && t.Type == token.MappingValueType && t.Prev != nil:
-			column = t.Prev.Position.Column
-		}
-		if column > 0 {
-			open = slices.DeleteFunc(open, func(b block) bool { return b.column > column })
-			if len(open) == 0 || open[len(open)-1].column < column {
-				open = append(open, block{column: column})
-			}
-			if last := &open[len(open)-1]; t.Type != token.SequenceEntryType {
-				if last.keys++; last.keys > maxYAMLKeys {
-					return syntaxErrorf(t.Position.Line, "a map has more than %d keys", maxYAMLKeys)
-				}
-			}
-		}
-		if flow+len(open) > maxDepth {
-			return tooDeep(t.Position.Line)
-		}
-	}
-	return nil
-}
-
-const quoteHint = "put text that starts with {{ in quotes"
-
-func explainYAML(content []byte, err error) *syntaxError {
-	known, ok := errors.AsType[yaml.Error](err)
-	if !ok || known.GetToken() == nil {
-		return syntaxErrorf(0, "not valid YAML: %v", err)
-	}
-	line, cause := known.GetToken().Position.Line, known.GetMessage()
-	if lines := bytes.Split(content, []byte("\n")); line >= 1 && line <= len(lines) {
-		switch text := strings.TrimLeft(string(lines[line-1]), " "); {
-		case strings.HasPrefix(text, "\t"):
-			cause = "indent with spaces, not tabs"
-		case strings.Contains(text, ": {{") || strings.HasPrefix(text, "- {{"):
-			cause = quoteHint
-		case strings.Count(text, ": ") > 1:
-			cause += `: put text that holds ": " in quotes`
-		}
-	}
-	return syntaxErrorf(line, "not valid YAML: %s", cause)
-}
-
-func onlyDocument(file *ast.File) (ast.Node, *syntaxError) {
-	var body ast.Node
-	for _, doc := range file.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
-			continue
-		}
-		if body != nil {
-			return nil, syntaxErrorf(lineOf(doc.Body), "a second YAML document starts here, but a file holds only one")
-		}
-		body = doc.Body
-	}
-	if body == nil {
+	case len(bodies) == 0:
 		return nil, syntaxErrorf(0, "the file is empty")
+	case len(bodies) > 1:
+		return nil, syntaxErrorf(bodies[1].Line, "a second YAML document starts here, but a file holds only one")
 	}
-	return body, nil
+	reader := yamlReader{valuesLeft: maxValues, bytesLeft: maxDocumentBytes}
+	return reader.value(bodies[0], 0)
 }
 
-// yamlReader turns a syntax tree into nodes. An alias shares its anchor's node.
-type yamlReader struct {
-	anchors               map[string]*node
-	valuesLeft, bytesLeft int
-}
-
-func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
-
-func (y *yamlReader) value(from ast.Node, depth int) (*node, *syntaxError) {
-	line := lineOf(from)
-	if depth > maxDepth {
-		return nil, tooDeep(line)
-	}
-	switch from := from.(type) {
-	case *ast.NullNode:
-		return &node{line: line}, nil
-	case *ast.StringNode:
-		return &node{kind: textNode, line: line, text: from.Value}, nil
-	case *ast.LiteralNode:
-		return &node{kind: textNode, line: line, text: from.Value.Value}, nil
-	case *ast.BoolNode:
-		return &node{kind: boolNode, bare: true, line: line, text: from.Token.Value}, nil
-	case *ast.IntegerNode, *ast.FloatNode, *ast.InfinityNode, *ast.NanNode:
-		return &node{kind: numberNode, bare: true, line: line, text: from.GetToken().Value}, nil
-	case *ast.SequenceNode:
-		return y.list(from, depth)
-	case *ast.MappingNode:
-		return y.mapping(line, from.Values, depth)
-	case *ast.MappingValueNode:
-		return y.mapping(line, []*ast.MappingValueNode{from}, depth)
-	case *ast.MappingKeyNode:
-		return y.value(from.Value, depth+1)
-	case *ast.TagNode:
-		return y.tagged(from, depth)
-	case *ast.AnchorNode:
-		value, err := y.value(from.Value, depth+1)
-		y.anchors[from.Name.GetToken().Value] = value
-		return value, err
-	case *ast.AliasNode:
-		name := from.Value.GetToken().Value
-		if value := y.anchors[name]; value != nil {
-			return value, nil
+// parseYAML gives the body of each document that has one.
+func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return bodies, nil
+		} else if err != nil {
+			return nil, err
 		}
-		return nil, syntaxErrorf(line, "the alias %s names no anchor above it: put text that starts with * in quotes", quote("*"+name))
-	default:
-		return nil, syntaxErrorf(line, "not valid YAML: unexpected %s", quote(from.GetToken().Value))
+		if len(doc.Content) > 0 && doc.Content[0].ShortTag() != "!!null" {
+			bodies = append(bodies, doc.Content[0])
+		}
 	}
 }
 
-func (y *yamlReader) list(from *ast.SequenceNode, depth int) (*node, *syntaxError) {
-	list := &node{kind: listNode, line: lineOf(from)}
-	for _, value := range from.Values {
+var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// explainYAML finds the line of a syntax error, and names the slips that people often make. The parser's
+// own line is often that of the enclosing block, so this looks for the fewest lines that fail in the same way.
+func explainYAML(content []byte, err error) *syntaxError {
+	lines := bytes.SplitAfter(content, []byte("\n"))
+	index := sort.Search(len(lines)-1, func(last int) bool {
+		_, partial := parseYAML(bytes.Join(lines[:last+1], nil))
+		return partial != nil && partial.Error() == err.Error()
+	})
+	cause := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
+	text := strings.TrimLeft(string(lines[index]), " ")
+	switch {
+	case strings.HasPrefix(text, "\t"):
+		cause = "indent with spaces, not tabs"
+	case strings.HasPrefix(text, "```"):
+		cause = "remove the Markdown fence"
+	case strings.Contains(text, noBreakSpace):
+		cause = noBreakHint
+	case index > 0 && bytes.Contains(lines[index-1], []byte(":"+noBreakSpace)):
+		index, cause = index-1, noBreakHint
+	case strings.Contains(text, ": {{") || strings.HasPrefix(text, "- {{"):
+		cause = quoteHint
+	case strings.Contains(cause, "end of stream"):
+		cause = "the quotes are not closed"
+	case strings.Contains(cause, "mapping values") && strings.Count(text, ": ") > 1:
+		cause = `put text that holds ": " in quotes`
+	case strings.Contains(cause, "mapping values"), strings.Contains(cause, "expected key"), strings.Contains(cause, "expected '-'"):
+		cause += ": check the indentation and the quotes"
+	}
+	return syntaxErrorf(index+1, "not valid YAML: %s", cause)
+}
+
+// yamlReader turns the parser's nodes into ours, with every alias written out, within bounds.
+type yamlReader struct{ valuesLeft, bytesLeft int }
+
+func (y *yamlReader) value(from *yaml.Node, depth int) (*node, *syntaxError) {
+	y.valuesLeft--
+	y.bytesLeft -= len(from.Value)
+	switch {
+	case depth > maxDepth:
+		return nil, tooDeep(from.Line)
+	case y.valuesLeft < 0 || y.bytesLeft < 0:
+		return nil, syntaxErrorf(from.Line, "with its aliases written out, the file holds more than %d values or %d MiB", maxValues, maxDocumentBytes>>20)
+	case from.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, from.ShortTag()):
+		return nil, syntaxErrorf(from.Line, "the YAML tag %s is not supported: put text that starts with ! in quotes", quote(from.Tag))
+	case from.Kind == yaml.AliasNode:
+		return y.value(from.Alias, depth+1)
+	case from.Kind == yaml.SequenceNode:
+		return y.list(from, depth)
+	case from.Kind == yaml.MappingNode:
+		return y.mapping(from, depth)
+	}
+	scalar := &node{kind: textNode, loose: true, line: from.Line, text: from.Value}
+	switch from.ShortTag() {
+	case "!!null":
+		scalar.kind = nullNode
+	case "!!bool":
+		scalar.kind = boolNode
+	case "!!int", "!!float":
+		scalar.kind = numberNode
+	}
+	return scalar, nil
+}
+
+func (y *yamlReader) list(from *yaml.Node, depth int) (*node, *syntaxError) {
+	list := &node{kind: listNode, line: from.Line}
+	for _, value := range from.Content {
 		item, err := y.value(value, depth+1)
 		if err != nil {
 			return nil, err
@@ -185,94 +130,48 @@ func (y *yamlReader) list(from *ast.SequenceNode, depth int) (*node, *syntaxErro
 	return list, nil
 }
 
-func (y *yamlReader) tagged(from *ast.TagNode, depth int) (*node, *syntaxError) {
-	tag := from.Start.Value
-	if !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, tag) {
-		return nil, syntaxErrorf(lineOf(from), "the YAML tag %s is not supported: put text that starts with ! in quotes", quote(tag))
-	}
-	value, err := y.value(from.Value, depth+1)
-	if err == nil && tag == "!!str" && value.scalar() {
-		value = &node{kind: textNode, line: value.line, text: value.text}
-	}
-	return value, err
-}
-
 // mapping puts merged members before the map's own, and earlier sources after later ones, since the last of a key wins.
-func (y *yamlReader) mapping(line int, pairs []*ast.MappingValueNode, depth int) (*node, *syntaxError) {
+func (y *yamlReader) mapping(from *yaml.Node, depth int) (*node, *syntaxError) {
 	var own []member
 	var sources []*node
-	for _, pair := range pairs {
-		value, err := y.value(pair.Value, depth+1)
-		switch {
+	for pair := range slices.Chunk(from.Content, 2) {
+		key, err := y.key(pair[0], depth+1)
+		if err != nil {
+			return nil, err
+		}
+		switch value, err := y.value(pair[1], depth+1); {
 		case err != nil:
 			return nil, err
-		case pair.Key.IsMergeKey() && value.kind == listNode:
+		case pair[0].ShortTag() != "!!merge":
+			own = append(own, member{key: key, line: pair[0].Line, value: value})
+		case value.kind == listNode:
 			sources = append(sources, value.items...)
-		case pair.Key.IsMergeKey():
-			sources = append(sources, value)
 		default:
-			key, err := y.key(pair.Key, depth)
-			if err != nil {
-				return nil, err
-			}
-			own = append(own, member{key: key, line: lineOf(pair.Key), value: value})
+			sources = append(sources, value)
 		}
 	}
-	result := &node{kind: mapNode, line: line}
+	var merged []member
 	for _, source := range slices.Backward(sources) {
 		if source.kind != mapNode {
-			return nil, syntaxErrorf(line, "<< merges maps, not %s", source)
-		}
-		if y.valuesLeft -= 1 + len(source.members); y.valuesLeft < 0 {
-			return nil, expandsTooFar(line)
+			return nil, syntaxErrorf(source.line, "<< merges maps, not %s", source)
 		}
 		for _, m := range source.members {
 			m.merged = true
-			result.members = append(result.members, m)
+			merged = append(merged, m)
 		}
 	}
-	result.members = append(result.members, own...)
-	return result, nil
+	return &node{kind: mapNode, line: from.Line, members: append(merged, own...)}, nil
 }
 
-func (y *yamlReader) key(from ast.Node, depth int) (string, *syntaxError) {
-	key, err := y.value(from, depth+1)
-	switch {
+func (y *yamlReader) key(from *yaml.Node, depth int) (string, *syntaxError) {
+	switch key, err := y.value(from, depth); {
 	case err != nil:
 		return "", err
-	case key.kind == nullNode:
-		return from.GetToken().Value, nil
-	case !key.scalar():
-		return "", syntaxErrorf(key.line, "a key cannot be %s: %s", key, quoteHint)
+	case key.kind == listNode || key.kind == mapNode:
+		return "", syntaxErrorf(key.line, "not valid YAML: %s", quoteHint)
+	case strings.HasPrefix(key.text, noBreakSpace):
+		return "", syntaxErrorf(key.line, "not valid YAML: %s", noBreakHint)
 	default:
 		return key.text, nil
 	}
-}
-
-// measure bounds the document as it is with every alias written out.
-func (y *yamlReader) measure(n *node, depth int) *syntaxError {
-	y.valuesLeft--
-	y.bytesLeft -= len(n.text)
-	switch {
-	case depth > maxDepth:
-		return tooDeep(n.line)
-	case y.valuesLeft < 0 || y.bytesLeft < 0:
-		return expandsTooFar(n.line)
-	}
-	for _, item := range n.items {
-		if err := y.measure(item, depth+1); err != nil {
-			return err
-		}
-	}
-	for _, m := range n.members {
-		y.bytesLeft -= len(m.key)
-		if err := y.measure(m.value, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func expandsTooFar(line int) *syntaxError {
-	return syntaxErrorf(line, "aliases expand the file to more than %d values or %d MiB", maxYAMLTokens, maxDocumentBytes>>20)
 }
