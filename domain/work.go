@@ -72,6 +72,8 @@ type Report struct {
 	// Problems say what is wrong with the host and what to check, such as an engine that does not answer.
 	Problems []string `json:",omitempty"`
 	Leaving  Leaving  `json:",omitempty"`
+	// Ahead is set while the coordinator holds older work than the host has seen, which it then ignores.
+	Ahead bool `json:",omitempty"`
 	// Instances are keyed by Assignment.Key.
 	Instances map[string]InstanceReport `json:",omitempty"`
 }

@@ -11,16 +11,21 @@ import (
 
 // Host is what is known of a host.
 type Host struct {
+	Standing
 	ID       string
 	Name     string
-	Capacity domain.Resources
 	Runtimes []domain.Runtime
+	// Instances is what it last reported, by assignment key.
+	Instances map[string]domain.InstanceReport
+}
+
+// Standing decides whether a host may be given work, and how much.
+type Standing struct {
+	Capacity domain.Resources
 	Alive    bool
 	Leaving  domain.Leaving
 	Gone     bool
 	Removing bool
-	// Instances is what it last reported, by assignment key.
-	Instances map[string]domain.InstanceReport
 }
 
 type host struct {
@@ -97,7 +102,7 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		p.endSilence(h)
 		h.lost = false
 	}
-	if !sameRuntimes || old.Alive != h.Alive || old.Leaving != h.Leaving || old.Gone != h.Gone || old.Removing != h.Removing || old.Capacity != h.Capacity {
+	if !sameRuntimes || old.Standing != h.Standing {
 		p.noteStanding(h)
 	}
 	for _, r := range h.runs {

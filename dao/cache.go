@@ -1,0 +1,194 @@
+package dao
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"serviced/domain"
+)
+
+// cache is the tree as last seen. One commit's nodes arrive one by one, so only a Sync makes it whole.
+type cache struct {
+	mu       sync.RWMutex
+	position Position
+
+	pools     table[domain.Pool]
+	backlogs  table[domain.Backlog]
+	seats     table[seatRecord]
+	masters   table[Master]
+	templates table[Template]
+	hosts     table[domain.Host]
+	reports   table[domain.Report]
+
+	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
+	work        map[string]*Work
+	presences   map[string][]string
+	apps        map[string]*App
+	appOf       map[string]string // by service ID
+	faults      map[string]string // why a node cannot be read, by path
+}
+
+type table[T any] map[string]versioned[T]
+
+type versioned[T any] struct {
+	record  *T
+	version int32
+}
+
+func newCache(position Position) *cache {
+	return &cache{
+		position: position,
+		pools:    table[domain.Pool]{}, backlogs: table[domain.Backlog]{}, seats: table[seatRecord]{}, masters: table[Master]{},
+		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{},
+		liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
+		apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
+	}
+}
+
+// one reads a record under the cache's lock.
+func one[T any](c *cache, read func(string) *T, id string) *T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return read(id)
+}
+
+// all reads the record of every key, in an order.
+func all[T, V any](c *cache, keys map[string]V, read func(string) *T, order func(a, b *T) int) []*T {
+	c.mu.RLock()
+	records := make([]*T, 0, len(keys))
+	for id := range keys {
+		if record := read(id); record != nil {
+			records = append(records, record)
+		}
+	}
+	c.mu.RUnlock()
+	slices.SortFunc(records, order)
+	return records
+}
+
+// Pool is the pool with that ID, or nil.
+func (s *Store) Pool(id string) *Pool { return one(s.cache, s.cache.pool, id) }
+
+// Pools lists the pools by ID.
+func (s *Store) Pools() []*Pool {
+	return all(s.cache, s.cache.pools, s.cache.pool, func(a, b *Pool) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+func (c *cache) pool(id string) *Pool {
+	stored, ok := c.pools[id]
+	if !ok {
+		return nil
+	}
+	pool := &Pool{Pool: *stored.record, version: stored.version, Backlog: cmp.Or(c.backlogs[id].record, &domain.Backlog{})}
+	if seat, held := c.seats[id]; held {
+		pool.Leader = seat.record.Master
+	}
+	return pool
+}
+
+// Masters lists the masters by name.
+func (s *Store) Masters() []*Master {
+	return all(s.cache, s.cache.masters, s.cache.master, func(a, b *Master) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+func (c *cache) master(id string) *Master {
+	master := *c.masters[id].record
+	for name := range c.liveMasters {
+		master.Up = master.Up || strings.HasPrefix(name, id+".")
+	}
+	return &master
+}
+
+// Host is the host with that ID, or nil.
+func (s *Store) Host(id string) *Host { return one(s.cache, s.cache.host, id) }
+
+// Hosts lists the hosts by name.
+func (s *Store) Hosts() []*Host {
+	return all(s.cache, s.cache.hosts, s.cache.host, func(a, b *Host) int {
+		return cmp.Or(cmp.Compare(a.Report.Name, b.Report.Name), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+func (c *cache) host(id string) *Host {
+	stored, report, work := c.hosts[id], c.reports[id], c.work[id]
+	if stored.record == nil || work == nil {
+		return nil
+	}
+	return &Host{
+		Host: *stored.record, Work: work, Alive: len(c.presences[id]) > 0,
+		Report:  cmp.Or(report.record, &domain.Report{Name: id}),
+		version: stored.version, reportVersion: report.version, presences: c.presences[id],
+	}
+}
+
+// App is the application with that ID, or nil.
+func (s *Store) App(id string) *App { return one(s.cache, s.cache.app, id) }
+
+// AppOf is the application that holds a service, or nil.
+func (s *Store) AppOf(serviceID string) *App {
+	return one(s.cache, func(id string) *App { return s.cache.apps[s.cache.appOf[id]] }, serviceID)
+}
+
+// Apps lists the applications by deployment and name.
+func (s *Store) Apps() []*App {
+	return all(s.cache, s.cache.apps, s.cache.app, func(a, b *App) int {
+		return cmp.Or(cmp.Compare(a.Root().DeploymentID, b.Root().DeploymentID), cmp.Compare(a.Root().Name, b.Root().Name), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+func (c *cache) app(id string) *App { return c.apps[id] }
+
+// HasDeployment reports whether any application belongs to the deployment, but for the one named.
+func (s *Store) HasDeployment(deploymentID, exceptApp string) bool {
+	s.cache.mu.RLock()
+	defer s.cache.mu.RUnlock()
+	for id, app := range s.cache.apps {
+		if id != exceptApp && app.Root().DeploymentID == deploymentID {
+			return true
+		}
+	}
+	return false
+}
+
+// Templates lists the templates by name.
+func (s *Store) Templates() []*Template {
+	return all(s.cache, s.cache.templates, func(id string) *Template { return s.cache.templates[id].record }, func(a, b *Template) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// Epoch changes when an operator accepts a coordinator that has lost data.
+func (s *Store) Epoch() int64 { return s.position().Epoch }
+
+func (s *Store) position() Position {
+	s.cache.mu.RLock()
+	defer s.cache.mu.RUnlock()
+	return s.cache.position
+}
+
+// Faults says, by path, why a stored record cannot be read.
+func (s *Store) Faults() map[string]string {
+	s.cache.mu.RLock()
+	defer s.cache.mu.RUnlock()
+	return maps.Clone(s.cache.faults)
+}
+
+// UnreadableApps lists the applications that are stored but cannot be read. Their absence is not a removal.
+func (s *Store) UnreadableApps() []string { return s.unreadable(appsDir) }
+
+// UnreadableHosts lists the hosts that are stored but cannot be read, in any pool.
+func (s *Store) UnreadableHosts() []string { return s.unreadable(hostsDir) }
+
+func (s *Store) unreadable(dir string) (ids []string) {
+	for path := range s.Faults() {
+		if id, ok := strings.CutPrefix(path, dir+"/"); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,87 @@
+package dao
+
+import "sync"
+
+// Topics choose what a Feed hears of.
+type Topics uint8
+
+// The topics.
+const (
+	TopicPools    Topics = 1 << iota // their settings, and the cluster's epoch
+	TopicSeats                       // masters, leaders, and the store's own connection
+	TopicHosts                       // their records, work, reports and sessions
+	TopicApps                        // their revisions and controls
+	TopicBacklogs                    // what leaders say waits
+)
+
+// Changes names the hosts and applications that changed. Other topics only wake the reader.
+type Changes struct {
+	Hosts, Apps map[string]struct{}
+}
+
+// Feed gathers changes to the cache for one reader, however slow.
+type Feed struct {
+	feeds   *feeds
+	topics  Topics
+	wake    chan struct{}
+	pending Changes
+}
+
+type feeds struct {
+	mu   sync.Mutex
+	open map[*Feed]struct{}
+}
+
+// Watch starts a feed, which must be closed.
+func (s *Store) Watch(topics Topics) *Feed {
+	feed := &Feed{feeds: &s.feeds, topics: topics, wake: make(chan struct{}, 1), pending: noChanges()}
+	s.feeds.mu.Lock()
+	defer s.feeds.mu.Unlock()
+	s.feeds.open[feed] = struct{}{}
+	return feed
+}
+
+func noChanges() Changes { return Changes{Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}} }
+
+// Wake yields when there is something to look at.
+func (f *Feed) Wake() <-chan struct{} { return f.wake }
+
+// Take returns what changed since it was last called.
+func (f *Feed) Take() Changes {
+	f.feeds.mu.Lock()
+	defer f.feeds.mu.Unlock()
+	taken := f.pending
+	f.pending = noChanges()
+	return taken
+}
+
+// Close ends the feed.
+func (f *Feed) Close() {
+	f.feeds.mu.Lock()
+	defer f.feeds.mu.Unlock()
+	delete(f.feeds.open, f)
+}
+
+func (f *feeds) publish(topic Topics, id string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for feed := range f.open {
+		if feed.topics&topic == 0 {
+			continue
+		}
+		if topic == TopicHosts {
+			feed.pending.Hosts[id] = struct{}{}
+		}
+		if topic == TopicApps {
+			feed.pending.Apps[id] = struct{}{}
+		}
+		nudge(feed.wake)
+	}
+}
+
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

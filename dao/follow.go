@@ -1,0 +1,168 @@
+package dao
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+
+	"serviced/coordinator"
+)
+
+// catalogDirs hold what users ask for. They are mirrored apart from the runtime's
+// dirs, so that a change need not wait for the news from a thousand hosts.
+func (s *Store) catalogDirs() []coordinator.Dir {
+	return []coordinator.Dir{
+		{Path: metaDir, Apply: s.applyMeta},
+		{Path: appsDir, Apply: s.applyApp},
+		followTable(s, poolsDir, s.cache.pools, TopicPools),
+		followTable(s, hostsDir, s.cache.hosts, TopicHosts),
+		followTable(s, templatesDir, s.cache.templates, 0),
+		followTable(s, mastersDir, s.cache.masters, TopicSeats),
+		followTable(s, leadersDir, s.cache.seats, TopicSeats),
+		follow(s, liveMastersDir, TopicSeats, func(name string, e *coordinator.Entry) {
+			put(s.cache.liveMasters, name, struct{}{}, e != nil)
+		}),
+	}
+}
+
+func (s *Store) runtimeDirs() []coordinator.Dir {
+	alive := follow(s, aliveDir, TopicHosts, func(id string, e *coordinator.Entry) {
+		delete(s.cache.presences, id)
+		if e != nil {
+			s.cache.presences[id] = e.Children
+		}
+	})
+	alive.Lists = true
+	return []coordinator.Dir{
+		alive,
+		followTable(s, reportsDir, s.cache.reports, TopicHosts),
+		followTable(s, backlogsDir, s.cache.backlogs, TopicBacklogs),
+		follow(s, workDir, TopicHosts, func(id string, e *coordinator.Entry) {
+			delete(s.cache.work, id)
+			if e != nil {
+				s.cache.work[id] = newWork(id, e.Node)
+			}
+		}),
+	}
+}
+
+func newWork(hostID string, node coordinator.Node) *Work {
+	return &Work{Version: node.Version, created: node.Created, decoded: sync.OnceValues(func() (*workRecord, error) {
+		record, err := decode[workRecord](node.Data)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", child(workDir, hostID), err)
+		}
+		return record, nil
+	})}
+}
+
+func put[V any](m map[string]V, key string, value V, present bool) {
+	if present {
+		m[key] = value
+	} else {
+		delete(m, key)
+	}
+}
+
+// change alters the cache and tells the feeds.
+func (s *Store) change(topic Topics, id string, alter func()) {
+	s.cache.mu.Lock()
+	alter()
+	s.cache.mu.Unlock()
+	s.feeds.publish(topic, id)
+}
+
+func (c *cache) noteFault(path string, err error) {
+	delete(c.faults, path)
+	if err != nil {
+		c.faults[path] = err.Error()
+	}
+}
+
+func follow(s *Store, dir string, topic Topics, alter func(id string, e *coordinator.Entry)) coordinator.Dir {
+	return coordinator.Dir{Path: dir, Apply: func(_ context.Context, _ coordinator.Session, name string, e *coordinator.Entry) error {
+		s.change(topic, name, func() { alter(name, e) })
+		return nil
+	}}
+}
+
+// followTable keeps the last good value of a record that cannot be read, so that one bad node blocks nothing else.
+func followTable[T any](s *Store, dir string, records table[T], topic Topics) coordinator.Dir {
+	return coordinator.Dir{Path: dir, Apply: func(_ context.Context, _ coordinator.Session, name string, e *coordinator.Entry) error {
+		var stored versioned[T]
+		id, fault := url.PathUnescape(name)
+		if e != nil && fault == nil {
+			stored.version = e.Version
+			stored.record, fault = decode[T](e.Data)
+		}
+		s.change(topic, id, func() {
+			s.cache.noteFault(dir+"/"+name, fault)
+			if fault == nil {
+				put(records, id, stored, e != nil)
+			}
+		})
+		return nil
+	}}
+}
+
+func (s *Store) applyMeta(_ context.Context, _ coordinator.Session, name string, e *coordinator.Entry) error {
+	if e == nil {
+		nudge(s.distrust)
+		return nil
+	}
+	switch child(metaDir, name) {
+	case editsPath:
+		s.change(0, "", func() { s.cache.position.Edits = e.Version })
+	case plansPath:
+		s.change(0, "", func() { s.cache.position.Plans = e.Version })
+	case clusterPath:
+		record, err := decode[clusterRecord](e.Data)
+		if err != nil || record.Older {
+			nudge(s.distrust)
+			return nil //nolint:nilerr // the next session's check reports it
+		}
+		s.change(TopicPools, "", func() { s.cache.position.Epoch = record.Epoch })
+	}
+	nudge(s.chores)
+	return nil
+}
+
+func (s *Store) applyApp(ctx context.Context, session coordinator.Session, id string, e *coordinator.Entry) error {
+	var app *App
+	var fault error
+	if e != nil {
+		app, fault = s.loadApp(ctx, session, id, e.Node)
+		if away(fault) || ctx.Err() != nil {
+			return errors.Join(fault, ctx.Err())
+		}
+	}
+	s.change(TopicApps, id, func() {
+		s.cache.noteFault(appsDir+"/"+id, fault)
+		if old := s.cache.apps[id]; old != nil {
+			for _, service := range old.Services {
+				delete(s.cache.appOf, service.ID)
+			}
+		}
+		put(s.cache.apps, id, app, app != nil)
+		if app != nil {
+			for _, service := range app.Services {
+				s.cache.appOf[service.ID] = id
+			}
+		}
+	})
+	return nil
+}
+
+func (s *Store) loadApp(ctx context.Context, session coordinator.Session, id string, node coordinator.Node) (*App, error) {
+	record, err := decode[appRecord](node.Data)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := s.revision(ctx, session, id, record.Revision)
+	if err != nil {
+		return nil, err
+	}
+	return &App{ID: id, Revision: revision, Controls: record.Controls, version: node.Version}, nil
+}

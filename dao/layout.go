@@ -1,0 +1,63 @@
+// Package dao keeps typed records on the coordinator's tree. A Store is a master's view of
+// all of it, fed by watches; a HostSession is an agent's view of its own nodes.
+package dao
+
+import (
+	"net/url"
+
+	"serviced/coordinator"
+	"serviced/internal/pki"
+)
+
+// The tree. docs/architecture.md says who writes what.
+const (
+	rootDir        = "/serviced"
+	metaDir        = rootDir + "/meta"
+	poolsDir       = rootDir + "/pools"
+	backlogsDir    = rootDir + "/backlogs"
+	leadersDir     = rootDir + "/leaders"
+	termsDir       = rootDir + "/terms"
+	mastersDir     = rootDir + "/masters"
+	liveMastersDir = rootDir + "/live-masters"
+	hostsDir       = rootDir + "/hosts"
+	workDir        = rootDir + "/work"
+	reportsDir     = rootDir + "/reports"
+	aliveDir       = rootDir + "/alive"
+	templatesDir   = rootDir + "/templates"
+	appsDir        = rootDir + "/apps"
+	deploymentsDir = rootDir + "/deployments"
+	blobsDir       = rootDir + "/blobs"
+	tokensDir      = rootDir + "/tokens"
+	receiptsDir    = rootDir + "/receipts"
+
+	clusterPath = metaDir + "/cluster"
+	// The versions of these two count the writes made for users and by leaders.
+	editsPath = metaDir + "/edits"
+	plansPath = metaDir + "/plans"
+)
+
+// emptyNodes are the nodes that a new cluster has with no data, parents first.
+func emptyNodes() []string {
+	return []string{
+		rootDir, metaDir, poolsDir, backlogsDir, leadersDir, termsDir, mastersDir, liveMastersDir, hostsDir, workDir, reportsDir,
+		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, receiptsDir, editsPath, plansPath,
+	}
+}
+
+// child is the path of a name, which may be a user's text.
+func child(dir, name string) string { return dir + "/" + url.PathEscape(name) }
+
+func masterIdentity(key pki.Key) coordinator.Identity {
+	return coordinator.Identity{Name: "master", Password: key.Password("master")}
+}
+
+func masterGrant(key pki.Key) coordinator.Grant {
+	return coordinator.Grant{To: masterIdentity(key), Rights: coordinator.All}
+}
+
+func hostIdentity(hostID, password string) coordinator.Identity {
+	return coordinator.Identity{Name: "host-" + hostID, Password: password}
+}
+
+// HostPassword is the coordinator password of a host.
+func (s *Store) HostPassword(hostID string) string { return s.cluster.Key.Password("host-" + hostID) }

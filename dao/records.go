@@ -1,0 +1,156 @@
+package dao
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/template"
+)
+
+// What the Store returns is shared with its cache, and must not be changed.
+
+// Pool is a pool with its leader and what waits in it.
+type Pool struct {
+	domain.Pool
+	Leader  string // a master's ID; empty during an election
+	Backlog *domain.Backlog
+	version int32
+}
+
+// Master is one of the cluster's masters.
+type Master struct {
+	ID      string
+	Name    string
+	Address string
+	Version string
+	Up      bool `json:"-"`
+}
+
+// Host is a host with what it should run and what it says of itself.
+type Host struct {
+	domain.Host
+	Report *domain.Report
+	Work   *Work
+	// Alive is whether its agent has a session.
+	Alive bool
+
+	version, reportVersion int32
+	presences              []string
+}
+
+// Gone reports whether an operator has declared the host gone since it last reported.
+func (h *Host) Gone() bool { return !h.Alive && h.GoneAt != nil && *h.GoneAt == h.reportVersion }
+
+// DeclaredGone is the host's record with that declaration.
+func (h *Host) DeclaredGone() domain.Host {
+	record := h.Host
+	record.GoneAt = &h.reportVersion
+	return record
+}
+
+// Work is one stored version of a host's work. It is decoded only if read: a leader knows what it wrote.
+type Work struct {
+	Version int32
+	created int64
+	decoded func() (*workRecord, error)
+}
+
+// Read returns the work, and the epoch that it was written in.
+func (w *Work) Read() (work *domain.Work, epoch int64, err error) {
+	record, err := w.decoded()
+	if err != nil {
+		return &domain.Work{}, 0, err
+	}
+	return &record.Work, record.Epoch, nil
+}
+
+// SameNode reports whether both are versions of one node, and not of a host that was removed and joined again.
+func (w *Work) SameNode(other *Work) bool { return w.created == other.created }
+
+type workRecord struct {
+	Epoch int64
+	domain.Work
+}
+
+// App is an application: its current revision, and what operators have asked of its services.
+type App struct {
+	ID string
+	*Revision
+	Controls map[string]domain.Control
+	version  int32
+}
+
+type appRecord struct {
+	Revision string
+	Controls map[string]domain.Control `json:",omitempty"`
+}
+
+// Revision is one immutable state of an application's services.
+type Revision struct {
+	Name string
+	Tree *template.Tree
+	// Services are in tree order: each service, then its children by name.
+	Services []*domain.Service
+}
+
+type revisionRecord struct {
+	Services []domain.Service
+}
+
+func newRevision(name string, services []domain.Service) *Revision {
+	revision := &Revision{Name: name, Tree: template.NewTree(services), Services: make([]*domain.Service, 0, len(services))}
+	children := map[string][]*domain.Service{}
+	for i := range services {
+		s := revision.Tree.Service(services[i].ID)
+		children[s.ParentServiceID] = append(children[s.ParentServiceID], s)
+	}
+	var visit func(parentID string)
+	visit = func(parentID string) {
+		slices.SortFunc(children[parentID], func(a, b *domain.Service) int { return cmp.Compare(a.Name, b.Name) })
+		for _, s := range children[parentID] {
+			revision.Services = append(revision.Services, s)
+			visit(s.ID)
+		}
+	}
+	visit("")
+	return revision
+}
+
+// Root is the service at the top.
+func (r *Revision) Root() *domain.Service { return r.Services[0] }
+
+// Subtree is a service and all below it, in tree order.
+func (r *Revision) Subtree(id string) []*domain.Service {
+	start := slices.IndexFunc(r.Services, func(s *domain.Service) bool { return s.ID == id })
+	if start < 0 {
+		return nil
+	}
+	inside := map[string]bool{id: true}
+	end := start + 1
+	for ; end < len(r.Services) && inside[r.Services[end].ParentServiceID]; end++ {
+		inside[r.Services[end].ID] = true
+	}
+	return r.Services[start:end:end]
+}
+
+// Template is a stored template, less its services.
+type Template struct {
+	ID          string
+	Name        string
+	Version     string
+	Description string
+	Blob        string
+}
+
+// JoinToken is what a token allows.
+type JoinToken struct {
+	PoolID  string
+	Master  bool `json:",omitempty"`
+	Expires time.Time
+}
+
+type seatRecord struct {
+	Master string
+}

@@ -1,0 +1,233 @@
+package dao
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+const (
+	// readPatience is how long a read waits for the coordinator before it makes do with the cache.
+	readPatience = 1500 * time.Millisecond
+	// linkPatience is how long a change waits for a connection: enough to ride out ZooKeeper's own election.
+	linkPatience = 3 * time.Second
+)
+
+// Config is what a Store needs.
+type Config struct {
+	Backend coordinator.Backend
+	Cluster Cluster
+	// Self is recorded as a live master for as long as the store has a session.
+	Self Master
+	// Seen is the position last given to Remember, which is called at most once a second.
+	Seen     Position
+	Remember func(Position) error
+	Log      *slog.Logger
+}
+
+// Store is a master's access to the cluster's state. It is safe for concurrent use.
+// Its getters read the cache; Refresh or Sync first makes them current.
+type Store struct {
+	backend  coordinator.Backend
+	cluster  Cluster
+	grant    coordinator.Grant
+	self     Master
+	remember func(Position) error
+	log      *slog.Logger
+
+	cache            *cache
+	catalog, runtime *coordinator.Mirror
+	feeds            feeds
+	revisions        revisions
+	blobs            *blobCodec
+	loaded           atomic.Bool
+
+	distrust chan struct{} // the data must be verified again
+	retry    chan struct{} // verifying it may now succeed
+	chores   chan struct{}
+
+	mu       sync.Mutex
+	session  *gate // nil while there is trouble
+	trouble  error
+	changed  chan struct{}
+	receipts []string // spent, and yet to be deleted
+}
+
+// NewStore makes a store, which does nothing until Run.
+func NewStore(cfg Config) (*Store, error) {
+	blobs, err := newBlobCodec(cfg.Cluster.Key)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		backend: cfg.Backend, cluster: cfg.Cluster, grant: masterGrant(cfg.Cluster.Key), self: cfg.Self, remember: cfg.Remember, log: cfg.Log,
+		cache: newCache(cfg.Seen), feeds: feeds{open: map[*Feed]struct{}{}}, revisions: revisions{byName: map[string]*keptRevision{}}, blobs: blobs,
+		distrust: make(chan struct{}, 1), retry: make(chan struct{}, 1), chores: make(chan struct{}, 1),
+		trouble: errConnecting, changed: make(chan struct{}),
+	}
+	s.catalog, s.runtime = coordinator.NewMirror(s.catalogDirs()...), coordinator.NewMirror(s.runtimeDirs()...)
+	return s, nil
+}
+
+// Cluster is the identity of the cluster.
+func (s *Store) Cluster() Cluster { return s.cluster }
+
+// Self is this master.
+func (s *Store) Self() Master { return s.self }
+
+// Coordinator names the backend.
+func (s *Store) Coordinator() string { return s.backend.String() }
+
+func (s *Store) where() string {
+	if s.backend.String() == "embedded" {
+		return "the embedded coordinator"
+	}
+	return "ZooKeeper at " + s.backend.String()
+}
+
+// Holding reports whether the coordinator has lost data, and an operator has yet to accept that.
+func (s *Store) Holding() bool {
+	_, _, trouble := s.state()
+	return errors.Is(trouble, errEmpty) || errors.Is(trouble, errOlder)
+}
+
+// Connected reports whether the store has a verified connection.
+func (s *Store) Connected() bool {
+	session, _, _ := s.state()
+	return session != nil
+}
+
+func (s *Store) state() (*gate, <-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.session, s.changed, s.trouble
+}
+
+// awaitSession waits briefly for a verified connection.
+func (s *Store) awaitSession(ctx context.Context) (coordinator.Session, error) {
+	var giveUp <-chan time.Time
+	for {
+		session, changed, _ := s.state()
+		if session != nil && session.pass() == nil {
+			return session, nil
+		}
+		if giveUp == nil {
+			giveUp = time.After(linkPatience)
+		}
+		select {
+		case <-changed:
+			continue
+		case <-giveUp:
+		case <-ctx.Done():
+		}
+		return nil, coordinator.ErrUnavailable
+	}
+}
+
+// Sync returns once the cache holds every change made before the call, through any master.
+func (s *Store) Sync(ctx context.Context) error {
+	err := s.catchUp(ctx, s.catalog, s.runtime)
+	if err == nil {
+		s.loaded.Store(true)
+	}
+	return s.explain(err)
+}
+
+func (s *Store) catchUp(ctx context.Context, mirrors ...*coordinator.Mirror) error {
+	for {
+		session, err := s.awaitSession(ctx)
+		if err != nil {
+			return err
+		}
+		// A commit passes through the quorum, and its reply follows the news of all before it.
+		err = session.Commit(ctx, coordinator.Check(clusterPath, coordinator.AnyVersion))
+		for _, mirror := range mirrors {
+			if err == nil {
+				err = mirror.Settle(ctx)
+			}
+		}
+		if !away(err) {
+			return err
+		}
+		if !pause(ctx, retryPause) {
+			return coordinator.ErrUnavailable // even a lost reply has changed nothing
+		}
+	}
+}
+
+// Refresh is Sync for readers, who would rather have the last known state than none. It then says why that is stale.
+func (s *Store) Refresh(ctx context.Context) (stale string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	if err = s.Sync(ctx); err != nil && s.loaded.Load() {
+		return err.Error(), nil
+	}
+	return "", err
+}
+
+// away reports whether an error is the coordinator's absence rather than its answer.
+func away(err error) bool {
+	return errors.Is(err, coordinator.ErrUnavailable) || errors.Is(err, coordinator.ErrSessionEnded) || errors.Is(err, coordinator.ErrUncertain)
+}
+
+// explain puts a coordinator's error in an operator's words.
+func (s *Store) explain(err error) error {
+	switch {
+	case errors.Is(err, coordinator.ErrUncertain):
+		return domain.Errorf(domain.Uncertain, "%s stopped answering, so the change may or may not have been made; look before you repeat it", s.where())
+	case errors.Is(err, coordinator.ErrTooLarge):
+		return domain.Errorf(domain.Invalid, "the change is too large for the coordinator to take in one step; split the application or the request")
+	case away(err):
+		_, _, trouble := s.state()
+		if trouble == nil {
+			trouble = errors.New("it is slow to answer; check its load and its disk")
+		}
+		return domain.Errorf(domain.Unavailable, "master %s cannot use %s: %v", s.self.Name, s.where(), trouble)
+	default:
+		return err
+	}
+}
+
+// read gets and decodes a node that is not cached. It returns nil if there is none.
+func read[T any](ctx context.Context, session coordinator.Session, path string) (*T, error) {
+	node, err := session.Get(ctx, path, nil)
+	if errors.Is(err, coordinator.ErrNoNode) {
+		return nil, nil //nolint:nilnil // absence is an answer
+	}
+	if err != nil {
+		return nil, err
+	}
+	record, err := decode[T](node.Data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return record, nil
+}
+
+// JoinToken is the token stored under an ID, or nil. It is as current as the last Sync or Update.
+func (s *Store) JoinToken(ctx context.Context, id string) (*JoinToken, error) {
+	session, err := s.awaitSession(ctx)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	token, err := read[JoinToken](ctx, session, child(tokensDir, id))
+	return token, s.explain(err)
+}
+
+const retryPause = 20 * time.Millisecond
+
+// pause waits, and reports whether ctx outlasted the wait.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

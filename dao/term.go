@@ -1,0 +1,123 @@
+package dao
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+// maxBacklogBytes leaves a backlog well inside one request.
+const maxBacklogBytes = 600_000
+
+// Term is this master's leadership of one pool. Every write through it is fenced.
+type Term struct {
+	store   *Store
+	poolID  string
+	session coordinator.Session
+	term    *coordinator.Term
+}
+
+// Claim tries to become a pool's leader. It fails with coordinator.ErrHeld if there is one.
+func (s *Store) Claim(ctx context.Context, poolID string) (*Term, error) {
+	session, err := s.awaitSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	election := coordinator.Election{Path: child(leadersDir, poolID), TermDir: termsDir, Grants: []coordinator.Grant{s.grant}}
+	term, err := election.Claim(ctx, session, encode(seatRecord{Master: s.self.ID}))
+	if err != nil {
+		return nil, err
+	}
+	return &Term{store: s, poolID: poolID, session: session, term: term}, nil
+}
+
+// Done closes when the term is known to be over.
+func (t *Term) Done() <-chan struct{} { return t.term.Done() }
+
+// Resign ends the term.
+func (t *Term) Resign(ctx context.Context) error { return t.term.Resign(ctx) }
+
+// Link is the state of the term's connection, and a channel that closes when that changes.
+func (t *Term) Link() (coordinator.Link, <-chan struct{}) { return t.session.Link() }
+
+// SessionTimeout is how long the coordinator takes to notice a silent session.
+func (t *Term) SessionTimeout() time.Duration { return t.session.Timeout() }
+
+// WorkChange replaces the given version of a host's work.
+type WorkChange struct {
+	HostID  string
+	Version int32
+	Work    *domain.Work
+}
+
+// Premises are the cached records that a change of work relies on.
+type Premises struct {
+	Apps    []*App
+	Reports []*Host
+}
+
+// SetWork writes the changes in as few transactions as they fit. After a failure, any of them may have been written.
+func (t *Term) SetWork(ctx context.Context, epoch int64, changes []WorkChange, premises Premises) error {
+	common := []coordinator.Op{coordinator.Set(plansPath, nil, coordinator.AnyVersion)}
+	for _, app := range premises.Apps {
+		common = append(common, coordinator.Check(child(appsDir, app.ID), app.version))
+	}
+	for _, host := range premises.Reports {
+		common = append(common, coordinator.Check(child(reportsDir, host.ID), host.reportVersion))
+	}
+	reserve := coordinator.FenceBytes
+	for _, op := range common {
+		reserve += op.Size()
+	}
+	ops := make([]coordinator.Op, len(changes))
+	for i, change := range changes {
+		ops[i] = coordinator.Set(child(workDir, change.HostID), encode(workRecord{Epoch: epoch, Work: *change.Work}), change.Version)
+	}
+	for _, batch := range coordinator.Batches(ops, reserve) {
+		if err := t.term.Commit(ctx, slices.Concat(common, batch)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SetBacklog records what waits in the pool, or as much of it as fits.
+func (t *Term) SetBacklog(ctx context.Context, backlog domain.Backlog) error {
+	data := encode(backlog)
+	for len(data) > maxBacklogBytes {
+		backlog.Waits = halve(backlog.Waits)
+		data = encode(backlog)
+	}
+	return t.term.Commit(ctx, coordinator.Set(child(backlogsDir, t.poolID), data, coordinator.AnyVersion))
+}
+
+// halve drops subjects before it drops reasons.
+func halve(waits []domain.Wait) []domain.Wait {
+	if !slices.ContainsFunc(waits, func(w domain.Wait) bool { return len(w.Subjects) > 1 }) {
+		return waits[:len(waits)/2]
+	}
+	waits = slices.Clone(waits)
+	for i, wait := range waits {
+		waits[i].Subjects = wait.Subjects[:(len(wait.Subjects)+1)/2]
+	}
+	return waits
+}
+
+// RemoveHost deletes a host whose work, at the given version, is empty.
+func (t *Term) RemoveHost(ctx context.Context, host *Host, workVersion int32) error {
+	alive := child(aliveDir, host.ID)
+	var ops []coordinator.Op
+	for _, name := range host.presences {
+		ops = append(ops, coordinator.Delete(alive+"/"+name, coordinator.AnyVersion))
+	}
+	return t.term.Commit(ctx, append(ops,
+		coordinator.Delete(alive, coordinator.AnyVersion),
+		coordinator.Delete(child(reportsDir, host.ID), coordinator.AnyVersion),
+		coordinator.Delete(child(workDir, host.ID), workVersion),
+		coordinator.Delete(child(hostsDir, host.ID), host.version),
+		coordinator.Set(plansPath, nil, coordinator.AnyVersion),
+	)...)
+}

@@ -1,0 +1,140 @@
+package dao
+
+import (
+	"fmt"
+	"maps"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+// Tx gathers one change. A method that takes a cached record makes the change depend on that being unchanged.
+type Tx struct {
+	store *Store
+	ops   []coordinator.Op
+	blobs []blob
+	edits int32
+	alone bool
+}
+
+func (tx *Tx) add(ops ...coordinator.Op) { tx.ops = append(tx.ops, ops...) }
+
+func (tx *Tx) create(dir, name string, record any, grants ...coordinator.Grant) {
+	tx.add(coordinator.Create(child(dir, name), encode(record), append(grants, tx.store.grant)...))
+}
+
+func newPoolOps(pool domain.Pool, grant coordinator.Grant) []coordinator.Op {
+	return []coordinator.Op{
+		coordinator.Create(child(poolsDir, pool.ID), encode(pool), grant),
+		coordinator.Create(child(backlogsDir, pool.ID), encode(domain.Backlog{}), grant),
+	}
+}
+
+// AddPool stores a new pool.
+func (tx *Tx) AddPool(pool domain.Pool) { tx.add(newPoolOps(pool, tx.store.grant)...) }
+
+// SetPool replaces a pool's settings.
+func (tx *Tx) SetPool(old *Pool, pool domain.Pool) {
+	tx.add(coordinator.Set(child(poolsDir, old.ID), encode(pool), old.version))
+}
+
+// NeedPool makes the change depend on the pool still being there.
+func (tx *Tx) NeedPool(id string) { tx.add(coordinator.Check(child(poolsDir, id), coordinator.AnyVersion)) }
+
+// RemovePool removes a pool, provided that nothing at all was changed since it was found empty.
+func (tx *Tx) RemovePool(pool *Pool) {
+	tx.alone = true
+	tx.add(coordinator.Delete(child(poolsDir, pool.ID), pool.version), coordinator.Delete(child(backlogsDir, pool.ID), coordinator.AnyVersion))
+}
+
+// AddHost stores a new host and makes its nodes: it may read its work, write its report and show that it is alive.
+func (tx *Tx) AddHost(host domain.Host, report domain.Report) {
+	may := func(rights coordinator.Rights) coordinator.Grant {
+		return coordinator.Grant{To: hostIdentity(host.ID, tx.store.HostPassword(host.ID)), Rights: rights}
+	}
+	tx.NeedPool(host.PoolID)
+	tx.create(hostsDir, host.ID, host)
+	tx.create(workDir, host.ID, workRecord{Epoch: tx.store.Epoch()}, may(coordinator.Read))
+	tx.create(reportsDir, host.ID, report, may(coordinator.Read|coordinator.Write))
+	tx.add(coordinator.Create(child(aliveDir, host.ID), nil, may(coordinator.Read|coordinator.Manage), tx.store.grant))
+}
+
+// SetHost replaces a host's record.
+func (tx *Tx) SetHost(old *Host, host domain.Host) {
+	tx.add(coordinator.Set(child(hostsDir, old.ID), encode(host), old.version))
+}
+
+// AddToken stores a join token.
+func (tx *Tx) AddToken(id string, token JoinToken) { tx.create(tokensDir, id, token) }
+
+// RemoveMaster forgets a master.
+func (tx *Tx) RemoveMaster(id string) {
+	tx.add(coordinator.Delete(child(mastersDir, id), coordinator.AnyVersion))
+}
+
+// AddTemplate stores a template.
+func (tx *Tx) AddTemplate(t *domain.Template) error {
+	b, err := tx.store.blobs.pack(t)
+	if err != nil {
+		return fmt.Errorf("store template %s: %w", t.Name, err)
+	}
+	tx.blobs = append(tx.blobs, b)
+	tx.create(templatesDir, t.ID, Template{ID: t.ID, Name: t.Name, Version: t.Version, Description: t.Description, Blob: b.name})
+	return nil
+}
+
+// RemoveTemplate removes a template.
+func (tx *Tx) RemoveTemplate(id string) {
+	tx.add(coordinator.Delete(child(templatesDir, id), coordinator.AnyVersion))
+}
+
+// AddDeployment takes a deployment's ID, so that no other can.
+func (tx *Tx) AddDeployment(id string) { tx.create(deploymentsDir, id, struct{}{}) }
+
+// AddApp stores a new application, whose root comes first.
+func (tx *Tx) AddApp(services []domain.Service, controls map[string]domain.Control) error {
+	revision, err := tx.addRevision(services)
+	if err != nil {
+		return err
+	}
+	tx.create(appsDir, services[0].ID, appRecord{Revision: revision.Name, Controls: controls})
+	return nil
+}
+
+// SetServices makes a new revision current.
+func (tx *Tx) SetServices(app *App, services []domain.Service) error {
+	revision, err := tx.addRevision(services)
+	if err != nil {
+		return err
+	}
+	controls := maps.Clone(app.Controls)
+	maps.DeleteFunc(controls, func(id string, _ domain.Control) bool { return revision.Tree.Service(id) == nil })
+	tx.add(coordinator.Set(child(appsDir, app.ID), encode(appRecord{Revision: revision.Name, Controls: controls}), app.version))
+	return nil
+}
+
+// SetControls replaces what is asked of an application's services.
+func (tx *Tx) SetControls(app *App, controls map[string]domain.Control) {
+	tx.add(coordinator.Set(child(appsDir, app.ID), encode(appRecord{Revision: app.Name, Controls: controls}), app.version))
+}
+
+// RemoveApp removes an application, and frees its deployment's ID if it was the last there.
+func (tx *Tx) RemoveApp(app *App) {
+	tx.add(coordinator.Delete(child(appsDir, app.ID), app.version))
+	if deployment := app.Root().DeploymentID; tx.store.HasDeployment(deployment, app.ID) {
+		tx.alone = true // or the last two could each leave the ID to the other
+	} else {
+		tx.add(coordinator.Delete(child(deploymentsDir, deployment), coordinator.AnyVersion))
+	}
+}
+
+func (tx *Tx) addRevision(services []domain.Service) (*Revision, error) {
+	b, err := tx.store.blobs.pack(revisionRecord{Services: services})
+	if err != nil {
+		return nil, fmt.Errorf("store application %s: %w", services[0].Name, err)
+	}
+	tx.blobs = append(tx.blobs, b)
+	revision := newRevision(b.name, services)
+	tx.store.revisions.put(revision)
+	return revision, nil
+}

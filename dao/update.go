@@ -1,0 +1,102 @@
+package dao
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/domain"
+	"serviced/internal/pki"
+)
+
+const updatePatience = 20 * time.Second
+
+// Update makes one change, whole or not at all. It calls build on a current cache of all but the hosts'
+// work and reports, and again whenever something that the change relies on was changed by another.
+func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, updatePatience)
+	defer cancel()
+	for attempt := 1; ; attempt++ {
+		// Read before catching up, so that the cache holds at least every edit that this counts.
+		tx := &Tx{store: s, edits: s.position().Edits}
+		if err := s.catchUp(ctx, s.catalog); err != nil {
+			return s.explain(err)
+		}
+		if err := build(tx); err != nil || len(tx.ops) == 0 {
+			return err
+		}
+		err := s.commit(ctx, tx)
+		if !overtaken(err) {
+			return s.explain(err)
+		}
+		if !pause(ctx, rand.N(time.Duration(min(attempt, 10))*retryPause)) { //nolint:gosec // jitter
+			return domain.Errorf(domain.Conflict, "other changes kept overtaking this one (%v); nothing was changed, so try again", err)
+		}
+	}
+}
+
+func overtaken(err error) bool {
+	return errors.Is(err, coordinator.ErrBadVersion) || errors.Is(err, coordinator.ErrExists) ||
+		errors.Is(err, coordinator.ErrNoNode) || errors.Is(err, coordinator.ErrNotEmpty)
+}
+
+func (s *Store) commit(ctx context.Context, tx *Tx) error {
+	inline, staged, err := s.prepareBlobs(ctx, tx.blobs)
+	if err != nil {
+		return err
+	}
+	edits := coordinator.AnyVersion
+	if tx.alone {
+		edits = tx.edits
+	}
+	count := []coordinator.Op{coordinator.Set(editsPath, nil, edits)}
+	for {
+		err := s.commitOnce(ctx, slices.Concat(inline, staged, tx.ops, count))
+		refusal, ok := errors.AsType[*coordinator.OpError](err)
+		if !ok || refusal.Index >= len(inline) || !errors.Is(err, coordinator.ErrExists) {
+			return err
+		}
+		// The blob is there already. Writing it again keeps the janitor from taking it at this very moment.
+		inline[refusal.Index] = coordinator.Set(refusal.Path, inline[refusal.Index].Data, coordinator.AnyVersion)
+	}
+}
+
+func (s *Store) prepareBlobs(ctx context.Context, blobs []blob) (inline, staged []coordinator.Op, err error) {
+	room := inlineBytes
+	for _, b := range blobs {
+		if len(b.sealed) <= room {
+			room -= len(b.sealed)
+			inline = append(inline, coordinator.Create(b.path(), b.inlineNode(), s.grant))
+			continue
+		}
+		session, err := s.awaitSession(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		keep, err := s.stage(ctx, session, b)
+		if err != nil {
+			return nil, nil, err
+		}
+		staged = append(staged, keep...)
+	}
+	return inline, staged, nil
+}
+
+func (s *Store) commitOnce(ctx context.Context, ops []coordinator.Op) error {
+	receipt := coordinator.Create(child(receiptsDir, pki.RandomID(24)), nil, s.grant)
+	attempts := 0
+	err := coordinator.CommitOnce(ctx, func(ctx context.Context) (coordinator.Session, error) {
+		attempts++
+		return s.awaitSession(ctx)
+	}, receipt, ops...)
+	// After a lost reply an attempt may still be on its way, and the receipt must stay to refuse it.
+	if err == nil && attempts == 1 {
+		s.mu.Lock()
+		s.receipts = append(s.receipts, receipt.Path)
+		s.mu.Unlock()
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/scheduler/internal/plan"
+)
+
+// poolView is what the planner has been told, and the versions that its plans must be written against.
+type poolView struct {
+	store   *dao.Store
+	planner *plan.Planner
+	pool    domain.Pool
+	hosts   map[string]*knownHost
+	apps    map[string]*dao.App
+	// epoch is one that every host's work is known to be written in.
+	epoch int64
+	// proposed names the hosts whose work was planned, and is not known to be written.
+	proposed []string
+}
+
+type knownHost struct {
+	*dao.Host
+	// The leader is ahead of the cache in what it wrote itself.
+	work    *domain.Work
+	version int32
+	epoch   int64
+}
+
+func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now time.Time) (*poolView, error) {
+	v := &poolView{store: store, planner: planner, pool: pool, hosts: map[string]*knownHost{}, apps: map[string]*dao.App{}}
+	for _, id := range store.UnreadableHosts() {
+		if store.Host(id) == nil {
+			return nil, fmt.Errorf("the record of host %s cannot be read, so what runs there is unknown", id)
+		}
+	}
+	for _, host := range store.Hosts() {
+		if err := v.updateHost(host.ID, false, now); err != nil {
+			return nil, err
+		}
+	}
+	for _, app := range store.Apps() {
+		v.updateApp(app.ID)
+	}
+	for _, id := range store.UnreadableApps() {
+		planner.FreezeApp(id)
+	}
+	return v, nil
+}
+
+// update passes on changes. If work was proposed and not written, the cache must have been caught up since.
+func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) error {
+	if pool != v.pool {
+		v.pool = pool
+		v.planner.SetPool(pool)
+	}
+	for _, id := range v.proposed {
+		if err := v.updateHost(id, true, now); err != nil {
+			return err
+		}
+	}
+	v.proposed = nil
+	for id := range changes.Hosts {
+		if err := v.updateHost(id, false, now); err != nil {
+			return err
+		}
+	}
+	for id := range changes.Apps {
+		v.updateApp(id)
+	}
+	return nil
+}
+
+func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
+	host, known := v.store.Host(id), v.hosts[id]
+	member := host != nil && host.PoolID == v.pool.ID
+	if known != nil && (!member || !host.Work.SameNode(known.Work)) {
+		v.planner.RemoveHost(id)
+		delete(v.hosts, id)
+		known = nil
+	}
+	if !member {
+		return nil
+	}
+	if known != nil {
+		if facts := describeHost(host); host.Report != known.Report || facts.Standing != describeHost(known.Host).Standing {
+			v.planner.SetHost(facts, now)
+		}
+		known.Host = host
+		if !reread && host.Work.Version-known.version <= 0 {
+			return nil
+		}
+	}
+	work, epoch, err := host.Work.Read()
+	if err != nil {
+		return err
+	}
+	if known == nil {
+		v.planner.AddHost(describeHost(host), work, now)
+	} else {
+		v.planner.SetWork(id, work, now)
+	}
+	v.hosts[id] = &knownHost{Host: host, work: work, version: host.Work.Version, epoch: epoch}
+	if epoch != v.epoch {
+		v.epoch = 0
+	}
+	return nil
+}
+
+func describeHost(host *dao.Host) plan.Host {
+	return plan.Host{
+		Standing: plan.Standing{
+			Capacity: host.Capacity(host.Report), Alive: host.Alive, Leaving: host.Report.Leaving, Gone: host.Gone(), Removing: host.Removing,
+		},
+		ID: host.ID, Name: host.Report.Name, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
+	}
+}
+
+func (v *poolView) updateApp(id string) {
+	app := v.store.App(id)
+	delete(v.apps, id)
+	if app == nil && slices.Contains(v.store.UnreadableApps(), id) {
+		v.planner.FreezeApp(id)
+		return
+	}
+	var services []plan.Service
+	if app != nil {
+		for _, s := range app.Services {
+			if s.PoolID == v.pool.ID {
+				services = append(services, plan.Describe(id, app.Name, s, app.Controls[s.ID]))
+			}
+		}
+	}
+	if len(services) > 0 {
+		v.apps[id] = app
+	}
+	v.planner.SetApp(id, services)
+}
+
+// propose turns planned work into changes. In a new epoch it rewrites all work, which tells hosts to trust it.
+func (v *poolView) propose(work map[string]*domain.Work, epoch int64) []dao.WorkChange {
+	if v.epoch != epoch {
+		for id, known := range v.hosts {
+			if known.epoch != epoch && work[id] == nil {
+				work[id] = known.work
+			}
+		}
+		if len(work) == 0 {
+			v.epoch = epoch
+		}
+	}
+	changes := make([]dao.WorkChange, 0, len(work))
+	for id, next := range work {
+		changes = append(changes, dao.WorkChange{HostID: id, Version: v.hosts[id].version, Work: next})
+		v.proposed = append(v.proposed, id)
+	}
+	return changes
+}
+
+func (v *poolView) written(changes []dao.WorkChange, epoch int64) {
+	for _, change := range changes {
+		known := v.hosts[change.HostID]
+		known.work, known.version, known.epoch = change.Work, change.Version+1, epoch
+	}
+	v.proposed, v.epoch = nil, epoch
+}
+
+func (v *poolView) premises(next plan.Plan) dao.Premises {
+	var premises dao.Premises
+	for _, id := range next.Apps {
+		premises.Apps = append(premises.Apps, v.apps[id])
+	}
+	for _, id := range next.Reports {
+		premises.Reports = append(premises.Reports, v.hosts[id].Host)
+	}
+	return premises
+}

@@ -1,0 +1,135 @@
+// Package scheduler contends for the leadership of pools, and runs the loops of those that this master leads.
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/dao"
+	"serviced/scheduler/strategy"
+)
+
+const (
+	// courtesy is how long a vacant seat is left to the master whose turn it is.
+	courtesy = time.Second
+	// snubbed is how long a master keeps its pools after another failed to take its turn.
+	snubbed        = time.Minute
+	resignPatience = 2 * time.Second
+)
+
+// Run leads this master's share of the pools until ctx ends, and then resigns them.
+func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, log *slog.Logger) {
+	c := &contender{
+		store: store, strategies: strategies, log: log,
+		leading: map[string]context.CancelFunc{}, vacantSince: map[string]time.Time{}, ended: make(chan string),
+	}
+	defer c.leaders.Wait()
+	feed := store.Watch(dao.TopicSeats | dao.TopicPools)
+	defer feed.Close()
+	for {
+		var again <-chan time.Time
+		if store.Connected() && !c.contend(ctx) {
+			again = time.After(courtesy / 4)
+		}
+		select {
+		case <-feed.Wake():
+		case <-again:
+		case poolID := <-c.ended:
+			c.leading[poolID]()
+			delete(c.leading, poolID)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+type contender struct {
+	store      *dao.Store
+	strategies strategy.Registry
+	log        *slog.Logger
+
+	leaders     sync.WaitGroup
+	leading     map[string]context.CancelFunc
+	ended       chan string
+	vacantSince map[string]time.Time
+	keepUntil   time.Time // no pool is handed over before this
+}
+
+// contend takes and gives up seats, and reports whether all is as it should be.
+func (c *contender) contend(ctx context.Context) (settled bool) {
+	if c.store.Sync(ctx) != nil {
+		return false
+	}
+	self, now := c.store.Self().ID, time.Now()
+	seats := c.seats()
+	turns, surplus := share(self, c.liveMasters(), seats)
+	for poolID := range c.vacantSince {
+		if _, vacant := turns[poolID]; !vacant {
+			delete(c.vacantSince, poolID)
+		}
+	}
+	for poolID, turn := range turns {
+		if _, known := c.vacantSince[poolID]; !known {
+			c.vacantSince[poolID] = now
+		}
+		if c.leading[poolID] != nil || (turn != self && now.Sub(c.vacantSince[poolID]) < courtesy) {
+			continue
+		}
+		if c.claim(ctx, poolID) && turn != self {
+			c.keepUntil = now.Add(snubbed)
+		}
+	}
+	if stop := c.leading[surplus]; stop != nil && now.After(c.keepUntil) {
+		c.log.Info("handing a pool over to a master that leads fewer", "pool", surplus)
+		stop()
+	}
+	return len(turns) == 0 && surplus == ""
+}
+
+func (c *contender) seats() []seat {
+	var seats []seat
+	for _, pool := range c.store.Pools() {
+		seats = append(seats, seat{pool: pool.ID, holder: pool.Leader})
+	}
+	return seats
+}
+
+func (c *contender) liveMasters() []string {
+	var ids []string
+	for _, master := range c.store.Masters() {
+		if master.Up {
+			ids = append(ids, master.ID)
+		}
+	}
+	return ids
+}
+
+func (c *contender) claim(ctx context.Context, poolID string) bool {
+	term, err := c.store.Claim(ctx, poolID)
+	if err != nil {
+		if !errors.Is(err, coordinator.ErrHeld) && ctx.Err() == nil {
+			c.log.Warn("cannot claim a pool", "pool", poolID, "error", err)
+		}
+		return false
+	}
+	leading, stop := context.WithCancel(ctx)
+	c.leading[poolID] = stop
+	c.leaders.Go(func() {
+		log := c.log.With("pool", poolID)
+		log.Info("leading the pool")
+		lead(leading, c.store, term, poolID, c.strategies, log)
+		resigning, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignPatience)
+		defer cancel()
+		_ = term.Resign(resigning) // the seat is freed as soon as it can be in any case
+		log.Info("no longer leading the pool")
+		select {
+		case c.ended <- poolID:
+		case <-ctx.Done():
+		}
+	})
+	return true
+}

@@ -1,0 +1,148 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/scheduler/internal/plan"
+	"serviced/scheduler/strategy"
+)
+
+const (
+	firstRetry = 10 * time.Millisecond
+	lastRetry  = 2 * time.Second
+)
+
+var errPoolRemoved = errors.New("the pool was removed")
+
+// serviceLoop carries changes from the cache to the planner, and plans from the planner to the coordinator.
+type serviceLoop struct {
+	store      *dao.Store
+	term       *dao.Term
+	feed       *dao.Feed
+	poolID     string
+	strategies strategy.Registry
+	log        *slog.Logger
+
+	view *poolView // nil until the pool has been loaded
+	// link is the connection that the cache was last caught up on.
+	link coordinator.Link
+	// unsure is set when the last plan may be only partly written.
+	unsure bool
+	// backlog is the planner's latest, and stored is the last one written.
+	backlog, stored *domain.Backlog
+}
+
+func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, log *slog.Logger) {
+	l := &serviceLoop{
+		store: store, term: term, poolID: poolID, strategies: strategies, log: log,
+		feed: store.Watch(dao.TopicPools | dao.TopicHosts | dao.TopicApps),
+	}
+	defer l.feed.Close()
+	retry := firstRetry
+	for {
+		link, linkChanged := term.Link()
+		var wake <-chan struct{}
+		var alarm <-chan time.Time
+		if link.Up {
+			recheck, err := l.step(ctx, link)
+			switch {
+			case ctx.Err() != nil, errors.Is(err, errPoolRemoved), errors.Is(err, coordinator.ErrDeposed):
+				return
+			case err != nil:
+				if retry < lastRetry && 2*retry >= lastRetry { // a conflict or two is routine
+					log.Warn("cannot place instances; trying on", "error", err)
+				}
+				l.unsure, alarm, retry = true, time.After(retry), min(2*retry, lastRetry)
+			default:
+				wake, retry = l.feed.Wake(), firstRetry
+				if !recheck.IsZero() {
+					alarm = time.After(time.Until(recheck))
+				}
+			}
+		}
+		select {
+		case <-wake:
+		case <-alarm:
+		case <-linkChanged:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck time.Time, err error) {
+	if err := l.observe(ctx, link); err != nil {
+		return time.Time{}, err
+	}
+	next := l.view.planner.Plan(time.Now())
+	for _, name := range next.Lost {
+		l.log.Info("a silent host's time is up", "host", name)
+	}
+	if next.Backlog != nil {
+		l.backlog = next.Backlog
+	}
+	return next.Recheck, l.carryOut(ctx, next)
+}
+
+// observe brings the planner up to date.
+func (l *serviceLoop) observe(ctx context.Context, link coordinator.Link) error {
+	if link != l.link || l.unsure {
+		if err := l.store.Sync(ctx); err != nil {
+			return err
+		}
+	}
+	changes, now := l.feed.Take(), time.Now()
+	pool := l.store.Pool(l.poolID)
+	if pool == nil {
+		return errPoolRemoved
+	}
+	var err error
+	if l.view == nil {
+		l.view, err = loadPool(l.store, pool.Pool, plan.New(pool.Pool, l.strategies, l.term.SessionTimeout(), now), now)
+	} else {
+		if link != l.link {
+			l.view.planner.Reconnected(now)
+		}
+		err = l.view.update(pool.Pool, changes, now)
+	}
+	if err != nil {
+		l.view = nil
+		return err
+	}
+	l.link, l.unsure = link, false
+	return nil
+}
+
+func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
+	epoch := l.store.Epoch()
+	if changes := l.view.propose(next.Work, epoch); len(changes) > 0 {
+		if err := l.term.SetWork(ctx, epoch, changes, l.view.premises(next)); err != nil {
+			return fmt.Errorf("write the work of %d hosts: %w", len(changes), err)
+		}
+		l.view.written(changes, epoch)
+	}
+	if !reflect.DeepEqual(l.backlog, l.stored) {
+		l.stored = nil
+		if err := l.term.SetBacklog(ctx, *l.backlog); err != nil {
+			return fmt.Errorf("write what waits: %w", err)
+		}
+		l.stored = l.backlog
+	}
+	for _, id := range next.Drained {
+		known := l.view.hosts[id]
+		l.unsure = true // the cache must catch up, or the host would seem to have joined again
+		if err := l.term.RemoveHost(ctx, known.Host, known.version); err != nil {
+			return fmt.Errorf("remove host %s: %w", known.Report.Name, err)
+		}
+		l.log.Info("removed a host", "host", known.Report.Name)
+	}
+	return nil
+}
