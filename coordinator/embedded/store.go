@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -45,27 +46,29 @@ func openStore(dir string) (*store, content, error) {
 	s := &store{}
 	var c content
 	err := survive(func() (err error) {
-		options := &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType}
-		if s.db, err = bolt.Open(filepath.Join(dir, fileName), 0o600, options); err != nil {
-			return err
+		if s.db, err = openFile(filepath.Join(dir, fileName)); err == nil {
+			c, err = s.load()
 		}
-		c, err = s.load()
 		return err
 	})
 	if err == nil {
 		err = errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
 	}
-	switch {
-	case err == nil:
-		return s, c, nil
-	case s.db != nil:
+	if err != nil && s.db != nil {
 		err = errors.Join(err, s.close())
-	case errors.Is(err, bolterrors.ErrTimeout):
-		err = errors.New("it is in use: stop the other serviced, or choose another data directory")
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
-		err = damaged(err)
 	}
-	return nil, content{}, err
+	return s, c, err
+}
+
+func openFile(file string) (*bolt.DB, error) {
+	db, err := bolt.Open(file, 0o600, &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType})
+	if _, fromSystem := errors.AsType[syscall.Errno](err); err == nil || fromSystem {
+		return db, err
+	}
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, errors.New("it is in use: stop the other serviced, or choose another data directory")
+	}
+	return nil, damaged(err)
 }
 
 // survive turns the panics and memory faults with which bbolt meets a damaged file into an error.
