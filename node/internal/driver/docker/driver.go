@@ -1,0 +1,238 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/events"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"serviced/domain"
+	"serviced/node/internal/driver"
+)
+
+// The labels of our containers.
+const (
+	labelCluster = "serviced.cluster"
+	labelHost    = "serviced.host"
+	labelKey     = "serviced.key"
+	labelService = "serviced.service"
+	labelIndex   = "serviced.index"
+	labelPath    = "serviced.path"
+)
+
+// Driver is the Docker runtime of one host.
+type Driver struct {
+	engine
+	pulls
+	clusterID, hostID string
+	root              string
+}
+
+// New returns the driver of a host whose instance directories lie under root. It does not call the engine.
+func New(clusterID, hostID, root string) (*Driver, error) {
+	d := &Driver{clusterID: clusterID, hostID: hostID, root: root}
+	if err := d.connect(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Check implements driver.Driver.
+func (d *Driver) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return d.check(ctx, d.root)
+}
+
+func (d *Driver) owns(labels map[string]string) bool {
+	return labels[labelCluster] == d.clusterID && labels[labelHost] == d.hostID
+}
+
+func (d *Driver) ownFilter() filters.Args {
+	return filters.NewArgs(filters.Arg("label", labelCluster+"="+d.clusterID), filters.Arg("label", labelHost+"="+d.hostID))
+}
+
+// List implements driver.Driver.
+func (d *Driver) List(ctx context.Context) (map[string]driver.Unit, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	found, err := d.api().ContainerList(ctx, container.ListOptions{All: true, Filters: d.ownFilter()})
+	if err != nil {
+		return nil, errors.Join(d.silent(err), d.connect())
+	}
+	units := make(map[string]driver.Unit, len(found))
+	for _, c := range found {
+		// An image committed from one of our containers passes on the labels, but not the mounts.
+		key := c.Labels[labelKey]
+		if !mountsStatus(c.Mounts) {
+			continue
+		}
+		unit := driver.Unit{ContainerID: c.ID, Running: c.State == container.StateRunning || c.State == container.StatePaused}
+		if c.State == container.StateExited {
+			unit.Exit, unit.LastWords = d.postMortem(ctx, c.ID)
+		}
+		units[key] = unit
+	}
+	return units, nil
+}
+
+// postMortem tells what it can of how a container ended.
+func (d *Driver) postMortem(ctx context.Context, id string) (exit *domain.Exit, lastWords string) {
+	c, err := d.api().ContainerInspect(ctx, id)
+	if err != nil || c.State.Running {
+		return nil, ""
+	}
+	at, err := time.Parse(time.RFC3339Nano, c.State.FinishedAt)
+	if err != nil {
+		return nil, ""
+	}
+	exit = &domain.Exit{Code: c.State.ExitCode, At: at, OutOfMemory: c.State.OOMKilled}
+	if exit.Code == 0 || exit.Code > 128 {
+		return exit, ""
+	}
+	var output bytes.Buffer
+	_ = d.copyLogs(ctx, id, domain.LogOptions{Tail: 1}, io.Discard, &output) // the exit code is enough
+	return exit, strings.TrimSpace(output.String())
+}
+
+// Watch implements driver.Driver.
+func (d *Driver) Watch(ctx context.Context, changed func()) {
+	const shortest, longest = 100 * time.Millisecond, 2 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		d.followEvents(ctx, changed)
+		changed()
+		if time.Since(began) > readTimeout {
+			pause = shortest
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// followEvents returns when the stream breaks. List then finds out why.
+func (d *Driver) followEvents(ctx context.Context, changed func()) {
+	api := d.api()
+	// A client's first call negotiates under a lock, so it must be one with a deadline.
+	brief, cancel := context.WithTimeout(ctx, readTimeout)
+	_, err := api.ServerVersion(brief)
+	cancel()
+	if err != nil {
+		return
+	}
+	filter := d.ownFilter()
+	filter.Add("type", string(events.ContainerEventType))
+	for _, action := range []events.Action{events.ActionCreate, events.ActionStart, events.ActionDie, events.ActionDestroy} {
+		filter.Add("event", string(action))
+	}
+	messages, failed := api.Events(ctx, events.ListOptions{Filters: filter})
+	// Some engines announce a change before their listing shows it, and all answer
+	// before they have subscribed, so each piece of news is followed by a second look.
+	again := time.NewTimer(time.Second)
+	defer again.Stop()
+	for {
+		changed()
+		select {
+		case <-messages:
+			again.Reset(time.Second)
+		case <-again.C:
+		case <-failed:
+			return
+		}
+	}
+}
+
+// find returns the ID of the instance's container, or "" if it has none.
+// It goes by label, since an operator may have renamed the container.
+func (d *Driver) find(ctx context.Context, key string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	filter := d.ownFilter()
+	filter.Add("label", labelKey+"="+key)
+	found, err := d.api().ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
+	if err != nil {
+		return "", d.silent(err)
+	}
+	for _, c := range found {
+		if mountsStatus(c.Mounts) {
+			return c.ID, nil
+		}
+	}
+	return "", nil
+}
+
+// Remove implements driver.Driver.
+func (d *Driver) Remove(ctx context.Context, key string, grace time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, grace+changeTimeout)
+	defer cancel()
+	id, err := d.find(ctx, key)
+	if err != nil || id == "" {
+		return err
+	}
+	if seconds := int(grace.Seconds()); seconds > 0 {
+		err := d.api().ContainerStop(ctx, id, container.StopOptions{Timeout: &seconds})
+		// A paused container refuses to stop on some engines. Only force helps there.
+		if err != nil && !cerrdefs.IsNotFound(err) && !cerrdefs.IsConflict(err) {
+			return fmt.Errorf("stop the container: %w", err)
+		}
+	}
+	return d.delete(ctx, id, true)
+}
+
+// delete returns once the container is gone, also if someone else is removing it.
+func (d *Driver) delete(ctx context.Context, id string, force bool) error {
+	for {
+		err := d.api().ContainerRemove(ctx, id, container.RemoveOptions{Force: force, RemoveVolumes: true})
+		if err == nil || cerrdefs.IsNotFound(err) {
+			return nil
+		}
+		if !cerrdefs.IsConflict(err) || !strings.Contains(err.Error(), "already in progress") {
+			return fmt.Errorf("remove the container: %w", err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// Logs implements driver.Driver.
+func (d *Driver) Logs(ctx context.Context, key string, options domain.LogOptions, stdout, stderr io.Writer) error {
+	id, err := d.find(ctx, key)
+	if err != nil {
+		return domain.Errorf(domain.Unavailable, "%v", err)
+	}
+	if id != "" {
+		err = d.copyLogs(ctx, id, options, stdout, stderr)
+	}
+	if id == "" || cerrdefs.IsNotFound(err) || cerrdefs.IsConflict(err) {
+		return domain.Errorf(domain.NotFound, "it has no container")
+	}
+	return err
+}
+
+func (d *Driver) copyLogs(ctx context.Context, id string, options domain.LogOptions, stdout, stderr io.Writer) error {
+	request := container.LogsOptions{ShowStdout: true, ShowStderr: true, Follow: options.Follow, Timestamps: options.Timestamps}
+	if options.Tail >= 0 {
+		request.Tail = strconv.Itoa(options.Tail)
+	}
+	stream, err := d.api().ContainerLogs(ctx, id, request)
+	if err == nil {
+		defer stream.Close()
+		_, err = stdcopy.StdCopy(stdout, stderr, stream)
+	}
+	if err != nil {
+		return fmt.Errorf("read the container's output: %w", err)
+	}
+	return nil
+}

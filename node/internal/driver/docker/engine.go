@@ -1,0 +1,106 @@
+// Package docker runs supervisors in containers, on the engine in DOCKER_HOST.
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/client"
+)
+
+// The client sets no timeouts of its own.
+const (
+	probeTimeout  = 5 * time.Second
+	readTimeout   = 10 * time.Second
+	changeTimeout = 2 * time.Minute
+)
+
+// engine is a connection that can be replaced.
+type engine struct{ current atomic.Pointer[client.Client] }
+
+func (e *engine) api() *client.Client { return e.current.Load() }
+
+// connect makes a new client. A client settles on an API version once,
+// and an engine that went away may come back as one that refuses that version.
+func (e *engine) connect() error {
+	api, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation())
+	if err != nil {
+		return fmt.Errorf("cannot use the Docker engine: %w; check DOCKER_HOST and DOCKER_CERT_PATH", err)
+	}
+	if old := e.current.Swap(api); old != nil {
+		_ = old.Close() // this only drops idle connections
+	}
+	return nil
+}
+
+// Close drops the idle connections. Later calls make new ones.
+func (e *engine) Close() error { return e.api().Close() }
+
+// silent words the failure of a call that any working engine answers.
+func (e *engine) silent(err error) error {
+	host := e.api().DaemonHost()
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		return fmt.Errorf("this user may not open the Docker engine's socket at %s: "+
+			"check the socket's rights and the docker group, or set DOCKER_HOST", host)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the Docker engine at %s does not answer in time: check its log and its load, and DOCKER_HOST", host)
+	case client.IsErrConnectionFailed(err):
+		return fmt.Errorf("the Docker engine at %s does not answer: check that it runs, DOCKER_HOST, and the socket's rights", host)
+	default:
+		return fmt.Errorf("the Docker engine at %s does not answer as it should (%w): check that it runs, and DOCKER_HOST", host, err)
+	}
+}
+
+// check finds out whether the engine can run our binary from path.
+func (e *engine) check(ctx context.Context, path string) error {
+	api := e.api()
+	version, err := api.ServerVersion(ctx)
+	if err != nil {
+		return e.silent(err)
+	}
+	if version.Os != runtime.GOOS || version.Arch != runtime.GOARCH {
+		return fmt.Errorf("the Docker engine at %s runs %s/%s containers, which cannot run this %s/%s binary as their supervisor: "+
+			"run serviced on the engine's machine, or use the process runtime",
+			api.DaemonHost(), version.Os, version.Arch, runtime.GOOS, runtime.GOARCH)
+	}
+	// The engine checks mounts before it looks for the image, and no image has this ID, so nothing is made.
+	_, err = api.ContainerCreate(ctx,
+		&container.Config{Image: "sha256:" + strings.Repeat("0", 64)},
+		&container.HostConfig{Mounts: []mount.Mount{bind(path, supervisorMount, true)}}, nil, nil, "")
+	if cerrdefs.IsInvalidArgument(err) && strings.Contains(err.Error(), path) {
+		return fmt.Errorf("the Docker engine at %s cannot see %s, so it cannot mount the supervisor into containers: "+
+			"check that DOCKER_HOST names an engine on this machine, and that it sees that path under the same name",
+			api.DaemonHost(), path)
+	}
+	return nil
+}
+
+// Probe returns why containers cannot be run from this binary, if they cannot.
+func Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var e engine
+	if err := e.connect(); err != nil {
+		return err
+	}
+	defer e.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find this binary: %w", err)
+	}
+	return e.check(ctx, self)
+}
+
+func bind(source, target string, readOnly bool) mount.Mount {
+	return mount.Mount{Type: mount.TypeBind, Source: source, Target: target, ReadOnly: readOnly}
+}

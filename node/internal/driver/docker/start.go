@@ -1,0 +1,183 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/mount"
+
+	"serviced/domain"
+	"serviced/node/internal/driver"
+	"serviced/node/internal/instance"
+)
+
+// Where a container sees our files.
+const (
+	supervisorMount              = "/.serviced/bin"
+	instanceMount   instance.Dir = "/.serviced/instance"
+)
+
+func mountsStatus(mounts []container.MountPoint) bool {
+	return slices.ContainsFunc(mounts, func(m container.MountPoint) bool { return m.Destination == instanceMount.StatusFile() })
+}
+
+// Start implements driver.Driver.
+func (d *Driver) Start(ctx context.Context, launch driver.Launch) (driver.Unit, error) {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	id, err := d.revive(ctx, launch)
+	if err == nil && id == "" {
+		if id, err = d.create(ctx, launch); err == nil {
+			err = d.start(ctx, id)
+		}
+	}
+	if err != nil {
+		return driver.Unit{}, err
+	}
+	return driver.Unit{ContainerID: id, Running: true}, nil
+}
+
+// revive starts the container that the instance had, which keeps its files and its logs.
+// It returns "" if a new one is needed.
+func (d *Driver) revive(ctx context.Context, launch driver.Launch) (string, error) {
+	id, err := d.find(ctx, launch.Key)
+	if err != nil || id == "" {
+		return "", err
+	}
+	if _, err := launch.Dir.ReadPlan(); err == nil && d.start(ctx, id) == nil {
+		return id, nil
+	}
+	// Without force, this spares a container that started although the reply was lost.
+	return "", d.delete(ctx, id, false)
+}
+
+func (d *Driver) start(ctx context.Context, id string) error {
+	err := d.api().ContainerStart(ctx, id, container.StartOptions{})
+	if err == nil {
+		return nil
+	}
+	if c, inspectErr := d.api().ContainerInspect(ctx, id); inspectErr == nil && c.State.Running {
+		return nil
+	}
+	return fmt.Errorf("start the container: %w", err)
+}
+
+func (d *Driver) create(ctx context.Context, launch driver.Launch) (string, error) {
+	img, err := d.api().ImageInspect(ctx, launch.Spec.Image)
+	if err != nil {
+		return "", fmt.Errorf("inspect the image %s: %w", launch.Spec.Image, err)
+	}
+	plan, err := planFor(launch, &img)
+	if err != nil {
+		return "", err
+	}
+	if err := launch.Dir.WritePlan(plan); err != nil {
+		return "", err
+	}
+	name := d.name(launch)
+	created, err := d.api().ContainerCreate(ctx, d.config(launch), hostConfig(launch), nil, nil, name)
+	if err == nil {
+		return created.ID, nil
+	}
+	// The engine may have made it all the same, for this call or an earlier one.
+	if c, inspectErr := d.api().ContainerInspect(ctx, name); inspectErr == nil && d.owns(c.Config.Labels) && c.Config.Labels[labelKey] == launch.Key {
+		return c.ID, nil
+	}
+	if cerrdefs.IsConflict(err) {
+		return "", fmt.Errorf("create the container: the name %s is taken; if it stays so, remove or rename the container that has it", name)
+	}
+	return "", fmt.Errorf("create the container: %w", err)
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// name reads well in `docker ps`, and is the same at every try, so the engine refuses a second container.
+func (d *Driver) name(launch driver.Launch) string {
+	service := notInName.ReplaceAllString(path.Base(launch.Spec.Path), "_")
+	sum := sha256.Sum256([]byte(d.clusterID + "/" + d.hostID + "/" + launch.Key))
+	return fmt.Sprintf("serviced-%.40s-%d-%x", service, launch.Spec.Index, sum[:6])
+}
+
+func planFor(launch driver.Launch, img *image.InspectResponse) (*instance.Plan, error) {
+	spec := launch.Spec
+	plan := &instance.Plan{
+		Runtime:    domain.RuntimeDocker,
+		Supervisor: launch.Supervisor.Name,
+		Command:    spec.Command,
+		User:       spec.RunAs,
+		Login:      spec.RunAs != "" && spec.RunAs != "root",
+		WorkDir:    "/",
+		Env:        launch.Env,
+		Files:      spec.Files,
+		PIDFile:    spec.PIDFile,
+		Lease:      launch.Lease,
+	}
+	if own := img.Config; own != nil {
+		plan.Env = slices.Concat(own.Env, launch.Env)
+		if spec.Command == "" {
+			plan.Argv = slices.Concat(own.Entrypoint, own.Cmd)
+			plan.User = cmp.Or(spec.RunAs, own.User)
+			plan.WorkDir = cmp.Or(own.WorkingDir, "/")
+			plan.StopSignal = own.StopSignal
+		}
+	}
+	if plan.Command == "" && len(plan.Argv) == 0 {
+		return nil, errors.New("neither the service nor its image " + spec.Image + " has a command: give the service a Command")
+	}
+	return plan, nil
+}
+
+func (d *Driver) config(launch driver.Launch) *container.Config {
+	spec := launch.Spec
+	return &container.Config{
+		Image:      spec.Image,
+		Hostname:   spec.Hostname,
+		Env:        launch.Env,
+		Entrypoint: launch.Supervisor.Command(supervisorMount, "supervise", string(instanceMount)),
+		// The supervisor needs root to write files, and switches to the command's user itself.
+		User:        "0:0",
+		StopSignal:  "SIGTERM",
+		StopTimeout: new(int(instance.StopGrace.Seconds()) + 2),
+		// The image's own check would run as root, and nothing reads its result.
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		Labels: map[string]string{
+			labelCluster: d.clusterID,
+			labelHost:    d.hostID,
+			labelKey:     launch.Key,
+			labelService: spec.ServiceID,
+			labelIndex:   strconv.Itoa(spec.Index),
+			labelPath:    spec.Path,
+		},
+	}
+}
+
+func hostConfig(launch driver.Launch) *container.HostConfig {
+	spec := launch.Spec
+	config := &container.HostConfig{
+		Mounts: []mount.Mount{
+			bind(launch.Supervisor.Dir, supervisorMount, true),
+			bind(launch.Dir.Control(), instanceMount.Control(), true),
+			bind(launch.Dir.StatusFile(), instanceMount.StatusFile(), false),
+		},
+		// An engine's default init would take the supervisor's place as PID 1.
+		Init:        new(false),
+		LogConfig:   container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "2"}},
+		Privileged:  spec.Privileged,
+		OomScoreAdj: spec.OomScoreAdj,
+		Resources:   container.Resources{Memory: max(int64(spec.MemoryLimit), 0), CPUShares: max(spec.CPUShares, 0)},
+	}
+	if spec.OomKillDisable {
+		config.OomKillDisable = new(true)
+	}
+	return config
+}

@@ -1,0 +1,64 @@
+package instance
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"serviced/domain"
+)
+
+// StopGrace is how long a command has between SIGTERM and SIGKILL.
+const StopGrace = 30 * time.Second
+
+// AliveFD is the descriptor on which the supervisor of a process inherits the writing end of a
+// named pipe. The agent reads end-of-file from it once nothing of the instance runs.
+const AliveFD = 3
+
+// Plan is what a supervisor is to run. It does not change while the supervisor lives.
+type Plan struct {
+	Runtime domain.Runtime
+	// Supervisor names the copy of our binary that runs the plan.
+	Supervisor string
+
+	// Command is shell text. Without it, Argv is executed as it is.
+	Command string   `json:",omitempty"`
+	Argv    []string `json:",omitempty"`
+	// User is user or user:group. Empty leaves the supervisor's.
+	User string `json:",omitempty"`
+	// Login runs Command through a login shell, where there is a bash.
+	Login   bool `json:",omitempty"`
+	WorkDir string
+	// Env is laid over the supervisor's environment. Later entries win.
+	Env        []string
+	Files      []domain.ConfigFile `json:",omitempty"`
+	PIDFile    string              `json:",omitempty"`
+	StopSignal string              `json:",omitempty"` // a name or a number; SIGTERM by default
+
+	// Lease is the length of the lease, or 0 if the instance is not fenced.
+	Lease time.Duration `json:",omitempty"`
+	// Notice is shown as the instance's message while all is well.
+	Notice string `json:",omitempty"`
+}
+
+// WritePlan stores the plan for the next supervisor.
+func (d Dir) WritePlan(plan *Plan) error { return Save(d.planFile(), plan) }
+
+// ReadPlan returns the stored plan.
+func (d Dir) ReadPlan() (*Plan, error) {
+	var plan Plan
+	if err := Load(d.planFile(), &plan); err != nil {
+		return nil, err
+	}
+	return &plan, nil
+}
+
+// WithdrawPlan comes before a stop. A supervisor reads its plan only once it listens
+// for signals, so one that is too young to hear the stop finds nothing to run.
+func (d Dir) WithdrawPlan() error {
+	if err := os.Remove(d.planFile()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"serviced/domain"
+	"serviced/node/internal/backoff"
+	"serviced/node/internal/driver"
+	"serviced/node/internal/instance"
+)
+
+type slotID struct {
+	runtime domain.Runtime
+	key     string
+}
+
+// keyShape also keeps a key from naming anything but a directory of its own.
+var keyShape = regexp.MustCompile(`^\w[\w.-]{0,150}-\d+-\d+$`)
+
+func validKey(key string) bool { return keyShape.MatchString(key) }
+
+// slot is what the loop knows of an assignment, or of the remains of one. Times are on the boot clock.
+type slot struct {
+	slotID
+	// place is the service and index, which its runs on this host share. Serial orders them.
+	place  string
+	serial int64
+
+	assignment *domain.Assignment // nil if it is not in the work
+	deadline   time.Duration      // of its lease
+
+	spec     *domain.InstanceSpec
+	fetched  bool // its image was there when last asked for
+	launched bool // its spec is on disk
+	hasDir   bool
+
+	unit       *driver.Unit // nil if it has none
+	upSince    time.Duration
+	status     instance.Status
+	statusPath string // set once its status is followed
+	// deadLife is the Life of the last supervisor that is known to be dead.
+	deadLife int
+
+	doing   action
+	cancel  context.CancelFunc // of that step
+	pulling bool
+	// changedIn is the survey round in which a step last changed the unit. Only later rounds show the result.
+	changedIn int
+
+	failure  string // of the last step
+	attempts backoff.Counter
+	deaths   backoff.Counter
+	startAt  time.Duration // the earliest next fetch or start
+	removeAt time.Duration // the earliest next removal
+}
+
+func newSlot(id slotID) *slot {
+	cut := max(strings.LastIndexByte(id.key, '-'), 0)
+	serial, _ := strconv.ParseInt(strings.TrimPrefix(id.key[cut:], "-"), 10, 64) // a misshapen key is refused later
+	return &slot{slotID: id, place: id.key[:cut], serial: serial}
+}
+
+func (s *slot) running() bool { return s.unit != nil && s.unit.Running }
+
+// changing reports whether a step under way may change the unit.
+func (s *slot) changing() bool { return s.doing != actionNone && s.doing != actionFetch }
+
+func (s *slot) traces() bool { return s.hasDir || s.unit != nil || s.changing() }
+
+func (s *slot) fenced() bool {
+	return s.assignment != nil && s.assignment.OnDisconnect == domain.DisconnectFence
+}
+
+// precedes reports whether s must be gone before other, of the same place, may start or be called stopped.
+func (s *slot) precedes(other *slot) bool {
+	return s != other && s.traces() && (s.serial < other.serial || s.assignment == nil)
+}
+
+// observe takes in what a survey found, and reports whether the supervisor has died since the last.
+func (s *slot) observe(unit *driver.Unit, now time.Duration) (died bool) {
+	was := s.running()
+	s.unit = unit
+	switch {
+	case !s.running():
+		s.deadLife = s.status.Life
+		if was {
+			s.fetched = false
+			s.startAt = now + s.deaths.Ended(now-s.upSince)
+		}
+	case !was:
+		s.upSince = now
+		s.succeed()
+	}
+	return was && !s.running()
+}
+
+func (s *slot) succeed() { s.failure, s.attempts = "", backoff.Counter{} }
+
+// leaseOf never lets a fenced assignment run unfenced for want of a length.
+func leaseOf(a *domain.Assignment) time.Duration {
+	switch {
+	case a.OnDisconnect != domain.DisconnectFence:
+		return 0
+	case a.FenceSeconds <= 0:
+		return domain.MinFenceSeconds * time.Second
+	default:
+		return a.Lease()
+	}
+}

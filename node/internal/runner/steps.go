@@ -1,0 +1,230 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"serviced/domain"
+	"serviced/node/internal/driver"
+	"serviced/node/internal/instance"
+)
+
+const (
+	maxStarts    = 8
+	maxSpecCalls = 16
+	specTimeout  = 15 * time.Second
+	// specRetry caps the back-off while no master answers, which is no fault of the instance.
+	specRetry = 3 * time.Second
+	// removalGrace lets the supervisor be the one to kill its command, and to say so.
+	removalGrace = instance.StopGrace + 2*time.Second
+)
+
+// advance starts the step that an instance needs, if it has none under way.
+func (l *loop) advance(ctx context.Context, s *slot, at situation) {
+	if s.doing == actionFetch && at.ending() {
+		s.cancel()
+	}
+	if s.doing != actionNone {
+		return
+	}
+	id := s.slotID
+	switch decide(at) {
+	case actionFetch:
+		l.fetch(ctx, s)
+	case actionStart:
+		// The turn is taken here, so that a start is decided just before it is made.
+		if l.starting < maxStarts {
+			l.start(ctx, s)
+		}
+	case actionKill:
+		l.log.Warn("killing an instance that has outstayed its lease", "instance", s.key)
+		l.step(ctx, s, actionKill, func(ctx context.Context) (func(), error) {
+			return func() { s.unit, s.deadLife = nil, s.status.Life }, l.drivers[id.runtime].Remove(ctx, id.key, 0)
+		})
+	case actionRemove:
+		s.launched = false
+		l.step(ctx, s, actionRemove, func(ctx context.Context) (func(), error) {
+			return func() {
+				l.statuses.forget(s)
+				s.hasDir, s.unit, s.status, s.deadLife = false, nil, instance.Status{}, 0
+			}, l.remove(ctx, id, removalGrace)
+		})
+	case actionNone:
+	}
+}
+
+// step runs work in the background. If that succeeds, the loop calls the function that it returns.
+func (l *loop) step(ctx context.Context, s *slot, what action, work func(context.Context) (func(), error)) {
+	stepCtx, cancel := context.WithCancel(ctx)
+	s.doing, s.cancel = what, cancel
+	l.tasks.Go(func() {
+		record, err := work(stepCtx)
+		abandoned := stepCtx.Err() != nil
+		cancel()
+		l.tell(ctx, func() {
+			if s.changing() {
+				s.changedIn = l.round
+				l.runtimes[s.runtime].stale = true
+			}
+			if what == actionStart {
+				l.starting--
+			}
+			s.doing, s.pulling = actionNone, false
+			if err == nil {
+				record()
+			} else if !abandoned {
+				l.fail(s, what, err)
+			}
+		})
+	})
+}
+
+func (l *loop) fail(s *slot, what action, err error) {
+	wait := s.attempts.Failed()
+	if errors.Is(err, errNoSpec) {
+		wait = min(wait, specRetry)
+	}
+	if what == actionRemove || what == actionKill {
+		s.removeAt = l.clock.Now() + wait
+	} else {
+		s.startAt, s.fetched = l.clock.Now()+wait, false
+	}
+	if err.Error() != s.failure {
+		l.log.Warn("cannot "+string(what)+" an instance; will keep trying", "instance", s.key, "error", err)
+	}
+	s.failure = err.Error()
+}
+
+var errNoSpec = errors.New("cannot get its spec from a master")
+
+func (l *loop) fetch(ctx context.Context, s *slot) {
+	a, spec := *s.assignment, s.spec
+	l.step(ctx, s, actionFetch, func(ctx context.Context) (_ func(), err error) {
+		if spec == nil {
+			if spec, err = l.askSpec(ctx, &a); err != nil {
+				return nil, err
+			}
+		}
+		pulling := func() { l.tell(ctx, func() { s.pulling = true }) }
+		return func() { s.spec, s.fetched = spec, true }, l.drivers[a.Runtime].Fetch(ctx, spec, pulling)
+	})
+}
+
+func (l *loop) askSpec(ctx context.Context, a *domain.Assignment) (*domain.InstanceSpec, error) {
+	select {
+	case l.specTurns <- struct{}{}:
+		defer func() { <-l.specTurns }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, specTimeout)
+	defer cancel()
+	spec, err := l.up.Spec(ctx, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
+	switch domain.KindOf(err) {
+	case "":
+		return spec, nil
+	case domain.Invalid:
+		return nil, fmt.Errorf("its spec cannot be evaluated: %w", err)
+	default:
+		return nil, fmt.Errorf("%w: %w", errNoSpec, err)
+	}
+}
+
+func (l *loop) start(ctx context.Context, s *slot) {
+	id, saved := s.slotID, s.launched
+	launch := driver.Launch{Key: s.key, Dir: l.dir(id), Spec: s.spec, Env: l.environment(s.spec), Lease: leaseOf(s.assignment)}
+	// The loop alone writes leases, so an older one never lands on a newer.
+	s.hasDir = true
+	err := launch.Dir.Create()
+	if err == nil && s.fenced() {
+		err = launch.Dir.WriteLease(l.clock, s.deadline)
+	}
+	if err != nil {
+		l.fail(s, actionStart, err)
+		return
+	}
+	l.statuses.follow(s, launch.Dir)
+	l.starting++
+	l.step(ctx, s, actionStart, func(ctx context.Context) (_ func(), err error) {
+		if launch.Supervisor, err = l.copies.Current(); err != nil {
+			return nil, err
+		}
+		if !saved {
+			if err := instance.Save(specFile(launch.Dir), launch.Spec); err != nil {
+				return nil, err
+			}
+			l.tell(ctx, func() { s.launched = true })
+		}
+		unit, err := l.drivers[id.runtime].Start(ctx, launch)
+		if err != nil {
+			return nil, err
+		}
+		rememberContainer(launch.Dir, unit.ContainerID)
+		return func() { s.observe(&unit, l.clock.Now()) }, nil
+	})
+}
+
+// environment is the spec's variables, and those that tell an instance who it is.
+func (r *Runner) environment(spec *domain.InstanceSpec) []string {
+	env := []string{
+		"CONTROLPLANE=1",
+		"CONTROLPLANE_SERVICED_ID=" + spec.ServiceID,
+		"CONTROLPLANE_INSTANCE_ID=" + strconv.Itoa(spec.Index),
+		"CONTROLPLANE_TENANT_ID=" + spec.AppID,
+		"CONTROLPLANE_HOST_ID=" + r.cfg.HostID,
+		"CONTROLPLANE_HOST_IPS='" + strings.Join(hostIPs(r.cfg.Address), " ") + "'",
+		"SERVICED_IS_SERVICE_SHELL=false",
+		"SERVICED_VERSION=" + r.cfg.Version,
+	}
+	if spec.Image != "" {
+		env = append(env, "SERVICED_SERVICE_IMAGE="+spec.Image)
+	}
+	if zone := os.Getenv("TZ"); zone != "" {
+		env = append(env, "TZ="+zone)
+	}
+	return append(env, spec.Environment...)
+}
+
+// hostIPs are the host's IPv4 addresses, with the agent's own first.
+func hostIPs(agent string) (ips []string) {
+	host, _, _ := net.SplitHostPort(agent)
+	if net.ParseIP(host).To4() != nil {
+		ips = append(ips, host)
+	}
+	addresses, _ := net.InterfaceAddrs() // the agent's is the one that matters
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok && network.IP.To4() != nil && network.IP.IsGlobalUnicast() {
+			if ip := network.IP.String(); !slices.Contains(ips, ip) {
+				ips = append(ips, ip)
+			}
+		}
+	}
+	return ips
+}
+
+// remove succeeds once nothing of the instance runs. Files that resist are tried again by the next agent.
+func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration) error {
+	dir := r.dir(id)
+	// With no spec and no plan, nothing revives the instance if the agent dies half-way.
+	specErr := os.Remove(specFile(dir))
+	if errors.Is(specErr, fs.ErrNotExist) {
+		specErr = nil
+	}
+	planErr := dir.WithdrawPlan()
+	if err := r.drivers[id.runtime].Remove(ctx, id.key, grace); err != nil {
+		return err
+	}
+	if err := errors.Join(specErr, planErr, dir.Remove()); err != nil {
+		r.log.Warn("cannot remove the files of a stopped instance", "instance", id.key, "error", err)
+	}
+	r.collectSupervisors()
+	return nil
+}

@@ -1,0 +1,110 @@
+package supervisor
+
+import (
+	"errors"
+	"time"
+
+	"serviced/domain"
+	"serviced/node/internal/instance"
+)
+
+// leaseInterval is how often the lease is read. Each reading also wakes the loop,
+// whose timers do not count the time that the machine slept.
+const leaseInterval = 250 * time.Millisecond
+
+type leaseNews struct {
+	deadline time.Duration
+	err      error
+}
+
+// followLease reads the lease for as long as the process lives.
+func followLease(dir instance.Dir, clock instance.Clock) <-chan leaseNews {
+	news := make(chan leaseNews)
+	go func() {
+		for range time.Tick(leaseInterval) {
+			deadline, err := dir.ReadLease(clock)
+			news <- leaseNews{deadline: deadline, err: err}
+		}
+	}()
+	return news
+}
+
+// lapse says why there is no lease.
+func (l leaseNews) lapse() string {
+	if errors.Is(l.err, instance.ErrOtherBoot) {
+		return "its lease was timed on another boot or another kernel; a fenced service needs the engine on the agent's own kernel"
+	}
+	return "its lease ran out; it starts again once the agent can confirm the assignment with the coordinator"
+}
+
+// nextLife carries on the counts of the supervisor that came before, if there was one.
+func nextLife(dir instance.Dir) instance.Status {
+	last, _ := dir.ReadStatus() // the first finds none
+	status := instance.Status{Life: last.Life + 1, State: domain.InstanceStarting, Runs: last.Runs, LastExit: last.LastExit}
+	if !last.StartedAt.IsZero() {
+		status.LastExit = &domain.Exit{Code: killedCode, At: time.Now().UTC()} // the command died with it
+	}
+	return status
+}
+
+// board publishes the newest status without making the loop wait for the disk.
+type board struct {
+	last    instance.Status
+	pending chan instance.Status
+	done    chan struct{}
+}
+
+func openBoard(dir instance.Dir, out *output) *board {
+	b := &board{pending: make(chan instance.Status, 1), done: make(chan struct{})}
+	go b.publish(dir, out)
+	return b
+}
+
+func (b *board) publish(dir instance.Dir, out *output) {
+	defer close(b.done)
+	var status instance.Status
+	var retry <-chan time.Time
+	for {
+		select {
+		case next, open := <-b.pending:
+			if !open {
+				return
+			}
+			status = next
+		case <-retry:
+		}
+		failedBefore := retry != nil
+		retry = nil
+		if err := dir.WriteStatus(status); err != nil {
+			retry = time.After(time.Second)
+			if !failedBefore {
+				out.note("cannot tell the agent how the command fares: " + err.Error())
+			}
+		}
+	}
+}
+
+func (b *board) post(status instance.Status) {
+	if status == b.last {
+		return
+	}
+	b.last = status
+	select {
+	case <-b.pending:
+	default:
+	}
+	b.pending <- status
+}
+
+func (b *board) close() {
+	close(b.pending)
+	awaitBriefly(b.done)
+}
+
+// awaitBriefly gives a last write its time, but lets nothing hold up the exit.
+func awaitBriefly(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(time.Second):
+	}
+}

@@ -1,0 +1,205 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"serviced/domain"
+	"serviced/node/internal/backoff"
+	"serviced/node/internal/instance"
+)
+
+const (
+	// killLead is how long before a lease's deadline the killing begins, so that it is over by then.
+	killLead = 250 * time.Millisecond
+	// sweepInterval paces the looks at processes that have been told to go.
+	sweepInterval = 20 * time.Millisecond
+	idle          = time.Hour
+)
+
+// supervisor is the state of the loop. Times are on clock.
+type supervisor struct {
+	plan  *instance.Plan
+	clock instance.Clock
+	out   *output
+
+	leases  <-chan leaseNews // nil unless the instance is fenced
+	targets chan target
+
+	status    instance.Status
+	lease     leaseNews
+	program   *program // nil until the files are written and the command is resolved
+	run       *run     // nil between runs
+	backoff   backoff.Counter
+	notBefore time.Duration
+	quitting  bool
+}
+
+func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
+	timer := time.NewTimer(idle)
+	for {
+		s.reap()
+		wait := s.step()
+		if s.quitting && s.run == nil {
+			s.become(domain.InstanceStopped, "")
+			board.post(s.status)
+			return
+		}
+		board.post(s.status)
+		timer.Reset(wait)
+		select {
+		case sig := <-signals:
+			if sig == syscall.SIGTERM || sig == syscall.SIGINT {
+				s.quitting = true
+			} else if number, ok := sig.(syscall.Signal); ok && s.run != nil {
+				s.signal(number)
+			}
+		case t := <-s.targets:
+			if t.run == s.run {
+				s.deliver(t)
+			}
+		case news := <-s.leases:
+			// A torn read must not take away a lease that was given.
+			s.lease = leaseNews{deadline: max(s.lease.deadline, news.deadline), err: news.err}
+		case <-exits:
+		case <-timer.C:
+		}
+	}
+}
+
+// reap collects every dead child, orphans included.
+func (s *supervisor) reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return
+		}
+		if s.run != nil && pid == s.run.pid && s.run.exit == nil {
+			s.run.exited(status)
+		}
+	}
+}
+
+// step does what is due, and returns how long nothing more will be.
+func (s *supervisor) step() time.Duration {
+	if s.run != nil {
+		if wait, over := s.tend(s.clock.Now()); !over {
+			return wait
+		}
+		s.finish()
+	}
+	if s.quitting {
+		return idle
+	}
+	return s.begin()
+}
+
+// leaseLeft is how long the lease lets the command run undisturbed.
+func (s *supervisor) leaseLeft(now time.Duration) time.Duration {
+	if s.plan.Lease == 0 {
+		return idle
+	}
+	return instance.WindDown(s.lease.deadline, s.plan.Lease) - now
+}
+
+// tend moves the current run toward its end, if it should end. It is over once nothing of it is left.
+func (s *supervisor) tend(now time.Duration) (wait time.Duration, over bool) {
+	r := s.run
+	if r.exit == nil && !r.asked() {
+		if left := s.leaseLeft(now); left > 0 && !s.quitting {
+			return left, false
+		}
+		r.killAt = now + instance.StopGrace
+		s.signal(s.program.stopSignal)
+		if s.quitting {
+			s.become(domain.InstanceStopping, "")
+		} else {
+			s.become(domain.InstanceStopping, "its lease is running out")
+			s.out.note("stopping the command, because its lease is running out")
+		}
+	}
+	killAt := r.killAt
+	if s.plan.Lease > 0 {
+		killAt = min(killAt, s.lease.deadline-killLead)
+	}
+	switch {
+	case now >= killAt:
+	case r.exit == nil:
+		return killAt - now, false
+	case s.program.script && r.groupAlive():
+		// The shell is gone, but the programs that it started were asked too, and get their time.
+		return min(killAt-now, sweepInterval), false
+	}
+	return sweepInterval, r.sweep()
+}
+
+// finish records the run that has just ended, and sets the time of the next.
+func (s *supervisor) finish() {
+	r, now := s.run, s.clock.Now()
+	s.run, s.status.LastExit, s.status.StartedAt = nil, r.exit, time.Time{}
+	if r.asked() {
+		return
+	}
+	wait := s.backoff.Ended(now - r.began)
+	s.notBefore = now + wait
+	message := describeExit(r.exit) + "; it restarts at once"
+	if wait > 0 {
+		message = fmt.Sprintf("%s; it restarts after %s", describeExit(r.exit), wait)
+	}
+	s.become(domain.InstanceRestarting, message)
+	s.out.note(message)
+}
+
+// begin starts a run if one may start.
+func (s *supervisor) begin() time.Duration {
+	now := s.clock.Now()
+	if s.leaseLeft(now) <= 0 {
+		s.become(domain.InstanceFenced, s.lease.lapse())
+		s.notBefore = 0
+		return idle
+	}
+	if now < s.notBefore {
+		return s.notBefore - now
+	}
+	var err error
+	if s.program == nil {
+		// This may be slow, so the lease and the signals are looked at again before the start.
+		if s.program, err = prepare(s.plan, s.out); err == nil {
+			return 0
+		}
+	} else if s.run, err = s.program.start(now); err == nil {
+		s.status.Runs++
+		s.status.StartedAt = time.Now().UTC()
+		s.become(domain.InstanceStarted, s.plan.Notice)
+		return 0
+	}
+	wait := s.backoff.Failed()
+	s.notBefore = now + wait
+	s.become(domain.InstanceFailed, err.Error())
+	s.out.note(err.Error())
+	return wait
+}
+
+func (s *supervisor) become(state domain.InstanceState, message string) {
+	s.status.State, s.status.Message = state, message
+}
+
+func describeExit(exit *domain.Exit) string {
+	switch {
+	case exit.OutOfMemory:
+		return "the command ran out of memory and was killed"
+	case exit.Code == 126:
+		return "the command exited with status 126, as when a program cannot be executed"
+	case exit.Code == 127:
+		return "the command exited with status 127, as when a program is not found"
+	default:
+		return fmt.Sprintf("the command exited with status %d", exit.Code)
+	}
+}

@@ -1,0 +1,86 @@
+// Package supervisor runs one instance's command, as PID 1 of its container or as a detached process.
+//
+// It does whatever must go on while the agent is away: restarts, and the fence. One goroutine owns
+// all state and reaps all children. While a command runs it does no I/O that can block, so that
+// neither a stalled disk nor a stalled engine can delay the fence.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"serviced/domain"
+	"serviced/node/internal/instance"
+)
+
+// Main supervises the instance whose directory is the one argument, and returns an exit code.
+func Main(args []string) int {
+	if len(args) != 1 || args[0] == "" || args[0][0] != '/' {
+		fmt.Fprintln(os.Stderr, "usage: serviced supervise DIRECTORY\nAgents run this for each instance. It is not meant to be run by hand.")
+		return 2
+	}
+	if err := supervise(instance.Dir(args[0])); err != nil {
+		fmt.Fprintln(os.Stderr, "serviced supervise:", err)
+		return 1
+	}
+	return 0
+}
+
+func supervise(dir instance.Dir) error {
+	// Children have a channel of their own, so that a storm of exits cannot crowd out a stop.
+	signals, exits := make(chan os.Signal, 16), make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT,
+		syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH)
+	signal.Notify(exits, syscall.SIGCHLD)
+
+	plan, err := dir.ReadPlan()
+	if err != nil {
+		return err
+	}
+	clock, err := instance.NewClock()
+	if err != nil && plan.Lease > 0 {
+		return err
+	}
+	if plan.Runtime == domain.RuntimeProcess {
+		if err := takeCharge(dir); err != nil {
+			return err
+		}
+	} else if os.Getpid() != 1 {
+		return errors.New("this plan is for the first process of a container")
+	}
+	out, err := openOutput(dir, plan)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	board := openBoard(dir, out)
+	defer board.close()
+
+	s := &supervisor{plan: plan, clock: clock, out: out, status: nextLife(dir), targets: make(chan target)}
+	if plan.Lease > 0 {
+		s.lease.deadline, s.lease.err = dir.ReadLease(clock)
+		s.leases = followLease(dir, clock)
+	}
+	s.loop(signals, exits, board)
+	return nil
+}
+
+// takeCharge gives the supervisor of a process what PID 1 of a container has by nature.
+func takeCharge(dir instance.Dir) error {
+	syscall.CloseOnExec(instance.AliveFD)
+	// The descriptor is never closed: the lock lasts as long as this process.
+	fd, err := syscall.Open(dir.LockFile(), syscall.O_WRONLY|syscall.O_CREAT|syscall.O_CLOEXEC, 0o600)
+	if err == nil {
+		err = syscall.FcntlFlock(uintptr(fd), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK})
+	}
+	if err != nil {
+		return fmt.Errorf("lock %s, which only one supervisor may hold: %w", dir.LockFile(), err)
+	}
+	if err := adoptOrphans(); err != nil {
+		return fmt.Errorf("become the reaper of the command's orphans: %w", err)
+	}
+	return nil
+}
