@@ -1,0 +1,118 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"reflect"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// staleHeader says why a reply is only the last known state.
+const staleHeader = "Serviced-Stale"
+
+func setStale(w http.ResponseWriter, reason string) {
+	if reason != "" {
+		// This leaves plain ASCII as it is.
+		w.Header().Set(staleHeader, mime.QEncoding.Encode("utf-8", reason))
+	}
+}
+
+// writeJSON fails only before it has written anything.
+func writeJSON(w http.ResponseWriter, status int, value any) error {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(withoutNullList(value)); err != nil {
+		return fmt.Errorf("encode the reply: %w", err)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // a client that has left cannot be told
+	return nil
+}
+
+// withoutNullList spares clients a null where they would loop over a list.
+func withoutNullList(value any) any {
+	if result, ok := value.(api.Result); ok && result.IDs == nil {
+		result.IDs = []string{}
+		return result
+	}
+	if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.IsNil() {
+		return []any{}
+	}
+	return value
+}
+
+func writeError(w http.ResponseWriter, status int, err error) {
+	_ = writeJSON(w, status, domain.Error{Kind: domain.KindOf(err), Message: err.Error()}) // two strings always encode
+}
+
+func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	status := statusOf(err)
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="serviced"`)
+	}
+	if status == http.StatusInternalServerError && r.Context().Err() == nil {
+		s.log.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	writeError(w, status, err)
+}
+
+func statusOf(err error) int {
+	if errors.Is(err, errTooLarge) {
+		return http.StatusRequestEntityTooLarge
+	}
+	switch domain.KindOf(err) {
+	case domain.Invalid:
+		return http.StatusBadRequest
+	case domain.Unauthenticated:
+		return http.StatusUnauthorized
+	case domain.NotFound:
+		return http.StatusNotFound
+	case domain.Conflict:
+		return http.StatusConflict
+	case domain.Unavailable:
+		return http.StatusServiceUnavailable
+	case domain.Uncertain:
+		return http.StatusGatewayTimeout
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// stream is a result that is passed on as it arrives: lines of JSON, the last of which says how they ended.
+type stream struct{ io.ReadCloser }
+
+func (s stream) copyTo(w http.ResponseWriter, r *http.Request) {
+	defer s.Close()
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	if r.Method == http.MethodHead {
+		return
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Time{})
+	if control.Flush() == nil {
+		_, _ = io.Copy(flushing{w, control}, s) // the client sees a break by the missing last line
+	}
+}
+
+type flushing struct {
+	w       io.Writer
+	control *http.ResponseController
+}
+
+func (f flushing) Write(p []byte) (int, error) {
+	n, err := f.w.Write(p)
+	if err != nil {
+		return n, err
+	}
+	return n, f.control.Flush()
+}

@@ -1,0 +1,110 @@
+// Package web serves the REST API.
+package web
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	goji "github.com/zenazn/goji/web"
+
+	"serviced/domain"
+	"serviced/facade"
+)
+
+const (
+	prefix   = "/api/v3"
+	greeting = "This is a serviced master. Its REST API is under " + prefix + ", and needs a bearer token.\n" +
+		"To look around, run: serviced status\n"
+)
+
+// New serves the REST API under /api/v3, and a few words about it at the root. Serve it over TLS only.
+func New(f *facade.Facade, log *slog.Logger) http.Handler {
+	return newServer(routes(f), f.Cluster.Authenticate, log)
+}
+
+type server struct {
+	mux          *goji.Mux
+	authenticate func(token string) error
+	log          *slog.Logger
+}
+
+func newServer(routes []route, authenticate func(token string) error, log *slog.Logger) *server {
+	s := &server{mux: goji.New(), authenticate: authenticate, log: log}
+	register := map[string]func(goji.PatternType, goji.HandlerType){
+		http.MethodGet:    s.mux.Get,
+		http.MethodPost:   s.mux.Post,
+		http.MethodPut:    s.mux.Put,
+		http.MethodPatch:  s.mux.Patch,
+		http.MethodDelete: s.mux.Delete,
+	}
+	for _, route := range routes {
+		register[route.method](prefix+route.path, s.handler(route))
+	}
+	s.mux.NotFound(goji.HandlerFunc(noRoute))
+	s.mux.Compile()
+	return s
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if r.URL.Path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		fmt.Fprint(w, greeting)
+		return
+	}
+	if err := s.admit(r); err != nil {
+		s.fail(w, r, err)
+		return
+	}
+	// Goji matches the decoded path, in which a slash inside a name would split it. Give it the encoded one.
+	encoded := r.Clone(r.Context())
+	encoded.URL.Path, encoded.URL.RawPath = r.URL.EscapedPath(), ""
+	s.mux.ServeHTTP(w, encoded)
+}
+
+func (s *server) admit(r *http.Request) error {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return domain.Errorf(domain.Unauthenticated,
+			"send the header 'Authorization: Bearer TOKEN', with the SERVICED_TOKEN of a master's admin.conf")
+	}
+	return s.authenticate(token)
+}
+
+func (s *server) handler(route route) goji.HandlerFunc {
+	return func(c goji.C, w http.ResponseWriter, r *http.Request) {
+		ctx, notices := facade.WithNotices(r.Context())
+		var result any
+		req, err := newRequest(w, r, c.URLParams, route.query)
+		if err == nil {
+			result, err = route.serve(ctx, req)
+		}
+		setStale(w, notices.Stale())
+		if err != nil {
+			s.fail(w, r, err)
+			return
+		}
+		if lines, ok := result.(stream); ok {
+			lines.copyTo(w, r)
+			return
+		}
+		if err := writeJSON(w, http.StatusOK, result); err != nil {
+			s.fail(w, r, err)
+		}
+	}
+}
+
+func noRoute(c goji.C, w http.ResponseWriter, r *http.Request) {
+	methods, _ := c.Env[goji.ValidMethodsKey].([]string)
+	if len(methods) == 0 {
+		writeError(w, http.StatusNotFound, domain.Errorf(domain.NotFound,
+			"there is no route %s; the API's routes are like %s/status, with no slash at the end", r.URL.Path, prefix))
+		return
+	}
+	allowed := strings.Join(methods, ", ")
+	w.Header().Set("Allow", allowed)
+	writeError(w, http.StatusMethodNotAllowed, domain.Errorf(domain.Invalid, "%s takes %s, not %s", r.URL.Path, allowed, r.Method))
+}
