@@ -20,9 +20,9 @@ type outcome struct {
 	stdout, stderr string
 }
 
-func runCommand(t *testing.T, root *cli.Command, stdin string, args ...string) outcome {
+func runCommand(t *testing.T, root *cli.Command, args ...string) outcome {
 	var stdout, stderr bytes.Buffer
-	code := run(t.Context(), root, append([]string{"serviced"}, args...), strings.NewReader(stdin), &stdout, &stderr)
+	code := run(t.Context(), root, append([]string{"serviced"}, args...), strings.NewReader(""), &stdout, &stderr)
 	return outcome{code, stdout.String(), stderr.String()}
 }
 
@@ -56,7 +56,7 @@ func TestFlagsGoAnywhere(t *testing.T) {
 		"group echo help h":                          `"" false 0 [] ["help" "h"]`,
 		"group echo --count 2 -- --dry-run -h -- -x": `"" false 2 [] ["--dry-run" "-h" "--" "-x"]`,
 	} {
-		assert.Equal(t, outcome{stdout: want}, runCommand(t, echoing(), "", strings.Fields(line)...), line)
+		assert.Equal(t, outcome{stdout: want}, runCommand(t, echoing(), strings.Fields(line)...), line)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestABadValueIsWrongUsage(t *testing.T) {
 		"group echo a --dry-run=perhaps": `invalid boolean value "perhaps"`,
 		"group echo a --map --dry-run":   "--map needs a value",
 	} {
-		got := runCommand(t, echoing(), "", strings.Fields(line)...)
+		got := runCommand(t, echoing(), strings.Fields(line)...)
 		assert.Equal(t, exitUsage, got.code, line)
 		assert.Contains(t, got.stderr, want)
 		assert.Empty(t, got.stdout)
@@ -78,7 +78,7 @@ func TestAnErrorWithAnExitCodeIsOnlyAFailure(t *testing.T) {
 		Name:   "fail",
 		Action: func(c *cli.Context) error { return exec.CommandContext(c.Context, "sh", "-c", "exit 7").Run() },
 	}}}
-	assert.Equal(t, outcome{code: exitFailure, stderr: "serviced: exit status 7\n"}, runCommand(t, root, "", "fail"))
+	assert.Equal(t, outcome{code: exitFailure, stderr: "serviced: exit status 7\n"}, runCommand(t, root, "fail"))
 }
 
 func TestWrongUsageSaysWhatIsWrong(t *testing.T) {
@@ -100,7 +100,7 @@ func TestWrongUsageSaysWhatIsWrong(t *testing.T) {
 		"template compile . -map a": `"a" is not OLD,NEW`,
 		"status --config-file=":     "--config-file is empty",
 	} {
-		got := runCommand(t, rootCommand(), "", strings.Fields(line)...)
+		got := runCommand(t, rootCommand(), strings.Fields(line)...)
 		assert.Equal(t, exitUsage, got.code, line)
 		assert.Contains(t, got.stderr, want, line)
 		assert.Empty(t, got.stdout, line)
@@ -127,7 +127,7 @@ func TestEveryCommandHasHelp(t *testing.T) {
 		assert.NotEmpty(t, command.Usage, name)
 		for _, line := range []string{name + " --help", name + " surplus -h", "help " + name} {
 			runs.Go(func() {
-				got := runCommand(t, rootCommand(), "", strings.Fields(line)...)
+				got := runCommand(t, rootCommand(), strings.Fields(line)...)
 				assert.Equal(t, exitSuccess, got.code, line)
 				assert.Empty(t, got.stderr, line)
 				assert.Contains(t, got.stdout, "Usage: serviced "+name, line)

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/urfave/cli/v2"
 
@@ -39,7 +41,7 @@ func serviceLogs(s *session) error {
 		index = *target.Index
 	}
 	err = s.cluster.Logs(s.ctx, target.ID, index, options, s.printChunk)
-	if options.Follow && s.ctx.Err() != nil {
+	if options.Follow && errors.Is(err, context.Canceled) {
 		return nil // an interrupt is how following ends
 	}
 	return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -82,9 +83,10 @@ func addTemplateDirectory(s *session, dir string) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.cluster.AddTemplate(s.ctx, api.Document{Name: dir, Content: []byte(compiled)})
-	// The master would repeat the warnings, naming the lines of a document that the user has never seen.
-	result.Warnings = nil
+	doc := api.Document{Name: dir + " (compiled)", Content: []byte(compiled)}
+	result, err := s.cluster.AddTemplate(s.ctx, doc)
+	// Warnings about its lines only repeat those already given about the files.
+	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool { return strings.HasPrefix(warning, doc.Name) })
 	return s.report(result, err)
 }
 

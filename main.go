@@ -1,0 +1,34 @@
+// Serviced runs applications of many services on pools of Linux hosts. It is the master, the agent and the CLI.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"serviced/cli"
+	"serviced/node"
+)
+
+func main() {
+	// The supervisor handles signals in its own way, and its arguments are not ours to read.
+	if len(os.Args) > 1 && os.Args[1] == "supervise" {
+		os.Exit(node.Supervise(os.Args[2:]))
+	}
+	os.Exit(cli.Run(untilSignalled(), os.Args, os.Stdin, os.Stdout, os.Stderr))
+}
+
+// untilSignalled is cancelled by the first SIGINT or SIGTERM. A second ends the process at once.
+func untilSignalled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		os.Exit(1)
+	}()
+	return ctx
+}
