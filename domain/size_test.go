@@ -16,10 +16,10 @@ func TestParseSize(t *testing.T) {
 	for text, want := range map[string]domain.Bytes{
 		"": 0, "0": 0, "1024": 1024, "1024.0": 1024, "10B": 10, "010": 10,
 		"1k": 1 << 10, "256M": 256 << 20, "256MB": 256 << 20, "1Gi": 1 << 30, "1gib": 1 << 30, "2T": 2 << 40,
-		"1.5G": 3 << 29, ".5K": 512, "1.K": 1024, "0.1K": 102, " 2 G ": 2 << 30, "2\u00a0G": 2 << 30,
+		"1.5G": 3 << 29, ".5K": 512, "1.K": 1024, "0.1K": 102, "2 G": 2 << 30, "2\u00a0G": 2 << 30,
 		"7E": 7 << 60, "9223372036854775807": math.MaxInt64,
 	} {
-		got, err := domain.ParseSize(text)
+		got, err := domain.ParseSize(" " + text + " ")
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got, text)
 		assert.Equal(t, want, domain.Size(text).Bytes(), text)

@@ -132,7 +132,7 @@ func TestCorpusMisspeltPurposeCompilesButDoesNotDeploy(t *testing.T) {
 	compiled, warnings, err := template.Compile(corpusPath(t, "serviced/domain/servicedefinition/testsvc"), nil)
 	require.NoError(t, err)
 	assert.Contains(t, warnings, corpusPath(t, "serviced/domain/servicedefinition/testsvc/s1/service.json")+
-		":18: Endpoints[1].Porpose: unknown key, ignored: did you mean Purpose?")
+		":18: Endpoints[1].Porpose: unknown key, ignored: did you mean Purpose?") //nolint:misspell // The file has this slip.
 	_, err = template.Instantiate(compiled, deployment())
 	require.ErrorContains(t, err, "prod/testsvc/s1: Endpoints[1].Purpose: is required")
 }

@@ -40,7 +40,7 @@ func (f Fault) String() string {
 }
 
 // Faults is an error of the kind domain.Invalid that lists every fault, one a line.
-type Faults []Fault
+type Faults []Fault //nolint:errname // It is a list first, and an error only as a whole.
 
 func (f Faults) Error() string { return strings.Join(f.lines(), "\n") }
 

@@ -60,7 +60,7 @@ Services:
   Hostname: "{{(parent .).Name}}"
   Services:
   - Name: web
-    Command: run {{.Nmae}}
+    Command: run {{.Label}}
     Instances: 10
     Endpoints: [{Name: e, PortNumber: 1, Application: e}, {Name: f, Purpose: export, PortNumber: 1, Application: f, PortTemplate: "{{plus 65530 .InstanceID}}"}]
 `))
@@ -73,7 +73,7 @@ Services:
 	assert.Equal(t, []string{
 		`a/b/top: Hostname: at <parent .>: error calling parent: "top" has no parent`,
 		`a/b/top/web: Endpoints[0].Purpose: is required, and must be export, import or import_all`,
-		`a/b/top/web: Command: at <.Nmae>: can't evaluate field Nmae of a service`,
+		`a/b/top/web: Command: at <.Label>: can't evaluate field Label of a service`,
 		`a/b/top/web: Endpoints[1].PortTemplate: instance 6: must give a port from 1 to 65535, not "65536"`,
 	}, faults[1:])
 }

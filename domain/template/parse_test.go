@@ -174,7 +174,7 @@ func TestParseReportsAllFaultsAtOnce(t *testing.T) {
     {
       "Name": "db",
       "ramcommitment": "lots",
-      "Enviroment": [],
+      "Environmnt": [],
       "ConfigFiles": {"conf": {
         "FileName": "etc/db.conf",
         "Content": "a\n{{nope}}"}},
@@ -194,7 +194,7 @@ func TestParseReportsAllFaultsAtOnce(t *testing.T) {
 		`app.json:12: Services[1].HostPolicy: must be balance, pack, none, PREFER_SEPARATE, REQUIRE_SEPARATE or LEAST_COMMITTED, not "spread"`,
 		`app.json:14: Services[2].Name: "db" is also the name of a sibling`,
 	}, faultsOf(t, err))
-	assert.Equal(t, []string{"app.json:8: Services[1].Enviroment: unknown key, ignored: did you mean Environment?"}, warnings)
+	assert.Equal(t, []string{"app.json:8: Services[1].Environmnt: unknown key, ignored: did you mean Environment?"}, warnings)
 }
 
 func TestParseRefusesValues(t *testing.T) {

@@ -97,11 +97,11 @@ func oneOf[S ~string](r *report, at *place, word S, known []S) {
 	if word == "" || slices.Contains(known, word) {
 		return
 	}
-	choices := string(known[0])
-	for _, choice := range known[1 : len(known)-1] {
-		choices += ", " + string(choice)
+	var choices []string
+	for _, choice := range known[:len(known)-1] {
+		choices = append(choices, string(choice))
 	}
-	r.fault(at, "must be %s or %s, not %s", choices, known[len(known)-1], quote(string(word)))
+	r.fault(at, "must be %s or %s, not %s", strings.Join(choices, ", "), known[len(known)-1], quote(string(word)))
 }
 
 func (v *validator) settings(at *place, s *domain.Settings) {
