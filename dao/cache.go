@@ -162,8 +162,22 @@ func (s *Store) Templates() []*Template {
 	})
 }
 
-// Epoch changes when an operator accepts a coordinator that has lost data.
-func (s *Store) Epoch() int64 { return s.position().Epoch }
+// Stamp is what work is written with now.
+func (s *Store) Stamp() Stamp {
+	return Stamp{Epoch: s.position().Epoch, Masters: strings.Join(s.MasterAddresses(), ",")}
+}
+
+// MasterAddresses lists the address of every master, in order.
+func (s *Store) MasterAddresses() []string {
+	addresses := []string{s.self.Address}
+	for _, master := range s.Masters() {
+		if master.ID != s.self.ID {
+			addresses = append(addresses, master.Address)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
 
 func (s *Store) position() Position {
 	s.cache.mu.RLock()

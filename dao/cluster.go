@@ -145,7 +145,7 @@ func (s *Store) Accept(ctx context.Context, now time.Time) error {
 	}
 	defer session.Close()
 	// The time keeps the epoch above those that only a master that is down, or a host, has seen.
-	epoch := max(now.UnixMilli(), s.Epoch()+1)
+	epoch := max(now.UnixMilli(), s.position().Epoch+1)
 	record, version, err := readCluster(ctx, session)
 	switch {
 	case errors.Is(err, errEmpty):

@@ -98,7 +98,7 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 	if !link.Up {
 		return nil, nil
 	}
-	epoch := s.Epoch()
+	epoch := s.position().Epoch
 	if err = s.verify(ctx, verified.Session); err == nil {
 		err = s.register(ctx, verified.Session, presence)
 	}
@@ -107,7 +107,7 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 		return time.After(recheckPause), nil
 	case err != nil:
 		return nil, err
-	case epoch != s.Epoch() && current.Count > 0:
+	case epoch != s.position().Epoch && current.Count > 0:
 		return nil, errDisconnected // versions may have gone back, which only a new session allows for
 	}
 	verified.set(link)

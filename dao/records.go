@@ -57,20 +57,28 @@ type Work struct {
 	decoded func() (*workRecord, error)
 }
 
-// Read returns the work, and the epoch that it was written in.
-func (w *Work) Read() (work *domain.Work, epoch int64, err error) {
+// Read returns the work and its stamp.
+func (w *Work) Read() (*domain.Work, Stamp, error) {
 	record, err := w.decoded()
 	if err != nil {
-		return &domain.Work{}, 0, err
+		return &domain.Work{}, Stamp{}, err
 	}
-	return &record.Work, record.Epoch, nil
+	return &record.Work, record.Stamp, nil
 }
 
 // SameNode reports whether both are versions of one node, and not of a host that was removed and joined again.
 func (w *Work) SameNode(other *Work) bool { return w.created == other.created }
 
-type workRecord struct {
+// Stamp is what a host learns of the cluster along with its work.
+type Stamp struct {
+	// Epoch changes when an operator accepts a coordinator that has lost data.
 	Epoch int64
+	// Masters holds their addresses, joined by commas.
+	Masters string
+}
+
+type workRecord struct {
+	Stamp
 	domain.Work
 }
 

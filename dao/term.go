@@ -60,7 +60,7 @@ type Premises struct {
 }
 
 // SetWork writes the changes in as few transactions as they fit. After a failure, any of them may have been written.
-func (t *Term) SetWork(ctx context.Context, epoch int64, changes []WorkChange, premises Premises) error {
+func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, premises Premises) error {
 	common := []coordinator.Op{coordinator.Set(plansPath, nil, coordinator.AnyVersion)}
 	for _, app := range premises.Apps {
 		common = append(common, coordinator.Check(child(appsDir, app.ID), app.version))
@@ -74,7 +74,7 @@ func (t *Term) SetWork(ctx context.Context, epoch int64, changes []WorkChange, p
 	}
 	ops := make([]coordinator.Op, len(changes))
 	for i, change := range changes {
-		ops[i] = coordinator.Set(child(workDir, change.HostID), encode(workRecord{Epoch: epoch, Work: *change.Work}), change.Version)
+		ops[i] = coordinator.Set(child(workDir, change.HostID), encode(workRecord{Stamp: stamp, Work: *change.Work}), change.Version)
 	}
 	for _, batch := range coordinator.Batches(ops, reserve) {
 		if err := t.term.Commit(ctx, slices.Concat(common, batch)...); err != nil {

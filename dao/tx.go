@@ -39,7 +39,9 @@ func (tx *Tx) SetPool(old *Pool, pool domain.Pool) {
 }
 
 // NeedPool makes the change depend on the pool still being there.
-func (tx *Tx) NeedPool(id string) { tx.add(coordinator.Check(child(poolsDir, id), coordinator.AnyVersion)) }
+func (tx *Tx) NeedPool(id string) {
+	tx.add(coordinator.Check(child(poolsDir, id), coordinator.AnyVersion))
+}
 
 // RemovePool removes a pool, provided that nothing at all was changed since it was found empty.
 func (tx *Tx) RemovePool(pool *Pool) {
@@ -54,7 +56,7 @@ func (tx *Tx) AddHost(host domain.Host, report domain.Report) {
 	}
 	tx.NeedPool(host.PoolID)
 	tx.create(hostsDir, host.ID, host)
-	tx.create(workDir, host.ID, workRecord{Epoch: tx.store.Epoch()}, may(coordinator.Read))
+	tx.create(workDir, host.ID, workRecord{Stamp: tx.store.Stamp()}, may(coordinator.Read))
 	tx.create(reportsDir, host.ID, report, may(coordinator.Read|coordinator.Write))
 	tx.add(coordinator.Create(child(aliveDir, host.ID), nil, may(coordinator.Read|coordinator.Manage), tx.store.grant))
 }

@@ -17,8 +17,8 @@ type poolView struct {
 	pool    domain.Pool
 	hosts   map[string]*knownHost
 	apps    map[string]*dao.App
-	// epoch is one that every host's work is known to be written in.
-	epoch int64
+	// stamp is one that every host's work is known to bear.
+	stamp dao.Stamp
 	// proposed names the hosts whose work was planned, and is not known to be written.
 	proposed []string
 }
@@ -28,7 +28,7 @@ type knownHost struct {
 	// The leader is ahead of the cache in what it wrote itself.
 	work    *domain.Work
 	version int32
-	epoch   int64
+	stamp   dao.Stamp
 }
 
 func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now time.Time) (*poolView, error) {
@@ -95,7 +95,7 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 			return nil
 		}
 	}
-	work, epoch, err := host.Work.Read()
+	work, stamp, err := host.Work.Read()
 	if err != nil {
 		return err
 	}
@@ -104,9 +104,9 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	} else {
 		v.planner.SetWork(id, work, now)
 	}
-	v.hosts[id] = &knownHost{Host: host, work: work, version: host.Work.Version, epoch: epoch}
-	if epoch != v.epoch {
-		v.epoch = 0
+	v.hosts[id] = &knownHost{Host: host, work: work, version: host.Work.Version, stamp: stamp}
+	if stamp != v.stamp {
+		v.stamp = dao.Stamp{}
 	}
 	return nil
 }
@@ -141,16 +141,16 @@ func (v *poolView) updateApp(id string) {
 	v.planner.SetApp(id, services)
 }
 
-// propose turns planned work into changes. In a new epoch it rewrites all work, which tells hosts to trust it.
-func (v *poolView) propose(work map[string]*domain.Work, epoch int64) []dao.WorkChange {
-	if v.epoch != epoch {
+// propose turns planned work into changes. A new stamp has all work rewritten.
+func (v *poolView) propose(work map[string]*domain.Work, stamp dao.Stamp) []dao.WorkChange {
+	if v.stamp != stamp {
 		for id, known := range v.hosts {
-			if known.epoch != epoch && work[id] == nil {
+			if known.stamp != stamp && work[id] == nil {
 				work[id] = known.work
 			}
 		}
 		if len(work) == 0 {
-			v.epoch = epoch
+			v.stamp = stamp
 		}
 	}
 	changes := make([]dao.WorkChange, 0, len(work))
@@ -161,12 +161,12 @@ func (v *poolView) propose(work map[string]*domain.Work, epoch int64) []dao.Work
 	return changes
 }
 
-func (v *poolView) written(changes []dao.WorkChange, epoch int64) {
+func (v *poolView) written(changes []dao.WorkChange, stamp dao.Stamp) {
 	for _, change := range changes {
 		known := v.hosts[change.HostID]
-		known.work, known.version, known.epoch = change.Work, change.Version+1, epoch
+		known.work, known.version, known.stamp = change.Work, change.Version+1, stamp
 	}
-	v.proposed, v.epoch = nil, epoch
+	v.proposed, v.stamp = nil, stamp
 }
 
 func (v *poolView) premises(next plan.Plan) dao.Premises {

@@ -43,7 +43,7 @@ type serviceLoop struct {
 func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, log *slog.Logger) {
 	l := &serviceLoop{
 		store: store, term: term, poolID: poolID, strategies: strategies, log: log,
-		feed: store.Watch(dao.TopicPools | dao.TopicHosts | dao.TopicApps),
+		feed: store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps),
 	}
 	defer l.feed.Close()
 	retry := firstRetry
@@ -122,12 +122,12 @@ func (l *serviceLoop) observe(ctx context.Context, link coordinator.Link) error 
 }
 
 func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
-	epoch := l.store.Epoch()
-	if changes := l.view.propose(next.Work, epoch); len(changes) > 0 {
-		if err := l.term.SetWork(ctx, epoch, changes, l.view.premises(next)); err != nil {
+	stamp := l.store.Stamp()
+	if changes := l.view.propose(next.Work, stamp); len(changes) > 0 {
+		if err := l.term.SetWork(ctx, stamp, changes, l.view.premises(next)); err != nil {
 			return fmt.Errorf("write the work of %d hosts: %w", len(changes), err)
 		}
-		l.view.written(changes, epoch)
+		l.view.written(changes, stamp)
 	}
 	if !reflect.DeepEqual(l.backlog, l.stored) {
 		l.stored = nil

@@ -1,0 +1,98 @@
+package facade
+
+import (
+	"context"
+	"crypto/subtle"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// Cluster concerns the cluster as a whole.
+type Cluster struct{ state }
+
+// Authenticate checks an API token.
+func (c Cluster) Authenticate(token string) error {
+	if subtle.ConstantTimeCompare([]byte(token), []byte(c.store.Cluster().Key.AdminToken())) != 1 {
+		return domain.Errorf(domain.Unauthenticated, "the token is missing or not this cluster's; use the one in a master's admin.conf")
+	}
+	return nil
+}
+
+// Status gives the state of the cluster. Without the coordinator it gives what is known, and says so.
+func (c Cluster) Status(ctx context.Context) (api.Status, error) {
+	stale, err := c.store.Refresh(ctx)
+	if err != nil {
+		stale = err.Error()
+	}
+	notice(ctx, stale)
+	survey := takeSurvey(c.store)
+	status := api.Status{
+		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale,
+		Masters: survey.describeMasters(), Pools: survey.pools(), Hosts: describeHosts(survey.hosts),
+		Instances: map[domain.InstanceState]int{},
+	}
+	found := clusterProblems(&status, survey, c.store.Faults())
+	for _, app := range survey.apps {
+		for _, service := range app.Services {
+			instances := survey.instances(app, service)
+			for _, instance := range instances {
+				status.Instances[instance.State]++
+			}
+			found.addService(app, service, instances)
+		}
+	}
+	status.Problems = found.capped()
+	return status, nil
+}
+
+func (s *survey) describeMasters() []api.Master {
+	list := make([]api.Master, len(s.masters))
+	for i, master := range s.masters {
+		list[i] = api.Master{ID: master.ID, Name: master.Name, Address: master.Address, Version: master.Version, Up: master.Up, Leads: []string{}}
+		for _, pool := range s.poolList {
+			if pool.Leader == master.ID {
+				list[i].Leads = append(list[i].Leads, pool.ID)
+			}
+		}
+	}
+	return list
+}
+
+// Confirm accepts a coordinator that has come back empty or older, and lets leaders and hosts act on it.
+func (c Cluster) Confirm(ctx context.Context) (api.Result, error) {
+	if !c.store.Holding() {
+		if err := c.sync(ctx); err != nil {
+			return api.Result{}, err
+		}
+		if !slices.ContainsFunc(c.store.Hosts(), func(host *dao.Host) bool { return host.Alive && host.Report.Ahead }) {
+			return api.Result{IDs: []string{}}, nil
+		}
+	}
+	accepting, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	if err := c.store.Accept(accepting, now()); err != nil {
+		return api.Result{}, err
+	}
+	_ = c.store.Sync(accepting) // so that the caller's next request finds this master ready
+	return api.Result{IDs: []string{c.store.Cluster().ID}}, nil
+}
+
+// RemoveMaster forgets a master that is down for good. It is named by ID, or by a name that only it has.
+func (c Cluster) RemoveMaster(ctx context.Context, name string) (api.Result, error) {
+	return c.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		master, err := pick("master", name, c.store.Masters(), func(m *dao.Master) (string, string) { return m.ID, m.Name })
+		if err != nil {
+			return err
+		}
+		if master.Up {
+			return domain.Errorf(domain.Conflict, "master %s is running; stop it first", master.Name)
+		}
+		tx.RemoveMaster(master.ID)
+		result.IDs = append(result.IDs, master.ID)
+		result.Warnings = append(result.Warnings, "its data directory holds the cluster key, with which it can join again: erase that")
+		return nil
+	})
+}

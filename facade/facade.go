@@ -1,0 +1,164 @@
+// Package facade is what a user can do. Each area is a small type that checks its input and makes one change whole.
+// Errors carry a domain.Kind.
+package facade
+
+import (
+	"context"
+	"io"
+	"strings"
+	"time"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/scheduler/strategy"
+)
+
+// Config is what a Facade needs.
+type Config struct {
+	Store      *dao.Store
+	Strategies strategy.Registry
+	Agents     Agents
+	// ZooKeeper and SessionTimeout are passed on to machines that join. The first is empty on the embedded coordinator.
+	ZooKeeper      []string
+	SessionTimeout time.Duration
+}
+
+// Agents reaches the hosts.
+type Agents interface {
+	Logs(ctx context.Context, hostID, address, key string, options domain.LogOptions) (io.ReadCloser, error)
+}
+
+// Facade holds the areas.
+type Facade struct {
+	Cluster   Cluster
+	Pools     Pools
+	Hosts     Hosts
+	Templates Templates
+	Services  Services
+	Instances Instances
+	Members   Members
+}
+
+// New makes a facade.
+func New(cfg Config) *Facade {
+	s := state{store: cfg.Store}
+	return &Facade{
+		Cluster:   Cluster{state: s},
+		Pools:     Pools{state: s, strategies: cfg.Strategies},
+		Hosts:     Hosts{state: s, embedded: len(cfg.ZooKeeper) == 0},
+		Templates: Templates{state: s},
+		Services:  Services{state: s},
+		Instances: Instances{state: s, agents: cfg.Agents},
+		Members:   Members{state: s, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+	}
+}
+
+// Notices collects what a caller should know about an answer. It serves one call at a time.
+type Notices struct{ stale string }
+
+// Stale says why the answer was only the last known state. It is empty for a current one.
+func (n *Notices) Stale() string { return n.stale }
+
+type noticesKey struct{}
+
+// WithNotices returns a context whose calls leave their notices in the result.
+func WithNotices(ctx context.Context) (context.Context, *Notices) {
+	notices := &Notices{}
+	return context.WithValue(ctx, noticesKey{}, notices), notices
+}
+
+func notice(ctx context.Context, stale string) {
+	if notices, ok := ctx.Value(noticesKey{}).(*Notices); ok {
+		notices.stale = stale
+	}
+}
+
+const (
+	syncPatience = 10 * time.Second
+	// awaitPatience is how long a request waits for the leaders: more than an instance may take to stop.
+	awaitPatience = 40 * time.Second
+	awaitPause    = 20 * time.Millisecond
+)
+
+// state is what the areas share.
+type state struct{ store *dao.Store }
+
+// refresh readies the cache for a read.
+func (s state) refresh(ctx context.Context) error {
+	stale, err := s.store.Refresh(ctx)
+	notice(ctx, stale)
+	return err
+}
+
+// sync readies the cache for a change that depends on hosts' work or reports.
+func (s state) sync(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	return s.store.Sync(ctx)
+}
+
+// update makes one change. Each attempt at it starts from an empty result.
+func (s state) update(ctx context.Context, build func(*dao.Tx, *api.Result) error) (api.Result, error) {
+	var result api.Result
+	err := s.store.Update(ctx, func(tx *dao.Tx) error {
+		result = api.Result{IDs: []string{}}
+		return build(tx, &result)
+	})
+	if err != nil {
+		return api.Result{}, err
+	}
+	return result, nil
+}
+
+// await reports whether the cache came to satisfy done in time.
+func (s state) await(ctx context.Context, done func() bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, awaitPatience)
+	defer cancel()
+	feed := s.store.Watch(dao.TopicHosts | dao.TopicApps | dao.TopicBacklogs)
+	defer feed.Close()
+	for s.store.Sync(ctx) == nil {
+		if done() {
+			return true
+		}
+		select {
+		case <-feed.Wake():
+			time.Sleep(awaitPause) // changes come in bursts
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// now is fit to store: it survives JSON unchanged.
+func now() time.Time { return time.Now().UTC().Round(0) }
+
+// pick finds a thing by its ID, or by a name that only it has.
+func pick[T any](what, wanted string, things []*T, identify func(*T) (id, name string)) (*T, error) {
+	var named []*T
+	var ids []string
+	for _, thing := range things {
+		id, name := identify(thing)
+		if id == wanted {
+			return thing, nil
+		}
+		if name == wanted {
+			named, ids = append(named, thing), append(ids, id)
+		}
+	}
+	switch len(named) {
+	case 0:
+		return nil, domain.Errorf(domain.NotFound, "%s %q not found", what, wanted)
+	case 1:
+		return named[0], nil
+	default:
+		return nil, domain.Errorf(domain.Conflict, "%d %ss are named %q; give one of their IDs: %s", len(named), what, wanted, strings.Join(ids, ", "))
+	}
+}
+
+// set copies an optional value.
+func set[T any](target, value *T) {
+	if value != nil {
+		*target = *value
+	}
+}

@@ -1,0 +1,157 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/internal/pki"
+)
+
+const (
+	defaultTokenLife = time.Hour
+	maxTokenLife     = 366 * 24 * time.Hour
+)
+
+// Hosts manages hosts, which are named by ID or by a name that only one has.
+type Hosts struct {
+	state
+	embedded bool
+}
+
+func (h Hosts) find(host string) (*dao.Host, error) {
+	return pick("host", host, h.store.Hosts(), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+}
+
+// List gives every host.
+func (h Hosts) List(ctx context.Context) ([]api.Host, error) {
+	if err := h.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return describeHosts(h.store.Hosts()), nil
+}
+
+// Get gives one host.
+func (h Hosts) Get(ctx context.Context, host string) (api.Host, error) {
+	if err := h.refresh(ctx); err != nil {
+		return api.Host{}, err
+	}
+	found, err := h.find(host)
+	if err != nil {
+		return api.Host{}, err
+	}
+	return describeHost(found), nil
+}
+
+// Token makes a join token.
+func (h Hosts) Token(ctx context.Context, request api.TokenRequest) (api.JoinToken, error) {
+	if h.embedded {
+		return api.JoinToken{}, domain.Errorf(domain.Conflict,
+			"this cluster runs on the embedded coordinator, which serves one machine; more hosts need ZooKeeper: start the master with `serviced server --zk HOST:PORT,...`")
+	}
+	if request.TTLSeconds < 0 || request.TTLSeconds > int64(maxTokenLife.Seconds()) {
+		return api.JoinToken{}, domain.Errorf(domain.Invalid, "a token must last between a second and a year")
+	}
+	grant := dao.JoinToken{
+		PoolID: cmp.Or(request.PoolID, domain.DefaultPool), Master: request.Master,
+		Expires: now().Add(cmp.Or(time.Duration(request.TTLSeconds)*time.Second, defaultTokenLife)),
+	}
+	var token pki.Token
+	err := h.store.Update(ctx, func(tx *dao.Tx) error {
+		if h.store.Pool(grant.PoolID) == nil {
+			return noPool(grant.PoolID)
+		}
+		token = pki.NewToken(h.store.Cluster().CA.Cert, h.store.MasterAddresses())
+		tx.AddToken(pki.SecretID(token.Secret), grant)
+		return nil
+	})
+	if err != nil {
+		return api.JoinToken{}, err
+	}
+	return api.JoinToken{Token: token.String(), Expires: grant.Expires}, nil
+}
+
+// edit changes a host's record. The function returns nil to leave it as it is.
+func (h Hosts) edit(ctx context.Context, host string, change func(*dao.Host, *api.Result) (*domain.Host, error)) (api.Result, error) {
+	return h.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		if err := h.sync(ctx); err != nil {
+			return err
+		}
+		old, err := h.find(host)
+		if err != nil {
+			return err
+		}
+		record, err := change(old, result)
+		if err != nil || record == nil {
+			return err
+		}
+		record.UpdatedAt = now()
+		tx.SetHost(old, *record)
+		result.IDs = append(result.IDs, old.ID)
+		return nil
+	})
+}
+
+// Change alters a host's settings.
+func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (api.Result, error) {
+	return h.edit(ctx, host, func(old *dao.Host, result *api.Result) (*domain.Host, error) {
+		record := old.Host
+		set(&record.RAMLimit, change.RAMLimit)
+		memory, err := domain.LimitMemory(record.RAMLimit, old.Report.Memory)
+		if err != nil || record == old.Host {
+			return nil, err
+		}
+		if asked := domain.Size(record.RAMLimit).Bytes(); asked > old.Report.Memory {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("host %s has only %s, so that is its limit", old.Report.Name, old.Report.Memory))
+		}
+		if committed := describeHost(old).Committed.Memory; committed > memory {
+			result.Warnings = append(result.Warnings, fmt.Sprintf(
+				"the instances on host %s request %s already; they stay until they are restarted", old.Report.Name, committed))
+		}
+		return &record, nil
+	})
+}
+
+// DeclareGone is the operator's word that nothing runs on a silent host, so that its instances may start elsewhere.
+func (h Hosts) DeclareGone(ctx context.Context, host string) (api.Result, error) {
+	return h.edit(ctx, host, func(old *dao.Host, result *api.Result) (*domain.Host, error) {
+		if old.Alive {
+			return nil, domain.Errorf(domain.Conflict, "host %s is not silent; to move its instances away for good, use `serviced host remove`", old.Report.Name)
+		}
+		if old.Gone() {
+			return nil, nil //nolint:nilnil // nothing to change
+		}
+		if hasMode(old, domain.DisconnectFence) {
+			result.Warnings = append(result.Warnings, "its fenced instances are still replaced only once their leases have lapsed")
+		}
+		return new(old.DeclaredGone()), nil
+	})
+}
+
+func hasMode(host *dao.Host, mode domain.OnDisconnect) bool {
+	return slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.OnDisconnect == mode })
+}
+
+// Remove has the leader move a host's instances away, and then forget the host and its credentials.
+func (h Hosts) Remove(ctx context.Context, host string) (api.Result, error) {
+	var found *dao.Host
+	result, err := h.edit(ctx, host, func(old *dao.Host, _ *api.Result) (*domain.Host, error) {
+		if !old.Alive && !old.Gone() && hasMode(old, domain.DisconnectWait) {
+			return nil, domain.Errorf(domain.Conflict, "host %s is silent, and may still run instances that must not run twice; "+
+				"if it is off, run `serviced host declare-gone %s` first", old.Report.Name, old.ID)
+		}
+		found = old
+		record := old.Host
+		record.Removing = true
+		return &record, nil
+	})
+	if err == nil && !h.await(ctx, func() bool { return h.store.Host(found.ID) == nil }) {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("host %s is removed as soon as its instances are known to have stopped", found.Report.Name))
+	}
+	return result, err
+}

@@ -1,0 +1,142 @@
+package facade
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/internal/pki"
+	"serviced/internal/rpc"
+)
+
+const hostIDLength = 12
+
+// Members is what masters do for other daemons: admit them, and tell hosts what to run.
+type Members struct {
+	state
+	zooKeeper      []string
+	sessionTimeout time.Duration
+}
+
+func (m Members) directory() rpc.Directory {
+	return rpc.Directory{Masters: m.store.MasterAddresses(), ZooKeeper: m.zooKeeper, SessionTimeoutMillis: m.sessionTimeout.Milliseconds()}
+}
+
+// token looks a secret up in a coordinator that has been caught up with.
+func (m Members) token(ctx context.Context, secret []byte) (*dao.JoinToken, error) {
+	token, err := m.store.JoinToken(ctx, pki.SecretID(secret))
+	if err == nil && (token == nil || token.Expires.Before(now())) {
+		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired or is unknown; make a new one with `serviced host token POOL`")
+	}
+	return token, err
+}
+
+// JoinHost admits a host that shows a token.
+func (m Members) JoinHost(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
+	return m.admit(ctx, request, func() (string, error) {
+		token, err := m.token(ctx, request.Secret)
+		if err != nil {
+			return "", err
+		}
+		return token.PoolID, nil
+	})
+}
+
+// Enroll admits a host that runs in this master's own process, and so needs no token.
+func (m Members) Enroll(ctx context.Context, poolID string, request rpc.HostJoin) (*rpc.HostWelcome, error) {
+	return m.admit(ctx, request, func() (string, error) { return poolID, nil })
+}
+
+func (m Members) admit(ctx context.Context, request rpc.HostJoin, pool func() (string, error)) (*rpc.HostWelcome, error) {
+	if err := domain.ValidateName("host name", request.Name); err != nil {
+		return nil, err
+	}
+	applicant, err := pki.ReadRequest(request.CertRequest)
+	if err != nil {
+		return nil, domain.Errorf(domain.Invalid, "%v", err)
+	}
+	host := domain.Host{ID: applicant.KeyHash[:hostIDLength], KeyHash: applicant.KeyHash, CreatedAt: now(), UpdatedAt: now()}
+	err = m.store.Update(ctx, func(tx *dao.Tx) (err error) {
+		if host.PoolID, err = pool(); err != nil {
+			return err
+		}
+		switch known := m.store.Host(host.ID); {
+		case known != nil && known.KeyHash != host.KeyHash:
+			return domain.Errorf(domain.Conflict, "another host has the ID %s; start this one with an empty data directory", host.ID)
+		case known != nil && known.Removing:
+			return domain.Errorf(domain.Conflict, "host %s is being removed; join it again once it is gone from `serviced host list`", host.ID)
+		case known != nil:
+			host.PoolID = known.PoolID
+		case m.store.Pool(host.PoolID) == nil:
+			return noPool(host.PoolID)
+		default:
+			tx.AddHost(host, domain.Report{Name: request.Name, Address: request.Address})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	cluster := m.store.Cluster()
+	cert, err := cluster.CA.Issue(applicant, rpc.HostName(host.ID))
+	if err != nil {
+		return nil, err
+	}
+	return &rpc.HostWelcome{
+		ClusterID: cluster.ID, HostID: host.ID, PoolID: host.PoolID, CA: cluster.CA.Cert, Cert: cert,
+		Password: m.store.HostPassword(host.ID), Epoch: m.store.Stamp().Epoch, Directory: m.directory(),
+	}, nil
+}
+
+// JoinMaster gives the cluster's secrets to a machine that shows a master's token.
+func (m Members) JoinMaster(ctx context.Context, request rpc.MasterJoin) (*rpc.MasterWelcome, error) {
+	if err := m.sync(ctx); err != nil {
+		return nil, err
+	}
+	token, err := m.token(ctx, request.Secret)
+	if err != nil {
+		return nil, err
+	}
+	if !token.Master {
+		return nil, domain.Errorf(domain.Unauthenticated,
+			"that token admits hosts only; use it with `serviced agent --join`, or make a master's with `serviced host token POOL --master`")
+	}
+	cluster := m.store.Cluster()
+	return &rpc.MasterWelcome{ClusterID: cluster.ID, Key: cluster.Key, CA: cluster.CA, PoolID: token.PoolID, Directory: m.directory()}, nil
+}
+
+// Hello tells a host where the servers are, and whether it is still a member.
+func (m Members) Hello(ctx context.Context, hostID string) (*rpc.Greeting, error) {
+	stale, err := m.store.Refresh(ctx)
+	sure := err == nil && stale == "" && !slices.Contains(m.store.UnreadableHosts(), hostID)
+	return &rpc.Greeting{Directory: m.directory(), Unknown: sure && m.store.Host(hostID) == nil, Epoch: m.store.Stamp().Epoch}, nil
+}
+
+// Spec evaluates an instance for the host that it is assigned to, and for no other.
+func (m Members) Spec(ctx context.Context, hostID string, request domain.SpecRequest) (*domain.InstanceSpec, error) {
+	if !m.assigned(hostID, request) {
+		if err := m.sync(ctx); err != nil {
+			return nil, err
+		}
+		if !m.assigned(hostID, request) {
+			return nil, domain.Errorf(domain.NotFound, "that instance is not assigned to host %s", hostID)
+		}
+	}
+	revision, err := m.store.Revision(ctx, request.App, request.Revision)
+	if err != nil {
+		return nil, err
+	}
+	if revision == nil {
+		return nil, domain.Errorf(domain.NotFound, "the revision that it was placed from is no longer stored; run `serviced service restart`")
+	}
+	return revision.Tree.Spec(request.Service, request.Index)
+}
+
+func (m Members) assigned(hostID string, request domain.SpecRequest) bool {
+	host := m.store.Host(hostID)
+	return host != nil && slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool {
+		return request == domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index}
+	})
+}

@@ -1,0 +1,117 @@
+package facade
+
+import (
+	"context"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/scheduler/strategy"
+)
+
+// Pools manages resource pools.
+type Pools struct {
+	state
+	strategies strategy.Registry
+}
+
+// List gives every pool.
+func (p Pools) List(ctx context.Context) ([]api.Pool, error) {
+	if err := p.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return takeSurvey(p.store).pools(), nil
+}
+
+// Get gives one pool.
+func (p Pools) Get(ctx context.Context, id string) (api.Pool, error) {
+	pools, err := p.List(ctx)
+	if err != nil {
+		return api.Pool{}, err
+	}
+	i := slices.IndexFunc(pools, func(pool api.Pool) bool { return pool.ID == id })
+	if i < 0 {
+		return api.Pool{}, noPool(id)
+	}
+	return pools[i], nil
+}
+
+func noPool(id string) error { return domain.Errorf(domain.NotFound, "pool %q not found", id) }
+
+// Add makes a pool.
+func (p Pools) Add(ctx context.Context, request api.NewPool) (api.Result, error) {
+	pool, err := p.changed(domain.NewPool(request.ID, now()), request.PoolChange)
+	if err != nil {
+		return api.Result{}, err
+	}
+	return p.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		if p.store.Pool(pool.ID) != nil {
+			return domain.Errorf(domain.Conflict, "pool %s exists already", pool.ID)
+		}
+		tx.AddPool(pool)
+		result.IDs = append(result.IDs, pool.ID)
+		return nil
+	})
+}
+
+// Change alters a pool's settings. Instances that are placed stay where they are.
+func (p Pools) Change(ctx context.Context, id string, change api.PoolChange) (api.Result, error) {
+	return p.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		old := p.store.Pool(id)
+		if old == nil {
+			return noPool(id)
+		}
+		pool, err := p.changed(old.Pool, change)
+		if err != nil || pool == old.Pool {
+			return err
+		}
+		pool.UpdatedAt = now()
+		tx.SetPool(old, pool)
+		result.IDs = append(result.IDs, id)
+		return nil
+	})
+}
+
+func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, error) {
+	set(&pool.Description, change.Description)
+	set(&pool.ConnectionTimeout, change.ConnectionTimeout)
+	set(&pool.MemoryRatio, change.MemoryRatio)
+	set(&pool.CPURatio, change.CPURatio)
+	if change.Strategy != nil {
+		var err error
+		if pool.Strategy, err = p.strategies.Spelling(*change.Strategy); err != nil {
+			return pool, err
+		}
+	}
+	return pool, pool.Validate()
+}
+
+// Remove removes a pool that has no hosts and no services.
+func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
+	if id == domain.DefaultPool {
+		return api.Result{}, domain.Errorf(domain.Invalid, "pool %s cannot be removed", id)
+	}
+	return p.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		if err := p.sync(ctx); err != nil {
+			return err
+		}
+		pool := p.store.Pool(id)
+		if pool == nil {
+			return noPool(id)
+		}
+		for _, host := range p.store.Hosts() {
+			if host.PoolID == id {
+				return domain.Errorf(domain.Conflict, "pool %s still has hosts, such as %s; remove them first", id, host.Report.Name)
+			}
+		}
+		for _, app := range p.store.Apps() {
+			if i := slices.IndexFunc(app.Services, func(s *domain.Service) bool { return s.PoolID == id }); i >= 0 {
+				return domain.Errorf(domain.Conflict, "pool %s still has services, such as %s; remove them first", id, app.Tree.Path(app.Services[i].ID))
+			}
+		}
+		tx.RemovePool(pool)
+		result.IDs = append(result.IDs, id)
+		return nil
+	})
+}

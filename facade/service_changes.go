@@ -1,0 +1,181 @@
+package facade
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/domain/template"
+)
+
+// Add makes a stopped service below another.
+func (s Services) Add(ctx context.Context, request api.NewService) (api.Result, error) {
+	id := newServiceID()
+	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		app, parent, err := s.service(request.ParentID)
+		if err != nil {
+			return err
+		}
+		at := now()
+		service := domain.Service{
+			ID: id, ParentServiceID: parent.ID, PoolID: parent.PoolID, DeploymentID: parent.DeploymentID,
+			Settings: domain.Settings{Name: request.Name, ImageID: request.ImageID, Launch: domain.LaunchAuto},
+			Startup:  request.Command, Instances: 1, CreatedAt: at, UpdatedAt: at,
+		}
+		if err := template.ValidateService(&service); err != nil {
+			return err
+		}
+		result.IDs = append(result.IDs, id)
+		_, err = revise(tx, app, append(servicesBut(app), service))
+		return err
+	})
+}
+
+// servicesBut copies an application's services, less some.
+func servicesBut(app *dao.App, left ...*domain.Service) []domain.Service {
+	services := make([]domain.Service, 0, len(app.Services)+1)
+	for _, service := range app.Services {
+		if !slices.Contains(left, service) {
+			services = append(services, *service)
+		}
+	}
+	return services
+}
+
+// revise checks the whole application, since one service's templates may read another, and makes it current.
+func revise(tx *dao.Tx, app *dao.App, services []domain.Service) (*template.Tree, error) {
+	tree := template.NewTree(services)
+	if err := tree.Check(); err != nil {
+		return nil, err
+	}
+	return tree, tx.SetServices(app, services)
+}
+
+// Edit replaces a service by a document in the form that Get gives.
+func (s Services) Edit(ctx context.Context, id string, document api.Document) (api.Result, error) {
+	edited, warnings, err := template.ParseService(cmp.Or(document.Name, "service"), document.Content)
+	if err != nil {
+		return api.Result{}, withWarnings(err, warnings)
+	}
+	return s.replace(ctx, id, func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
+		service, path := *edited, app.Tree.Path(id)
+		for _, fixed := range []struct{ key, given, stored string }{
+			{"ID", service.ID, old.ID}, {"ParentServiceID", service.ParentServiceID, old.ParentServiceID}, {"DeploymentID", service.DeploymentID, old.DeploymentID},
+		} {
+			if fixed.given != "" && fixed.given != fixed.stored {
+				return service, domain.Errorf(domain.Invalid, "%s: %s cannot be changed from %q to %q", path, fixed.key, fixed.stored, fixed.given)
+			}
+		}
+		if !service.UpdatedAt.IsZero() && !service.UpdatedAt.Equal(old.UpdatedAt) {
+			return service, domain.Errorf(domain.Conflict, "%s was changed at %s, after this copy of it was read; read it again and repeat the edit",
+				path, old.UpdatedAt.Format(time.RFC3339))
+		}
+		result.Warnings = slices.Concat(warnings, template.Inert([]domain.Service{service}))
+		if service.DesiredState != desired(app.Controls[id]) && !service.UpdatedAt.IsZero() {
+			result.Warnings = append(result.Warnings, "an edit does not change DesiredState; use `serviced service start` or `stop`")
+		}
+		service.ID, service.ParentServiceID, service.DeploymentID = old.ID, old.ParentServiceID, old.DeploymentID
+		service.PoolID, service.CreatedAt, service.UpdatedAt = cmp.Or(service.PoolID, old.PoolID), old.CreatedAt, old.UpdatedAt
+		service.DesiredState, service.CurrentState = old.DesiredState, old.CurrentState
+		return service, nil
+	})
+}
+
+// Tune changes a service's instance count, requests or launch mode.
+func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.Result, error) {
+	return s.replace(ctx, id, func(_ *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
+		service := *old
+		set(&service.Instances, tuning.Instances)
+		set(&service.RAMCommitment, tuning.RAMCommitment)
+		set(&service.CPUCommitment, tuning.CPUCommitment)
+		set(&service.RAMThreshold, tuning.RAMThreshold)
+		set(&service.Launch, tuning.Launch)
+		if tuning.RAMThreshold != nil {
+			result.Warnings = template.Inert([]domain.Service{{Settings: domain.Settings{RAMThreshold: service.RAMThreshold}}})
+		}
+		if service.Instances > old.Instances && service.Runtime() == "" {
+			result.Warnings = append(result.Warnings, service.Name+" has no image and no command, so it runs nothing")
+		}
+		return service, template.ValidateService(&service)
+	})
+}
+
+func (s Services) replace(ctx context.Context, id string, change func(*dao.App, *domain.Service, *api.Result) (domain.Service, error)) (api.Result, error) {
+	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		app, old, err := s.service(id)
+		if err != nil {
+			return err
+		}
+		service, err := change(app, old, result)
+		if err != nil || sameJSON(&service, old) {
+			return err
+		}
+		if service.PoolID != old.PoolID {
+			if err := s.checkMove(ctx, app, id, service.PoolID); err != nil {
+				return err
+			}
+			tx.NeedPool(service.PoolID)
+		}
+		service.UpdatedAt = now()
+		tree, err := revise(tx, app, append(servicesBut(app, old), service))
+		if err != nil {
+			return err
+		}
+		result.IDs = append(result.IDs, id)
+		if slices.ContainsFunc(app.Subtree(id), func(s *domain.Service) bool {
+			return app.Controls[s.ID].Count(s) > 0 && !runsAlike(app.Tree, tree, s.ID, 0)
+		}) {
+			result.Warnings = append(result.Warnings, "running instances keep their old settings until `serviced service restart`")
+		}
+		return nil
+	})
+}
+
+func sameJSON(a, b *domain.Service) bool {
+	first, errA := json.Marshal(a)
+	second, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
+}
+
+// checkMove lets a service change pools only when nothing of it runs, since two leaders cannot order a stop before a start.
+func (s Services) checkMove(ctx context.Context, app *dao.App, id, poolID string) error {
+	if err := s.sync(ctx); err != nil {
+		return err
+	}
+	if s.store.Pool(poolID) == nil {
+		return noPool(poolID)
+	}
+	if app.Controls[id].Run || len(takeSurvey(s.store).placed[id]) > 0 {
+		return domain.Errorf(domain.Conflict, "%s can move to another pool only while it is stopped; run `serviced service stop --sync` first", app.Tree.Path(id))
+	}
+	return nil
+}
+
+// Remove removes a service and all below it, unless any of them is meant to be running.
+func (s Services) Remove(ctx context.Context, id string) (api.Result, error) {
+	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		app, _, err := s.service(id)
+		if err != nil {
+			return err
+		}
+		doomed := app.Subtree(id)
+		for _, service := range doomed {
+			if app.Controls[service.ID].Count(service) > 0 {
+				return domain.Errorf(domain.Conflict, "%s is running; stop it first with `serviced service stop %s`", app.Tree.Path(service.ID), id)
+			}
+		}
+		result.IDs = append(result.IDs, id)
+		if id == app.ID {
+			tx.RemoveApp(app)
+			return nil
+		}
+		_, err = revise(tx, app, servicesBut(app, doomed...))
+		return err
+	})
+}

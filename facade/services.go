@@ -1,0 +1,103 @@
+package facade
+
+import (
+	"context"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// Services reads and changes deployed services, which are named by ID.
+type Services struct{ state }
+
+// service finds a service and its application in the cache.
+func (s state) service(id string) (*dao.App, *domain.Service, error) {
+	app := s.store.AppOf(id)
+	if app == nil {
+		return nil, nil, domain.Errorf(domain.NotFound, "service %q not found", id)
+	}
+	return app, app.Tree.Service(id), nil
+}
+
+// List gives every service.
+func (s Services) List(ctx context.Context) ([]api.ServiceSummary, error) {
+	if err := s.refresh(ctx); err != nil {
+		return nil, err
+	}
+	survey := takeSurvey(s.store)
+	list := []api.ServiceSummary{}
+	for _, app := range survey.apps {
+		for _, service := range app.Services {
+			list = append(list, summarize(app, service, survey.instances(app, service)))
+		}
+	}
+	return list, nil
+}
+
+// Find gives the services that a name stands for.
+func (s Services) Find(ctx context.Context, name string, suffixOnly bool) ([]api.Match, error) {
+	if err := s.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return findServices(s.store.Apps(), name, suffixOnly), nil
+}
+
+// Get gives one service whole.
+func (s Services) Get(ctx context.Context, id string) (domain.Service, error) {
+	if err := s.refresh(ctx); err != nil {
+		return domain.Service{}, err
+	}
+	app, service, err := s.service(id)
+	if err != nil {
+		return domain.Service{}, err
+	}
+	whole, summary := *service, summarize(app, service, takeSurvey(s.store).instances(app, service))
+	whole.DesiredState, whole.CurrentState = summary.DesiredState, summary.CurrentState
+	return whole, nil
+}
+
+// Status gives a service with its ancestors and descendants, and their instances. An empty ID gives all.
+func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, error) {
+	if err := s.refresh(ctx); err != nil {
+		return nil, err
+	}
+	survey := takeSurvey(s.store)
+	apps := survey.apps
+	if id != "" {
+		app, _, err := s.service(id)
+		if err != nil {
+			return nil, err
+		}
+		apps = []*dao.App{app}
+	}
+	revisions := revisionReader{store: s.store, read: map[string]*dao.Revision{}}
+	ctx, cancel := context.WithTimeout(ctx, revisionPatience)
+	defer cancel()
+	list := []api.ServiceStatus{}
+	for _, app := range apps {
+		for _, service := range lineage(app, id) {
+			instances := survey.instances(app, service)
+			status := api.ServiceStatus{ServiceSummary: summarize(app, service, instances), Status: make([]api.Instance, len(instances))}
+			for i, instance := range instances {
+				status.Status[i] = instance.Instance
+				status.Status[i].InSync = instance.assignment == nil || revisions.inSync(ctx, app, instance.assignment)
+			}
+			list = append(list, status)
+		}
+	}
+	return list, nil
+}
+
+func lineage(app *dao.App, id string) []*domain.Service {
+	if id == "" {
+		return app.Services
+	}
+	var ancestors []*domain.Service
+	for parent := app.Tree.Service(id).ParentServiceID; parent != ""; parent = app.Tree.Service(parent).ParentServiceID {
+		ancestors = append(ancestors, app.Tree.Service(parent))
+	}
+	slices.Reverse(ancestors)
+	return append(ancestors, app.Subtree(id)...)
+}
