@@ -1,5 +1,199 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
-func daemonCommands() []*cli.Command { return nil }
+	"github.com/urfave/cli/v2"
+
+	"serviced/cli/internal/conf"
+	"serviced/cli/internal/daemon"
+	"serviced/domain"
+)
+
+const (
+	maxDevHosts       = 100
+	minSessionTimeout = time.Second
+	maxSessionTimeout = 5 * time.Minute
+)
+
+func daemonCommands() []*cli.Command {
+	return []*cli.Command{
+		{
+			Name:        "dev",
+			Usage:       "Run a whole cluster in one process, to try things out",
+			Description: "Its state is kept. Stopping it removes its instances, which come back at the next start.",
+			Action:      runDev,
+			Flags: append([]cli.Flag{
+				&cli.IntFlag{Name: "hosts", Value: 1, Usage: "run `N` hosts"},
+				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
+			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn)...),
+		},
+		{
+			Name:  "server",
+			Usage: "Run a master, and an agent beside it",
+			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
+				"It remembers --zk and --session-timeout. With SERVICED_MASTER=0 it is only an agent.",
+			Action: runServer,
+			Flags: append([]cli.Flag{
+				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
+				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
+				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
+				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
+			}, hostFlags()...),
+		},
+		{
+			Name:        "agent",
+			Usage:       "Run instances on this machine, on the engine in DOCKER_HOST",
+			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.",
+			Action:      runAgent,
+			Flags: append([]cli.Flag{
+				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
+				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`, if not where the masters reach them"},
+			}, hostFlags()...),
+		},
+	}
+}
+
+func processFlags(dataDir, listen string, level slog.Level) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "data-dir", Value: dataDir, Usage: "the `DIR` that holds its state"},
+		&cli.StringFlag{Name: "listen", Value: listen, Usage: "the `ADDRESS` to listen on; port 0 picks a free one"},
+		&cli.StringFlag{Name: "log-level", Value: strings.ToLower(level.String()), Usage: "the least `LEVEL` to log: debug, info, warn or error"},
+	}
+}
+
+func hostFlags() []cli.Flag {
+	return append(processFlags(conf.DefaultDataDir(), ":"+daemon.DefaultPort, slog.LevelInfo),
+		&cli.StringFlag{Name: "advertise", Usage: "the `HOST[:PORT]` at which other machines reach this one; by default it is worked out"},
+		&cli.StringFlag{Name: "name", Usage: "the machine's `NAME` in lists; by default its host name"},
+		&cli.BoolFlag{Name: "allow-processes", Usage: "let services with no image run directly on this machine"},
+		&cli.BoolFlag{Name: "hand-over", Usage: "on stopping, stop the instances and have them started elsewhere at once"},
+	)
+}
+
+func daemonOptions(c *cli.Context) (daemon.Options, error) {
+	for _, flag := range []string{"config-file", "endpoint"} {
+		if c.IsSet(flag) {
+			fmt.Fprintf(c.App.ErrWriter, "warning: --%s does nothing for %s\n", flag, c.Command.Name)
+		}
+	}
+	var level slog.Level
+	if level.UnmarshalText([]byte(c.String("log-level"))) != nil {
+		return daemon.Options{}, usageErrorf("--log-level must be debug, info, warn or error, not %q", c.String("log-level"))
+	}
+	if c.String("data-dir") == "" || c.String("listen") == "" {
+		return daemon.Options{}, usageErrorf("--data-dir and --listen may not be empty")
+	}
+	if advertise := c.String("advertise"); advertise != "" {
+		if err := daemon.CheckAdvertise(advertise); err != nil {
+			return daemon.Options{}, usageErrorf("--advertise: %w", err)
+		}
+	}
+	hostname, _ := os.Hostname()
+	return daemon.Options{
+		DataDir: c.String("data-dir"), Listen: c.String("listen"), Advertise: c.String("advertise"),
+		Name: cmp.Or(c.String("name"), hostname, "unnamed"), Version: buildVersion(),
+		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
+	}, nil
+}
+
+func hostOptions(c *cli.Context) daemon.HostOptions {
+	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over")}
+}
+
+// zooKeeperServers refuses an empty list, which an unset shell variable would otherwise turn into a new, embedded cluster.
+func zooKeeperServers(c *cli.Context) ([]string, error) {
+	servers := conf.SplitList(c.String("zk"))
+	if c.IsSet("zk") && len(servers) == 0 {
+		return nil, usageErrorf("--zk names no server")
+	}
+	return servers, nil
+}
+
+func runAgent(c *cli.Context) error {
+	options, err := daemonOptions(c)
+	if err != nil {
+		return err
+	}
+	servers, err := zooKeeperServers(c)
+	if err != nil {
+		return err
+	}
+	return daemon.Agent(c.Context, options, hostOptions(c), c.String("join"), servers)
+}
+
+func runServer(c *cli.Context) error {
+	if slices.Contains([]string{"0", "false", "f", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv("SERVICED_MASTER")))) {
+		if c.Bool("no-agent") || c.IsSet("session-timeout") {
+			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes neither --no-agent nor --session-timeout")
+		}
+		return runAgent(c)
+	}
+	options, err := daemonOptions(c)
+	if err != nil {
+		return err
+	}
+	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join")}
+	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
+		return err
+	}
+	host := new(hostOptions(c))
+	switch {
+	case c.IsSet("session-timeout") && (cluster.SessionTimeout < minSessionTimeout || cluster.SessionTimeout > maxSessionTimeout):
+		return usageErrorf("--session-timeout must be between %s and %s", minSessionTimeout, maxSessionTimeout)
+	case c.IsSet("join") && cluster.Join == "" && !inEnvironment("SERVICED_JOIN"):
+		return usageErrorf("--join is empty; give it what 'serviced host token POOL --master' prints")
+	case c.Bool("no-agent") && *host != (daemon.HostOptions{}):
+		return usageErrorf("--allow-processes and --hand-over concern the agent, which --no-agent leaves out")
+	case c.Bool("no-agent"):
+		host = nil
+	}
+	return daemon.Server(c.Context, options, cluster, host)
+}
+
+func inEnvironment(name string) bool {
+	_, set := os.LookupEnv(name)
+	return set
+}
+
+func runDev(c *cli.Context) error {
+	options, err := daemonOptions(c)
+	if err != nil {
+		return err
+	}
+	options.Name = "dev"
+	hosts, runtime := c.Int("hosts"), domain.Runtime(strings.ToLower(c.String("runtime")))
+	if hosts < 1 || hosts > maxDevHosts {
+		return usageErrorf("--hosts must be from 1 to %d", maxDevHosts)
+	}
+	if runtime != "" && runtime != domain.RuntimeDocker && runtime != domain.RuntimeProcess {
+		return usageErrorf("--runtime must be docker or process, not %q", runtime)
+	}
+	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ready: func(cluster daemon.DevCluster) {
+		announceDev(c, hosts, cluster)
+	}})
+}
+
+func announceDev(c *cli.Context, hosts int, cluster daemon.DevCluster) {
+	var text strings.Builder
+	if cluster.NoDocker != nil {
+		fmt.Fprintf(&text, "Not using Docker: %s\n", escapeLines(cluster.NoDocker.Error()))
+	}
+	fmt.Fprintf(&text, "The cluster is ready at https://%s (hosts: %d, runtime: %s).\n", cluster.Address, hosts, cluster.Runtime)
+	if cluster.Runtime == domain.RuntimeProcess {
+		text.WriteString("Only services with no ImageID can run.\n")
+	}
+	command := programName + " --config-file " + cluster.AdminFile
+	if found, err := locate("", "", os.Getenv, conf.DefaultFiles()); err == nil && slices.Contains(found.Endpoints, cluster.Address) {
+		command = programName
+	}
+	fmt.Fprintf(&text, "Try: %s status\nCtrl-C stops it and removes its instances.\n", command)
+	fmt.Fprint(c.App.ErrWriter, text.String())
+}

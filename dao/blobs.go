@@ -148,7 +148,7 @@ func (s *Store) Revision(ctx context.Context, appID, name string) (*Revision, er
 	}
 	revision, err := s.revision(ctx, session, appID, name)
 	if errors.Is(err, coordinator.ErrNoNode) {
-		return nil, nil //nolint:nilnil // absence is an answer
+		return nil, nil
 	}
 	return revision, s.explain(err)
 }

@@ -62,7 +62,7 @@ var (
 
 // Found records a new cluster. It may be repeated.
 func Found(ctx context.Context, backend coordinator.Backend, cluster Cluster, now time.Time) error {
-	session, err := backend.Connect(ctx, masterIdentity(cluster.Key))
+	session, err := connectMaster(ctx, backend, cluster)
 	if err != nil {
 		return err
 	}
@@ -137,9 +137,7 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 
 // Accept takes the coordinator's data as it stands, however much was lost, by starting a new epoch.
 func (s *Store) Accept(ctx context.Context, now time.Time) error {
-	connecting, cancel := context.WithTimeout(ctx, connectPatience)
-	defer cancel()
-	session, err := s.backend.Connect(connecting, s.grant.To)
+	session, err := connectMaster(ctx, s.backend, s.cluster)
 	if err != nil {
 		return s.explain(err)
 	}

@@ -23,7 +23,7 @@ type HostSession struct {
 // ConnectHost opens a session. The host counts as alive only after Announce.
 func ConnectHost(ctx context.Context, backend coordinator.Backend, hostID, password string) (*HostSession, error) {
 	identity := hostIdentity(hostID, password)
-	session, err := backend.Connect(ctx, identity)
+	session, err := connect(ctx, backend, identity)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	connectPatience = 4 * time.Second
 	recheckPause    = time.Second
-	unreachableHint = "check that a majority of its servers is running, and that this machine can reach them"
+	unreachableHint = "check that a majority of the ZooKeeper servers is running, and that this machine can reach them"
 )
 
 var (
@@ -22,20 +22,31 @@ var (
 	errDisconnected = errors.New("the connection was lost; " + unreachableHint)
 )
 
+// connect gives up soon, with a hint for the operator.
+func connect(ctx context.Context, backend coordinator.Backend, as coordinator.Identity) (coordinator.Session, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectPatience)
+	defer cancel()
+	session, err := backend.Connect(ctx, as)
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, unreachableHint)
+	}
+	return session, nil
+}
+
+func connectMaster(ctx context.Context, backend coordinator.Backend, cluster Cluster) (coordinator.Session, error) {
+	return connect(ctx, backend, masterIdentity(cluster.Key))
+}
+
 // Run keeps a session and feeds the cache until ctx ends.
 func (s *Store) Run(ctx context.Context) {
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	chores.Go(func() { s.doChores(ctx) })
 	for ctx.Err() == nil {
-		connecting, cancel := context.WithTimeout(ctx, connectPatience)
-		session, err := s.backend.Connect(connecting, s.grant.To)
-		cancel()
+		session, err := connectMaster(ctx, s.backend, s.cluster)
 		if err == nil {
 			err = s.keep(ctx, session)
 			session.Close()
-		} else {
-			err = fmt.Errorf("%w; %s", err, unreachableHint)
 		}
 		if ctx.Err() != nil {
 			return

@@ -4,6 +4,7 @@ package dao
 
 import (
 	"net/url"
+	"path"
 
 	"serviced/coordinator"
 	"serviced/internal/pki"
@@ -60,4 +61,22 @@ func hostIdentity(hostID, password string) coordinator.Identity {
 }
 
 // HostPassword is the coordinator password of a host.
-func (s *Store) HostPassword(hostID string) string { return s.cluster.Key.Password("host-" + hostID) }
+func (c Cluster) HostPassword(hostID string) string { return c.Key.Password("host-" + hostID) }
+
+// create makes a node with the grants that its place calls for. Masters may do anything.
+// A host may read its own work, write its own report and show that it is alive, and nothing else.
+func (c Cluster) create(nodePath string, data []byte) coordinator.Op {
+	var rights coordinator.Rights
+	switch path.Dir(nodePath) {
+	case workDir:
+		rights = coordinator.Read
+	case reportsDir:
+		rights = coordinator.Read | coordinator.Write
+	case aliveDir:
+		rights = coordinator.Read | coordinator.Manage
+	default:
+		return coordinator.Create(nodePath, data, masterGrant(c.Key))
+	}
+	hostID := path.Base(nodePath)
+	return coordinator.Create(nodePath, data, masterGrant(c.Key), coordinator.Grant{To: hostIdentity(hostID, c.HostPassword(hostID)), Rights: rights})
+}

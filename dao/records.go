@@ -7,6 +7,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/template"
+	"serviced/internal/format"
 )
 
 // What the Store returns is shared with its cache, and must not be changed.
@@ -161,4 +162,17 @@ type JoinToken struct {
 
 type seatRecord struct {
 	Master string
+}
+
+// recordFormat is the format of every node.
+const recordFormat format.Version = 1
+
+func encode(record any) []byte { return recordFormat.Encode(record) }
+
+func decode[T any](data []byte) (*T, error) {
+	record := new(T)
+	if err := recordFormat.Decode(data, record); err != nil {
+		return nil, err
+	}
+	return record, nil
 }

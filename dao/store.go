@@ -199,7 +199,7 @@ func (s *Store) explain(err error) error {
 func read[T any](ctx context.Context, session coordinator.Session, path string) (*T, error) {
 	node, err := session.Get(ctx, path, nil)
 	if errors.Is(err, coordinator.ErrNoNode) {
-		return nil, nil //nolint:nilnil // absence is an answer
+		return nil, nil
 	}
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ type Tx struct {
 
 func (tx *Tx) add(ops ...coordinator.Op) { tx.ops = append(tx.ops, ops...) }
 
-func (tx *Tx) create(dir, name string, record any, grants ...coordinator.Grant) {
-	tx.add(coordinator.Create(child(dir, name), encode(record), append(grants, tx.store.grant)...))
+func (tx *Tx) create(dir, name string, record any) {
+	tx.add(tx.store.cluster.create(child(dir, name), encode(record)))
 }
 
 func newPoolOps(pool domain.Pool, grant coordinator.Grant) []coordinator.Op {
@@ -49,16 +49,13 @@ func (tx *Tx) RemovePool(pool *Pool) {
 	tx.add(coordinator.Delete(child(poolsDir, pool.ID), pool.version), coordinator.Delete(child(backlogsDir, pool.ID), coordinator.AnyVersion))
 }
 
-// AddHost stores a new host and makes its nodes: it may read its work, write its report and show that it is alive.
+// AddHost stores a new host and makes its nodes.
 func (tx *Tx) AddHost(host domain.Host, report domain.Report) {
-	may := func(rights coordinator.Rights) coordinator.Grant {
-		return coordinator.Grant{To: hostIdentity(host.ID, tx.store.HostPassword(host.ID)), Rights: rights}
-	}
 	tx.NeedPool(host.PoolID)
 	tx.create(hostsDir, host.ID, host)
-	tx.create(workDir, host.ID, workRecord{Stamp: tx.store.Stamp()}, may(coordinator.Read))
-	tx.create(reportsDir, host.ID, report, may(coordinator.Read|coordinator.Write))
-	tx.add(coordinator.Create(child(aliveDir, host.ID), nil, may(coordinator.Read|coordinator.Manage), tx.store.grant))
+	tx.create(workDir, host.ID, workRecord{Stamp: tx.store.Stamp()})
+	tx.create(reportsDir, host.ID, report)
+	tx.add(tx.store.cluster.create(child(aliveDir, host.ID), nil))
 }
 
 // SetHost replaces a host's record.

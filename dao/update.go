@@ -32,7 +32,7 @@ func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
 		if !overtaken(err) {
 			return s.explain(err)
 		}
-		if !pause(ctx, rand.N(time.Duration(min(attempt, 10))*retryPause)) { //nolint:gosec // jitter
+		if !pause(ctx, rand.N(time.Duration(min(attempt, 10))*retryPause)) {
 			return domain.Errorf(domain.Conflict, "other changes kept overtaking this one (%v); nothing was changed, so try again", err)
 		}
 	}

@@ -124,7 +124,7 @@ func (h Hosts) DeclareGone(ctx context.Context, host string) (api.Result, error)
 			return nil, domain.Errorf(domain.Conflict, "host %s is not silent; to move its instances away for good, use `serviced host remove`", old.Report.Name)
 		}
 		if old.Gone() {
-			return nil, nil //nolint:nilnil // nothing to change
+			return nil, nil
 		}
 		if hasMode(old, domain.DisconnectFence) {
 			result.Warnings = append(result.Warnings, "its fenced instances are still replaced only once their leases have lapsed")

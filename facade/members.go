@@ -86,7 +86,7 @@ func (m Members) admit(ctx context.Context, request rpc.HostJoin, pool func() (s
 	}
 	return &rpc.HostWelcome{
 		ClusterID: cluster.ID, HostID: host.ID, PoolID: host.PoolID, CA: cluster.CA.Cert, Cert: cert,
-		Password: m.store.HostPassword(host.ID), Epoch: m.store.Stamp().Epoch, Directory: m.directory(),
+		Password: cluster.HostPassword(host.ID), Epoch: m.store.Stamp().Epoch, Directory: m.directory(),
 	}, nil
 }
 

@@ -105,7 +105,7 @@ func (o offerHeap) Less(i, j int) bool {
 	return cmp.Or(slices.Compare(a.rank[:], b.rank[:]), cmp.Compare(a.host.rank, b.host.rank)) < 0
 }
 
-func (o *offerHeap) Push(v any) { *o = append(*o, v.(offer)) } //nolint:forcetypeassert // only offers are pushed
+func (o *offerHeap) Push(v any) { *o = append(*o, v.(offer)) }
 
 func (o *offerHeap) Pop() any {
 	*o = (*o)[:len(*o)-1]

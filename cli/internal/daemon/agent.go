@@ -1,0 +1,132 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/coordinator/zookeeper"
+	"serviced/domain"
+	"serviced/internal/pki"
+	"serviced/internal/rpc"
+	"serviced/node"
+)
+
+// HostOptions say how an agent treats its host.
+type HostOptions struct {
+	AllowProcesses bool
+	// HandOver stops the host's instances when the agent stops, as when the machine is shutting down.
+	HandOver bool
+}
+
+func (o HostOptions) exit() node.Exit {
+	if o.HandOver || machineIsStopping() {
+		return node.ExitHandOver
+	}
+	return node.ExitRestart
+}
+
+func machineIsStopping() bool {
+	if _, err := os.Stat("/run/systemd/system"); err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	state, _ := exec.CommandContext(ctx, "systemctl", "is-system-running").Output() // it fails for any state but "running"
+	return strings.TrimSpace(string(state)) == "stopping"
+}
+
+func (p *process) agentConfig(options HostOptions) node.Config {
+	return node.Config{
+		DataDir: filepath.Join(p.DataDir, "agent"), Name: p.Name, Version: p.Version, Address: p.address,
+		Docker: true, Processes: options.AllowProcesses, Server: p.server, Log: p.Log,
+	}
+}
+
+// Agent runs an agent until ctx ends. The token is needed only to join, and servers replace the ZooKeeper addresses that masters give.
+func Agent(ctx context.Context, options Options, host HostOptions, token string, servers []string) error {
+	return run(ctx, options, func(ctx context.Context, p *process) error {
+		cfg := p.agentConfig(host)
+		cfg.Coordinator = func(directory rpc.Directory) (coordinator.Backend, error) {
+			if len(servers) > 0 {
+				directory.ZooKeeper = servers
+			}
+			return zookeeper.New(zookeeper.Config{
+				Servers: directory.ZooKeeper, SessionTimeout: time.Duration(directory.SessionTimeoutMillis) * time.Millisecond, Log: p.Log,
+			})
+		}
+		var err error
+		if len(servers) > 0 {
+			_, err = cfg.Coordinator(rpc.Directory{})
+		}
+		if err == nil && token != "" {
+			cfg.Invitation, err = invitation(token)
+		}
+		if err != nil {
+			return err
+		}
+		agent, err := node.Open(ctx, cfg)
+		if err != nil {
+			return err
+		}
+		p.serve(ctx)
+		p.start(ctx, func(ctx context.Context) error { return agent.Run(ctx, host.exit) }, func(ctx context.Context) error {
+			select {
+			case <-agent.Online():
+				p.Log.Info("the agent is ready", "host", agent.HostID(), "listen", p.listener.Addr().String())
+			case <-ctx.Done():
+			}
+			return nil
+		})
+		return nil
+	})
+}
+
+func invitation(text string) (*node.Invitation, error) {
+	token, err := pki.ParseToken(text)
+	if err != nil {
+		return nil, err
+	}
+	return &node.Invitation{Masters: token.Masters, Pins: token.Pins, Join: func(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
+		masters := rpc.NewJoiner(token)
+		defer masters.Close()
+		request.Secret = token.Secret
+		return masters.JoinHost(ctx, request)
+	}}, nil
+}
+
+// openOwnAgent makes an agent in the master's own process. It shares the master's port and coordinator, and needs no token.
+func (m *master) openOwnAgent(ctx context.Context, cfg node.Config) (*node.Agent, error) {
+	cfg.LocalMaster = m.localAddress()
+	cfg.Address = func([]string) string { return m.store.Self().Address }
+	cfg.Coordinator = func(rpc.Directory) (coordinator.Backend, error) { return m.backend, nil }
+	cfg.Invitation = &node.Invitation{
+		Pins: func(ca []byte) bool { return bytes.Equal(ca, m.state.Cluster.CA.Cert) },
+		Join: func(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
+			welcome, err := m.facade.Members.Enroll(ctx, m.state.PoolID, request)
+			if domain.KindOf(err) == domain.NotFound { // its pool has been removed since
+				return m.facade.Members.Enroll(ctx, domain.DefaultPool, request)
+			}
+			return welcome, err
+		},
+	}
+	return node.Open(ctx, cfg)
+}
+
+// ownAgent is the part that runs such an agent. The master carries on if the host is removed.
+func (m *master) ownAgent(agent *node.Agent, exit func() node.Exit) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := agent.Run(ctx, exit)
+		if errors.Is(err, node.ErrRemoved) {
+			m.Log.Warn("this master's own host was removed; it joins again at the next start, unless that has --no-agent", "host", agent.HostID())
+			return nil
+		}
+		return err
+	}
+}

@@ -1,0 +1,159 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/coordinator/embedded"
+	"serviced/coordinator/zookeeper"
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/internal/format"
+	"serviced/internal/pki"
+	"serviced/internal/rpc"
+)
+
+const (
+	masterFormat          format.Version = 1
+	defaultSessionTimeout                = 5 * time.Second
+)
+
+// masterState is what a master keeps on disk. It holds the cluster key.
+type masterState struct {
+	ID      string
+	Cluster dao.Cluster
+	// Founded is set once the coordinator is known to have held the cluster.
+	Founded bool
+	// ZooKeeper is empty on the embedded coordinator.
+	ZooKeeper            []string `json:",omitempty"`
+	SessionTimeoutMillis int64
+	// PoolID is the pool of the master's own agent.
+	PoolID string
+}
+
+func (s *masterState) sessionTimeout() time.Duration {
+	return cmp.Or(time.Duration(s.SessionTimeoutMillis)*time.Millisecond, defaultSessionTimeout)
+}
+
+func (p *process) masterFile() string { return filepath.Join(p.DataDir, "master.json") }
+
+// establish finds the master's cluster: the one on its disk, the one that it is invited to, or a new one.
+func (p *process) establish(ctx context.Context, options MasterOptions) (*masterState, coordinator.Backend, error) {
+	state := &masterState{ID: pki.RandomID(12), PoolID: domain.DefaultPool}
+	if err := masterFormat.ReadFile(p.masterFile(), state); err != nil {
+		return nil, nil, err
+	}
+	if options.Join != "" {
+		if err := p.joinAsMaster(ctx, state, options.Join); err != nil {
+			return nil, nil, err
+		}
+	}
+	moving := state.Founded && len(state.ZooKeeper) == 0 && len(options.ZooKeeper) > 0
+	if len(options.ZooKeeper) > 0 || !state.Founded {
+		state.ZooKeeper = options.ZooKeeper
+	}
+	state.SessionTimeoutMillis = cmp.Or(options.SessionTimeout.Milliseconds(), state.SessionTimeoutMillis)
+	backend, err := p.openCoordinator(state)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !state.Founded:
+		err = p.found(ctx, state, backend)
+	case moving:
+		err = p.moveToZooKeeper(ctx, state, backend)
+	default:
+		err = state.Cluster.Key.Validate()
+	}
+	if errors.Is(err, dao.ErrOtherCluster) {
+		return nil, nil, fmt.Errorf("cannot use ZooKeeper at %s: %w; to add a master to that cluster, give --join what `serviced host token default --master` prints", backend, err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	state.Founded = true
+	return state, backend, masterFormat.WriteFile(p.masterFile(), state)
+}
+
+func (p *process) joinAsMaster(ctx context.Context, state *masterState, text string) error {
+	token, err := pki.ParseToken(text)
+	if err != nil {
+		return err
+	}
+	if state.Founded {
+		if !token.Pins(state.Cluster.CA.Cert) {
+			return fmt.Errorf("%s belongs to a master of another cluster (%s); use another --data-dir", p.DataDir, state.Cluster.ID)
+		}
+		return nil
+	}
+	masters := rpc.NewJoiner(token)
+	defer masters.Close()
+	welcome, err := masters.JoinMaster(ctx, rpc.MasterJoin{Secret: token.Secret})
+	if err != nil {
+		return fmt.Errorf("join the cluster: %w", err)
+	}
+	state.Cluster, state.Founded, state.PoolID = dao.Cluster{ID: welcome.ClusterID, Key: welcome.Key, CA: welcome.CA}, true, welcome.PoolID
+	state.ZooKeeper, state.SessionTimeoutMillis = welcome.Directory.ZooKeeper, welcome.Directory.SessionTimeoutMillis
+	return nil
+}
+
+func (p *process) openCoordinator(state *masterState) (coordinator.Backend, error) {
+	if len(state.ZooKeeper) == 0 {
+		tree, err := p.openEmbedded()
+		if err != nil {
+			return nil, err
+		}
+		p.onClose(tree.Close)
+		return tree, nil
+	}
+	backend, err := zookeeper.New(zookeeper.Config{Servers: state.ZooKeeper, SessionTimeout: state.sessionTimeout(), Log: p.Log})
+	if err != nil {
+		return nil, err
+	}
+	state.ZooKeeper = strings.Split(backend.String(), ",") // with their ports
+	return backend, nil
+}
+
+func (p *process) openEmbedded() (*embedded.Tree, error) {
+	return embedded.Open(filepath.Join(p.DataDir, "coordinator"))
+}
+
+// found saves the new cluster's key before it is used, so that a crash cannot leave data that nobody can open.
+func (p *process) found(ctx context.Context, state *masterState, backend coordinator.Backend) (err error) {
+	if state.Cluster.ID == "" {
+		if state.Cluster, err = dao.NewCluster(time.Now()); err != nil {
+			return err
+		}
+		if err := masterFormat.WriteFile(p.masterFile(), state); err != nil {
+			return err
+		}
+	}
+	err = dao.Found(ctx, backend, state.Cluster, time.Now())
+	if errors.Is(err, dao.ErrOtherCluster) && len(state.ZooKeeper) == 0 {
+		return fmt.Errorf("%s holds a cluster, but %s lacks its key; restore that file, or use another --data-dir", p.DataDir, p.masterFile())
+	}
+	if err != nil && !errors.Is(err, dao.ErrOtherCluster) {
+		return fmt.Errorf("start a new cluster: %w", err)
+	}
+	return err
+}
+
+func (p *process) moveToZooKeeper(ctx context.Context, state *masterState, backend coordinator.Backend) error {
+	tree, err := p.openEmbedded()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(dao.Move(ctx, tree, backend, state.Cluster, time.Now()), tree.Close()); err != nil {
+		if errors.Is(err, dao.ErrOtherCluster) {
+			return dao.ErrOtherCluster
+		}
+		return fmt.Errorf("move the cluster to ZooKeeper: %w", err)
+	}
+	p.Log.Info("moved the cluster from the embedded coordinator to ZooKeeper", "zookeeper", backend.String())
+	return nil
+}

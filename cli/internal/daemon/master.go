@@ -1,0 +1,160 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"serviced/cli/internal/conf"
+	"serviced/coordinator"
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/facade"
+	"serviced/internal/rpc"
+	"serviced/scheduler"
+	"serviced/scheduler/strategy"
+	"serviced/web"
+)
+
+// readyPatience is how long a master waits to be in working order before it lets clients in to see why it is not.
+const readyPatience = 5 * time.Second
+
+// MasterOptions say which cluster a master belongs to. Those left empty stay as they were at its last start.
+type MasterOptions struct {
+	ZooKeeper      []string
+	SessionTimeout time.Duration
+	Join           string
+}
+
+type master struct {
+	*process
+	state   *masterState
+	backend coordinator.Backend
+	store   *dao.Store
+	facade  *facade.Facade
+}
+
+func (p *process) startMaster(ctx context.Context, options MasterOptions) (*master, error) {
+	state, backend, err := p.establish(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	m := &master{process: p, state: state, backend: backend}
+	address := p.address(state.ZooKeeper)
+	if err := m.openStore(address); err != nil {
+		return nil, err
+	}
+	ownHost, _, _ := net.SplitHostPort(address)
+	creds, err := state.Cluster.CA.NewCredentials(api.MasterName, rpc.MasterName, ownHost, "localhost", "127.0.0.1", "::1")
+	if err != nil {
+		return nil, err
+	}
+	strategies := strategy.Builtin()
+	m.facade = facade.New(facade.Config{
+		Store: m.store, Strategies: strategies, Agents: rpc.NewAgents(creds),
+		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
+	})
+	p.server.AddMaster(creds, m.facade.Members, web.New(m.facade, p.Log))
+	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
+	p.start(ctx, func(ctx context.Context) error { scheduler.Run(ctx, m.store, strategies, p.Log); return nil })
+	p.serve(ctx)
+	return m, nil
+}
+
+func (m *master) openStore(address string) (err error) {
+	positionFile := filepath.Join(m.DataDir, "position.json")
+	var position struct {
+		ClusterID string
+		dao.Position
+	}
+	if err := masterFormat.ReadFile(positionFile, &position); err != nil {
+		return err
+	}
+	if position.ClusterID != m.state.Cluster.ID {
+		position.ClusterID, position.Position = m.state.Cluster.ID, dao.Position{}
+	}
+	m.store, err = dao.NewStore(dao.Config{
+		Backend: m.backend, Cluster: m.state.Cluster, Log: m.Log, Seen: position.Position,
+		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version},
+		Remember: func(seen dao.Position) error {
+			position.Position = seen
+			return masterFormat.WriteFile(positionFile, position)
+		},
+	})
+	return err
+}
+
+// awaitReady waits, for a while at most, until the default pool has a leader and the given hosts are alive.
+func (m *master) awaitReady(ctx context.Context, hostIDs ...string) {
+	ctx, cancel := context.WithTimeout(ctx, readyPatience)
+	defer cancel()
+	feed := m.store.Watch(dao.TopicSeats | dao.TopicHosts)
+	defer feed.Close()
+	for m.store.Sync(ctx) == nil {
+		pool := m.store.Pool(domain.DefaultPool)
+		if pool != nil && pool.Leader != "" && !slices.ContainsFunc(hostIDs, func(id string) bool {
+			host := m.store.Host(id)
+			return host == nil || !host.Alive
+		}) {
+			return
+		}
+		select {
+		case <-feed.Wake():
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (p *process) adminFile() string { return filepath.Join(p.DataDir, conf.AdminFile) }
+
+// keepAdminFile writes the CLI's file now, and again whenever the masters change.
+func (m *master) keepAdminFile(ctx context.Context) error {
+	feed := m.store.Watch(dao.TopicSeats)
+	m.onClose(func() error { feed.Close(); return nil })
+	var written []string
+	write := func() error {
+		own := m.store.Self().Address
+		others := slices.DeleteFunc(m.store.MasterAddresses(), func(address string) bool { return address == own })
+		if len(m.store.Masters()) == 0 { // the coordinator is away, so the last file knows best
+			last, _ := conf.Read(m.adminFile())
+			others = slices.DeleteFunc(last.Endpoints, func(address string) bool { return address == own || address == m.localAddress() })
+		}
+		endpoints := append([]string{own}, others...)
+		if m.localAddress() != own { // it works even where the machine cannot reach its own public address
+			endpoints = append(endpoints, m.localAddress())
+		}
+		if slices.Equal(endpoints, written) {
+			return nil
+		}
+		written = endpoints
+		return conf.Write(m.adminFile(), conf.Client{Endpoints: endpoints, CA: m.state.Cluster.CA.PEM(), Token: m.state.Cluster.Key.AdminToken()})
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	m.start(ctx, func(ctx context.Context) error {
+		for {
+			select {
+			case <-feed.Wake():
+				if err := write(); err != nil {
+					m.Log.Warn("cannot update the CLI's list of masters", "error", err)
+				}
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	})
+	return nil
+}
+
+func (p *process) removeAdminFile() error {
+	if err := os.Remove(p.adminFile()); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}

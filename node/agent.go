@@ -1,0 +1,150 @@
+// Package node is the agent: it joins a cluster, follows its host's work, runs it and reports back.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/domain"
+	"serviced/internal/rpc"
+	"serviced/node/internal/runner"
+)
+
+const (
+	noticePatience   = 3 * time.Second
+	handOverPatience = 45 * time.Second
+)
+
+// ErrRemoved ends the agent of a host that an operator has removed.
+var ErrRemoved = errors.New("this host was removed from the cluster, and its instances are stopped; to join again, start the agent with a new token")
+
+// Config is what an agent needs.
+type Config struct {
+	DataDir string
+	Name    string
+	Version string
+	// Address is where masters reach the agent, given where it reaches them.
+	Address func(masters []string) string
+	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
+	Docker, Processes bool
+	// Invitation is used if the host is not a member when the agent starts. It may be nil.
+	Invitation *Invitation
+	// LocalMaster is the address of a master in the same process, if there is one.
+	LocalMaster string
+	Coordinator func(rpc.Directory) (coordinator.Backend, error)
+	Server      *rpc.Server
+	Log         *slog.Logger
+}
+
+// Invitation is a way into a cluster.
+type Invitation struct {
+	Masters []string
+	// Pins reports whether it is to the cluster that has this CA.
+	Pins func(ca []byte) bool
+	Join func(context.Context, rpc.HostJoin) (*rpc.HostWelcome, error)
+}
+
+// Exit is what becomes of a host's instances when its agent ends.
+type Exit int
+
+// The ways to end.
+const (
+	ExitRestart  Exit = iota // they run on, and the cluster waits a minute for the agent
+	ExitHandOver             // they stop, and start elsewhere at once
+	ExitCleanUp              // they are removed, and start again with the agent
+)
+
+// Agent is one host's agent.
+type Agent struct {
+	member *membership
+	uplink *uplink
+	runner *runner.Runner
+	log    *slog.Logger
+}
+
+// ProbeDocker says why containers cannot be run on the engine in DOCKER_HOST, if they cannot.
+func ProbeDocker(ctx context.Context) error { return runner.ProbeDocker(ctx) }
+
+// Open makes an agent. It joins the cluster if the data directory shows that the host has not.
+func Open(ctx context.Context, cfg Config) (*Agent, error) {
+	member, err := openMembership(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{member: member, uplink: newUplink(member, cfg.Coordinator, cfg.Log), log: cfg.Log}
+	a.runner, err = runner.New(runner.Config{
+		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: cfg.Address(member.Directory.Masters), Version: cfg.Version,
+		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Log: cfg.Log,
+	}, a.uplink)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Server.AddAgent(member.creds, member.HostID, a.runner)
+	return a, nil
+}
+
+// HostID is the ID of the agent's host.
+func (a *Agent) HostID() string { return a.member.HostID }
+
+// Online closes once the cluster first sees the host as alive.
+func (a *Agent) Online() <-chan struct{} { return a.uplink.online }
+
+// Run works until ctx ends, and then leaves in the way that exit says.
+func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
+	defer a.member.masters.Close()
+	// Leaving takes both the uplink and the runner, so they outlast ctx.
+	lasting := context.WithoutCancel(ctx)
+	working, stop := context.WithCancel(lasting)
+	var parts sync.WaitGroup
+	failed := make(chan error, 2)
+	parts.Go(func() { failed <- a.uplink.run(working) })
+	parts.Go(func() { failed <- a.runner.Run(working) })
+
+	var err error
+	cleanUp := false
+	select {
+	case err = <-failed:
+		cleanUp = errors.Is(err, ErrRemoved)
+	case <-ctx.Done():
+		how := exit()
+		cleanUp = how == ExitCleanUp
+		a.leave(lasting, how)
+	}
+	stop()
+	parts.Wait()
+	if !cleanUp {
+		return err
+	}
+	cleaning, cancel := context.WithTimeout(lasting, handOverPatience)
+	defer cancel()
+	if stopErr := a.runner.StopAll(cleaning); stopErr != nil {
+		return fmt.Errorf("stop the host's instances: %w", stopErr)
+	}
+	if errors.Is(err, ErrRemoved) {
+		return errors.Join(err, a.member.forget())
+	}
+	return nil
+}
+
+func (a *Agent) leave(ctx context.Context, how Exit) {
+	notice, patience := domain.LeavingRestart, noticePatience
+	switch how {
+	case ExitCleanUp:
+		return
+	case ExitHandOver:
+		notice, patience = domain.LeavingShutdown, handOverPatience
+		a.log.Info("stopping the host's instances and handing them over")
+	case ExitRestart:
+		a.log.Info("leaving the host's instances running; they move unless the agent is back within a minute")
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := a.runner.Leave(ctx, notice); err != nil {
+		a.log.Warn("cannot tell the cluster that the agent is leaving, so the host will count as silent", "error", err)
+	}
+}

@@ -1,0 +1,151 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"serviced/coordinator"
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/internal/rpc"
+)
+
+const aheadProblem = "ZooKeeper holds older work than this host has seen, as after a restore from a backup. " +
+	"The host changes nothing until you run `serviced cluster confirm`"
+
+// uplink is the runner's link to the cluster. This file is its side towards the runner.
+type uplink struct {
+	member      *membership
+	coordinator func(rpc.Directory) (coordinator.Backend, error)
+	log         *slog.Logger
+
+	online     chan struct{}
+	goneOnline func()
+	reportDue  signal
+
+	mu      sync.Mutex
+	session *dao.HostSession // set while work is
+	work    *domain.Work
+	version int32
+	changed chan struct{}
+	// ahead is set once the coordinator has shown older work, and until a new epoch says to accept that.
+	ahead bool
+
+	report       *domain.Report
+	made, stored int // count the reports
+	flushed      chan struct{}
+}
+
+// signal wakes one goroutine. It is also a coordinator.Watcher.
+type signal chan struct{}
+
+func (s signal) Notify(string) {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func newUplink(member *membership, backend func(rpc.Directory) (coordinator.Backend, error), log *slog.Logger) *uplink {
+	u := &uplink{
+		member: member, coordinator: backend, log: log,
+		online: make(chan struct{}), reportDue: make(signal, 1), changed: make(chan struct{}), flushed: make(chan struct{}),
+	}
+	u.goneOnline = sync.OnceFunc(func() { close(u.online) })
+	return u
+}
+
+func (u *uplink) Work() (*domain.Work, int32, <-chan struct{}) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.work, u.version, u.changed
+}
+
+func (u *uplink) setWork(session *dao.HostSession, work *domain.Work, version int32) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if work == nil && u.work == nil {
+		return
+	}
+	u.session, u.work, u.version = session, work, version
+	close(u.changed)
+	u.changed = make(chan struct{})
+}
+
+func (u *uplink) Confirm(ctx context.Context, version int32) error {
+	u.mu.Lock()
+	session := u.session
+	u.mu.Unlock()
+	if session == nil {
+		return coordinator.ErrUnavailable
+	}
+	return session.Confirm(ctx, version)
+}
+
+func (u *uplink) Report(report domain.Report) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.report = &report
+	u.made++
+	u.reportDue.Notify("")
+}
+
+// setAhead reports whether that is news.
+func (u *uplink) setAhead(ahead bool) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.ahead == ahead {
+		return false
+	}
+	u.ahead = ahead
+	u.made++
+	return true
+}
+
+// send stores the newest report, if it has not been stored or force is set.
+func (u *uplink) send(ctx context.Context, force bool, store func(context.Context, *domain.Report) error) error {
+	u.mu.Lock()
+	report, made, due := *u.report, u.made, force || u.made != u.stored
+	if report.Ahead = u.ahead; report.Ahead {
+		report.Problems = append(slices.Clip(report.Problems), aheadProblem)
+	}
+	u.mu.Unlock()
+	if !due {
+		return nil
+	}
+	if err := store(ctx, &report); err != nil {
+		return err
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.stored = made
+	close(u.flushed)
+	u.flushed = make(chan struct{})
+	return nil
+}
+
+func (u *uplink) Flush(ctx context.Context) error {
+	for wanted := 0; ; {
+		u.mu.Lock()
+		wanted = cmp.Or(wanted, u.made)
+		done, flushed := u.stored >= wanted, u.flushed
+		u.mu.Unlock()
+		if done {
+			return nil
+		}
+		select {
+		case <-flushed:
+		case <-ctx.Done():
+			return fmt.Errorf("store the host's report: %w", errors.Join(coordinator.ErrUnavailable, ctx.Err()))
+		}
+	}
+}
+
+func (u *uplink) Spec(ctx context.Context, request domain.SpecRequest) (*domain.InstanceSpec, error) {
+	return u.member.masters.Spec(ctx, request)
+}
