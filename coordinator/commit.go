@@ -56,7 +56,8 @@ func Batches(ops []Op, reserve int) [][]Op {
 // sessions end. It fails with ErrUncertain only if ctx ends while the outcome is in doubt.
 //
 // The receipt creates a persistent node that the caller can read, under a name used for this call alone.
-// The caller removes it once the call is over. It proves nothing to others: a refused commit can leave it too.
+// Removing it is up to the caller. After a lost reply it must stay until the sessions used have expired,
+// since it is what refuses an attempt still on its way. A refused commit can leave it too.
 func CommitOnce(ctx context.Context, session func(context.Context) (Session, error), receipt Op, ops ...Op) error {
 	if receipt.Kind != OpCreate || receipt.Ephemeral {
 		return fmt.Errorf("%w: the receipt %s must create a persistent node", ErrInvalid, receipt.Path)

@@ -79,7 +79,7 @@ func TestCallsOnASilentLinkHonourTheirContextAndAreNeverSentLater(t *testing.T) 
 	assert.Empty(t, tr.list(""))
 
 	p.set(blackHole)
-	receive(t, inBackground(func() error { s.Close(); return nil }))
+	assert.NoError(t, receive(t, inBackground(func() error { s.Close(); return nil })))
 }
 
 func TestALeaderCutOffPastExpiryLandsNoWrite(t *testing.T) {

@@ -327,10 +327,17 @@ func TestAMissingDirRemovesNothing(t *testing.T) {
 	})
 }
 
-// slowSession calls missed between a read that finds no node and its return.
+// slowSession calls missed between a read that finds no node and its return, and lists only while it can lock listing.
 type slowSession struct {
 	coordinator.Session
-	missed func()
+	listing *sync.Mutex
+	missed  func()
+}
+
+func (s slowSession) Children(ctx context.Context, path string, w coordinator.Watcher) ([]string, error) {
+	s.listing.Lock()
+	defer s.listing.Unlock()
+	return s.Session.Children(ctx, path, w)
 }
 
 func (s slowSession) Get(ctx context.Context, path string, w coordinator.Watcher) (coordinator.Node, error) {
@@ -346,14 +353,17 @@ func TestAChildMadeAgainDuringItsReadIsNotLost(t *testing.T) {
 		tr.do(tr.create("a", "first"))
 		c := newCache(tr, "")
 		missed, resume := make(chan struct{}), make(chan struct{})
-		c.run(slowSession{tr, sync.OnceFunc(func() {
+		var listing sync.Mutex
+		c.run(slowSession{tr, &listing, sync.OnceFunc(func() {
 			close(missed)
 			<-resume
 		})})
 		c.fresh(tr)
+		listing.Lock() // no list ever lacks the child
 		tr.do(tr.remove("a"))
 		receive(t, missed)
 		tr.do(tr.create("a", "second"), tr.create("b", ""))
+		listing.Unlock()
 		eventually(t, func() bool { return len(c.content()) == 2 })
 		close(resume)
 		assert.Equal(t, "second", c.fresh(tr)["a"])

@@ -212,11 +212,12 @@ func (r *relay) replies() {
 
 // readFrame returns a request or a reply, with the length that leads it.
 func readFrame(conn net.Conn) ([]byte, error) {
-	frame := make([]byte, 4)
-	if _, err := io.ReadFull(conn, frame); err != nil {
+	var length uint32
+	if err := binary.Read(conn, binary.BigEndian, &length); err != nil {
 		return nil, err
 	}
-	frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
+	frame := make([]byte, 4+length)
+	binary.BigEndian.PutUint32(frame, length)
 	_, err := io.ReadFull(conn, frame[4:])
 	return frame, err
 }

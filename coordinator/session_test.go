@@ -233,7 +233,7 @@ func TestCloseEndsTheSessionAndItsEphemerals(t *testing.T) {
 
 		// Calls in flight must not keep the server from hearing of the close.
 		var busy, wg sync.WaitGroup
-		for range 8 {
+		for range 200 {
 			busy.Add(1)
 			started := sync.OnceFunc(busy.Done)
 			wg.Go(func() {

@@ -109,6 +109,7 @@ func TestARestartKeepsAllButEphemerals(t *testing.T) {
 	assert.False(t, bytes.Contains(file, []byte(owner.Password)))
 
 	tree, s = open(t, dir)
+	assert.Equal(t, "embedded", tree.String())
 	assert.Equal(t, kept, get(t, s, "/a"))
 	assert.ElementsMatch(t, []string{"a", "a-b"}, list(t, s, "/"))
 	assert.Equal(t, []string{"b"}, list(t, s, "/a"))
