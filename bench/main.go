@@ -1,0 +1,67 @@
+// Bench measures serviced on real servers, and a peer beside it. docs/benchmarks.md has the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+const usage = "usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]"
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	if len(args) == 0 || args[0] != "place" {
+		return errors.New(usage)
+	}
+	var load workload
+	flags := flag.NewFlagSet("place", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.IntVar(&load.hosts, "hosts", 1000, "simulated hosts")
+	flags.IntVar(&load.services, "services", 100, "services, each submitted on its own")
+	flags.IntVar(&load.instances, "instances", 100, "instances of each service")
+	nomad := flags.String("nomad", "", "also measure this Nomad `program`, which needs root")
+	if err := flags.Parse(args[1:]); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 {
+		return errors.New(usage)
+	}
+	if err := load.validate(); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "serviced-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	ours, err := placeServiced(ctx, dir, load, stderr)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(stdout, "serviced:", ours.describe(load))
+	if *nomad != "" {
+		if ours.Nomad, err = placeNomad(ctx, dir, *nomad, load); err != nil {
+			return fmt.Errorf("measure Nomad: %w", err)
+		}
+		ours.TimesNomad = round(ours.PerSecond/ours.Nomad.PerSecond, 1)
+		fmt.Fprintln(stdout, "Nomad:   ", ours.Nomad.describe(load))
+	}
+	return json.NewEncoder(stdout).Encode(ours)
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// What every contestant is given.
+const (
+	clients            = 8
+	hostCores          = 64
+	hostMiB            = 256 << 10
+	instanceMillicores = 500
+	instanceMiB        = 512
+
+	pollEvery = 20 * time.Millisecond
+	patience  = 10 * time.Minute
+)
+
+type workload struct{ hosts, services, instances int }
+
+func (w workload) total() int { return w.services * w.instances }
+
+func (w workload) validate() error {
+	if min(w.hosts, w.services, w.instances) < 1 {
+		return errors.New("--hosts, --services and --instances must each be at least 1")
+	}
+	if room := w.hosts * (hostCores * 1000 / instanceMillicores); w.total() > room {
+		return fmt.Errorf("%d hosts have cores for %d instances, not for %d", w.hosts, room, w.total())
+	}
+	return nil
+}
+
+type result struct {
+	Seconds    float64 `json:"seconds"`
+	PerSecond  float64 `json:"per_second"`
+	PeakMiB    int     `json:"peak_mib"`
+	MasterMiB  int     `json:"master_mib,omitempty"`
+	Nomad      *result `json:"nomad,omitempty"`
+	TimesNomad float64 `json:"times_nomad,omitempty"`
+}
+
+func (r *result) describe(w workload) string {
+	return fmt.Sprintf("%d instances on %d hosts in %.3f s = %.0f/s, peak %d MiB", w.total(), w.hosts, r.Seconds, r.PerSecond, r.PeakMiB)
+}
+
+// measure times from the first submission until the contestant says that all is placed.
+func (w workload) measure(ctx context.Context, submit func(ctx context.Context, service int) error, placed func(context.Context) (int, error)) (*result, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	began := time.Now()
+	if err := inParallel(ctx, w.services, submit); err != nil {
+		return nil, fmt.Errorf("submit: %w", err)
+	}
+	for {
+		count, err := placed(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("ask what is placed: %w", err)
+		}
+		if count >= w.total() {
+			seconds := time.Since(began).Seconds()
+			return &result{Seconds: round(seconds, 3), PerSecond: round(float64(w.total())/seconds, 0)}, nil
+		}
+		time.Sleep(pollEvery)
+	}
+}
+
+func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(clients)
+	for i := 0; i < count && ctx.Err() == nil; i++ {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return group.Wait()
+}
+
+func round(value float64, digits int) float64 {
+	scale := math.Pow10(digits)
+	return math.Round(value*scale) / scale
+}
+
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+
+// peakMiB is the most memory that a process has had resident.
+func peakMiB(pid int) (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	match := highWater.FindSubmatch(status)
+	if match == nil {
+		return 0, fmt.Errorf("process %d reports no peak memory", pid)
+	}
+	kib, err := strconv.Atoi(string(match[1]))
+	return kib >> 10, err
+}

@@ -1,0 +1,169 @@
+// Package simhost simulates hosts for tests and benchmarks. They join with a token, and hold
+// coordinator sessions under their own identities, as real ones do. They run nothing.
+package simhost
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"serviced/coordinator/zookeeper"
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/internal/pki"
+	"serviced/internal/rpc"
+)
+
+// Host is a simulated host that is alive.
+type Host struct {
+	rpc.HostWelcome
+	key     pki.PrivateKey
+	report  domain.Report
+	session *dao.HostSession
+
+	mu    sync.Mutex
+	specs map[string]*domain.InstanceSpec
+}
+
+// Join makes a host with the given cores and memory, and a Docker engine that is only claimed.
+func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes) (*Host, error) {
+	h := &Host{
+		specs:  map[string]*domain.InstanceSpec{},
+		report: domain.Report{Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker}},
+	}
+	if err := h.join(ctx, tokenText); err != nil {
+		return nil, fmt.Errorf("join simulated host %s: %w", name, err)
+	}
+	return h, h.Connect(ctx)
+}
+
+func (h *Host) join(ctx context.Context, tokenText string) error {
+	token, err := pki.ParseToken(tokenText)
+	if err != nil {
+		return err
+	}
+	if h.key, err = pki.NewPrivateKey(); err != nil {
+		return err
+	}
+	request, err := h.key.Request()
+	if err != nil {
+		return err
+	}
+	masters := rpc.NewJoiner(token)
+	defer masters.Close()
+	welcome, err := masters.JoinHost(ctx, rpc.HostJoin{Secret: token.Secret, CertRequest: request, Name: h.report.Name, Address: h.report.Address})
+	if err != nil {
+		return err
+	}
+	h.HostWelcome = *welcome
+	return nil
+}
+
+// Connect makes the host alive again after Close.
+func (h *Host) Connect(ctx context.Context) error {
+	backend, err := zookeeper.New(zookeeper.Config{
+		Servers: h.Directory.ZooKeeper, SessionTimeout: time.Duration(h.Directory.SessionTimeoutMillis) * time.Millisecond,
+	})
+	if err != nil {
+		return err
+	}
+	if h.session, err = dao.ConnectHost(ctx, backend, h.HostID, h.Password); err != nil {
+		return err
+	}
+	if err := h.session.Announce(ctx, &h.report); err != nil {
+		h.session.Close()
+		return fmt.Errorf("announce simulated host %s: %w", h.report.Name, err)
+	}
+	return nil
+}
+
+// Close makes the host silent.
+func (h *Host) Close() { h.session.Close() }
+
+// Masters is a client that shows the host's certificate.
+func (h *Host) Masters() (*rpc.Masters, error) {
+	creds, err := pki.LoadCredentials(h.CA, h.Cert, h.key)
+	if err != nil {
+		return nil, err
+	}
+	return rpc.NewMasters(creds, h.Directory.Masters), nil
+}
+
+// Specs are those of the instances that the host pretends to run.
+func (h *Host) Specs() []*domain.InstanceSpec {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var specs []*domain.InstanceSpec
+	for _, spec := range h.specs {
+		specs = append(specs, spec)
+	}
+	return specs
+}
+
+type watcher chan struct{}
+
+func (w watcher) Notify(string) {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}
+
+// Obey watches the host's work, fetches each spec and reports every order as carried out, until ctx or the session ends.
+func (h *Host) Obey(ctx context.Context) error {
+	masters, err := h.Masters()
+	if err != nil {
+		return err
+	}
+	defer masters.Close()
+	changed := make(watcher, 1)
+	for {
+		err := h.obeyOnce(ctx, masters, changed)
+		if errors.Is(err, dao.ErrNoHost) || ctx.Err() != nil {
+			return nil //nolint:nilerr // both are orderly ends
+		}
+		if err != nil {
+			return fmt.Errorf("simulated host %s: %w", h.report.Name, err)
+		}
+		select {
+		case <-changed:
+		case <-h.session.Done():
+			return nil
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed watcher) error {
+	stored, err := h.session.Work(ctx, changed)
+	if err != nil {
+		return err
+	}
+	work, _, err := stored.Read()
+	if err != nil {
+		return err
+	}
+	specs, states := map[string]*domain.InstanceSpec{}, map[string]domain.InstanceReport{}
+	for _, a := range work.Assignments {
+		if a.Order == domain.OrderStop {
+			states[a.Key()] = domain.InstanceReport{State: domain.InstanceStopped}
+			continue
+		}
+		spec := h.specs[a.Key()]
+		if spec == nil {
+			spec, err = masters.Spec(ctx, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
+		}
+		if err != nil {
+			states[a.Key()], err = domain.InstanceReport{State: domain.InstanceFailed, Message: err.Error()}, nil
+			continue
+		}
+		specs[a.Key()], states[a.Key()] = spec, domain.InstanceReport{State: domain.InstanceStarted}
+	}
+	h.mu.Lock()
+	h.specs, h.report.Instances = specs, states
+	h.mu.Unlock()
+	return h.session.Report(ctx, &h.report)
+}
