@@ -112,7 +112,7 @@ func TestTemplates(t *testing.T) {
 	assert.Regexp(t, id+" +shop +A test", c.ok("template", "list"))
 	assert.Len(t, read[domain.Template](c, "template", "list", "shop").Services[0].Services, 3)
 
-	dir := filepath.Dir(c.save("tree/service.json", `{"ImageID": "old", "Command": "true", "Hostnam": "x"}`))
+	dir := filepath.Dir(c.save("tree/service.json", `{"ImageID": "old", "Command": "true", "Instances": 1, "Hostnam": "x"}`))
 	assert.Equal(t, "new", read[domain.Template](c, "template", "compile", dir, "-map", "old,new").Services[0].ImageID)
 	assert.Empty(t, read[domain.Template](c, "template", "compile", "--map", "old,", dir).Services[0].ImageID)
 	tree := c.run("template", "add", dir)

@@ -56,7 +56,7 @@ func TestRunningServices(t *testing.T) {
 
 	assert.Equal(t, web, c.ok("service", "tune", "web", "--instances", "3"))
 	c.awaitStarted("web", 3)
-	c.ok("service", "tune", "web", "--instances", "4", "--ramCommitment", "900T")
+	c.ok("service", "tune", "web", "--instances", "4", "--ramCommitment", "60T")
 	c.ok("service", "start", "crasher")
 	c.await("status tells of the wait and the crashes", func() bool {
 		text := c.ok("service", "status")
