@@ -122,22 +122,12 @@ func (r *Runner) allows(runtime domain.Runtime) bool {
 	return runtime == domain.RuntimeDocker && r.cfg.Docker || runtime == domain.RuntimeProcess && r.cfg.Processes
 }
 
-// dropConnections leaves the drivers usable.
-func (r *Runner) dropConnections() {
-	for _, d := range r.drivers {
-		if closer, ok := d.(io.Closer); ok {
-			_ = closer.Close()
-		}
-	}
-}
-
 // ProbeDocker returns why this binary cannot run containers on the engine in DOCKER_HOST, if it cannot.
 func ProbeDocker(ctx context.Context) error { return docker.Probe(ctx) }
 
 // Run reconciles until ctx ends, and then returns nil. It leaves every instance running. Call it once.
 func (r *Runner) Run(ctx context.Context) error {
 	defer close(r.returned)
-	defer r.dropConnections()
 	return newLoop(r).run(ctx)
 }
 
@@ -169,7 +159,6 @@ const hastyGrace = 2 * time.Second
 
 // StopAll stops and removes every instance of this host, and forgets the cached work. Run must have returned.
 func (r *Runner) StopAll(ctx context.Context) error {
-	defer r.dropConnections()
 	var mu sync.Mutex
 	var failures []error
 	fail := func(err error) {

@@ -8,9 +8,11 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"serviced/domain"
 	"serviced/node/internal/instance"
@@ -48,6 +50,7 @@ func supervise(dir instance.Dir) error {
 		if err := takeCharge(dir); err != nil {
 			return err
 		}
+		go quitWhenForgotten(dir, signals)
 	} else if os.Getpid() != 1 {
 		return errors.New("this plan is for the first process of a container")
 	}
@@ -83,4 +86,16 @@ func takeCharge(dir instance.Dir) error {
 		return fmt.Errorf("become the reaper of the command's orphans: %w", err)
 	}
 	return nil
+}
+
+// quitWhenForgotten stops a process whose directory has been deleted, since no agent could find it again.
+func quitWhenForgotten(dir instance.Dir, signals chan<- os.Signal) {
+	first, _ := os.Stat(dir.LockFile())
+	for range time.Tick(5 * time.Second) {
+		now, err := os.Stat(dir.LockFile())
+		if errors.Is(err, fs.ErrNotExist) || err == nil && first != nil && !os.SameFile(first, now) {
+			signals <- syscall.SIGTERM
+			return
+		}
+	}
 }

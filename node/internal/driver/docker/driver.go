@@ -72,16 +72,15 @@ func (d *Driver) List(ctx context.Context) (map[string]driver.Unit, error) {
 	}
 	units := make(map[string]driver.Unit, len(found))
 	for _, c := range found {
-		// An image committed from one of our containers passes on the labels, but not the mounts.
-		key := c.Labels[labelKey]
-		if !mountsStatus(c.Mounts) {
+		// A dead container is one whose files the engine failed to delete. It can never run.
+		if !mountsStatus(c.Mounts) || c.State == container.StateDead {
 			continue
 		}
 		unit := driver.Unit{ContainerID: c.ID, Running: c.State == container.StateRunning || c.State == container.StatePaused}
 		if c.State == container.StateExited {
 			unit.Exit, unit.LastWords = d.postMortem(ctx, c.ID)
 		}
-		units[key] = unit
+		units[c.Labels[labelKey]] = unit
 	}
 	return units, nil
 }
@@ -189,7 +188,12 @@ func (d *Driver) Remove(ctx context.Context, key string, grace time.Duration) er
 			return fmt.Errorf("stop the container: %w", err)
 		}
 	}
-	return d.delete(ctx, id, true)
+	if err = d.delete(ctx, id, true); err != nil {
+		if c, inspectErr := d.api().ContainerInspect(ctx, id); inspectErr == nil && c.State.Status == container.StateDead {
+			return nil // the engine clears it away when it next starts
+		}
+	}
+	return err
 }
 
 // delete returns once the container is gone, also if someone else is removing it.

@@ -24,7 +24,7 @@ const (
 	changeTimeout = 2 * time.Minute
 )
 
-// engine is a connection that can be replaced.
+// engine is a client that can be replaced.
 type engine struct{ current atomic.Pointer[client.Client] }
 
 func (e *engine) api() *client.Client { return e.current.Load() }
@@ -32,18 +32,16 @@ func (e *engine) api() *client.Client { return e.current.Load() }
 // connect makes a new client. A client settles on an API version once,
 // and an engine that went away may come back as one that refuses that version.
 func (e *engine) connect() error {
-	api, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation())
+	// An engine that is shutting down refuses new connections but serves the old. Over one of those,
+	// the agent would revive each container as the engine stops it, and leave them half made.
+	noReuse := client.WithHTTPHeaders(map[string]string{"Connection": "close"})
+	api, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation(), noReuse)
 	if err != nil {
 		return fmt.Errorf("cannot use the Docker engine: %w; check DOCKER_HOST and DOCKER_CERT_PATH", err)
 	}
-	if old := e.current.Swap(api); old != nil {
-		_ = old.Close() // this only drops idle connections
-	}
+	e.current.Store(api)
 	return nil
 }
-
-// Close drops the idle connections. Later calls make new ones.
-func (e *engine) Close() error { return e.api().Close() }
 
 // silent words the failure of a call that any working engine answers.
 func (e *engine) silent(err error) error {
@@ -93,7 +91,6 @@ func Probe(ctx context.Context) error {
 	if err := e.connect(); err != nil {
 		return err
 	}
-	defer e.Close()
 	self, err := os.Executable()
 	if err != nil {
 		return fmt.Errorf("find this binary: %w", err)

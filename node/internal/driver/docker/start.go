@@ -27,6 +27,7 @@ const (
 	instanceMount   instance.Dir = "/.serviced/instance"
 )
 
+// mountsStatus tells our containers from those of an image that was committed from one, which inherit the labels.
 func mountsStatus(mounts []container.MountPoint) bool {
 	return slices.ContainsFunc(mounts, func(m container.MountPoint) bool { return m.Destination == instanceMount.StatusFile() })
 }

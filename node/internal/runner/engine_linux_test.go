@@ -1,0 +1,175 @@
+package runner
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/domain"
+	"serviced/internal/testbed"
+)
+
+// proxyEngine points DOCKER_HOST at a server that decides whether and how to call the engine.
+func proxyEngine(t *testing.T, engine *testbed.Engine, serve func(w http.ResponseWriter, r *http.Request, engine http.Handler)) *httptest.Server {
+	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", engine.Socket())
+	}}
+	proxy := &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "engine" },
+		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, proxy) }))
+	t.Cleanup(transport.CloseIdleConnections)
+	t.Cleanup(server.Close)
+	t.Setenv("DOCKER_HOST", "tcp://"+server.Listener.Addr().String())
+	return server
+}
+
+func TestBrokenEngineConnection(t *testing.T) {
+	engine := dockerEngine(t)
+	var broken atomic.Bool
+	server := proxyEngine(t, engine, func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+		if broken.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		engine.ServeHTTP(w, r)
+	})
+	h := newHost(t, domain.RuntimeDocker)
+	kept, stopped := h.add(command(forever)), h.add(command(forever))
+	before := h.await(kept, domain.InstanceStarted)
+	h.await(stopped, domain.InstanceStarted)
+
+	broken.Store(true)
+	server.CloseClientConnections()
+	h.await(kept, domain.InstanceStarted, "last known", "DOCKER_HOST")
+	assert.Empty(t, h.last().Runtimes)
+	assert.Len(t, h.last().Problems, 1)
+	h.order(stopped, domain.OrderStop)
+	h.await(stopped, domain.InstanceStopping, "DOCKER_HOST")
+
+	h.halt()
+	first := h.boot()
+	assert.Equal(t, before.ContainerID, first.Instances[kept].ContainerID)
+	assert.Equal(t, domain.InstanceStarted, first.Instances[kept].State)
+	assert.Equal(t, domain.InstanceStopping, first.Instances[stopped].State)
+
+	broken.Store(false)
+	h.await(stopped, domain.InstanceStopped)
+	assert.Equal(t, before, h.last().Instances[kept])
+	assert.Empty(t, h.last().Problems)
+	assert.Equal(t, []string{before.ContainerID}, h.containers(engine))
+}
+
+func TestLostReplies(t *testing.T) {
+	engine := dockerEngine(t)
+	var lost atomic.Int64
+	var blind atomic.Bool
+	blind.Store(true)
+	proxyEngine(t, engine, func(w http.ResponseWriter, r *http.Request, engine http.Handler) {
+		switch path := r.URL.Path; {
+		case strings.HasSuffix(path, "/start"), strings.HasSuffix(path, "/create") && r.URL.Query().Has("name"):
+			engine.ServeHTTP(httptest.NewRecorder(), r)
+			lost.Add(1)
+			panic(http.ErrAbortHandler)
+		case strings.Contains(path, "/containers/serviced-") && blind.Swap(false):
+			http.Error(w, "not now", http.StatusInternalServerError)
+		default:
+			engine.ServeHTTP(w, r)
+		}
+	})
+	h := newHost(t, domain.RuntimeDocker)
+	// One learns at once that its container was made, and the other only at its next try.
+	a, b := h.add(command(forever)), h.add(command(forever))
+	reportA, reportB := h.await(a, domain.InstanceStarted), h.await(b, domain.InstanceStarted)
+	assert.ElementsMatch(t, []string{reportA.ContainerID, reportB.ContainerID}, h.containers(engine))
+	assert.Zero(t, reportA.Restarts+reportB.Restarts)
+	assert.EqualValues(t, 4, lost.Load(), "one create and one start each")
+}
+
+func TestEngineThatNeverAnswers(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	t.Setenv("DOCKER_HOST", "unix://"+socket)
+	assert.ErrorContains(t, ProbeDocker(t.Context()), "check that it runs, DOCKER_HOST")
+
+	listener, err := net.Listen("unix", socket)
+	require.NoError(t, err)
+	h := newHost(t, domain.RuntimeDocker)
+	assert.Empty(t, h.last().Runtimes)
+	assert.Contains(t, h.last().Problems[0], "DOCKER_HOST")
+	h.await(h.add(command(forever), func(a *domain.Assignment) { a.Order = domain.OrderStop }), domain.InstanceStopping)
+	assert.ErrorContains(t, ProbeDocker(t.Context()), "does not answer in time")
+	require.NoError(t, listener.Close())
+
+	t.Setenv("DOCKER_HOST", "nonsense")
+	assert.ErrorContains(t, ProbeDocker(t.Context()), "DOCKER_HOST")
+}
+
+func TestEngineThatCannotSeeOurFiles(t *testing.T) {
+	engine := dockerEngine(t)
+	require.NoError(t, ProbeDocker(t.Context()))
+	h := newHost(t, domain.RuntimeDocker)
+	h.halt()
+
+	// To the engine, a path that is not there is the same as one on another machine.
+	runner, err := New(h.config, h.uplink)
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(runner.root(h.runtime)))
+	assert.ErrorContains(t, runner.drivers[h.runtime].Check(t.Context()), "cannot mount the supervisor")
+	assert.Empty(t, h.containers(engine))
+}
+
+func TestEngineRestart(t *testing.T) {
+	engine := dockerEngine(t)
+	h := newHost(t, domain.RuntimeDocker)
+	key := h.add(command(forever))
+	before := h.await(key, domain.InstanceStarted)
+	require.NoError(t, engine.Stop())
+	func() {
+		defer func() { require.NoError(t, engine.Start()) }() // other tests share it
+		h.awaitReport(key, "known to be down", func(r domain.InstanceReport) bool {
+			return r.StartedAt.IsZero() && strings.Contains(r.Message, "does not answer")
+		})
+	}()
+	assert.Equal(t, before.ContainerID, h.awaitRestart(key, 1).ContainerID)
+}
+
+// TestWithoutRoot runs itself again as nobody, on an engine that is root's.
+func TestWithoutRoot(t *testing.T) {
+	const marker = "SERVICED_TEST_UNPRIVILEGED"
+	if os.Getenv(marker) == "" {
+		proxyEngine(t, dockerEngine(t), func(w http.ResponseWriter, r *http.Request, engine http.Handler) { engine.ServeHTTP(w, r) })
+		again := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run=^TestWithoutRoot$|^TestProcessRunAs$")
+		again.Env, again.Dir = append(os.Environ(), marker+"=1", "TMPDIR=/tmp"), "/"
+		again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		output, err := again.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		assert.Contains(t, string(output), "--- PASS: TestWithoutRoot")
+		return
+	}
+	for _, runtime := range []domain.Runtime{domain.RuntimeDocker, domain.RuntimeProcess} {
+		h := newHost(t, runtime)
+		key := h.add(domain.InstanceSpec{
+			Command: "mkdir -p a/b; chmod 500 a; cat etc/app.conf; " + forever,
+			Files:   []domain.ConfigFile{{Filename: "/etc/app.conf", Owner: "root", Permissions: "0400", Content: "ready\n"}},
+		})
+		h.awaitOutput(key, "ready")
+		h.await(key, domain.InstanceStarted)
+		h.order(key, domain.OrderStop)
+		h.await(key, domain.InstanceStopped)
+		assert.Empty(t, h.directories())
+	}
+}
