@@ -16,11 +16,55 @@ type Control struct {
 	Replace int64 `json:",omitempty"`
 	// ReplaceOne is Replace for single instances, by index.
 	ReplaceOne map[int]int64 `json:",omitempty"`
+	// Moves are a rebalance's wishes, by index.
+	Moves map[int]Move `json:",omitempty"`
+	// Update is the generation below which an instance is replaced if it is out of shape.
+	Update int64 `json:",omitempty"`
+	// Canary, while above 0, keeps that to the instances of a lower index. Halted keeps it from going any further.
+	Canary int  `json:",omitempty"`
+	Halted bool `json:",omitempty"`
+	// Paused counts only with Run.
+	Paused bool `json:",omitempty"`
 }
 
-// Count is how many instances of the service should run.
+// Move sends an instance of a lower generation to another host.
+type Move struct {
+	Generation int64
+	HostID     string
+}
+
+// Wants reports whether any instance of the service should run.
+func (c Control) Wants(s *Service) bool {
+	return c.Run && s.Runtime() != "" && (s.EveryHost || s.Instances > 0)
+}
+
+// Updating is the control after a change that is to be rolled out.
+func (c Control) Updating(canary int) Control {
+	c.Generation++
+	c.Update, c.Canary, c.Halted = c.Generation, canary, false
+	return c
+}
+
+// Moving is the control after a rebalance, which names a host for some indexes.
+func (c Control) Moving(hostIDs map[int]string) Control {
+	c.Generation++
+	moves := map[int]Move{}
+	maps.Copy(moves, c.Moves)
+	for index, hostID := range hostIDs {
+		moves[index] = Move{Generation: c.Generation, HostID: hostID}
+	}
+	c.Moves = moves
+	return c
+}
+
+// Updates reports whether an update has yet to reach the assignment, given the shape that its instance should have.
+func (c Control) Updates(a *Assignment, shape string) bool {
+	return a.Generation < c.Update && a.Shape != shape
+}
+
+// Count is how many instances of the service should run. It is 0 for one on every host, whose leader picks the indexes.
 func (c Control) Count(s *Service) int {
-	if !c.Run || s.Runtime() == "" {
+	if !c.Wants(s) || s.EveryHost {
 		return 0
 	}
 	return s.Instances
@@ -28,7 +72,7 @@ func (c Control) Count(s *Service) int {
 
 // Started is the control after a start.
 func (c Control) Started() Control {
-	c.Run = true
+	c.Run, c.Paused = true, false
 	return c
 }
 
@@ -39,7 +83,7 @@ func (c Control) Stopped() Control {
 
 // Restarted is the control after a rolling restart.
 func (c Control) Restarted() Control {
-	c.Run = true
+	c.Run, c.Paused = true, false
 	c.Generation++
 	c.Restart = c.Generation
 	return c
@@ -73,7 +117,7 @@ type Backlog struct {
 // Wait is one reason, and all that waits for it.
 type Wait struct {
 	Reason string
-	// Subjects are made by Slot, or are service IDs, which stand for a service's other waiting instances.
+	// Subjects are made by Slot, or are service IDs, which stand for a service's other vacant slots and holds.
 	Subjects []string
 }
 

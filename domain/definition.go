@@ -36,6 +36,22 @@ type Settings struct {
 	Environment []string              `json:",omitempty"`
 	Context     map[string]any        `json:",omitempty"`
 	ConfigFiles map[string]ConfigFile `json:",omitempty"`
+	Secrets     []SecretUse           `json:",omitempty"`
+
+	// Entrypoint and Args replace the image's entrypoint and command, word for word. They exclude a shell command.
+	Entrypoint  []string `json:",omitempty"`
+	Args        []string `json:",omitempty"`
+	WorkingDir  string   `json:",omitempty"`
+	StopSeconds int      `json:",omitempty"` // between SIGTERM and SIGKILL; 30 by default
+
+	// DependsOn names services of the same application that must be healthy before this one starts.
+	DependsOn   []string     `json:",omitempty"`
+	Update      UpdatePolicy `json:",omitzero"`
+	Constraints []Constraint `json:",omitempty"`
+	// Spread is a label over whose values the instances are spread evenly.
+	Spread string `json:",omitempty"`
+	// EveryHost runs one instance on each host that meets the constraints, whatever the instance count.
+	EveryHost bool `json:",omitempty"`
 
 	Launch        Launch       `json:",omitempty"`
 	HostPolicy    string       `json:",omitempty"`

@@ -16,7 +16,11 @@ type Host struct {
 	RAMLimit string `json:",omitempty"`
 	// GoneAt is the operator's word that nothing runs on the silent host. It names the version of
 	// the host's last report, so it lapses when the host returns and reports again.
-	GoneAt *int32 `json:",omitempty"`
+	GoneAt *int32            `json:",omitempty"`
+	Labels map[string]string `json:",omitempty"`
+	// Cordoned keeps new instances off the host. Draining also moves those that it has, as others become healthy.
+	Cordoned bool `json:",omitempty"`
+	Draining bool `json:",omitempty"`
 	// Removing is set while the leader moves its instances away.
 	Removing  bool `json:",omitempty"`
 	CreatedAt time.Time

@@ -57,14 +57,27 @@ type Volume struct {
 // Persistent reports whether the volume's data is kept when its container goes.
 func (v Volume) Persistent() bool { return v.Type == "" || v.Type == "dfs" }
 
-// HealthCheck is a script run inside an instance. Times are in seconds.
+// SecretUse delivers a secret to a service's instances, as a file, a variable or both.
+// With neither, it is the file /run/secrets/NAME.
+type SecretUse struct {
+	Name        string
+	File        string `json:",omitempty"`
+	Owner       string `json:",omitempty"`
+	Permissions string `json:",omitempty"`
+	Variable    string `json:",omitempty"`
+}
+
+// HealthCheck is one of Script, Exec, HTTP and TCP, tried inside an instance. Times are in seconds.
 type HealthCheck struct {
-	Script         string
-	Interval       float64 `json:",omitempty"`
-	Timeout        float64 `json:",omitempty"`
-	Tolerance      int     `json:",omitempty"`
-	KillCountLimit int     `json:",omitempty"`
-	KillExitCodes  []int   `json:",omitempty"`
+	Script         string   `json:",omitempty"`
+	Exec           []string `json:",omitempty"` // a program and its arguments, run with no shell
+	HTTP           string   `json:",omitempty"` // a URL that must answer a GET with a status below 400
+	TCP            string   `json:",omitempty"` // PORT or HOST:PORT that must accept a connection
+	Interval       float64  `json:",omitempty"`
+	Timeout        float64  `json:",omitempty"`
+	Tolerance      int      `json:",omitempty"`
+	KillCountLimit int      `json:",omitempty"`
+	KillExitCodes  []int    `json:",omitempty"`
 }
 
 // Prereq is a script that must succeed before the command starts.

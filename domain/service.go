@@ -29,8 +29,9 @@ type DesiredState int
 
 // The desired states.
 const (
-	DesiredStop DesiredState = 0
-	DesiredRun  DesiredState = 1
+	DesiredStop  DesiredState = 0
+	DesiredRun   DesiredState = 1
+	DesiredPause DesiredState = 2
 )
 
 // The bounds and default of FenceSeconds.
@@ -100,6 +101,15 @@ func (r Resources) Minus(o Resources) Resources {
 	return Resources{Millicores: r.Millicores - o.Millicores, Memory: r.Memory - o.Memory}
 }
 
+// Secret is a use of a secret, with its defaults filled in. A master adds the value only for the host that needs it.
+type Secret struct {
+	SecretUse
+	Value []byte `json:",omitempty"`
+}
+
+// MaxSecretBytes is the longest value of a secret.
+const MaxSecretBytes = 256 << 10
+
 // InstanceSpec is everything a host needs to run one instance, with every template evaluated.
 type InstanceSpec struct {
 	AppID     string
@@ -115,6 +125,18 @@ type InstanceSpec struct {
 	PIDFile     string `json:",omitempty"`
 	Environment []string
 	Files       []ConfigFile // in order of Filename
+	Secrets     []Secret     `json:",omitempty"`
+
+	Entrypoint  []string `json:",omitempty"`
+	Args        []string `json:",omitempty"`
+	WorkingDir  string   `json:",omitempty"`
+	StopSeconds int      `json:",omitempty"`
+
+	HealthChecks map[string]HealthCheck `json:",omitempty"`
+	Prereqs      []Prereq               `json:",omitempty"`
+	Snapshot     SnapshotHooks          `json:",omitzero"`
+	// MemoryThreshold is RAMThreshold's share of RAMCommitment: an instance that uses this much is restarted.
+	MemoryThreshold Bytes `json:",omitempty"`
 
 	MemoryLimit    Bytes `json:",omitempty"`
 	CPUShares      int64 `json:",omitempty"`

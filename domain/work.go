@@ -16,7 +16,7 @@ type Work struct {
 	Assignments []Assignment `json:",omitempty"`
 }
 
-// Assignment is one run of one instance on one host. Only its Order ever changes.
+// Assignment is one run of one instance on one host. Only Order and Paused ever change.
 type Assignment struct {
 	App     string
 	Service string
@@ -25,10 +25,14 @@ type Assignment struct {
 	Serial int64
 	// Revision is the application's revision that the instance's spec is evaluated from.
 	Revision string
+	// Shape tells apart specs that run differently: see template.Tree.Shape.
+	Shape string `json:",omitempty"`
 	// Generation is the service's count of restart and stop requests when this was placed.
 	Generation int64 `json:",omitempty"`
 	Order      Order `json:",omitempty"`
-	Runtime    Runtime
+	// Paused asks for the service's Snapshot.Pause to have been run, and its lapse for Snapshot.Resume.
+	Paused  bool `json:",omitempty"`
+	Runtime Runtime
 	Resources
 	OnDisconnect OnDisconnect
 	// FenceSeconds is the length of the lease, and is set only with DisconnectFence.
@@ -52,6 +56,9 @@ type Order string
 const (
 	// OrderRun keeps the instance running, and lets its lease be extended.
 	OrderRun Order = ""
+	// OrderHold reserves the place of an instance whose turn has not come. The agent fetches its spec and image, reports
+	// InstanceReady and starts nothing. Only a new assignment has it, and it either turns into OrderRun or is dropped.
+	OrderHold Order = "hold"
 	// OrderRevoked means that the host was lost and a successor is sought. The agent neither starts nor
 	// stops the instance, and never extends its lease. It may turn back into OrderRun.
 	OrderRevoked Order = "revoked"
@@ -93,6 +100,10 @@ const MaxMessageBytes = 400
 // InstanceReport is what became of an assignment.
 type InstanceReport struct {
 	State InstanceState
+	// Health is set only while the state is InstanceStarted.
+	Health Health `json:",omitempty"`
+	// Checks has the last result of each health check.
+	Checks map[string]CheckStatus `json:",omitempty"`
 	// Message is the cause of any state that needs one, in words an operator can act on.
 	Message     string    `json:",omitempty"`
 	ContainerID string    `json:",omitempty"`
@@ -100,6 +111,28 @@ type InstanceReport struct {
 	Restarts    int       `json:",omitempty"`
 	LastExit    *Exit     `json:",omitempty"`
 }
+
+// Health is the verdict on a running instance. It is empty until there is one.
+type Health string
+
+// The verdicts.
+const (
+	// Healthy means that every check passes or, if there are none, that it has stayed up for a few seconds.
+	Healthy Health = "healthy"
+	// Unhealthy means that a check fails. The instance's Message says which, and why.
+	Unhealthy Health = "unhealthy"
+)
+
+// CheckStatus is the result of a health check.
+type CheckStatus string
+
+// The results.
+const (
+	CheckPassed  CheckStatus = "passed"
+	CheckFailed  CheckStatus = "failed"
+	CheckTimeout CheckStatus = "timeout"
+	CheckUnknown CheckStatus = "unknown"
+)
 
 // Exit is how an instance's command last ended.
 type Exit struct {
@@ -114,7 +147,11 @@ type InstanceState string
 // The states that agents report.
 const (
 	InstancePulling    InstanceState = "pulling"
-	InstanceStarting   InstanceState = "starting"
+	InstanceReady      InstanceState = "ready"    // it is on hold, and could start at once
+	InstanceStarting   InstanceState = "starting" // its Message names a prereq that it waits for
+	InstancePausing    InstanceState = "pausing"
+	InstancePaused     InstanceState = "paused"
+	InstanceResuming   InstanceState = "resuming"
 	InstanceStarted    InstanceState = "started"
 	InstanceRestarting InstanceState = "restarting" // it exited, and waits out its back-off
 	InstanceFailed     InstanceState = "failed"     // it could not be started; the agent keeps trying

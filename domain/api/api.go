@@ -96,6 +96,9 @@ type Host struct {
 	Cores     int
 	Memory    domain.Bytes
 	RAMLimit  string
+	Labels    map[string]string `json:",omitempty"`
+	Cordoned  bool              `json:",omitempty"`
+	Draining  bool              `json:",omitempty"`
 	Capacity  domain.Resources
 	Committed domain.Resources
 	Instances int
@@ -108,6 +111,8 @@ type Host struct {
 // HostChange changes the settings that it names.
 type HostChange struct {
 	RAMLimit *string `json:",omitempty"`
+	// Labels sets those that it names, and removes those that it gives null.
+	Labels map[string]*string `json:",omitempty"`
 }
 
 // TokenRequest asks for a join token.

@@ -38,6 +38,7 @@ type ServiceSummary struct {
 	ImageID         string
 	Launch          domain.Launch
 	Instances       int
+	EveryHost       bool `json:",omitempty"`
 	Request         domain.Resources
 	DesiredState    domain.DesiredState
 	CurrentState    string
@@ -51,6 +52,9 @@ const (
 	ServiceStarted      = "started"
 	ServiceRestarting   = "restarting"
 	ServiceStopping     = "stopping"
+	ServiceUpdating     = "updating"
+	ServicePausing      = "pausing"
+	ServicePaused       = "paused"
 	ServiceUnknown      = "unknown" // some instance's host is silent
 )
 
@@ -67,6 +71,8 @@ type Instance struct {
 	HostName string `json:",omitempty"`
 	// InSync is false if the service was edited in a way that waits for a restart.
 	InSync bool
+	// Serial tells apart the runs of an instance on one host.
+	Serial int64 `json:",omitempty"`
 	domain.InstanceReport
 }
 
@@ -96,7 +102,7 @@ type Tuning struct {
 	Launch        *domain.Launch `json:",omitempty"`
 }
 
-// Control starts, stops or restarts services. Its Result holds those that it changed.
+// Control starts, stops, pauses or restarts services. Its Result holds those that it changed.
 type Control struct {
 	Targets []Target
 	// Alone leaves the targets' descendants as they are.

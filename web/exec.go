@@ -1,0 +1,5 @@
+package web
+
+import "serviced/facade"
+
+func execRoutes(*facade.Facade) []route { return nil }
