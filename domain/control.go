@@ -117,6 +117,8 @@ type Backlog struct {
 // Wait is one reason, and all that waits for it.
 type Wait struct {
 	Reason string
+	// Routine is set if the wait ends by itself when all goes well.
+	Routine bool `json:",omitempty"`
 	// Subjects are made by Slot, or are service IDs, which stand for a service's other vacant slots and holds.
 	Subjects []string
 }
