@@ -13,7 +13,8 @@ import (
 func TestEveryClientCommandIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../docs/cli.md")
 	require.NoError(t, err)
-	text := strings.ReplaceAll(string(page), `\|`, "|")
+	terminals, _ := os.ReadFile("../docs/terminals.md") // without it, its commands are reported as lacking
+	text := strings.ReplaceAll(string(page)+string(terminals), `\|`, "|")
 	daemons := allCommands(&cli.Command{Subcommands: daemonCommands()})
 	for name, command := range allCommands(rootCommand()) {
 		if daemons[name] != nil {

@@ -22,6 +22,7 @@ func serviceCommand() *cli.Command {
 		[]*cli.Command{serviceListCommand(), serviceStatusCommand(), serviceLogsCommand()},
 		serviceControlCommands(),
 		serviceChangeCommands(),
+		execCommands(),
 	)
 	for _, command := range commands {
 		command.Description = strings.TrimSpace(command.Description + "\n\n" + serviceNaming)

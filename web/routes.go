@@ -26,7 +26,7 @@ type route struct {
 func routes(f *facade.Facade) []route {
 	const get, post, put, patch, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
 	allStatuses := func(ctx context.Context) ([]api.ServiceStatus, error) { return f.Services.Status(ctx, "") }
-	return []route{
+	return append([]route{
 		{get, "/status", nil, plain(f.Cluster.Status)},
 		{post, "/cluster/confirm", nil, plain(f.Cluster.Confirm)},
 		{remove, "/masters/:id", nil, byID(f.Cluster.RemoveMaster)},
@@ -63,7 +63,7 @@ func routes(f *facade.Facade) []route {
 		{remove, "/services/:id", nil, byID(f.Services.Remove)},
 		{get, "/services/:id/status", nil, byID(f.Services.Status)},
 		{get, "/services/:id/instances/:index/logs", []string{"follow", "tail", "timestamps"}, logs(f.Instances.Logs)},
-	}
+	}, execRoutes(f)...)
 }
 
 func plain[Out any](do func(context.Context) (Out, error)) serveFunc {

@@ -58,13 +58,15 @@ func allRoutes() []route { return routes(&facade.Facade{}) }
 func TestTheDocsListExactlyTheRoutes(t *testing.T) {
 	page, err := os.ReadFile("../docs/api.md")
 	require.NoError(t, err)
+	terminals, _ := os.ReadFile("../docs/terminals.md") // without it, its routes are reported as lacking
+	page = append(page, terminals...)
 	documented := map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /[^`]*)` .*").FindAllStringSubmatch(string(page), -1) {
 		documented[row[1]] = row[0]
 	}
 	for _, route := range allRoutes() {
 		name := route.method + " " + route.path
-		assert.NotEmpty(t, documented[name], "docs/api.md lacks %s", name)
+		assert.NotEmpty(t, documented[name], "the docs lack %s", name)
 		for _, parameter := range route.query {
 			assert.Contains(t, documented[name], "?"+parameter+"=")
 		}
