@@ -31,9 +31,10 @@ type request struct {
 	body        []byte
 	contentType string
 	stream      bool // leave the body of a good reply unread
+	dryRun      bool // it is repeated like a read
 }
 
-func (r *request) changes() bool { return r.method != http.MethodGet }
+func (r *request) changes() bool { return r.method != http.MethodGet && !r.dryRun }
 
 func (r *request) url(master string) string {
 	var text strings.Builder
@@ -181,7 +182,15 @@ func get[T any](ctx context.Context, c *Client, path ...string) (T, error) {
 
 // submit makes a change, with body as JSON unless it is nil.
 func submit[T any](ctx context.Context, c *Client, method string, body any, path ...string) (T, error) {
-	req := &request{method: method, path: path}
+	return callWith[T](ctx, c, &request{method: method, path: path}, body)
+}
+
+// plan asks for a change that can be previewed.
+func (c *Client) plan(ctx context.Context, dryRun bool, body any, path ...string) (api.Outcome, error) {
+	return callWith[api.Outcome](ctx, c, &request{method: http.MethodPost, path: path, dryRun: dryRun}, body)
+}
+
+func callWith[T any](ctx context.Context, c *Client, req *request, body any) (T, error) {
 	if body != nil {
 		encoded, err := json.Marshal(body)
 		if err != nil {
