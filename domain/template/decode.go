@@ -27,6 +27,9 @@ func (d decoder) value(at *place, from *node, to reflect.Value) {
 	case kind == reflect.Struct:
 		d.fields(at, from, to)
 		d.deprecated(at, from, to.Addr().Interface())
+	case kind == reflect.Pointer:
+		to.Set(reflect.New(to.Type().Elem()))
+		d.value(at, from, to.Elem())
 	case kind == reflect.Slice:
 		d.list(at, from, to)
 	case kind == reflect.Map:
@@ -60,6 +63,11 @@ func (d decoder) special(at *place, from *node, target any) bool {
 			return false
 		}
 		to.Default = int(d.whole(at, from, 0, domain.MaxInstances))
+	case *domain.SecretUse:
+		if !from.scalar() {
+			return false
+		}
+		to.Name = from.text
 	case *time.Time:
 		if to.UnmarshalText([]byte(from.text)) != nil {
 			d.fault(at, "must be a time such as 2006-01-02T15:04:05Z, not %s", from)
@@ -147,6 +155,12 @@ func (d decoder) runs(at *place, from *node, to *domain.Settings) {
 }
 
 func (d decoder) list(at *place, from *node, to reflect.Value) {
+	if from.scalar() && slices.Contains([]string{"DependsOn", "Secrets", "Constraints"}, at.name) {
+		from = &node{kind: listNode, items: []*node{from}}
+	}
+	if from.scalar() && slices.Contains([]string{"Entrypoint", "Args", "Exec"}, at.name) {
+		d.fault(at, `must be a list of words, such as ["sleep", "60"], since no shell splits it`)
+	}
 	if !d.is(at, from, listNode) || len(from.items) == 0 {
 		return
 	}
@@ -171,7 +185,7 @@ func (d decoder) entries(at *place, from *node, to reflect.Value) {
 }
 
 func (d decoder) text(at *place, from *node) string {
-	oftenDigits := []string{"Version", "Permission", "Permissions", "PortAddr", "PortTemplate", "Owner", "RunAs"}
+	oftenDigits := []string{"Version", "Permission", "Permissions", "PortAddr", "PortTemplate", "Owner", "RunAs", "HTTP", "TCP"}
 	switch {
 	case from.kind == textNode || from.loose || from.kind == numberNode && slices.Contains(oftenDigits, at.name):
 		return from.text

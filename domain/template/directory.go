@@ -58,6 +58,7 @@ func (c *compiler) directory(dir, name string, depth int) (def domain.Definition
 	if content, ok := c.readRegular(file); ok {
 		at = readMap(c.report, file, content, "a service")
 	}
+	c.places = append(c.places, at)
 	children := c.children(dir, depth)
 	if at == nil {
 		return def, true

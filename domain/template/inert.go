@@ -2,6 +2,8 @@ package template
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"serviced/domain"
 )
@@ -14,18 +16,12 @@ var inertKeys = []struct {
 	{"Volumes", "nothing is mounted, so data is NOT kept when an instance is replaced; they only make OnDisconnect default to wait",
 		func(s *domain.Settings) bool { return len(s.Volumes) > 0 }},
 	{"Endpoints", "no port is published or imported", func(s *domain.Settings) bool { return len(s.Endpoints) > 0 }},
-	{"HealthChecks", "they are not run", func(s *domain.Settings) bool { return len(s.HealthChecks) > 0 }},
-	{"Prereqs", "the command starts without them", func(s *domain.Settings) bool { return len(s.Prereqs) > 0 }},
-	{"Commands", "they cannot be run", func(s *domain.Settings) bool { return len(s.Commands) > 0 }},
-	{"Actions", "they cannot be run", func(s *domain.Settings) bool { return len(s.Actions) > 0 }},
+	{"CommitOnSuccess", "what a command changes in its container is thrown away", func(s *domain.Settings) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(s.Commands)), func(c domain.Command) bool { return c.CommitOnSuccess })
+	}},
 	{"LogConfigs", "log files are not collected", func(s *domain.Settings) bool { return len(s.LogConfigs) > 0 }},
-	{"Snapshot", "no snapshots are taken", func(s *domain.Settings) bool { return s.Snapshot != domain.SnapshotHooks{} }},
 	{"MonitoringProfile", "no metrics are collected", func(s *domain.Settings) bool { return len(s.MonitoringProfile) > 0 }},
-	{"ChangeOptions", "instances do not restart together", func(s *domain.Settings) bool { return len(s.ChangeOptions) > 0 }},
-	{"StartLevel", "services start in no set order", func(s *domain.Settings) bool { return s.StartLevel != 0 }},
 	{"EmergencyShutdownLevel", "there is no emergency stop", func(s *domain.Settings) bool { return s.EmergencyShutdownLevel != 0 }},
-	{"RAMThreshold", "memory use restarts nothing", func(s *domain.Settings) bool { return s.RAMThreshold != 0 }},
-	{"DisableShell", "there is no shell to disable", func(s *domain.Settings) bool { return s.DisableShell }},
 }
 
 // Inert gives one warning for each key that some service sets but that does nothing yet.

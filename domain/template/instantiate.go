@@ -30,12 +30,13 @@ func Instantiate(t *domain.Template, d Deployment) ([][]domain.Service, error) {
 	all := d.flatten(make([]domain.Service, 0, countDefinitions(t.Services)), t.Services, "")
 	tree := newTree(all, v.programs)
 	tree.checkNames(v.report)
+	tree.checkOrder(v.report, tree.placeOf)
 	e := &evaluator{report: v.report, tree: tree}
 	places := make([]*place, len(all))
 	for i := range all {
 		s := &all[i]
 		places[i] = tree.placeOf(s)
-		v.settings(places[i], &s.Settings)
+		v.settings(places[i], "Command", s.Startup, &s.Settings)
 		v.limits(places[i].field("Instances"), s.InstanceLimits)
 		e.nameApplications(places[i], s)
 	}

@@ -90,7 +90,7 @@ func synonyms(word string) []string {
 	case "cmd", "command", "startup", "entrypoint":
 		return []string{"command", "startup", "script"}
 	case "env":
-		return []string{"environment"}
+		return []string{"environment", "variable"}
 	case "replicas", "count", "scale", "instancelimits":
 		return []string{"instances", "default"}
 	case "memory", "ram":
@@ -100,9 +100,35 @@ func synonyms(word string) []string {
 	case "user":
 		return []string{"runas", "owner"}
 	case "port", "ports":
-		return []string{"portnumber", "endpoints"}
+		return []string{"portnumber", "endpoints", "tcp"}
 	case "mode":
 		return []string{"permissions", "permission"}
+	case "depends", "dependencies", "requires", "needs", "after":
+		return []string{"dependson"}
+	case "arguments":
+		return []string{"args"}
+	case "workdir", "cwd", "workingdirectory":
+		return []string{"workingdir"}
+	case "stopgraceperiod", "stoptimeout":
+		return []string{"stopseconds"}
+	case "updateconfig", "updatepolicy":
+		return []string{"update"}
+	case "parallelism", "maxparallel", "batch":
+		return []string{"batchsize"}
+	case "deadline":
+		return []string{"deadlineseconds"}
+	case "revert", "rollback", "autorollback":
+		return []string{"autorevert"}
+	case "global":
+		return []string{"everyhost"}
+	case "url", "httpget":
+		return []string{"http"}
+	case "test":
+		return []string{"exec"}
+	case "retries":
+		return []string{"killcountlimit"}
+	case "path", "target", "filename":
+		return []string{"file"}
 	case "children":
 		return []string{"services"}
 	case "minimum", "maximum":

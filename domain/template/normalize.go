@@ -10,9 +10,6 @@ import (
 )
 
 const (
-	restartOnChange   = "restartAllOnInstanceChanged"
-	restartOnZeroDown = "restartAllOnInstanceZeroDown"
-
 	purposeExport    = "export"
 	purposeImport    = "import"
 	purposeImportAll = "import_all"
@@ -26,7 +23,8 @@ var (
 		domain.StrategyBalance, domain.StrategyPack, domain.StrategyNone,
 		domain.StrategyPreferSeparate, domain.StrategyRequireSeparate, domain.StrategyLeastCommitted,
 	}
-	changeOptions   = []string{restartOnChange, restartOnZeroDown}
+	changeOptions   = []string{domain.RestartAllOnInstanceChanged, domain.RestartAllOnInstanceZeroDown}
+	updateOrders    = []domain.UpdateOrder{domain.StartFirst, domain.StopFirst}
 	purposes        = []string{purposeExport, purposeImport, purposeImportAll}
 	transports      = []string{"tcp", "udp"}
 	publicProtocols = []string{"http", "https", "tcp"}
@@ -40,7 +38,14 @@ func normalize(r *report, at *place, s *domain.Settings) {
 	for i := range s.ChangeOptions {
 		respell(&s.ChangeOptions[i], changeOptions)
 	}
-	s.ImageID = strings.TrimSpace(s.ImageID)
+	respell(&s.Update.Order, updateOrders)
+	s.ImageID, s.Spread = strings.TrimSpace(s.ImageID), strings.TrimSpace(s.Spread)
+	for i, name := range s.DependsOn {
+		s.DependsOn[i] = strings.TrimSpace(name)
+	}
+	for name, check := range s.HealthChecks {
+		s.HealthChecks[name] = normalizeCheck(check)
+	}
 	if s.MemoryLimit < 0 {
 		s.MemoryLimit = 0
 		r.warn(at.field("MemoryLimit"), "is negative, which means no limit")

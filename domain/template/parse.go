@@ -10,6 +10,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"serviced/domain"
 )
@@ -55,6 +56,7 @@ type compiler struct {
 	images    map[string]string
 	mapped    map[string]bool // the images that some service has
 	bytesRead int
+	places    []*place // of every definition, each before its children
 }
 
 func newCompiler(images map[string]string) *compiler {
@@ -97,6 +99,7 @@ func (c *compiler) zenPack(at *place) *domain.Template {
 	var def domain.Definition
 	from, _ := at.find()
 	decode(c.report, at, from, &def)
+	c.places = append(c.places, at)
 	c.definition(at, &def)
 	c.definitions(at.field("Services"), def.Services)
 	return templateOf(&def)
@@ -110,6 +113,7 @@ func (c *compiler) definitions(at *place, siblings []domain.Definition) {
 	taken := make(map[string]bool, len(siblings))
 	for i := range siblings {
 		def, at := &siblings[i], at.item(i)
+		c.places = append(c.places, at)
 		c.definition(at, def)
 		if taken[def.Name] {
 			c.fault(at.field("Name"), nameTaken, quote(def.Name))
@@ -131,7 +135,8 @@ func (c *compiler) definition(at *place, def *domain.Definition) {
 	if def.Launch == "" {
 		def.Launch = domain.LaunchAuto
 	}
-	c.settings(at, &def.Settings)
+	c.settings(at, "Command", def.Command, &def.Settings)
+	c.idleKeys(at, def.Command, def.Instances.First(), &def.Settings)
 	c.syntax(at, "Command", def.Command, &def.Settings)
 	c.limits(at.field("Instances"), def.Instances)
 	c.advise(at, def)
@@ -140,7 +145,7 @@ func (c *compiler) definition(at *place, def *domain.Definition) {
 // advise warns of what is valid but can hardly be meant.
 func (c *compiler) advise(at *place, def *domain.Definition) {
 	runnable := def.ImageID != "" || def.Command != ""
-	if runnable && len(def.Services) == 0 && !at.field("Instances").given() {
+	if runnable && !def.EveryHost && len(def.Services) == 0 && !at.field("Instances").given() {
 		c.warn(at.field("Instances"), "is not set, so %s has 0 instances and runs nothing: set it to 1 or more", quote(def.Name))
 	}
 	for key, value := range sorted(def.Context) {
@@ -150,7 +155,21 @@ func (c *compiler) advise(at *place, def *domain.Definition) {
 	}
 }
 
+// order checks DependsOn as a deploy will, but while a fault can still be given its line.
+func (c *compiler) order(t *domain.Template) {
+	places := make(map[string]*place, len(c.places))
+	all := Deployment{NewID: func() string {
+		id := strconv.Itoa(len(places))
+		places[id] = c.places[len(places)]
+		return id
+	}}.flatten(nil, t.Services, "")
+	newTree(all, c.programs).checkOrder(c.report, func(s *domain.Service) *place { return places[s.ID] })
+}
+
 func (c *compiler) finish(t *domain.Template) (*domain.Template, []string, error) {
+	if c.err() == nil {
+		c.order(t)
+	}
 	if err := c.err(); err != nil {
 		return nil, c.warningLines(), err
 	}
@@ -160,11 +179,11 @@ func (c *compiler) finish(t *domain.Template) (*domain.Template, []string, error
 		}
 	}
 	t.ID = ""
-	canonical, err := json.Marshal(t)
+	encoded, err := json.Marshal(t)
 	if err != nil {
 		return nil, c.warningLines(), fmt.Errorf("encode template %s: %w", quote(t.Name), err)
 	}
-	sum := md5.Sum(canonical) //nolint:gosec // See the import.
+	sum := md5.Sum(encoded) //nolint:gosec // See the import.
 	t.ID = hex.EncodeToString(sum[:])
 	return t, c.warningLines(), nil
 }

@@ -25,6 +25,9 @@ type text struct {
 
 func isTemplate(source string) bool { return strings.Contains(source, "{{") }
 
+// Literal is the T text that evaluates to exactly the given text.
+func Literal(plain string) string { return strings.ReplaceAll(plain, "{{", `{{"{{"}}`) }
+
 // varies reports whether the result can differ between instances. A field can be reached only by its name.
 func (t text) varies() bool {
 	return !t.firstOnly && isTemplate(t.source) && strings.Contains(t.source, "InstanceID")
@@ -47,17 +50,19 @@ func textsOf(at *place, commandKey, command string, s *domain.Settings) []text {
 		name, content := fileTexts(at, s, label)
 		texts = append(texts, name, content)
 	}
-	for name, action := range sorted(s.Actions) {
-		texts = append(texts, text{at: at.field("Actions").entry(name), source: action})
-	}
-	for name, run := range sorted(s.Commands) {
-		texts = append(texts, text{at: at.field("Commands").entry(name).field("Command"), source: run.Command, firstOnly: true})
-	}
+	texts = append(texts, programTexts(at.field("Entrypoint"), s.Entrypoint)...)
+	texts = append(texts, wordTexts(at.field("Args"), s.Args)...)
 	for name, check := range sorted(s.HealthChecks) {
-		texts = append(texts, text{at: at.field("HealthChecks").entry(name).field("Script"), source: check.Script})
+		texts = append(texts, checkTexts(at, name, check)...)
 	}
-	for i, prereq := range s.Prereqs {
-		texts = append(texts, text{at: at.field("Prereqs").item(i).field("Script"), source: prereq.Script})
+	for i := range s.Prereqs {
+		texts = append(texts, prereqText(at, s, i))
+	}
+	for name := range sorted(s.Actions) {
+		texts = append(texts, actionText(at, s, name))
+	}
+	for name := range sorted(s.Commands) {
+		texts = append(texts, runText(at, s, name))
 	}
 	for i, volume := range s.Volumes {
 		texts = append(texts, text{at: at.field("Volumes").item(i).field("ResourcePath"), source: volume.ResourcePath, rule: staysInside})
@@ -87,6 +92,40 @@ func commandText(at *place, command string, s *domain.Settings) text {
 		}
 		return withoutNUL(result)
 	}}
+}
+
+func wordTexts(at *place, words []string) []text {
+	texts := make([]text, len(words))
+	for i, word := range words {
+		texts[i] = text{at: at.item(i), source: word, rule: withoutNUL}
+	}
+	return texts
+}
+
+// programTexts are words of which the first names a program.
+func programTexts(at *place, words []string) []text {
+	texts := wordTexts(at, words)
+	if len(texts) > 0 {
+		texts[0].rule = func(result string) error {
+			if strings.TrimSpace(result) == "" {
+				return errors.New("is blank, but must name a program")
+			}
+			return withoutNUL(result)
+		}
+	}
+	return texts
+}
+
+func prereqText(at *place, s *domain.Settings, i int) text {
+	return text{at: at.field("Prereqs").item(i).field("Script"), source: s.Prereqs[i].Script, rule: withoutNUL}
+}
+
+func actionText(at *place, s *domain.Settings, name string) text {
+	return text{at: at.field("Actions").entry(name), source: s.Actions[name], rule: withoutNUL}
+}
+
+func runText(at *place, s *domain.Settings, name string) text {
+	return text{at: at.field("Commands").entry(name).field("Command"), source: s.Commands[name].Command, rule: withoutNUL, firstOnly: true}
 }
 
 func hostnameText(at *place, s *domain.Settings) text {

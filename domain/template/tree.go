@@ -2,10 +2,9 @@ package template
 
 import (
 	"iter"
-	"maps"
-	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"serviced/domain"
 )
@@ -17,6 +16,8 @@ type Tree struct {
 	byName   map[sibling]*domain.Service
 	clashes  map[sibling]bool
 	programs *programs
+	graph    func() *graph
+	shapes   sync.Map // by instance
 }
 
 type sibling struct{ parentID, name string }
@@ -40,6 +41,7 @@ func newTree(services []domain.Service, parsed *programs) *Tree {
 		}
 		t.byID[s.ID], t.byName[name] = s, s
 	}
+	t.graph = sync.OnceValue(func() *graph { return newGraph(t) })
 	return t
 }
 
@@ -53,6 +55,60 @@ func (t *Tree) lineage(s *domain.Service) iter.Seq[*domain.Service] {
 			next = t.byID[next.ParentServiceID]
 		}
 	}
+}
+
+func (t *Tree) rootOf(s *domain.Service) (root *domain.Service) {
+	for ancestor := range t.lineage(s) {
+		root = ancestor
+	}
+	return root
+}
+
+// descend follows names down from a service. It is nil where they lead nowhere.
+func (t *Tree) descend(from *domain.Service, names []string) *domain.Service {
+	for _, name := range names {
+		if from != nil {
+			from = t.byName[sibling{from.ID, name}]
+		}
+	}
+	return from
+}
+
+// children lists the services by their parent's ID.
+func (t *Tree) children() map[string][]*domain.Service {
+	children := map[string][]*domain.Service{}
+	for i := range t.services {
+		s := &t.services[i]
+		children[s.ParentServiceID] = append(children[s.ParentServiceID], s)
+	}
+	return children
+}
+
+// below is a service and all below it, each before its children. It ends even if they form a ring.
+func below(children map[string][]*domain.Service, s *domain.Service) (all []*domain.Service) {
+	seen := map[*domain.Service]bool{}
+	var visit func(*domain.Service)
+	visit = func(s *domain.Service) {
+		if !seen[s] {
+			seen[s], all = true, append(all, s)
+			for _, child := range children[s.ID] {
+				visit(child)
+			}
+		}
+	}
+	visit(s)
+	return all
+}
+
+// inOrder is every service, each before its children.
+func (t *Tree) inOrder() (all []*domain.Service) {
+	children := t.children()
+	for i := range t.services {
+		if s := &t.services[i]; t.byID[s.ParentServiceID] == nil {
+			all = append(all, below(children, s)...)
+		}
+	}
+	return all
 }
 
 // Path names a service for people: its deployment, ancestors and name, joined by slashes. It is empty for an unknown ID.
@@ -76,58 +132,12 @@ func notInTree(id string) error {
 	return domain.Errorf(domain.NotFound, "the application has no service with the ID %s", quote(id))
 }
 
-// Spec evaluates what a host needs to run one instance. The index may lie past the service's present count.
-func (t *Tree) Spec(id string, index int) (*domain.InstanceSpec, error) {
-	s := t.byID[id]
-	switch {
-	case s == nil:
-		return nil, notInTree(id)
-	case index < 0 || index >= domain.MaxInstances:
-		return nil, domain.Errorf(domain.Invalid, "%s has no instance %d", t.Path(id), index)
-	case s.Runtime() == "":
-		return nil, domain.Errorf(domain.Invalid, "%s has no image and no command, so it has no instances", t.Path(id))
-	}
-	at, dot, e := t.placeOf(s), viewOf(s, index), &evaluator{report: new(report), tree: t}
-	result := func(source text) string {
-		value, _ := e.result(source, dot)
-		return value
-	}
-	spec := &domain.InstanceSpec{
-		ServiceID: id, Path: at.doc.name, Index: index,
-		Image: s.ImageID, RunAs: s.RunAs, PIDFile: s.PIDFile,
-		Command:     result(commandText(at.field("Startup"), s.Startup, &s.Settings)),
-		Hostname:    result(hostnameText(at, &s.Settings)),
-		MemoryLimit: s.MemoryLimit, CPUShares: s.CPUShares,
-		OomKillDisable: s.OomKillDisable, OomScoreAdj: s.OomScoreAdj, Privileged: s.Privileged,
-	}
-	for ancestor := range t.lineage(s) {
-		spec.AppID = ancestor.ID
-	}
-	for i := range s.Environment {
-		if variable := result(variableText(at, &s.Settings, i)); variable != "" {
-			spec.Environment = append(spec.Environment, variable)
-		}
-	}
-	files := map[string]domain.ConfigFile{}
-	for label, file := range sorted(s.ConfigFiles) {
-		name, content := fileTexts(at, &s.Settings, label)
-		file.Filename, file.Content = path.Clean(result(name)), result(content)
-		files[file.Filename] = file
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		spec.Files = append(spec.Files, files[name])
-	}
-	if err := e.err(); err != nil {
-		return nil, err
-	}
-	return spec, nil
-}
-
-// Check makes sure that siblings have different names, and that the templates of the given services
-// (all, if none is given) evaluate for each of their instances. An unknown ID aside, the error is of type Faults.
+// Check makes sure that siblings have different names, that every DependsOn can be met, and that the templates of the given
+// services (all, if none is given) evaluate for each of their instances. An unknown ID aside, the error is of type Faults.
 func (t *Tree) Check(ids ...string) error {
 	e := &evaluator{report: new(report), tree: t}
 	t.checkNames(e.report)
+	t.checkOrder(e.report, t.placeOf)
 	if len(ids) == 0 {
 		for i := range t.services {
 			ids = append(ids, t.services[i].ID)

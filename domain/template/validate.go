@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/distribution/reference"
 
@@ -22,6 +23,8 @@ const (
 	minMemoryLimit domain.Bytes = 6 << 20
 	maxCPUShares                = 262144
 	maxOomScoreAdj              = 1000
+
+	maxStopSeconds = 3600
 
 	noServices = "lists no service, so there is nothing to deploy"
 	nameTaken  = "%s is also the name of a sibling"
@@ -57,7 +60,8 @@ func (v *validator) faultAtDeploy(at *place, message string) {
 }
 
 func (v *validator) service(at *place, s *domain.Service) {
-	v.settings(at, &s.Settings)
+	v.settings(at, "Startup", s.Startup, &s.Settings)
+	v.idleKeys(at, s.Startup, s.Instances, &s.Settings)
 	v.syntax(at, "Startup", s.Startup, &s.Settings)
 	limits := s.InstanceLimits
 	v.limits(at.field("InstanceLimits"), limits)
@@ -104,7 +108,7 @@ func oneOf[S ~string](r *report, at *place, word S, known []S) {
 	r.fault(at, "must be %s or %s, not %s", strings.Join(choices, ", "), known[len(known)-1], quote(string(word)))
 }
 
-func (v *validator) settings(at *place, s *domain.Settings) {
+func (v *validator) settings(at *place, commandKey, command string, s *domain.Settings) {
 	if s.Name == "" {
 		v.fault(at.field("Name"), "is required")
 	} else if err := domain.ValidateName("the name", s.Name); err != nil {
@@ -112,6 +116,9 @@ func (v *validator) settings(at *place, s *domain.Settings) {
 	}
 	v.image(at.field("ImageID"), s.ImageID)
 	v.account(at.field("RunAs"), s.RunAs)
+	v.process(at, commandKey, command, s)
+	v.secrets(at.field("Secrets"), s)
+	v.update(at.field("Update"), s)
 	v.placement(at, s)
 	v.resources(at, s)
 	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
@@ -125,6 +132,58 @@ func (v *validator) settings(at *place, s *domain.Settings) {
 	}
 	v.endpoints(at.field("Endpoints"), s.Endpoints)
 	v.monitoring(at.field("MonitoringProfile"), s.MonitoringProfile)
+}
+
+// process checks what an instance runs, and how.
+func (v *validator) process(at *place, commandKey, command string, s *domain.Settings) {
+	for key, words := range sorted(map[string][]string{"Entrypoint": s.Entrypoint, "Args": s.Args}) {
+		switch {
+		case len(words) == 0:
+		case command != "":
+			v.fault(at.field(key), "cannot go with %s, which is shell text for the whole command: keep only one", commandKey)
+		case s.ImageID == "":
+			v.fault(at.field(key), "needs an ImageID: a process is given as %s", commandKey)
+		}
+	}
+	if dir := s.WorkingDir; dir != "" && (!path.IsAbs(dir) || strings.ContainsFunc(dir, unicode.IsControl)) {
+		v.fault(at.field("WorkingDir"), "must be an absolute path, such as /srv/app, not %s", quote(dir))
+	}
+	v.within(at.field("StopSeconds"), int64(s.StopSeconds), 0, maxStopSeconds)
+}
+
+func (v *validator) update(at *place, s *domain.Settings) {
+	v.within(at.field("BatchSize"), int64(s.Update.BatchSize), 0, domain.MaxInstances)
+	v.within(at.field("Canary"), int64(s.Update.Canary), 0, domain.MaxInstances)
+	v.within(at.field("DeadlineSeconds"), int64(s.Update.DeadlineSeconds), 0, day)
+	oneOf(v.report, at.field("Order"), s.Update.Order, updateOrders)
+	switch at := at.field("Order"); {
+	case s.Update.Order != domain.StartFirst:
+	case s.HasData():
+		v.fault(at, "start-first runs two copies at once, which a service with data in Volumes must not: use stop-first")
+	case s.Disconnect() != domain.DisconnectReplace:
+		v.fault(at, "start-first runs two copies at once, which OnDisconnect %s rules out: use stop-first", quote(string(s.OnDisconnect)))
+	}
+}
+
+// idleKeys warns of keys that the service's other keys leave with nothing to do.
+func (v *validator) idleKeys(at *place, command string, instances int, s *domain.Settings) {
+	if s.EveryHost && instances > 1 {
+		v.warn(at.field("Instances"), "is ignored: EveryHost runs one instance on each host")
+	}
+	if s.RAMThreshold > 0 && s.RAMCommitment.Bytes() == 0 {
+		v.warn(at.field("RAMThreshold"), "does nothing without a RAMCommitment, of which it is a percentage")
+	}
+	if s.ImageID != "" || command != "" {
+		return
+	}
+	for key, set := range sorted(map[string]bool{
+		"Secrets": len(s.Secrets) > 0, "WorkingDir": s.WorkingDir != "", "StopSeconds": s.StopSeconds != 0, "Update": s.Update != domain.UpdatePolicy{},
+		"Constraints": len(s.Constraints) > 0, "Spread": s.Spread != "", "EveryHost": s.EveryHost,
+	}) {
+		if set {
+			v.warn(at.field(key), "does nothing here: %s has no image and no command, and its children do not inherit this key", quote(s.Name))
+		}
+	}
 }
 
 func (v *validator) configFiles(at *place, files map[string]domain.ConfigFile) {
@@ -174,9 +233,17 @@ func (v *validator) placement(at *place, s *domain.Settings) {
 	for i, option := range s.ChangeOptions {
 		at := at.field("ChangeOptions").item(i)
 		oneOf(v.report, at, option, changeOptions)
-		if option == restartOnChange && s.HostPolicy == domain.StrategyRequireSeparate {
+		if option == domain.RestartAllOnInstanceChanged && s.HostPolicy == domain.StrategyRequireSeparate {
 			v.fault(at, "%s cannot go with the HostPolicy %s", option, s.HostPolicy)
 		}
+	}
+	for i, constraint := range s.Constraints {
+		if err := constraint.Validate(); err != nil {
+			v.fault(at.field("Constraints").item(i), "%v", err)
+		}
+	}
+	if err := domain.ValidateLabel(s.Spread); s.Spread != "" && err != nil {
+		v.fault(at.field("Spread"), "%v", err)
 	}
 	if at := at.field("FenceSeconds"); s.FenceSeconds != 0 {
 		v.within(at, int64(s.FenceSeconds), domain.MinFenceSeconds, domain.MaxFenceSeconds)
@@ -200,22 +267,6 @@ func (v *validator) resources(at *place, s *domain.Settings) {
 	}
 	v.within(at.field("CPUShares"), s.CPUShares, 0, maxCPUShares)
 	v.within(at.field("OomScoreAdj"), int64(s.OomScoreAdj), -maxOomScoreAdj, maxOomScoreAdj)
-}
-
-func (v *validator) healthCheck(at *place, check domain.HealthCheck) {
-	const day = 24 * 60 * 60
-	if !(check.Interval >= 0 && check.Interval <= day) {
-		v.fault(at.field("Interval"), "must be from 0 to %d seconds, not %g", day, check.Interval)
-	}
-	if !(check.Timeout <= day) {
-		v.fault(at.field("Timeout"), "must be at most %d seconds, not %g", day, check.Timeout)
-	}
-	if check.KillCountLimit < 0 {
-		v.fault(at.field("KillCountLimit"), "must be 0 or more, not %d", check.KillCountLimit)
-	}
-	if len(check.KillExitCodes) > 0 && check.KillCountLimit == 0 {
-		v.fault(at.field("KillExitCodes"), "needs a KillCountLimit")
-	}
 }
 
 // monitoring refuses the names that are reserved for built-in metrics. The rest of a profile is carried as it is.
