@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,8 @@ type poolView struct {
 	pool    domain.Pool
 	hosts   map[string]*knownHost
 	apps    map[string]*dao.App
+	// spanning holds those that must keep an order with their services in other pools.
+	spanning map[string]*dao.App
 	// stamp is one that every host's work is known to bear.
 	stamp dao.Stamp
 	// proposed names the hosts whose work was planned, and is not known to be written.
@@ -32,7 +35,7 @@ type knownHost struct {
 }
 
 func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now time.Time) (*poolView, error) {
-	v := &poolView{store: store, planner: planner, pool: pool, hosts: map[string]*knownHost{}, apps: map[string]*dao.App{}}
+	v := &poolView{store: store, planner: planner, pool: pool, hosts: map[string]*knownHost{}, apps: map[string]*dao.App{}, spanning: map[string]*dao.App{}}
 	for _, id := range store.UnreadableHosts() {
 		if store.Host(id) == nil {
 			return nil, fmt.Errorf("the record of host %s cannot be read, so what runs there is unknown", id)
@@ -43,12 +46,15 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 			return nil, err
 		}
 	}
+	// The unreadable are listed on both sides, so that an application that turns either way meanwhile is not taken for removed.
+	ids := store.UnreadableApps()
 	for _, app := range store.Apps() {
-		v.updateApp(app.ID)
+		ids = append(ids, app.ID)
 	}
-	for _, id := range store.UnreadableApps() {
-		planner.FreezeApp(id)
+	for _, id := range append(ids, store.UnreadableApps()...) {
+		v.updateApp(id)
 	}
+	v.updatePeers(now)
 	return v, nil
 }
 
@@ -72,6 +78,7 @@ func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) 
 	for id := range changes.Apps {
 		v.updateApp(id)
 	}
+	v.updatePeers(now)
 	return nil
 }
 
@@ -87,7 +94,8 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 		return nil
 	}
 	if known != nil {
-		if facts := describeHost(host); host.Report != known.Report || facts.Standing != describeHost(known.Host).Standing {
+		facts := describeHost(host)
+		if host.Report != known.Report || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) {
 			v.planner.SetHost(facts, now)
 		}
 		known.Host = host
@@ -114,31 +122,46 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 func describeHost(host *dao.Host) plan.Host {
 	return plan.Host{
 		Standing: plan.Standing{
-			Capacity: host.Capacity(host.Report), Alive: host.Alive, Leaving: host.Report.Leaving, Gone: host.Gone(), Removing: host.Removing,
+			Capacity: host.Capacity(host.Report), Alive: host.Alive, Leaving: host.Report.Leaving,
+			Gone: host.Gone(), Removing: host.Removing, Cordoned: host.Cordoned, Draining: host.Draining,
 		},
-		ID: host.ID, Name: host.Report.Name, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
+		ID: host.ID, Name: host.Report.Name, Labels: host.Labels, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
 	}
 }
 
 func (v *poolView) updateApp(id string) {
 	app := v.store.App(id)
 	delete(v.apps, id)
-	if app == nil && slices.Contains(v.store.UnreadableApps(), id) {
-		v.planner.FreezeApp(id)
-		return
-	}
-	var services []plan.Service
-	if app != nil {
-		for _, s := range app.Services {
-			if s.PoolID == v.pool.ID {
-				services = append(services, plan.Describe(id, app.Name, s, app.Controls[s.ID]))
-			}
+	delete(v.spanning, id)
+	if app == nil {
+		if slices.Contains(v.store.UnreadableApps(), id) {
+			v.planner.FreezeApp(id)
+			return
 		}
+		app = v.store.App(id) // it may have become readable between the two looks
 	}
+	services := describeApp(app, v.pool.ID)
 	if len(services) > 0 {
 		v.apps[id] = app
+		if waitsAcrossPools(app) {
+			v.spanning[id] = app
+		}
 	}
 	v.planner.SetApp(id, services)
+	v.planner.SetPeers(id, nil)
+}
+
+// describeApp says what is wanted of an application, which may be nil, in one pool.
+func describeApp(app *dao.App, poolID string) (services []plan.Service) {
+	if app == nil {
+		return nil
+	}
+	for _, s := range app.Services {
+		if s.PoolID == poolID {
+			services = append(services, plan.Describe(app.ID, app.Name, app.Tree, s, app.Controls[s.ID]))
+		}
+	}
+	return services
 }
 
 // propose turns planned work into changes. A new stamp has all work rewritten.

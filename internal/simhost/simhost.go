@@ -160,7 +160,11 @@ func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed watch
 			states[a.Key()], err = domain.InstanceReport{State: domain.InstanceFailed, Message: err.Error()}, nil
 			continue
 		}
-		specs[a.Key()], states[a.Key()] = spec, domain.InstanceReport{State: domain.InstanceStarted}
+		if a.Order == domain.OrderHold {
+			states[a.Key()] = domain.InstanceReport{State: domain.InstanceReady}
+			continue
+		}
+		specs[a.Key()], states[a.Key()] = spec, domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy}
 	}
 	h.mu.Lock()
 	h.specs, h.report.Instances = specs, states

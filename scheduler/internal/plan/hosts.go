@@ -14,6 +14,7 @@ type Host struct {
 	Standing
 	ID       string
 	Name     string
+	Labels   map[string]string
 	Runtimes []domain.Runtime
 	// Instances is what it last reported, by assignment key.
 	Instances map[string]domain.InstanceReport
@@ -26,14 +27,19 @@ type Standing struct {
 	Leaving  domain.Leaving
 	Gone     bool
 	Removing bool
+	Cordoned bool
+	Draining bool
 }
 
 type host struct {
 	Host
-	rank       int // its place in the order of names
+	labels     map[string]string // with its name
+	rank       int               // its place in the order of names
 	lastSerial int64
 	runs       []*run // in order of Serial
-	committed  domain.Resources
+	// planned sums the runs that are not leaving, running those that are not on hold, and occupied all.
+	planned, running, occupied domain.Resources
+	staying                    int // counts the first
 
 	silentSince   time.Time
 	heldUntil     time.Time // set if it vanished together with most of the pool
@@ -41,21 +47,16 @@ type host struct {
 	runtimesSince time.Time
 }
 
-type run struct {
-	domain.Assignment
-	host    *host
-	service *service
-	state   domain.InstanceState
-	placed  time.Time // or first seen
-	// withdrawn is a time by which an order other than OrderRun was surely stored. The lease counts from it.
-	withdrawn time.Time
-	// unwritten is set while such an order is only planned.
-	unwritten bool
-}
-
 func (h *host) up() bool { return h.Alive && h.Leaving == "" }
 
-func (h *host) draining() bool { return h.Removing || h.Gone || h.Leaving == domain.LeavingShutdown }
+// leaving reports whether a host's instances must stop at once, without waiting for successors.
+func (h *host) leaving() bool { return h.Removing || h.Gone || h.Leaving == domain.LeavingShutdown }
+
+func (h *host) relabel() {
+	h.labels = map[string]string{}
+	maps.Copy(h.labels, h.Labels)
+	h.labels[domain.HostLabel] = h.Name
+}
 
 func (h *host) offers(runtime domain.Runtime) bool { return slices.Contains(h.Runtimes, runtime) }
 
@@ -69,17 +70,12 @@ func (h *host) work() *domain.Work {
 
 // AddHost adds a host with the work that it has.
 func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
-	h := &host{Host: facts, runtimesSince: now}
+	// A host that is found silent may have been so for long. Unless its work
+	// shows otherwise it counts as lost, and so as no part of a mass loss.
+	h := &host{Host: facts, runtimesSince: now, silentSince: now, lost: !facts.Alive}
+	h.relabel()
 	p.hosts[h.ID], p.byName = h, nil
 	p.SetWork(h.ID, work, now)
-	if !h.Alive {
-		// With nothing to hold back, a host that was found silent must not count as part of a mass loss.
-		if slices.ContainsFunc(h.runs, func(r *run) bool { return r.Order == domain.OrderRun }) {
-			p.fellSilent(h, now)
-		} else {
-			h.lost = true
-		}
-	}
 	p.noteStanding(h)
 }
 
@@ -88,8 +84,10 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 	h := p.hosts[facts.ID]
 	old := h.Host
 	h.Host = facts
-	if old.Name != h.Name {
+	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
 		p.byName = nil
+		h.relabel()
+		p.noteStanding(h)
 	}
 	sameRuntimes := slices.Equal(old.Runtimes, h.Runtimes)
 	if !sameRuntimes {
@@ -106,11 +104,19 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		p.noteStanding(h)
 	}
 	for _, r := range h.runs {
-		if state := h.Instances[r.Key()].State; state != r.state {
-			r.state = state
+		if r.observe() && p.awaits(r) {
 			p.dirty.add(r.service)
 		}
 	}
+}
+
+// awaits reports whether any decision hangs on a run's state. Most reports then cost nothing, however large the service.
+func (p *Planner) awaits(r *run) bool {
+	s := r.service
+	if a := p.apps[s.App]; a != nil && (a.ordered || len(a.peers) > 0) {
+		return true
+	}
+	return r.Order != domain.OrderRun || r.state == domain.InstanceRefused || len(s.gated) > 0 || len(s.slots[r.Index]) > 1
 }
 
 func (p *Planner) noteStanding(h *host) {
@@ -130,16 +136,25 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 	for _, r := range slices.Clone(h.runs) {
 		before[r.Serial] = r
 		p.dirty.add(r.service)
-		p.detach(r)
+		r.detach()
 	}
 	h.lastSerial = max(h.lastSerial, work.LastSerial)
 	for _, a := range work.Assignments {
-		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), state: h.Instances[a.Key()].State, placed: now, withdrawn: now}
+		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
+		r.observe()
 		if old := before[a.Serial]; old != nil {
-			r.placed = old.placed
+			r.begun = old.begun
+			if old.Order != domain.OrderRun && old.Order != domain.OrderHold && !old.unwritten {
+				r.withdrawn = old.withdrawn
+			}
 		}
-		p.attach(r)
+		r.attach()
 		p.dirty.add(r.service)
+		if h.lost && a.Order != domain.OrderRevoked && a.OnDisconnect != domain.DisconnectWait {
+			// Its loss was never written, so it is judged again, with any grace that has begun since.
+			h.lost = false
+			p.silent.add(h)
+		}
 	}
 	p.moreRoom = true
 }
@@ -152,26 +167,6 @@ func (p *Planner) RemoveHost(hostID string) {
 	delete(p.hosts, hostID)
 	delete(p.removing, h)
 	p.byName = nil
-}
-
-func (p *Planner) attach(r *run) {
-	r.host.runs = append(r.host.runs, r)
-	r.host.committed = r.host.committed.Plus(r.Resources)
-	r.service.slots[r.Index] = append(r.service.slots[r.Index], r)
-	r.service.perHost[r.host]++
-}
-
-func (p *Planner) detach(r *run) {
-	h, s := r.host, r.service
-	is := func(other *run) bool { return other == r }
-	h.runs = slices.DeleteFunc(h.runs, is)
-	h.committed = h.committed.Minus(r.Resources)
-	if s.slots[r.Index] = slices.DeleteFunc(s.slots[r.Index], is); len(s.slots[r.Index]) == 0 {
-		delete(s.slots, r.Index)
-	}
-	if s.perHost[h]--; s.perHost[h] == 0 {
-		delete(s.perHost, h)
-	}
 }
 
 func (p *Planner) hostsByName() []*host {

@@ -1,46 +1,22 @@
 // Package plan decides what runs where in one pool. It does no I/O and reads no clock: the same calls
 // give the same plans. It is told of changes, so that a plan costs what the change costs.
 //
-// A slot is one index of one service. A run is an assignment that fills, or filled, a slot on a host.
+// A slot is one index of one service. A run is an assignment that fills, filled or will fill a slot on a host.
+// A plan has three phases. Settling ends the runs that are over. Reserving gives a host, as a run on hold, to every
+// slot that needs one, and counts hosts as they will be once all changes are done. Advancing lets holds
+// start and their predecessors stop as their gates open. So where things go never depends on how fast hosts act.
 package plan
 
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"serviced/domain"
 	"serviced/scheduler/strategy"
 )
-
-// Service is what is wanted of a service.
-type Service struct {
-	ID           string
-	App          string
-	Revision     string
-	Count        int // 0 while it is stopped
-	Request      domain.Resources
-	Runtime      domain.Runtime
-	Strategy     string // empty for the pool's
-	OnDisconnect domain.OnDisconnect
-	FenceSeconds int
-	Exclusive    bool
-	Control      domain.Control
-}
-
-// Describe says what is wanted of a deployed service.
-func Describe(appID, revision string, s *domain.Service, control domain.Control) Service {
-	want := Service{
-		ID: s.ID, App: appID, Revision: revision, Control: control, Count: control.Count(s),
-		Request: s.Request(), Runtime: s.Runtime(), Strategy: s.HostPolicy, OnDisconnect: s.Disconnect(),
-	}
-	want.Exclusive = s.HasData() || want.OnDisconnect != domain.DisconnectReplace
-	if want.OnDisconnect == domain.DisconnectFence {
-		want.FenceSeconds = cmp.Or(s.FenceSeconds, domain.DefaultFenceSeconds)
-	}
-	return want
-}
 
 // Plan is what to write. The planner takes it as done; if it is not, call SetWork for each of its hosts.
 type Plan struct {
@@ -69,15 +45,16 @@ type Planner struct {
 	hosts    map[string]*host
 	byName   []*host // nil when it must be sorted again
 	services map[string]*service
-	apps     map[string][]string // the IDs of each application's services
-	frozen   map[string]bool     // applications that cannot be read
+	apps     map[string]*app
+	frozen   map[string]bool // applications that cannot be read
 
 	silent   set[*host] // not alive, and not yet lost
 	removing set[*host]
 	dirty    set[*service]
-	waiting  set[*service]
-	alarms   map[*service]time.Time
-	// moreRoom is set by whatever may let a waiting instance be placed, or changes why it cannot be.
+	// waiting holds the services that a change of room or of hosts may concern.
+	waiting set[*service]
+	alarms  map[*service]time.Time
+	// moreRoom is set by whatever may let a waiting instance go ahead, or changes why it cannot.
 	moreRoom, backlogStale bool
 
 	now     time.Time // of the plan being made
@@ -89,21 +66,16 @@ type set[T comparable] map[T]struct{}
 
 func (s set[T]) add(v T) { s[v] = struct{}{} }
 
-type service struct {
-	Service
-	slots    map[int][]*run
-	perHost  map[*host]int
-	refusals map[*host]refusal
-	// unplaced says why no host fits; blocked says why single slots wait.
-	unplaced string
-	blocked  map[int]string
+func (s set[T]) has(v T) bool {
+	_, has := s[v]
+	return has
 }
 
 // New makes a planner for a pool whose leader was elected just now.
 func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Duration, now time.Time) *Planner {
 	p := &Planner{
 		strategies: strategies, timeout: sessionTimeout, pool: pool, backlogStale: true,
-		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string][]string{}, frozen: map[string]bool{},
+		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string]*app{}, frozen: map[string]bool{},
 		silent: set[*host]{}, removing: set[*host]{}, changed: set[*host]{},
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
 	}
@@ -114,28 +86,46 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 
 // SetPool changes the pool's settings.
 func (p *Planner) SetPool(pool domain.Pool) {
-	p.pool, p.moreRoom = pool, true
+	p.pool, p.backlogStale = pool, true
+	p.reviewAll()
+}
+
+func (p *Planner) reviewAll() {
+	for _, s := range p.services {
+		p.dirty.add(s)
+	}
 }
 
 // SetApp replaces an application's services in this pool. With none, whatever it runs here is stopped.
 func (p *Planner) SetApp(appID string, services []Service) {
 	if p.frozen[appID] {
 		delete(p.frozen, appID)
-		for _, s := range p.services {
+		p.reviewAll()
+	}
+	next := &app{wants: make(map[string]Service, len(services))}
+	for _, want := range services {
+		next.wants[want.ID] = want
+		next.ordered = next.ordered || want.Level != 0 || len(want.DependsOn) > 0
+		s := p.service(want.ID, appID)
+		// Any edit changes these two for all services, and only what is yet to start uses them.
+		s.Revision, s.Shapes = want.Revision, want.Shapes
+		if p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
+			s.Service = want
 			p.dirty.add(s)
 		}
 	}
-	for _, id := range p.apps[appID] {
-		s := p.service(id, appID)
-		s.Count = 0
-		p.dirty.add(s)
+	if old := p.apps[appID]; old != nil {
+		next.peers = old.peers
+		for id := range old.wants {
+			if _, kept := next.wants[id]; !kept {
+				s := p.service(id, appID)
+				s.Count = 0
+				p.dirty.add(s)
+			}
+		}
 	}
-	delete(p.apps, appID)
-	for _, want := range services {
-		s := p.service(want.ID, appID)
-		s.Service = want
-		p.dirty.add(s)
-		p.apps[appID] = append(p.apps[appID], want.ID)
+	if p.apps[appID] = next; len(services) == 0 {
+		delete(p.apps, appID)
 	}
 }
 
@@ -145,8 +135,12 @@ func (p *Planner) FreezeApp(appID string) { p.frozen[appID] = true }
 func (p *Planner) service(id, appID string) *service {
 	s := p.services[id]
 	if s == nil {
-		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, perHost: map[*host]int{}}
+		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, staying: map[*host]int{}}
+		if a := p.apps[appID]; a != nil && a.wants[id].ID != "" {
+			s.Service = a.wants[id]
+		}
 		p.services[id] = s
+		p.dirty.add(s)
 	}
 	return s
 }
@@ -165,13 +159,7 @@ func (p *Planner) Plan(now time.Time) Plan {
 		delete(p.alarms, s)
 		p.settle(s)
 	}
-	if p.moreRoom {
-		maps.Copy(p.dirty, p.waiting)
-		p.moreRoom = false
-	}
-	for _, s := range slices.SortedFunc(maps.Keys(p.dirty), largestFirst) {
-		p.staff(s)
-	}
+	p.advanceAll(p.reserveAll())
 	clear(p.dirty)
 	for _, at := range p.alarms {
 		recheck = earliest(recheck, at)
@@ -184,29 +172,51 @@ func (p *Planner) Plan(now time.Time) Plan {
 	return plan
 }
 
-// largestFirst keeps small instances from taking a little of every host and leaving none for a large one.
-func largestFirst(a, b *service) int {
-	return cmp.Or(cmp.Compare(b.Request.Memory, a.Request.Memory), cmp.Compare(b.Request.Millicores, a.Request.Millicores), cmp.Compare(a.ID, b.ID))
+// reserveAll goes round again whenever one service's change has made room for another. It returns those that it looked at.
+func (p *Planner) reserveAll() []*service {
+	for {
+		if p.moreRoom {
+			maps.Copy(p.dirty, p.waiting)
+			p.moreRoom = false
+		}
+		p.addGated()
+		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
+		services := slices.SortedFunc(maps.Keys(p.dirty), largestFirst)
+		for _, s := range services {
+			p.backlogStale = p.backlogStale || s.waits()
+			p.reserve(s)
+		}
+		if !p.moreRoom {
+			return services
+		}
+	}
 }
 
-// staff moves a service's rolling restart on and fills its vacant slots.
-func (p *Planner) staff(s *service) {
-	if p.frozen[s.App] {
-		return
+// largestFirst keeps small instances from taking a little of every host and leaving none for a large one.
+// Paths come before IDs, which a dry run does not know.
+func largestFirst(a, b *service) int {
+	return cmp.Or(cmp.Compare(b.Request.Memory, a.Request.Memory), cmp.Compare(b.Request.Millicores, a.Request.Millicores),
+		cmp.Compare(a.Path, b.Path), cmp.Compare(a.ID, b.ID))
+}
+
+func (p *Planner) advanceAll(services []*service) {
+	orders := map[string]*ordering{}
+	for _, s := range services {
+		if _, known := orders[s.App]; !known {
+			orders[s.App] = p.ordering(s.App)
+		}
 	}
-	_, waited := p.waiting[s]
-	s.unplaced, s.blocked = "", nil
-	p.roll(s)
-	p.fill(s)
-	delete(p.waiting, s)
-	waits := s.unplaced != "" || len(s.blocked) > 0
-	if waits {
-		p.waiting.add(s)
-	}
-	p.backlogStale = p.backlogStale || waited || waits
-	if s.Count == 0 && len(s.slots) == 0 {
-		delete(p.services, s.ID)
-		delete(p.alarms, s)
+	for _, s := range services {
+		p.advance(s, orders[s.App])
+		delete(p.waiting, s)
+		if s.waits() || (s.EveryHost && len(s.slots)+s.Count > 0) {
+			p.waiting.add(s)
+		}
+		p.backlogStale = p.backlogStale || s.waits()
+		if s.Count == 0 && len(s.slots) == 0 {
+			delete(p.services, s.ID)
+			delete(p.alarms, s)
+		}
 	}
 }
 
@@ -232,24 +242,6 @@ func (p *Planner) collect() Plan {
 	clear(p.guards.apps)
 	clear(p.guards.reports)
 	return plan
-}
-
-func (p *Planner) backlog() *domain.Backlog {
-	subjects := map[string][]string{}
-	for s := range p.waiting {
-		if s.unplaced != "" {
-			subjects[s.unplaced] = append(subjects[s.unplaced], s.ID)
-		}
-		for index, reason := range s.blocked {
-			subjects[reason] = append(subjects[reason], domain.Slot(s.ID, index))
-		}
-	}
-	backlog := &domain.Backlog{Notes: p.holdNotes()}
-	for _, reason := range slices.Sorted(maps.Keys(subjects)) {
-		slices.Sort(subjects[reason])
-		backlog.Waits = append(backlog.Waits, domain.Wait{Reason: reason, Subjects: subjects[reason]})
-	}
-	return backlog
 }
 
 // reached reports whether a moment has come, and otherwise has the service looked at again when it does.

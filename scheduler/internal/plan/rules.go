@@ -3,107 +3,149 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"serviced/domain"
 	"serviced/scheduler/strategy"
 )
 
-// rule is the first reason that keeps an instance off a host.
-type rule int
+// rules is a set of the reasons that keep an instance off a host.
+type rules uint16
 
 const (
-	admitted rule = iota
-	ruleLeaving
+	ruleLeaving rules = 1 << iota
 	ruleSilent
+	ruleConstraints
+	ruleCordoned
 	ruleRuntime
 	ruleRefused
 	ruleFull
 	ruleMemory
 	ruleCores
 	ruleStrategy
-	ruleCount
 )
 
+// first is the one rule that a host is counted under.
+func (r rules) first() rules { return r & -r }
+
+func (r rules) when(broken bool) rules {
+	if broken {
+		return r
+	}
+	return 0
+}
+
+func (p *Planner) strategyName(s *service) string { return cmp.Or(s.Strategy, p.pool.Strategy) }
+
 // consider is the one place that admits a host, so that decisions and their explanations cannot differ.
-func (p *Planner) consider(s *service, h *host, rank strategy.Strategy) (offer, rule) {
-	committed := h.committed.Plus(s.Request)
+// It takes the host as it will be once all changes are done.
+func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
+	s := want.service
 	_, refused := s.refusals[h]
-	switch {
-	case h.draining():
-		return offer{}, ruleLeaving
-	case !h.up():
-		return offer{}, ruleSilent
-	case !h.offers(s.Runtime):
-		return offer{}, ruleRuntime
-	case refused:
-		return offer{}, ruleRefused
-	case len(h.runs) >= domain.MaxHostInstances:
-		return offer{}, ruleFull
-	case s.Request.Memory > 0 && committed.Memory > p.memoryBound(h):
-		return offer{}, ruleMemory
-	case s.Request.Millicores > 0 && p.pool.CPURatio > 0 && committed.Millicores > p.coreBound(h):
-		return offer{}, ruleCores
+	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: h.planned.Plus(want.request), Instances: h.staying, Siblings: s.staying[h]}
+	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
+	ranked := false
+	if rank := p.strategies[p.strategyName(s)]; rank != nil {
+		o.rank, ranked = rank(candidate)
 	}
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: committed, Instances: len(h.runs), Siblings: s.perHost[h]}
-	ranked, ok := rank(candidate)
-	if !ok {
-		return offer{}, ruleStrategy
-	}
-	return offer{host: h, overcommitted: candidate.Overcommitted(), rank: ranked}, admitted
+	return o, ruleLeaving.when(h.leaving()) |
+		ruleSilent.when(!h.up()) |
+		ruleConstraints.when(!s.allows(h)) |
+		ruleCordoned.when(h.Draining || (h.Cordoned && h != want.home)) |
+		ruleRuntime.when(!h.offers(want.runtime)) |
+		ruleRefused.when(refused) |
+		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances) |
+		p.shortages(h, h.planned, want.request) |
+		ruleStrategy.when(!ranked)
 }
 
-func (p *Planner) memoryBound(h *host) domain.Bytes {
-	return domain.Bytes(float64(h.Capacity.Memory) * p.pool.MemoryRatio)
+func (p *Planner) admits(want ask, h *host) bool {
+	_, broken := p.consider(want, h)
+	return broken == 0
 }
 
-func (p *Planner) coreBound(h *host) int64 {
-	return int64(float64(h.Capacity.Millicores) * p.pool.CPURatio)
+// shortages says which of the pool's bounds a request would break, on top of what is taken.
+func (p *Planner) shortages(h *host, taken, request domain.Resources) rules {
+	free := p.free(h, taken)
+	return ruleMemory.when(request.Memory > free.Memory) | ruleCores.when(p.pool.CPURatio > 0 && request.Millicores > free.Millicores)
+}
+
+func (p *Planner) free(h *host, taken domain.Resources) domain.Resources {
+	return domain.Resources{
+		Memory:     max(0, domain.Bytes(float64(h.Capacity.Memory)*p.pool.MemoryRatio)-taken.Memory),
+		Millicores: max(0, int64(float64(h.Capacity.Millicores)*p.pool.CPURatio)-taken.Millicores),
+	}
 }
 
 // explain says which rule excluded how many hosts.
-func (p *Planner) explain(s *service, rank strategy.Strategy) string {
+func (p *Planner) explain(want ask) string {
 	if len(p.hosts) == 0 {
 		return fmt.Sprintf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
 	}
-	var counts [ruleCount]int
-	var examples [ruleCount]*host
+	if name := p.strategyName(want.service); p.strategies[name] == nil {
+		return fmt.Sprintf("the pool's leader knows no strategy %q; change the service's HostPolicy or the pool's strategy", name)
+	}
+	var tally tally
 	for _, h := range p.hostsByName() {
-		_, excluded := p.consider(s, h, rank)
-		counts[excluded]++
-		if best := examples[excluded]; best == nil || p.free(h, excluded) > p.free(best, excluded) {
-			examples[excluded] = h
-		}
+		_, broken := p.consider(want, h)
+		tally.add(p, h, broken)
 	}
+	return "no host fits: " + tally.describe(p, want)
+}
+
+// tally counts hosts by the first rule that they break, and keeps for each rule the host that comes nearest.
+type tally struct {
+	counts  map[rules]int
+	nearest map[rules]*host
+}
+
+func (t *tally) add(p *Planner, h *host, broken rules) {
+	if t.counts == nil {
+		t.counts, t.nearest = map[rules]int{}, map[rules]*host{}
+	}
+	rule := broken.first()
+	t.counts[rule]++
+	best := cmp.Or(t.nearest[rule], h)
+	has, had := p.free(h, h.planned), p.free(best, best.planned)
+	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) {
+		best = h
+	}
+	t.nearest[rule] = best
+}
+
+func (t *tally) describe(p *Planner, want ask) string {
 	var parts []string
-	for excluded, count := range counts {
-		if count > 0 {
-			parts = append(parts, fmt.Sprintf("%d of %d %s", count, len(p.hosts), p.describe(s, rule(excluded), examples[excluded])))
-		}
+	for _, rule := range slices.Sorted(maps.Keys(t.counts)) {
+		parts = append(parts, fmt.Sprintf("%d of %d %s", t.counts[rule], len(p.hosts), p.describe(want, rule, t.nearest[rule])))
 	}
-	return "no host fits: " + strings.Join(parts, "; ")
+	return strings.Join(parts, "; ")
 }
 
-// free is how much a host has left of what a rule is about.
-func (p *Planner) free(h *host, about rule) int64 {
-	switch about {
-	case ruleMemory:
-		return max(0, int64(p.memoryBound(h)-h.committed.Memory))
-	case ruleCores:
-		return max(0, p.coreBound(h)-h.committed.Millicores)
-	default:
-		return 0
+func cores(millicores int64) float64 { return float64(millicores) / 1000 }
+
+func joinConstraints(constraints []domain.Constraint) string {
+	texts := make([]string, len(constraints))
+	for i, constraint := range constraints {
+		texts[i] = string(constraint)
 	}
+	return strings.Join(texts, " and ")
 }
 
-func (p *Planner) describe(s *service, excluded rule, example *host) string {
-	switch excluded {
+func (p *Planner) describe(want ask, rule rules, example *host) string {
+	s, free := want.service, p.free(example, example.planned)
+	switch rule {
 	case ruleLeaving:
 		return "shut down, declared gone or being removed"
 	case ruleSilent:
 		return "silent or restarting"
+	case ruleConstraints:
+		return "not labelled to meet " + joinConstraints(s.Constraints)
+	case ruleCordoned:
+		return "cordoned or draining"
 	case ruleRuntime:
-		if s.Runtime == domain.RuntimeProcess {
+		if want.runtime == domain.RuntimeProcess {
 			return "not allowed to run processes (give the service an ImageID, or start agents with --allow-processes)"
 		}
 		return "without a working Docker engine"
@@ -112,12 +154,12 @@ func (p *Planner) describe(s *service, excluded rule, example *host) string {
 	case ruleFull:
 		return fmt.Sprintf("at the limit of %d instances", domain.MaxHostInstances)
 	case ruleMemory:
-		return fmt.Sprintf("short of memory (it needs %s; the most free is %s, on %s)", s.Request.Memory, domain.Bytes(p.free(example, excluded)), example.Name)
+		return fmt.Sprintf("short of memory (it needs %s; the most free is %s, on %s)", want.request.Memory, free.Memory, example.Name)
 	case ruleCores:
 		return fmt.Sprintf("short of cores under the pool's CPU ratio (it needs %g; the most free is %g, on %s)",
-			float64(s.Request.Millicores)/1000, float64(p.free(example, excluded))/1000, example.Name)
+			cores(want.request.Millicores), cores(free.Millicores), example.Name)
 	default:
-		name := cmp.Or(s.Strategy, p.pool.Strategy)
+		name := p.strategyName(s)
 		if name == domain.StrategyRequireSeparate {
 			return "running an instance of it already (" + name + ")"
 		}

@@ -47,7 +47,7 @@ func (p *Planner) judgeSilence() (lost []string, next time.Time) {
 }
 
 func (p *Planner) lostAt(h *host) time.Time {
-	if h.draining() {
+	if h.leaving() {
 		return h.silentSince
 	}
 	// Hosts cut off at one moment expire up to a ping interval apart. Only after that can one loss be told from many.
@@ -63,7 +63,7 @@ func (p *Planner) lostAt(h *host) time.Time {
 func (p *Planner) holdMassLoss() {
 	var together []*host
 	for h := range p.silent {
-		if h.Leaving == "" && !h.draining() && p.now.Sub(h.silentSince) <= 2*p.timeout {
+		if h.Leaving == "" && !h.leaving() && p.now.Sub(h.silentSince) <= 2*p.timeout {
 			together = append(together, h)
 		}
 	}

@@ -1,0 +1,250 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"serviced/domain"
+	"serviced/scheduler/strategy"
+)
+
+// advance opens the gates of a service that can be opened, and says why the others stay shut.
+func (p *Planner) advance(s *service, o *ordering) {
+	s.gated = nil
+	if s.bouncing {
+		p.bounce(s, o)
+	} else {
+		p.stopUnwanted(s, o)
+		p.startHolds(s, o)
+		p.roll(s, o)
+	}
+	p.pause(s, o)
+	if len(s.gated) == 0 {
+		s.gatedSince = time.Time{}
+	}
+}
+
+func (p *Planner) stopUnwanted(s *service, o *ordering) {
+	var gate *wait
+	for index, runs := range s.slots {
+		for _, r := range runs {
+			if r.Order != domain.OrderRun || !r.unwanted() {
+				continue
+			}
+			if gate == nil {
+				gate = new(p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping }))
+			}
+			switch {
+			case gate.reason != "":
+				s.gate(index, *gate)
+			case s.EveryHost && s.Count > 0 && r.host.Draining && hasTenants(r.host):
+				s.gate(index, wait{reason: "it stops once the host's other instances have left", routine: true})
+			default:
+				p.order(r, domain.OrderStop)
+			}
+		}
+	}
+}
+
+func hasTenants(h *host) bool {
+	return slices.ContainsFunc(h.runs, func(r *run) bool { return !r.service.EveryHost })
+}
+
+var whilePaused = wait{reason: "the service is paused"}
+
+// startHolds starts the holds whose slots nothing serves. Only a service that is starting cold waits for others.
+func (p *Planner) startHolds(s *service, o *ordering) {
+	var holds []*run
+	cold := true
+	for _, index := range s.indexes() {
+		if keeper := s.keeper(index); keeper != nil {
+			cold = cold && !keeper.started()
+		} else if hold := s.hold(index); hold != nil {
+			holds = append(holds, hold)
+			// Its predecessor passed the gate when it was told to stop.
+			cold = cold && !slices.ContainsFunc(s.slots[index], func(r *run) bool { return r.Order == domain.OrderStop && !r.unwanted() && r.reachable() })
+		}
+	}
+	var gate wait
+	switch {
+	case len(holds) == 0:
+	case s.Control.Paused:
+		gate = whilePaused
+	case cold:
+		gate = p.startGate(s, o, false)
+	}
+	for _, hold := range holds {
+		if why := cmp.Or(p.blocker(hold), gate); why.reason != "" {
+			s.gate(hold.Index, why)
+		} else if p.findRoom(hold, nil) {
+			p.order(hold, domain.OrderRun)
+		}
+	}
+}
+
+// blocker says what must be gone from a slot before its hold starts.
+func (p *Planner) blocker(hold *run) wait {
+	s := hold.service
+	for _, r := range slices.SortedFunc(slices.Values(s.slots[hold.Index]), betterFirst) {
+		h, exclusive := r.host, r.Exclusive || hold.Exclusive
+		switch {
+		case r == hold:
+		case r.OnDisconnect == domain.DisconnectFence && (r.Order == domain.OrderRevoked || (r.Order == domain.OrderStop && !h.Alive)):
+			if !p.leaseLapsed(r) {
+				return wait{reason: fmt.Sprintf("the copy on host %s, which is out of reach, is fenced: its lease of %s must lapse before another starts", h.Name, r.Lease())}
+			}
+		case r.Order == domain.OrderRevoked:
+		case h.Alive && !r.reachable() && (exclusive || !h.leaving()):
+			return wait{reason: fmt.Sprintf("the copy on host %s must stop first, but that host's %s runtime does not answer; see `serviced status`", h.Name, r.Runtime)}
+		case h.Alive && (exclusive || !h.leaving()):
+			return wait{reason: fmt.Sprintf("the copy on host %s must stop first", h.Name), routine: true}
+		case exclusive:
+			return wait{reason: fmt.Sprintf("the copy on host %s must stop first, but that host is silent; if it is off, run `serviced host declare-gone %s`", h.Name, h.ID)}
+		}
+	}
+	return wait{}
+}
+
+// hasRoom reports whether a hold's host can bear it now, but for one run that is about to go.
+func (p *Planner) hasRoom(hold, without *run) bool {
+	h, s := hold.host, hold.service
+	taken := h.running
+	if without != nil && without.host == h {
+		taken = taken.Minus(without.Resources)
+	}
+	if p.shortages(h, taken, hold.Resources) != 0 {
+		return false
+	}
+	if len(h.runs) == h.staying {
+		return true // nothing is leaving, so the strategy has seen the host as it is
+	}
+	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
+	for _, r := range h.runs {
+		if r != without && r.Order != domain.OrderHold {
+			candidate.Instances++
+			if r.service == s {
+				candidate.Siblings++
+			}
+		}
+	}
+	rank := p.strategies[p.strategyName(s)]
+	if rank == nil {
+		return true
+	}
+	_, ok := rank(candidate)
+	return ok
+}
+
+// findRoom is hasRoom, but also says why a hold waits, or drops one whose host will never have the room.
+func (p *Planner) findRoom(hold, without *run) bool {
+	h := hold.host
+	switch {
+	case p.hasRoom(hold, without):
+		return true
+	case p.shortages(h, h.planned.Minus(hold.Resources), hold.Resources) != 0:
+		p.release(hold)
+		p.alarm(hold.service, p.now)
+	default:
+		hold.service.gate(hold.Index, wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", h.Name), routine: isClearing(h)})
+	}
+	return false
+}
+
+// isClearing reports whether some run is about to leave a host, with nothing more to be decided.
+func isClearing(h *host) bool {
+	return slices.ContainsFunc(h.runs, func(r *run) bool { return r.Order == domain.OrderStop || r.superseded })
+}
+
+// bounce restarts all instances together: it stops them once every successor is ready, and starts those once all have stopped.
+func (p *Planner) bounce(s *service, o *ordering) {
+	var holds, keepers []*run
+	var gate wait
+	for _, index := range slices.Sorted(maps.Keys(s.slots)) {
+		hold := s.hold(index)
+		if hold != nil {
+			holds = append(holds, hold)
+		}
+		for _, r := range s.slots[index] {
+			if r.Order == domain.OrderRun && (r.leaving || r.unwanted()) {
+				keepers = append(keepers, r)
+				if hold != nil && !r.unwanted() {
+					gate = cmp.Or(gate, unready(hold))
+				}
+			}
+		}
+	}
+	switch {
+	case s.Control.Paused:
+		gate = whilePaused
+	case len(keepers) == 0:
+		gate = cmp.Or(p.bounceBlocker(s, holds), p.startGate(s, o, false))
+	case slices.ContainsFunc(keepers, func(r *run) bool { return s.Control.Replaces(&r.Assignment) }):
+		gate = cmp.Or(gate, p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping }))
+	default:
+		gate = cmp.Or(gate, p.startGate(s, o, true))
+	}
+	if gate.reason == "" && len(keepers) > 0 {
+		for _, keeper := range keepers {
+			p.order(keeper, domain.OrderStop)
+		}
+		gate = allStopFirst(s)
+	}
+	for _, hold := range holds {
+		if gate.reason != "" {
+			s.gate(hold.Index, gate)
+		} else {
+			p.order(hold, domain.OrderRun)
+		}
+	}
+}
+
+func allStopFirst(s *service) wait {
+	return wait{reason: fmt.Sprintf("all its instances must stop first (%s)", s.Together), routine: true}
+}
+
+// bounceBlocker says why the holds cannot all start now. One that was left behind would restart the rest again.
+func (p *Planner) bounceBlocker(s *service, holds []*run) wait {
+	for _, runs := range s.slots {
+		if slices.ContainsFunc(runs, func(r *run) bool { return r.Order == domain.OrderStop && r.reachable() }) {
+			return allStopFirst(s)
+		}
+	}
+	taken := map[*host]domain.Resources{}
+	for _, hold := range holds {
+		h := hold.host
+		if why := p.blocker(hold); why.reason != "" {
+			return why
+		}
+		if !p.findRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
+			return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", h.Name), routine: isClearing(h)}
+		}
+		taken[h] = taken[h].Plus(hold.Resources)
+	}
+	return wait{}
+}
+
+// pause passes a pause on to the instances, in the order of stopping, and takes it back in the order of starting.
+func (p *Planner) pause(s *service, o *ordering) {
+	var gate *wait
+	for index, runs := range s.slots {
+		for _, r := range runs {
+			if r.Order != domain.OrderRun || r.Paused == s.Control.Paused || r.unwanted() {
+				continue
+			}
+			if gate == nil && s.Control.Paused {
+				gate = new(p.laterGate(s, o, "pause", func(peer *Peer) bool { return peer.Pausing }))
+			} else if gate == nil {
+				gate = new(p.resumeGate(s, o))
+			}
+			if gate.reason != "" {
+				s.gate(index, *gate)
+				continue
+			}
+			r.Paused = s.Control.Paused
+			p.changed.add(r.host)
+		}
+	}
+}

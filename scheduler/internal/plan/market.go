@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"cmp"
+	"container/heap"
+	"math"
+	"slices"
+
+	"serviced/domain"
+	"serviced/scheduler/strategy"
+)
+
+// ask is what one more instance of a service needs.
+type ask struct {
+	service *service
+	request domain.Resources
+	runtime domain.Runtime
+	// home is the host of the instance that it succeeds, which a cordon does not close to it.
+	home *host
+}
+
+func askFor(s *service, a *domain.Assignment) ask {
+	return ask{service: s, request: a.Resources, runtime: a.Runtime}
+}
+
+// offer is a host that can take an instance.
+type offer struct {
+	host *host
+	// crowded is set if the host has the room only once others have left it.
+	crowded       bool
+	overcommitted bool
+	rank          strategy.Rank
+}
+
+// compareMerits leaves out what passes by itself, and the hosts' names.
+func compareMerits(a, b *offer) int {
+	return cmp.Or(first(!a.overcommitted, !b.overcommitted), slices.Compare(a.rank[:], b.rank[:]))
+}
+
+func compareOffers(a, b *offer) int {
+	return cmp.Or(first(!a.crowded, !b.crowded), compareMerits(a, b), cmp.Compare(a.host.rank, b.host.rank))
+}
+
+// market holds the offers for an ask. Placing on one host changes no other's rank, so one
+// pass over the hosts and a heap give what a scan for each instance would.
+type market struct {
+	planner *Planner
+	ask     ask
+	groups  []*group
+	chosen  *group
+}
+
+// group is the hosts that share a value of the label that a service is spread over, or else all hosts.
+type group struct {
+	instances int
+	offers    offerHeap
+}
+
+// spreadCounts counts a service's instances by the value of its label. Hosts without the label come after all others.
+func (s *service) spreadCounts() map[string]int {
+	if s.Spread == "" {
+		return nil
+	}
+	counts := map[string]int{"": math.MaxInt32}
+	for h, count := range s.staying {
+		counts[h.labels[s.Spread]] += count
+	}
+	return counts
+}
+
+func (p *Planner) newMarket(want ask) *market {
+	m := &market{planner: p, ask: want}
+	counts, byValue := want.service.spreadCounts(), map[string]*group{}
+	var g *group
+	for _, h := range p.hostsByName() {
+		o, broken := p.consider(want, h)
+		if broken != 0 {
+			continue
+		}
+		if g == nil || counts != nil {
+			value := h.labels[want.service.Spread]
+			if g = byValue[value]; g == nil {
+				g = &group{instances: counts[value]}
+				byValue[value], m.groups = g, append(m.groups, g)
+			}
+		}
+		g.offers = append(g.offers, o)
+	}
+	for _, g := range m.groups {
+		heap.Init(&g.offers)
+	}
+	return m
+}
+
+// best is the host to take, or nil.
+func (m *market) best() *host {
+	if len(m.groups) == 0 {
+		return nil
+	}
+	m.chosen = slices.MinFunc(m.groups, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.instances, b.instances), compareOffers(&a.offers[0], &b.offers[0]))
+	})
+	return m.chosen.offers[0].host
+}
+
+// took notes that the best host was given an instance.
+func (m *market) took() {
+	g := m.chosen
+	g.instances++
+	if next, broken := m.planner.consider(m.ask, g.offers[0].host); broken == 0 {
+		g.offers[0] = next
+		heap.Fix(&g.offers, 0)
+	} else if heap.Pop(&g.offers); len(g.offers) == 0 {
+		m.groups = slices.DeleteFunc(m.groups, func(other *group) bool { return other == g })
+	}
+}
+
+type offerHeap []offer
+
+func (o offerHeap) Len() int           { return len(o) }
+func (o offerHeap) Swap(i, j int)      { o[i], o[j] = o[j], o[i] }
+func (o offerHeap) Less(i, j int) bool { return compareOffers(&o[i], &o[j]) < 0 }
+
+func (o *offerHeap) Push(v any) { *o = append(*o, v.(offer)) }
+
+func (o *offerHeap) Pop() any {
+	*o = (*o)[:len(*o)-1]
+	return nil
+}

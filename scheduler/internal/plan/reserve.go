@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"serviced/domain"
+)
+
+// reserve gives a host to each of a service's slots that needs one: first to successors, then to vacancies.
+func (p *Planner) reserve(s *service) {
+	s.unplaced, s.stuck = "", nil
+	if s.Count == 0 {
+		return
+	}
+	p.reserveSuccessors(s)
+	if s.EveryHost {
+		p.reserveEverywhere(s)
+	} else {
+		p.reserveVacancies(s)
+	}
+	if !s.bouncing && s.mustBounce() {
+		s.bouncing = true
+		p.reserveSuccessors(s)
+	}
+	if s.unplaced != "" || len(s.stuck) > 0 {
+		p.waiting.add(s)
+	}
+}
+
+// draft is the assignment that a slot gets next. One that an update may not reach yet stays as its predecessor was.
+func (s *service) draft(index int) domain.Assignment {
+	if s.withheld(index) {
+		runs := slices.SortedFunc(slices.Values(s.slots[index]), betterFirst)
+		if i := slices.IndexFunc(runs, func(r *run) bool { return r.behind() && !r.unwanted() && !r.renewing() }); i >= 0 {
+			return runs[i].Assignment
+		}
+	}
+	return domain.Assignment{
+		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
+		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
+	}
+}
+
+func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
+	h.lastSerial++
+	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
+	r := &run{Assignment: a, host: h, service: s, begun: p.now}
+	r.attach()
+	p.changed.add(h)
+}
+
+func (p *Planner) reserveVacancies(s *service) {
+	var market *market
+	for index := range s.Count {
+		if s.keeper(index) != nil || s.hold(index) != nil {
+			continue
+		}
+		a := s.draft(index)
+		if want := askFor(s, &a); market == nil || market.ask != want {
+			market = p.newMarket(want)
+		}
+		h := market.best()
+		if h == nil {
+			s.unplaced = p.explain(market.ask)
+			return
+		}
+		p.assign(s, a, h)
+		market.took()
+	}
+}
+
+func (p *Planner) reserveSuccessors(s *service) {
+	for _, index := range s.indexes() {
+		keeper := s.keeper(index)
+		if keeper == nil || !keeper.host.up() || !keeper.reachable() || (!keeper.outdated() && !s.bouncing) || s.hold(index) != nil {
+			continue
+		}
+		a := s.draft(index)
+		h, reason := p.successorHost(keeper, askFor(s, &a))
+		switch {
+		case h != nil:
+			keeper.setLeaving(true)
+			p.assign(s, a, h)
+			p.moreRoom = p.moreRoom || h != keeper.host || a.Resources != keeper.Resources
+		case reason != "":
+			if s.stuck == nil {
+				s.stuck = map[int]string{}
+			}
+			s.stuck[index] = "it runs on, as its replacement has no place: " + reason
+		}
+	}
+}
+
+// successorHost is where a rebalance wants a run's successor, or else its own host, or else the best other one.
+// If there is none it says why, unless the only wish was a rebalance's.
+func (p *Planner) successorHost(keeper *run, want ask) (h *host, reason string) {
+	s := keeper.service
+	if wished := p.hosts[keeper.destination()]; wished != nil && p.admits(want, wished) {
+		return wished, ""
+	}
+	if !keeper.renewing() && !keeper.evicted() && !s.bouncing {
+		return nil, ""
+	}
+	// The keeper's share is its successor's to take, unless both must run at once.
+	keeper.setLeaving(s.Order != domain.StartFirst || keeper.Exclusive || s.Together != "")
+	defer keeper.setLeaving(false)
+	want.home = keeper.host
+	if p.admits(want, keeper.host) {
+		return keeper.host, ""
+	}
+	if s.EveryHost {
+		_, broken := p.consider(want, keeper.host)
+		return nil, "its host is " + p.describe(want, broken.first(), keeper.host)
+	}
+	if h = p.newMarket(want).best(); h == nil {
+		reason = p.explain(want)
+	}
+	return h, reason
+}
+
+// reserveEverywhere gives each host that has no instance one, under the lowest index that is free.
+func (p *Planner) reserveEverywhere(s *service) {
+	var tally tally
+	free := 0
+	for _, h := range p.hostsByName() {
+		index, housed := s.homes[h]
+		if housed && (s.keeper(index) != nil || s.hold(index) != nil) {
+			continue
+		}
+		if !housed {
+			for len(s.slots[free]) > 0 {
+				free++
+			}
+			index = free
+		}
+		a := s.draft(index)
+		want := askFor(s, &a)
+		switch _, broken := p.consider(want, h); {
+		case broken == 0:
+			p.assign(s, a, h)
+			s.homes[h] = index
+		case broken&(ruleLeaving|ruleSilent|ruleCordoned|ruleConstraints) == 0:
+			tally.add(p, h, broken)
+		}
+	}
+	want := ask{service: s, request: s.Request, runtime: s.Runtime}
+	switch {
+	case len(tally.counts) > 0:
+		s.unplaced = "some hosts cannot run it: " + tally.describe(p, want)
+	case len(s.homes) == 0:
+		s.unplaced = cmp.Or(p.explain(want), "no host fits")
+	}
+}

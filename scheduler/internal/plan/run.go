@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"serviced/domain"
+)
+
+type run struct {
+	domain.Assignment
+	host    *host
+	service *service
+	// found is the order that it had when it was read from its host's work; nil if this planner made it.
+	found *domain.Order
+
+	state     domain.InstanceState
+	health    domain.Health
+	contained bool // it has a container
+
+	// leaving is set if it will be gone once all changes are done, and superseded if its successor runs already.
+	leaving, superseded bool
+
+	begun time.Time // when it was told to run, or first seen
+	// withdrawn is a time by which its revocation or stop was surely stored. The lease counts from it.
+	withdrawn time.Time
+	// unwritten is set while that is only planned.
+	unwritten bool
+}
+
+// observe takes in the host's last report, and says whether that is news.
+func (r *run) observe() bool {
+	report := r.host.Instances[r.Key()]
+	news := r.state != report.State || r.health != report.Health || r.contained != (report.ContainerID != "")
+	r.state, r.health, r.contained = report.State, report.Health, report.ContainerID != ""
+	return news
+}
+
+func (r *run) reachable() bool { return r.host.Alive && r.host.offers(r.Runtime) }
+
+func (r *run) started() bool { return r.host.Alive && r.state == domain.InstanceStarted }
+
+func (r *run) healthy() bool { return r.started() && r.health == domain.Healthy }
+
+// serving reports whether stopping a run might cost anything. One with no verdict yet gets the benefit of the doubt.
+func (r *run) serving() bool { return r.started() && r.health != domain.Unhealthy }
+
+// count adds a run to its host's and its service's sums, or with -1 takes it out.
+func (r *run) count(sign int) {
+	h, amount := r.host, r.Resources
+	if sign < 0 {
+		amount = domain.Resources{}.Minus(amount)
+	}
+	h.occupied = h.occupied.Plus(amount)
+	if r.Order != domain.OrderHold {
+		h.running = h.running.Plus(amount)
+	}
+	if !r.leaving {
+		h.planned, h.staying = h.planned.Plus(amount), h.staying+sign
+		if r.service.staying[h] += sign; r.service.staying[h] == 0 {
+			delete(r.service.staying, h)
+		}
+	}
+}
+
+func (r *run) attach() {
+	r.host.runs = append(r.host.runs, r)
+	r.service.slots[r.Index] = append(r.service.slots[r.Index], r)
+	r.count(1)
+}
+
+func (r *run) detach() {
+	h, s := r.host, r.service
+	is := func(other *run) bool { return other == r }
+	h.runs = slices.DeleteFunc(h.runs, is)
+	if s.slots[r.Index] = slices.DeleteFunc(s.slots[r.Index], is); len(s.slots[r.Index]) == 0 {
+		delete(s.slots, r.Index)
+	}
+	r.count(-1)
+}
+
+func (r *run) setLeaving(leaving bool) {
+	if r.leaving != leaving {
+		r.count(-1)
+		r.leaving = leaving
+		r.count(1)
+	}
+}
+
+// order changes what is wanted of a run. A hold that is stopped is simply dropped, as nothing of it ever ran.
+func (p *Planner) order(r *run, order domain.Order) {
+	switch {
+	case r.Order == order || r.Order == domain.OrderStop:
+		return
+	case r.Order == domain.OrderHold && order != domain.OrderRun:
+		p.release(r)
+		return
+	case r.Order == domain.OrderHold:
+		r.begun = p.now
+		if r.Exclusive {
+			p.guards.apps.add(r.App) // it may since have been stopped and moved to another pool
+		}
+	}
+	r.unwritten = order != domain.OrderRun && (r.unwritten || r.Order == domain.OrderRun)
+	r.count(-1)
+	r.Order, r.leaving = order, order != domain.OrderRun
+	r.count(1)
+	p.changed.add(r.host)
+	if order == domain.OrderStop && (!r.host.Alive || r.OnDisconnect == domain.DisconnectFence) {
+		p.alarm(r.service, p.now) // no report may come to prompt the next look
+	}
+}
+
+func (p *Planner) release(r *run) {
+	r.detach()
+	p.changed.add(r.host)
+	p.moreRoom = true
+}

@@ -1,0 +1,233 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/template"
+)
+
+// Service is what is wanted of a service.
+type Service struct {
+	ID       string
+	App      string
+	Path     string
+	Revision string
+	Shapes   Shapes
+	// Count is 0 while it is stopped. With EveryHost, any other count means one on each host.
+	Count        int
+	Request      domain.Resources
+	Runtime      domain.Runtime
+	OnDisconnect domain.OnDisconnect
+	FenceSeconds int
+	Exclusive    bool
+	HasData      bool
+	Control      domain.Control
+
+	Strategy    string // empty for the pool's
+	Constraints []domain.Constraint
+	Spread      string
+	EveryHost   bool
+
+	Level     uint
+	DependsOn []string
+	BatchSize int
+	Order     domain.UpdateOrder
+	// Together is the change option that restarts all instances when one is replaced, if any.
+	Together string
+}
+
+// Shapes tells apart the specs that run differently.
+type Shapes interface {
+	Shape(serviceID string, index int) string
+}
+
+// Describe says what is wanted of a deployed service.
+func Describe(appID, revision string, tree *template.Tree, s *domain.Service, control domain.Control) Service {
+	want := Service{
+		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Control: control, Count: control.Count(s),
+		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
+		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
+		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
+	}
+	if s.EveryHost && control.Wants(s) {
+		want.Count = 1
+	}
+	want.Exclusive = want.HasData || want.OnDisconnect != domain.DisconnectReplace
+	if want.OnDisconnect == domain.DisconnectFence {
+		want.FenceSeconds = cmp.Or(s.FenceSeconds, domain.DefaultFenceSeconds)
+	}
+	for _, option := range []string{domain.RestartAllOnInstanceChanged, domain.RestartAllOnInstanceZeroDown} {
+		if slices.Contains(s.ChangeOptions, option) {
+			want.Together = option // the second alone applies if both are set
+		}
+	}
+	return want
+}
+
+type service struct {
+	Service
+	slots    map[int][]*run
+	staying  map[*host]int // counts the runs that are not leaving
+	refusals map[*host]refusal
+	// homes holds the index that each host keeps, for a service on every host.
+	homes map[*host]int
+	// bouncing is set while all instances must restart together.
+	bouncing bool
+	// gatedSince is when it began to wait for other services.
+	gatedSince time.Time
+
+	// unplaced says why vacant slots get no host, and stuck why single instances get no successor.
+	unplaced string
+	stuck    map[int]string
+	// gated says why single slots that have their hosts do not go ahead.
+	gated map[int]wait
+}
+
+// wait is a reason, and whether it ends by itself when all goes well.
+type wait struct {
+	reason  string
+	routine bool
+}
+
+func (s *service) waits() bool { return s.unplaced != "" || len(s.stuck) > 0 || len(s.gated) > 0 }
+
+func (s *service) gate(index int, why wait) {
+	if s.gated == nil {
+		s.gated = map[int]wait{}
+	}
+	s.gated[index] = why
+}
+
+// indexes lists the slots that are wanted, in order.
+func (s *service) indexes() []int {
+	if s.EveryHost {
+		return slices.Sorted(maps.Values(s.homes))
+	}
+	indexes := make([]int, s.Count)
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
+}
+
+func (s *service) shape(index int) string {
+	if s.Shapes == nil {
+		return ""
+	}
+	return s.Shapes.Shape(s.ID, index)
+}
+
+func (s *service) allows(h *host) bool {
+	for _, constraint := range s.Constraints {
+		if !constraint.Allows(h.labels) {
+			return false
+		}
+	}
+	return true
+}
+
+// keeper is the run that serves a slot, whether or not a successor is on hold.
+func (s *service) keeper(index int) *run {
+	for _, r := range s.slots[index] {
+		if r.Order == domain.OrderRun && !r.superseded && !r.unwanted() {
+			return r
+		}
+	}
+	return nil
+}
+
+func (s *service) hold(index int) *run {
+	for _, r := range s.slots[index] {
+		if r.Order == domain.OrderHold {
+			return r
+		}
+	}
+	return nil
+}
+
+// withheld reports whether an update may not reach the slot yet.
+func (s *service) withheld(index int) bool {
+	return s.Control.Halted || (s.Control.Canary > 0 && index >= s.Control.Canary)
+}
+
+// unwanted reports whether a run must stop, without waiting for any successor.
+func (r *run) unwanted() bool {
+	s := r.service
+	if s.Count == 0 || s.Control.Replaces(&r.Assignment) {
+		return true
+	}
+	if s.EveryHost {
+		index, housed := s.homes[r.host]
+		return !housed || index != r.Index
+	}
+	return r.Index >= s.Count
+}
+
+// behind reports whether a run lacks an update, whether or not its turn has come.
+func (r *run) behind() bool {
+	s := r.service
+	return r.Generation < s.Control.Update && s.Control.Updates(&r.Assignment, s.shape(r.Index))
+}
+
+func (r *run) dueUpdate() bool { return !r.service.withheld(r.Index) && r.behind() }
+
+// destination is the host that a rebalance wants a run on, if that is another.
+func (r *run) destination() string {
+	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost {
+		return move.HostID
+	}
+	return ""
+}
+
+// evicted reports whether a run may not stay on its host.
+func (r *run) evicted() bool { return r.host.Draining || !r.service.allows(r.host) }
+
+// renewing reports whether a run is to get a successor that runs differently, or afresh.
+func (r *run) renewing() bool { return r.service.Control.Restarts(&r.Assignment) || r.dueUpdate() }
+
+// outdated reports whether a run is to serve only until a successor does.
+func (r *run) outdated() bool { return r.renewing() || r.evicted() || r.destination() != "" }
+
+// findHomes gives each host of a service on every host the lowest index that it has, unless another host has that too.
+func (s *service) findHomes() {
+	s.homes = nil
+	if !s.EveryHost || s.Count == 0 {
+		return
+	}
+	s.homes = map[*host]int{}
+	for _, index := range slices.Sorted(maps.Keys(s.slots)) {
+		var best *run
+		for _, r := range s.slots[index] {
+			if _, housed := s.homes[r.host]; !housed && !r.evicted() && !r.host.leaving() && (best == nil || r.host.ID < best.host.ID) {
+				best = r
+			}
+		}
+		if best != nil {
+			s.homes[best.host] = index
+		}
+	}
+}
+
+// mustBounce reports whether a change to one instance calls for the restart of all.
+func (s *service) mustBounce() bool {
+	if s.Together == "" || s.Count == 0 {
+		return false
+	}
+	for index, runs := range s.slots {
+		if index > 0 && s.Together == domain.RestartAllOnInstanceZeroDown {
+			continue
+		}
+		keeper, hold := s.keeper(index), s.hold(index)
+		if hold != nil && !hold.unwanted() && (keeper == nil || keeper.outdated()) {
+			return true
+		}
+		if !s.EveryHost && index >= s.Count && slices.ContainsFunc(runs, func(r *run) bool { return r.Order == domain.OrderRun }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,213 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// Why explains a service. It is for a planner that has been loaded and has made one plan.
+func (p *Planner) Why(appID, serviceID string) api.Why {
+	s := p.service(serviceID, appID)
+	want := ask{service: s, request: s.Request, runtime: s.Runtime}
+	why := api.Why{ServiceID: s.ID, Path: s.Path, PoolID: p.pool.ID, Rules: p.rulesOf(s), Instances: []api.WhyInstance{}, Hosts: []api.WhyHost{}}
+	if s.Runtime == "" {
+		why.Rules = []string{"it has no image and no command, so it only groups other services"}
+		return why
+	}
+	for _, index := range s.indexes() {
+		why.Instances = append(why.Instances, p.whyInstance(s, index))
+	}
+	if s.EveryHost && s.unplaced != "" {
+		why.Instances = append(why.Instances, api.WhyInstance{Index: len(s.slots), Reason: s.unplaced})
+	}
+	ranked, excluded := p.ranking(want)
+	for _, o := range ranked {
+		why.Hosts = append(why.Hosts, api.WhyHost{HostName: o.host.Name, Fits: true, Reason: describeLoad(o.host, want)})
+	}
+	for _, h := range p.hostsByName() {
+		if broken := excluded[h]; broken != 0 {
+			why.Hosts = append(why.Hosts, api.WhyHost{HostName: h.Name, Reason: p.describeOne(want, broken.first(), h)})
+		}
+	}
+	if s.unplaced != "" || len(s.stuck) > 0 || (s.Count == 0 && len(ranked) == 0) {
+		why.Remedies = p.remedies(want, excluded)
+	}
+	return why
+}
+
+func (p *Planner) rulesOf(s *service) []string {
+	rules := []string{fmt.Sprintf("each instance requests %s of memory and %g cores", s.Request.Memory, cores(s.Request.Millicores))}
+	switch {
+	case s.EveryHost:
+		rules = append(rules, "it runs on every host that can take it")
+	case s.Strategy != "":
+		rules = append(rules, "its HostPolicy is "+s.Strategy)
+	default:
+		rules = append(rules, "it has its pool's strategy, "+p.pool.Strategy)
+	}
+	if len(s.Constraints) > 0 {
+		rules = append(rules, "hosts' labels must meet "+joinConstraints(s.Constraints))
+	}
+	if s.Spread != "" && !s.EveryHost {
+		rules = append(rules, "it is spread over the values of the label "+s.Spread)
+	}
+	if s.Count == 0 {
+		rules = append(rules, "it is stopped or has no instances, so nothing is placed")
+	}
+	return rules
+}
+
+// ranking orders the hosts that could take an instance, and says what keeps out the rest.
+func (p *Planner) ranking(want ask) (ranked []offer, excluded map[*host]rules) {
+	excluded = map[*host]rules{}
+	for _, h := range p.hostsByName() {
+		if o, broken := p.consider(want, h); broken == 0 {
+			ranked = append(ranked, o)
+		} else {
+			excluded[h] = broken
+		}
+	}
+	slices.SortStableFunc(ranked, want.service.byMerit())
+	return ranked, excluded
+}
+
+func (s *service) byMerit() func(a, b offer) int {
+	counts := s.spreadCounts()
+	return func(a, b offer) int {
+		return cmp.Or(cmp.Compare(counts[a.host.labels[s.Spread]], counts[b.host.labels[s.Spread]]), compareMerits(&a, &b))
+	}
+}
+
+func describeLoad(h *host, want ask) string {
+	with := h.planned.Plus(want.request)
+	text := fmt.Sprintf("%.0f%% of its memory and %.0f%% of its cores requested with it; %d instances, %d of this service",
+		100*float64(with.Memory)/float64(max(h.Capacity.Memory, 1)), 100*float64(with.Millicores)/float64(max(h.Capacity.Millicores, 1)),
+		h.staying, want.service.staying[h])
+	if label := want.service.Spread; label != "" {
+		text += fmt.Sprintf("; %s is %s", label, cmp.Or(h.labels[label], "not set"))
+	}
+	return text
+}
+
+func (p *Planner) describeOne(want ask, rule rules, h *host) string {
+	switch free := p.free(h, h.planned); rule {
+	case ruleMemory:
+		return fmt.Sprintf("short of memory: %s is free", free.Memory)
+	case ruleCores:
+		return fmt.Sprintf("short of cores: %g are free", cores(free.Millicores))
+	default:
+		return p.describe(want, rule, h)
+	}
+}
+
+// maxWhyChecks bounds the work of comparing each instance's host with all others.
+const maxWhyChecks = 2_000_000
+
+func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
+	keeper, hold := s.keeper(index), s.hold(index)
+	r := cmp.Or(keeper, hold)
+	if r == nil {
+		return api.WhyInstance{Index: index, Reason: s.unplaced}
+	}
+	why := api.WhyInstance{Index: index, HostName: r.host.Name}
+	switch gate := s.gated[index].reason; {
+	case keeper == nil:
+		why.Reason = "its place is reserved, and it waits: " + gate
+	case hold != nil:
+		why.Reason = fmt.Sprintf("its replacement has a place on %s, and waits: %s", hold.host.Name, gate)
+	case !r.host.up():
+		why.Reason = "its host is silent; `serviced service status` says what becomes of it"
+	case r.behind() || r.renewing() || r.evicted():
+		why.Reason = s.whyKept(r)
+	case s.EveryHost:
+		why.Reason = "it runs on every host"
+	case index*len(p.hosts) > maxWhyChecks:
+		why.Reason = "its host ranked first when it was placed"
+	default:
+		why.Reason = p.whyThere(r)
+	}
+	return why
+}
+
+// whyThere compares a run's host with the others, as if the run were placed now.
+func (p *Planner) whyThere(r *run) string {
+	r.count(-1)
+	defer r.count(1)
+	want := askFor(r.service, &r.Assignment)
+	want.home = r.host
+	ranked, excluded := p.ranking(want)
+	own := slices.IndexFunc(ranked, func(o offer) bool { return o.host == r.host })
+	switch {
+	case own < 0:
+		return "its host had the room when it was placed, but is now " + p.describeOne(want, excluded[r.host].first(), r.host)
+	case len(ranked) == 1:
+		return "its host is the only one that fits"
+	case r.service.byMerit()(ranked[0], ranked[own]) == 0:
+		return fmt.Sprintf("none of the %d hosts that fit ranks higher under %s", len(ranked), p.strategyName(r.service))
+	default:
+		return fmt.Sprintf("its host ranked first when it was placed; %s does now, and instances move only with `serviced pool rebalance`", ranked[0].host.Name)
+	}
+}
+
+// remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
+func (p *Planner) remedies(want ask, excluded map[*host]rules) []string {
+	var near tally
+	for _, h := range p.hostsByName() {
+		if broken := excluded[h]; broken != 0 && broken == broken.first() && (!want.service.EveryHost || want.service.staying[h] == 0) {
+			near.add(p, h, broken)
+		}
+	}
+	var remedies []string
+	effort := []rules{ruleCordoned, ruleSilent, ruleRuntime, ruleRefused, ruleMemory, ruleCores, ruleConstraints, ruleStrategy}
+	for _, rule := range slices.SortedFunc(maps.Keys(near.nearest), func(a, b rules) int { return slices.Index(effort, a) - slices.Index(effort, b) }) {
+		remedies = append(remedies, p.remedy(want, rule, near.nearest[rule])...)
+	}
+	host := fmt.Sprintf("add a host to pool %s", p.pool.ID)
+	if want.request.Memory > 0 {
+		host += fmt.Sprintf(" with at least %s of memory", domain.Bytes(math.Ceil(float64(want.request.Memory)/p.pool.MemoryRatio)))
+	}
+	if len(want.service.Constraints) > 0 {
+		host += ", labelled to meet " + joinConstraints(want.service.Constraints)
+	}
+	return append(remedies, host)
+}
+
+func (p *Planner) remedy(want ask, rule rules, h *host) []string {
+	s, free, with := want.service, p.free(h, h.planned), h.planned.Plus(want.request)
+	ratio := func(needed, capacity int64) float64 {
+		return math.Ceil(100*float64(needed)/float64(max(capacity, 1))) / 100
+	}
+	switch rule {
+	case ruleCordoned:
+		return []string{fmt.Sprintf("let host %s take it: `serviced host uncordon %s`", h.Name, h.ID)}
+	case ruleSilent, ruleRuntime, ruleRefused:
+		return []string{fmt.Sprintf("see to host %s, which has the room but is %s", h.Name, p.describe(want, rule, h))}
+	case ruleMemory:
+		remedies := []string{
+			fmt.Sprintf("free %s of requested memory on host %s", want.request.Memory-free.Memory, h.Name),
+			fmt.Sprintf("overcommit memory: `serviced pool set %s --memory-ratio %g`", p.pool.ID, ratio(int64(with.Memory), int64(h.Capacity.Memory))),
+		}
+		if mebibytes := int64(free.Memory >> 20); mebibytes > 0 {
+			return slices.Insert(remedies, 0, fmt.Sprintf("request less memory: `serviced service tune %s --ramCommitment %dM`", s.ID, mebibytes))
+		}
+		return remedies
+	case ruleCores:
+		return []string{
+			fmt.Sprintf("request fewer cores: `serviced service tune %s --cpuCommitment %g`", s.ID, cores(free.Millicores)),
+			fmt.Sprintf("overcommit cores: `serviced pool set %s --cpu-ratio %g`", p.pool.ID, ratio(with.Millicores, h.Capacity.Millicores)),
+		}
+	case ruleConstraints:
+		unmet := slices.DeleteFunc(slices.Clone(s.Constraints), func(c domain.Constraint) bool { return c.Allows(h.labels) })
+		return []string{fmt.Sprintf("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))}
+	case ruleStrategy:
+		return []string{fmt.Sprintf("let instances share a host: change HostPolicy from %s to %s", p.strategyName(s), domain.StrategyPreferSeparate)}
+	default:
+		return nil
+	}
+}
