@@ -108,7 +108,7 @@ func TestWhatCannotBePlacedSaysWhy(t *testing.T) {
 	c := startCluster(t, 1)
 	c.deploy("prod",
 		c.service("apart", 4, keys{"HostPolicy": "REQUIRE_SEPARATE"}),
-		c.service("huge", 1, keys{"RAMCommitment": "100T"}))
+		c.service("huge", 1, keys{"RAMCommitment": "60T"}))
 	waiting := func(i api.Instance) bool { return i.State == domain.InstanceWaiting && i.Message != "" }
 
 	eventually(t, "apart runs 3", func() error { return c.containers().are(3) })

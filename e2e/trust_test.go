@@ -63,8 +63,8 @@ func TestNobodyGetsInWithoutACredential(t *testing.T) {
 	require.True(t, roots.AppendCertsFromPEM(ca))
 	transport := &http.Transport{DialContext: c.network.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: api.MasterName}}
 	defer transport.CloseIdleConnections()
-	call := func(method, path, authorization string) int {
-		request, err := http.NewRequestWithContext(t.Context(), method, "https://"+c.adminSetting("SERVICED_ENDPOINT")+"/api/v3/"+path, strings.NewReader(`{"ID":"intruder"}`))
+	call := func(method, path, body, authorization string) int {
+		request, err := http.NewRequestWithContext(t.Context(), method, "https://"+c.adminSetting("SERVICED_ENDPOINT")+"/api/v3/"+path, strings.NewReader(body))
 		require.NoError(t, err)
 		if authorization != "" {
 			request.Header.Set("Authorization", authorization)
@@ -74,10 +74,10 @@ func TestNobodyGetsInWithoutACredential(t *testing.T) {
 		defer reply.Body.Close()
 		return reply.StatusCode
 	}
-	assert.Equal(t, http.StatusOK, call(http.MethodGet, "status", "Bearer "+token))
+	assert.Equal(t, http.StatusOK, call(http.MethodGet, "status", "", "Bearer "+token))
 	for _, authorization := range []string{"", "Bearer", "Bearer " + token[:len(token)-1], "Bearer " + c.run("host", "token", domain.DefaultPool)} {
-		assert.Equal(t, http.StatusUnauthorized, call(http.MethodGet, "status", authorization))
-		assert.Equal(t, http.StatusUnauthorized, call(http.MethodPost, "pools", authorization))
+		assert.Equal(t, http.StatusUnauthorized, call(http.MethodGet, "status", "", authorization))
+		assert.Equal(t, http.StatusUnauthorized, call(http.MethodPost, "pools", `{"ID":"intruder"}`, authorization))
 	}
 	assert.NotContains(t, c.run("pool", "list"), "intruder")
 
