@@ -157,12 +157,14 @@ func TestLeavesTheContainersOfOthers(t *testing.T) {
 }
 
 func TestContainerCannotTamperWithTheAgent(t *testing.T) {
-	h, _ := dockerHost(t)
-	key := h.add(command(`cd /.serviced/instance; sleep 0.5
+	h, engine := dockerHost(t)
+	key := h.add(command(`cd /.serviced/instance; trap go=1 USR1; echo waiting; until [ "$go" ]; do sleep 0.1; done
 		ln -sf /etc/passwd status || echo no link; touch control/lease || echo no lease; touch ../bin/x || echo no binary
 		head -c 100000 /dev/urandom > status; echo ready; ` + forever))
 	before := h.await(key, domain.InstanceStarted)
-	assert.Equal(t, "no link\nno lease\nno binary\nready\n", h.awaitOutput(key, "ready"))
+	h.awaitOutput(key, "waiting")
+	require.NoError(t, engine.Client().ContainerKill(t.Context(), before.ContainerID, "USR1"))
+	assert.Equal(t, "waiting\nno link\nno lease\nno binary\nready\n", h.awaitOutput(key, "ready"))
 	h.await(h.add(command(forever)), domain.InstanceStarted)
 	assert.Equal(t, before, h.last().Instances[key])
 }

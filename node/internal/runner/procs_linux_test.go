@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,7 +54,7 @@ func (h *host) signalSupervisor(s sleeper, signal syscall.Signal) {
 	for pid := strconv.Itoa(h.awaitOne(s)); ; {
 		stat, err := os.ReadFile("/proc/" + pid + "/stat")
 		require.NoError(h.t, err)
-		pid = strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))[1]
+		pid = strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[1]
 		if line, _ := os.ReadFile("/proc/" + pid + "/cmdline"); strings.Contains(string(line), "\x00supervise\x00") {
 			number, _ := strconv.Atoi(pid)
 			require.NoError(h.t, syscall.Kill(number, signal))

@@ -45,7 +45,8 @@ func (l *loop) watchStatuses(ctx context.Context) *statusWatch {
 			select {
 			case event := <-events:
 				l.tell(ctx, func() { w.files[event.Name].read() })
-			case <-overflows:
+			case err := <-overflows:
+				l.log.Debug("missed a change of status, so reading them all", "error", err)
 				l.tell(ctx, w.readAll)
 			case <-w.poll.C:
 				l.tell(ctx, w.readAll)

@@ -23,6 +23,8 @@ const (
 	specTimeout  = 15 * time.Second
 	// specRetry caps the back-off while no master answers, which is no fault of the instance.
 	specRetry = 3 * time.Second
+	// startLinger is how long the end of Run waits for the starts under way.
+	startLinger = 5 * time.Second
 	// removalGrace lets the supervisor be the one to kill its command, and to say so.
 	removalGrace = instance.StopGrace + 2*time.Second
 )
@@ -163,7 +165,11 @@ func (l *loop) start(ctx context.Context, s *slot) {
 			}
 			l.tell(ctx, func() { s.launched = true })
 		}
-		unit, err := l.drivers[id.runtime].Start(ctx, launch)
+		// A start that is cut off may land later, after StopAll has looked.
+		patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(startLinger, cancel) })()
+		unit, err := l.drivers[id.runtime].Start(patient, launch)
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ const (
 	// surveyInterval finds an engine that has frozen, and any change that it did not announce.
 	surveyInterval = 20 * time.Second
 	// surveyPause bounds the load that a stream of changes puts on the engine.
-	surveyPause = 25 * time.Millisecond
+	surveyPause = 100 * time.Millisecond
 	// surveyRetry is the wait after a failure.
 	surveyRetry = 2 * time.Second
 )

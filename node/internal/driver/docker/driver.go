@@ -3,16 +3,15 @@ package docker
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
-	"github.com/docker/docker/api/types/events"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/pkg/stdcopy"
 
@@ -41,7 +40,7 @@ type Driver struct {
 // New returns the driver of a host whose instance directories lie under root. It does not call the engine.
 func New(clusterID, hostID, root string) (*Driver, error) {
 	d := &Driver{clusterID: clusterID, hostID: hostID, root: root}
-	if err := d.connect(); err != nil {
+	if err := d.open(); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -62,18 +61,35 @@ func (d *Driver) ownFilter() filters.Args {
 	return filters.NewArgs(filters.Arg("label", labelCluster+"="+d.clusterID), filters.Arg("label", labelHost+"="+d.hostID))
 }
 
+// list returns those of our containers that have all of labels.
+func (d *Driver) list(ctx context.Context, labels ...string) ([]container.Summary, error) {
+	if err := d.agree(ctx); err != nil {
+		return nil, err
+	}
+	filter := d.ownFilter()
+	for _, label := range labels {
+		filter.Add("label", label)
+	}
+	found, err := d.api().ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
+	if err != nil {
+		d.agreed.Store(false)
+		return nil, d.silent(err)
+	}
+	return slices.DeleteFunc(found, func(c container.Summary) bool { return !mountsStatus(c.Mounts) }), nil
+}
+
 // List implements driver.Driver.
 func (d *Driver) List(ctx context.Context) (map[string]driver.Unit, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	found, err := d.api().ContainerList(ctx, container.ListOptions{All: true, Filters: d.ownFilter()})
+	found, err := d.list(ctx)
 	if err != nil {
-		return nil, errors.Join(d.silent(err), d.connect())
+		return nil, err
 	}
 	units := make(map[string]driver.Unit, len(found))
 	for _, c := range found {
 		// A dead container is one whose files the engine failed to delete. It can never run.
-		if !mountsStatus(c.Mounts) || c.State == container.StateDead {
+		if c.State == container.StateDead {
 			continue
 		}
 		unit := driver.Unit{ContainerID: c.ID, Running: c.State == container.StateRunning || c.State == container.StatePaused}
@@ -104,73 +120,16 @@ func (d *Driver) postMortem(ctx context.Context, id string) (exit *domain.Exit, 
 	return exit, strings.TrimSpace(output.String())
 }
 
-// Watch implements driver.Driver.
-func (d *Driver) Watch(ctx context.Context, changed func()) {
-	const shortest, longest = 100 * time.Millisecond, 2 * time.Second
-	for pause := shortest; ; pause = min(2*pause, longest) {
-		began := time.Now()
-		d.followEvents(ctx, changed)
-		changed()
-		if time.Since(began) > readTimeout {
-			pause = shortest
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-	}
-}
-
-// followEvents returns when the stream breaks. List then finds out why.
-func (d *Driver) followEvents(ctx context.Context, changed func()) {
-	api := d.api()
-	// A client's first call negotiates under a lock, so it must be one with a deadline.
-	brief, cancel := context.WithTimeout(ctx, readTimeout)
-	_, err := api.ServerVersion(brief)
-	cancel()
-	if err != nil {
-		return
-	}
-	filter := d.ownFilter()
-	filter.Add("type", string(events.ContainerEventType))
-	for _, action := range []events.Action{events.ActionCreate, events.ActionStart, events.ActionDie, events.ActionDestroy} {
-		filter.Add("event", string(action))
-	}
-	messages, failed := api.Events(ctx, events.ListOptions{Filters: filter})
-	// Some engines announce a change before their listing shows it, and all answer
-	// before they have subscribed, so each piece of news is followed by a second look.
-	again := time.NewTimer(time.Second)
-	defer again.Stop()
-	for {
-		changed()
-		select {
-		case <-messages:
-			again.Reset(time.Second)
-		case <-again.C:
-		case <-failed:
-			return
-		}
-	}
-}
-
 // find returns the ID of the instance's container, or "" if it has none.
 // It goes by label, since an operator may have renamed the container.
 func (d *Driver) find(ctx context.Context, key string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	filter := d.ownFilter()
-	filter.Add("label", labelKey+"="+key)
-	found, err := d.api().ContainerList(ctx, container.ListOptions{All: true, Filters: filter})
-	if err != nil {
-		return "", d.silent(err)
+	found, err := d.list(ctx, labelKey+"="+key)
+	if len(found) == 0 {
+		return "", err
 	}
-	for _, c := range found {
-		if mountsStatus(c.Mounts) {
-			return c.ID, nil
-		}
-	}
-	return "", nil
+	return found[0].ID, nil
 }
 
 // Remove implements driver.Driver.

@@ -24,22 +24,51 @@ const (
 	changeTimeout = 2 * time.Minute
 )
 
-// engine is a client that can be replaced.
-type engine struct{ current atomic.Pointer[client.Client] }
+// engine is a client that is replaced whenever the API version has to be agreed anew.
+// The client's own negotiation happens only once, and races with its other calls.
+type engine struct {
+	current atomic.Pointer[client.Client]
+	// agreed is cleared when the engine goes away, since it may come back as another release.
+	agreed atomic.Bool
+}
 
 func (e *engine) api() *client.Client { return e.current.Load() }
 
-// connect makes a new client. A client settles on an API version once,
-// and an engine that went away may come back as one that refuses that version.
-func (e *engine) connect() error {
+// open checks the settings, without calling the engine.
+func (e *engine) open() error {
+	api, err := newClient()
+	e.current.Store(api)
+	return err
+}
+
+func newClient() (*client.Client, error) {
 	// An engine that is shutting down refuses new connections but serves the old. Over one of those,
 	// the agent would revive each container as the engine stops it, and leave them half made.
-	noReuse := client.WithHTTPHeaders(map[string]string{"Connection": "close"})
-	api, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation(), noReuse)
+	api, err := client.NewClientWithOpts(client.FromEnv, client.WithHTTPHeaders(map[string]string{"Connection": "close"}))
 	if err != nil {
-		return fmt.Errorf("cannot use the Docker engine: %w; check DOCKER_HOST and DOCKER_CERT_PATH", err)
+		return nil, fmt.Errorf("cannot use the Docker engine: %w; check DOCKER_HOST and DOCKER_CERT_PATH", err)
 	}
+	return api, nil
+}
+
+// agree makes sure that the client speaks a version that the engine does.
+func (e *engine) agree(ctx context.Context) error {
+	if e.agreed.Load() {
+		return nil
+	}
+	api, err := newClient()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	ping, err := api.Ping(ctx)
+	if err != nil {
+		return e.silent(err)
+	}
+	api.NegotiateAPIVersionPing(ping)
 	e.current.Store(api)
+	e.agreed.Store(true)
 	return nil
 }
 
@@ -55,12 +84,15 @@ func (e *engine) silent(err error) error {
 	case client.IsErrConnectionFailed(err):
 		return fmt.Errorf("the Docker engine at %s does not answer: check that it runs, DOCKER_HOST, and the socket's rights", host)
 	default:
-		return fmt.Errorf("the Docker engine at %s does not answer as it should (%w): check that it runs, and DOCKER_HOST", host, err)
+		return fmt.Errorf("the Docker engine at %s does not answer as it should; check its log, and DOCKER_HOST: %w", host, err)
 	}
 }
 
 // check finds out whether the engine can run our binary from path.
 func (e *engine) check(ctx context.Context, path string) error {
+	if err := e.agree(ctx); err != nil {
+		return err
+	}
 	api := e.api()
 	version, err := api.ServerVersion(ctx)
 	if err != nil {
@@ -88,7 +120,7 @@ func Probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var e engine
-	if err := e.connect(); err != nil {
+	if err := e.open(); err != nil {
 		return err
 	}
 	self, err := os.Executable()
