@@ -43,11 +43,13 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 			return nil, err
 		}
 	}
+	// The unreadable are listed on both sides, so that an application that turns either way meanwhile is not taken for removed.
+	ids := store.UnreadableApps()
 	for _, app := range store.Apps() {
-		v.updateApp(app.ID)
+		ids = append(ids, app.ID)
 	}
-	for _, id := range store.UnreadableApps() {
-		planner.FreezeApp(id)
+	for _, id := range append(ids, store.UnreadableApps()...) {
+		v.updateApp(id)
 	}
 	return v, nil
 }
@@ -123,9 +125,12 @@ func describeHost(host *dao.Host) plan.Host {
 func (v *poolView) updateApp(id string) {
 	app := v.store.App(id)
 	delete(v.apps, id)
-	if app == nil && slices.Contains(v.store.UnreadableApps(), id) {
-		v.planner.FreezeApp(id)
-		return
+	if app == nil {
+		if slices.Contains(v.store.UnreadableApps(), id) {
+			v.planner.FreezeApp(id)
+			return
+		}
+		app = v.store.App(id) // it may have become readable between the two looks
 	}
 	var services []plan.Service
 	if app != nil {

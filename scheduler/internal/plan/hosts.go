@@ -69,17 +69,11 @@ func (h *host) work() *domain.Work {
 
 // AddHost adds a host with the work that it has.
 func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
-	h := &host{Host: facts, runtimesSince: now}
+	// A host that is found silent may have been so for long. Unless its work
+	// shows otherwise it counts as lost, and so as no part of a mass loss.
+	h := &host{Host: facts, runtimesSince: now, silentSince: now, lost: !facts.Alive}
 	p.hosts[h.ID], p.byName = h, nil
 	p.SetWork(h.ID, work, now)
-	if !h.Alive {
-		// With nothing to hold back, a host that was found silent must not count as part of a mass loss.
-		if slices.ContainsFunc(h.runs, func(r *run) bool { return r.Order == domain.OrderRun }) {
-			p.fellSilent(h, now)
-		} else {
-			h.lost = true
-		}
-	}
 	p.noteStanding(h)
 }
 
@@ -108,9 +102,16 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 	for _, r := range h.runs {
 		if state := h.Instances[r.Key()].State; state != r.state {
 			r.state = state
-			p.dirty.add(r.service)
+			if r.awaited() {
+				p.dirty.add(r.service)
+			}
 		}
 	}
+}
+
+// awaited reports whether any decision hangs on a run's state. Most reports then cost nothing, however large the service.
+func (r *run) awaited() bool {
+	return r.Order != domain.OrderRun || r.state == domain.InstanceRefused || r.service.rolling || len(r.service.slots[r.Index]) > 1
 }
 
 func (p *Planner) noteStanding(h *host) {
@@ -137,9 +138,17 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), state: h.Instances[a.Key()].State, placed: now, withdrawn: now}
 		if old := before[a.Serial]; old != nil {
 			r.placed = old.placed
+			if old.Order != domain.OrderRun && !old.unwritten {
+				r.withdrawn = old.withdrawn
+			}
 		}
 		p.attach(r)
 		p.dirty.add(r.service)
+		if h.lost && a.Order != domain.OrderRevoked && a.OnDisconnect != domain.DisconnectWait {
+			// Its loss was never written, so it is judged again, with any grace that has begun since.
+			h.lost = false
+			p.silent.add(h)
+		}
 	}
 	p.moreRoom = true
 }

@@ -65,6 +65,9 @@ func (p *Planner) assign(s *service, index int, h *host) {
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
 	}})
 	p.changed.add(h)
+	if len(s.slots[index]) > 1 {
+		p.alarm(s, p.now) // once this is stored, a revoked rival may be released
+	}
 	if s.Exclusive {
 		p.guards.apps.add(s.App) // it may since have been stopped and moved to another pool
 	}
@@ -78,11 +81,6 @@ type offer struct {
 }
 
 func (p *Planner) offers(s *service, rank strategy.Strategy) offerHeap {
-	for h, refused := range s.refusals {
-		if p.reached(s, refused.until) {
-			delete(s.refusals, h)
-		}
-	}
 	offers := make(offerHeap, 0, len(p.hosts))
 	for _, h := range p.hostsByName() {
 		if o, excluded := p.consider(s, h, rank); excluded == admitted {

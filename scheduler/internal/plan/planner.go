@@ -7,6 +7,7 @@ package plan
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -69,8 +70,8 @@ type Planner struct {
 	hosts    map[string]*host
 	byName   []*host // nil when it must be sorted again
 	services map[string]*service
-	apps     map[string][]string // the IDs of each application's services
-	frozen   map[string]bool     // applications that cannot be read
+	apps     map[string]set[string] // the IDs of each application's services
+	frozen   map[string]bool        // applications that cannot be read
 
 	silent   set[*host] // not alive, and not yet lost
 	removing set[*host]
@@ -94,6 +95,7 @@ type service struct {
 	slots    map[int][]*run
 	perHost  map[*host]int
 	refusals map[*host]refusal
+	rolling  bool // a rolling restart has instances yet to reach
 	// unplaced says why no host fits; blocked says why single slots wait.
 	unplaced string
 	blocked  map[int]string
@@ -103,7 +105,7 @@ type service struct {
 func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Duration, now time.Time) *Planner {
 	p := &Planner{
 		strategies: strategies, timeout: sessionTimeout, pool: pool, backlogStale: true,
-		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string][]string{}, frozen: map[string]bool{},
+		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string]set[string]{}, frozen: map[string]bool{},
 		silent: set[*host]{}, removing: set[*host]{}, changed: set[*host]{},
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
 	}
@@ -114,28 +116,41 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 
 // SetPool changes the pool's settings.
 func (p *Planner) SetPool(pool domain.Pool) {
-	p.pool, p.moreRoom = pool, true
+	p.pool, p.backlogStale = pool, true
+	p.reviewAll()
+}
+
+func (p *Planner) reviewAll() {
+	for _, s := range p.services {
+		p.dirty.add(s)
+	}
 }
 
 // SetApp replaces an application's services in this pool. With none, whatever it runs here is stopped.
 func (p *Planner) SetApp(appID string, services []Service) {
 	if p.frozen[appID] {
 		delete(p.frozen, appID)
-		for _, s := range p.services {
+		p.reviewAll()
+	}
+	wanted := make(set[string], len(services))
+	for _, want := range services {
+		wanted.add(want.ID)
+		s := p.service(want.ID, appID)
+		s.Revision = want.Revision // any edit changes it for all, and only new assignments use it
+		if !reflect.DeepEqual(s.Service, want) {
+			s.Service = want
 			p.dirty.add(s)
 		}
 	}
-	for _, id := range p.apps[appID] {
-		s := p.service(id, appID)
-		s.Count = 0
-		p.dirty.add(s)
+	for id := range p.apps[appID] {
+		if _, kept := wanted[id]; !kept {
+			s := p.service(id, appID)
+			s.Count = 0
+			p.dirty.add(s)
+		}
 	}
-	delete(p.apps, appID)
-	for _, want := range services {
-		s := p.service(want.ID, appID)
-		s.Service = want
-		p.dirty.add(s)
-		p.apps[appID] = append(p.apps[appID], want.ID)
+	if p.apps[appID] = wanted; len(wanted) == 0 {
+		delete(p.apps, appID)
 	}
 }
 
@@ -147,6 +162,7 @@ func (p *Planner) service(id, appID string) *service {
 	if s == nil {
 		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, perHost: map[*host]int{}}
 		p.services[id] = s
+		p.dirty.add(s)
 	}
 	return s
 }

@@ -27,7 +27,6 @@ const (
 
 // consider is the one place that admits a host, so that decisions and their explanations cannot differ.
 func (p *Planner) consider(s *service, h *host, rank strategy.Strategy) (offer, rule) {
-	committed := h.committed.Plus(s.Request)
 	_, refused := s.refusals[h]
 	switch {
 	case h.draining():
@@ -40,12 +39,12 @@ func (p *Planner) consider(s *service, h *host, rank strategy.Strategy) (offer, 
 		return offer{}, ruleRefused
 	case len(h.runs) >= domain.MaxHostInstances:
 		return offer{}, ruleFull
-	case s.Request.Memory > 0 && committed.Memory > p.memoryBound(h):
+	case int64(s.Request.Memory) > p.free(h, ruleMemory):
 		return offer{}, ruleMemory
-	case s.Request.Millicores > 0 && p.pool.CPURatio > 0 && committed.Millicores > p.coreBound(h):
+	case p.pool.CPURatio > 0 && s.Request.Millicores > p.free(h, ruleCores):
 		return offer{}, ruleCores
 	}
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: committed, Instances: len(h.runs), Siblings: s.perHost[h]}
+	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: h.committed.Plus(s.Request), Instances: len(h.runs), Siblings: s.perHost[h]}
 	ranked, ok := rank(candidate)
 	if !ok {
 		return offer{}, ruleStrategy

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,13 +28,14 @@ func (p *Planner) settle(s *service) {
 		return
 	}
 	for index, runs := range s.slots {
-		for _, r := range slices.Clone(runs) {
+		for _, r := range slices.Backward(runs) { // a run may be released on the way
 			p.settleRun(r)
 		}
 		if runs = s.slots[index]; len(runs) > 1 || (len(runs) == 1 && runs[0].Order == domain.OrderRevoked) {
 			p.settleRivals(slices.Clone(runs))
 		}
 	}
+	maps.DeleteFunc(s.refusals, func(_ *host, refused refusal) bool { return p.reached(s, refused.until) })
 }
 
 func (p *Planner) settleRun(r *run) {
@@ -43,12 +45,8 @@ func (p *Planner) settleRun(r *run) {
 	}
 	switch {
 	case r.state == domain.InstanceRefused:
-		if s.refusals == nil {
-			s.refusals = map[*host]refusal{}
-		}
-		s.refusals[r.host] = refusal{until: p.now.Add(refusalMemory), reason: r.host.Instances[r.Key()].Message}
-		p.release(r)
-		return
+		p.noteRefusal(r)
+		p.order(r, domain.OrderStop)
 	case r.Index >= s.Count || s.Control.Replaces(&r.Assignment) || r.host.draining():
 		p.order(r, domain.OrderStop)
 	case r.Order == domain.OrderRun && r.OnDisconnect != domain.DisconnectWait && p.lost(r):
@@ -59,10 +57,23 @@ func (p *Planner) settleRun(r *run) {
 	}
 }
 
+func (p *Planner) noteRefusal(r *run) {
+	s := r.service
+	if s.refusals == nil {
+		s.refusals = map[*host]refusal{}
+	}
+	refused := refusal{until: p.now.Add(refusalMemory), reason: r.host.Instances[r.Key()].Message}
+	if old := s.refusals[r.host]; old.until.Equal(refused.until) {
+		refused.reason = max(refused.reason, old.reason) // slots are settled in no order
+	}
+	s.refusals[r.host] = refused
+}
+
 // settleRivals leaves a slot at most one run with OrderRun. A host that returns keeps
 // its instance, unless a successor has started or, for an exclusive one, may have.
 func (p *Planner) settleRivals(runs []*run) {
 	slices.SortFunc(runs, betterFirst)
+	contested := len(runs) > 1 && slices.ContainsFunc(runs, func(r *run) bool { return r.Exclusive })
 	var active *run
 	for _, r := range runs {
 		switch {
@@ -75,7 +86,7 @@ func (p *Planner) settleRivals(runs []*run) {
 			if active != nil && (active.started() || r.Exclusive) {
 				p.release(r)
 			}
-		case r.Exclusive && len(runs) > 1, active != nil && active.started():
+		case contested, active != nil && active.started():
 			p.order(r, domain.OrderStop)
 		default:
 			if active != nil {
@@ -117,20 +128,26 @@ func (p *Planner) lost(r *run) bool {
 
 // over reports whether a run that was told to stop need be waited for no longer.
 func (p *Planner) over(r *run) bool {
-	if r.state == domain.InstanceStopped {
-		if r.Exclusive && r.host.Leaving == domain.LeavingShutdown {
-			// It stopped unasked, and would start again if its agent were back.
-			p.guards.reports.add(r.host.ID)
+	exclusive := r.Exclusive || r.service.Exclusive
+	if exclusive && r.unwritten {
+		// Were its successor written and this order not, a host that came back would start it again.
+		p.alarm(r.service, p.now)
+		return false
+	}
+	h := r.host
+	switch {
+	case r.state == domain.InstanceStopped && h.Leaving != domain.LeavingShutdown:
+		return true
+	case r.state == domain.InstanceStopped, r.state == domain.InstanceRefused, r.OnDisconnect == domain.DisconnectWait && h.Gone:
+		if exclusive {
+			// That is no answer to the order: the agent may have come back, and started it, before the order was stored.
+			p.guards.reports.add(h.ID)
 		}
 		return true
-	}
-	switch r.OnDisconnect {
-	case domain.DisconnectFence:
+	case r.OnDisconnect == domain.DisconnectFence:
 		return p.leaseLapsed(r)
-	case domain.DisconnectWait:
-		return r.host.Gone
 	default:
-		return p.lost(r)
+		return r.OnDisconnect != domain.DisconnectWait && p.lost(r)
 	}
 }
 
@@ -182,6 +199,9 @@ func (p *Planner) blocker(s *service, index int) string {
 			}
 		case r.Order == domain.OrderRevoked:
 		case h.Alive && (r.Exclusive || s.Exclusive || !h.draining()):
+			if !r.reachable() {
+				return fmt.Sprintf("the copy on host %s must stop first, but that host's %s runtime does not answer; see `serviced status`", h.Name, r.Runtime)
+			}
 			return fmt.Sprintf("the copy on host %s must stop first", h.Name)
 		case r.Exclusive || s.Exclusive:
 			return fmt.Sprintf("the copy on host %s must stop first, but that host is silent; if it is off, run `serviced host declare-gone %s`", h.Name, h.ID)

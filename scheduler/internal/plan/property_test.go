@@ -1,0 +1,363 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"serviced/domain"
+	"serviced/scheduler/strategy"
+)
+
+func pick[T any](t *rapid.T, label string, from ...T) T {
+	return rapid.SampledFrom(from).Draw(t, label)
+}
+
+func anyStrategy(t *rapid.T) string {
+	return pick(t, "strategy", slices.Sorted(maps.Keys(strategy.Builtin()))...)
+}
+
+func anyMode(t *rapid.T) option {
+	name := pick(t, "mode", "fence", "wait", "replace", "replace with a volume")
+	if name == "replace with a volume" {
+		return mode(domain.DisconnectReplace, domain.Volume{})
+	}
+	return mode(domain.OnDisconnect(name))
+}
+
+// chaos draws what happens to a world.
+type chaos struct {
+	*world
+	t      *rapid.T
+	joined int
+}
+
+func (c *chaos) join() {
+	if len(c.machines) < 5 {
+		c.joined++
+		c.world.join(fmt.Sprint("h", c.joined), pick[int64](c.t, "cores", 4, 2), pick(c.t, "memory", 8*gib, 4*gib))
+	}
+}
+
+func (c *chaos) anyHost() *machine {
+	if len(c.machines) == 0 {
+		c.join()
+	}
+	return c.machines[rapid.IntRange(0, len(c.machines)-1).Draw(c.t, "host")]
+}
+
+// flap has a host go and come back while the leader is in the middle of it, which single events seldom bring about.
+func (c *chaos) flap() {
+	m := c.anyHost()
+	switch pick(c.t, "flap", "shutdown", "gone", "lost") {
+	case "shutdown":
+		m.leave(domain.LeavingShutdown)
+	case "gone":
+		m.powerOff()
+		m.declareGone()
+	default:
+		m.cut()
+		c.hear(m)
+		c.now = c.now.Add(c.duration())
+	}
+	c.hear(m)
+	for range rapid.IntRange(0, 2).Draw(c.t, "plans while it is away") {
+		c.stumble()
+	}
+	if slices.Contains(c.machines, m) {
+		m.comeBack()
+		m.act()
+	}
+	c.stumble()
+	c.stumble()
+}
+
+func (c *chaos) hostEvent() {
+	m := c.anyHost()
+	if !m.stored.Alive {
+		switch pick(c.t, "silent host", "returns", "is declared gone", "is removed") {
+		case "returns":
+			m.comeBack()
+			m.act()
+		case "is declared gone":
+			m.declareGone()
+		default:
+			m.stored.Removing = true
+		}
+		return
+	}
+	switch event := pick(c.t, "live host", "cut", "off", "shutdown", "restart", "engine", "refusing", "slow", "hung", "resized", "removed"); event {
+	case "cut":
+		m.cut()
+	case "off":
+		m.powerOff()
+	case "shutdown", "restart":
+		if m.leave(domain.Leaving(event)); rapid.Bool().Draw(c.t, "exits") {
+			m.cut()
+		}
+	case "engine":
+		m.noEngine = !m.noEngine
+	case "refusing": // an agent's settings change only when it starts
+		m.refusing = !m.refusing
+		m.comeBack()
+	case "slow":
+		m.slow = !m.slow
+	case "hung":
+		m.hung = !m.hung
+	case "resized":
+		m.stored.Capacity.Memory = pick(c.t, "memory", 2*gib, 8*gib)
+	default:
+		m.stored.Removing = true
+	}
+}
+
+func (c *chaos) deploy(id string) {
+	c.edit(id, anyMode(c.t), count(pick(c.t, "count", 2, 1, 4)), policy(anyStrategy(c.t)),
+		memory(pick(c.t, "memory", gib, 3*gib, 0)), cores(pick[int64](c.t, "cores", 0, 1, 3)))
+}
+
+func (c *chaos) serviceEvent() {
+	id := pick(c.t, "service", "s0", "s1", "s2")
+	switch pick(c.t, "edit", "restart", "scale", "replace one", "rebalance", "resize", "redefine", "remove") {
+	case "restart":
+		c.edit(id, restarted)
+	case "scale":
+		c.edit(id, count(rapid.IntRange(0, 5).Draw(c.t, "count")))
+	case "replace one":
+		c.edit(id, replacing(rapid.IntRange(0, 2).Draw(c.t, "index")))
+	case "rebalance":
+		c.edit(id, rebalanced)
+	case "resize":
+		c.edit(id, memory(pick(c.t, "memory", gib, 5*gib, 9*gib)), restarted)
+	case "redefine":
+		c.deploy(id)
+	default:
+		delete(c.services, id)
+		c.tellApp()
+	}
+}
+
+func (c *chaos) leaderEvent() {
+	switch pick(c.t, "leader", "elected", "reconnects", "pool changes", "application turns unreadable or back", "host joins") {
+	case "elected":
+		c.elect()
+	case "reconnects":
+		c.tell(func(p *Planner) { p.Reconnected(c.now) })
+	case "pool changes":
+		c.setPool(func(pool *domain.Pool) {
+			pool.MemoryRatio, pool.CPURatio = pick(c.t, "memory ratio", 1, 0.5, 1.5), pick[float64](c.t, "CPU ratio", 0, 1, 2)
+			pool.ConnectionTimeout = pick[int64](c.t, "connection timeout", 0, 20_000, 600_000)
+		})
+	case "host joins":
+		c.join()
+	default:
+		c.frozen = !c.frozen
+		c.tellApp()
+	}
+}
+
+// stumble has the leader plan on some of the news and write some of the plan, and some of the agents act.
+func (c *chaos) stumble() {
+	var unwritten []string
+	for _, m := range c.machines {
+		if !rapid.Bool().Draw(c.t, "no news of "+m.name) {
+			c.hear(m)
+		}
+		if rapid.Bool().Draw(c.t, "no write to "+m.name) {
+			unwritten = append(unwritten, m.name)
+		}
+	}
+	c.plan(unwritten...)
+	for _, m := range c.machines {
+		if !rapid.Bool().Draw(c.t, m.name+" idles") {
+			m.act()
+		}
+	}
+}
+
+func (c *chaos) duration() time.Duration {
+	return pick(c.t, "time", 3*time.Second, 0, 13*time.Second, 40*time.Second, 70*time.Second, 11*time.Minute)
+}
+
+// requireNothingMissed fails if a look at everything finds work that the changes and Recheck did not prompt.
+func (w *world) requireNothingMissed() {
+	w.tell((*Planner).reviewAll)
+	w.plan()
+	require.Empty(w.t, w.last.Work, "the planner overlooked a change")
+}
+
+func (w *world) heal() {
+	for _, m := range w.machines {
+		m.noEngine, m.refusing, m.slow = false, false, false
+		m.comeBack()
+	}
+	if w.frozen {
+		w.frozen = false
+		w.tellApp()
+	}
+	w.pass(2 * refusalMemory)
+}
+
+func (w *world) requireConverged() {
+	require.Zero(w.t, w.last.Recheck, "a pool at rest needs no timer")
+	require.Empty(w.t, w.backlog.Notes)
+	for _, m := range w.machines {
+		require.False(w.t, m.stored.Removing, "host %s was not drained", m.name)
+		require.Len(w.t, m.copies, len(m.work.Assignments))
+		for _, a := range m.work.Assignments {
+			s := w.services[a.Service]
+			require.Equal(w.t, domain.OrderRun, a.Order)
+			require.Less(w.t, a.Index, s.Count)
+			require.False(w.t, s.Control.Replaces(&a))
+			stalled := false
+			for index := range a.Index + 1 {
+				stalled = stalled || w.reason(domain.Slot(s.ID, index)) != ""
+			}
+			require.False(w.t, s.Control.Restarts(&a) && !stalled, "the restart of %s stopped without a reason", a.Key())
+		}
+	}
+	for _, wait := range w.backlog.Waits {
+		require.Regexp(w.t, "no host fits|has no hosts", wait.Reason)
+	}
+	w.requireNothingMissed()
+	w.elect()
+	w.plan()
+	require.Empty(w.t, w.last.Work, "a new leader must find nothing to do")
+}
+
+func (w *world) requireNothingKept() {
+	p := w.planner
+	for name, size := range map[string]int{
+		"hosts": len(p.hosts), "services": len(p.services), "apps": len(p.apps), "frozen": len(p.frozen), "silent": len(p.silent),
+		"removing": len(p.removing), "dirty": len(p.dirty), "waiting": len(p.waiting), "alarms": len(p.alarms), "changed": len(p.changed),
+	} {
+		require.Zero(w.t, size, name)
+	}
+	require.Equal(w.t, &domain.Backlog{}, w.backlog)
+}
+
+func stir(t *rapid.T) *world {
+	c := &chaos{world: newWorld(t), t: t}
+	c.twin = new(Planner) // the election replaces it
+	c.elect()
+	for range 3 {
+		c.join()
+	}
+	c.deploy("s0")
+	c.deploy("s1")
+	c.pass(time.Minute)
+	hostEvent := func(*rapid.T) { c.hostEvent() }
+	t.Repeat(map[string]func(*rapid.T){
+		"host": hostEvent, "host again": hostEvent,
+		"stumble":         func(*rapid.T) { c.stumble() },
+		"flap":            func(*rapid.T) { c.flap() },
+		"service":         func(*rapid.T) { c.serviceEvent() },
+		"leader":          func(*rapid.T) { c.leaderEvent() },
+		"all stand still": func(*rapid.T) { c.now = c.now.Add(c.duration()) },
+		"time passes": func(t *rapid.T) {
+			if c.pass(c.duration()); rapid.Bool().Draw(t, "review") {
+				c.requireNothingMissed()
+			}
+		},
+	})
+	return c.world
+}
+
+// The world itself checks capacity, single copies, reasons, determinism and rest at every step.
+func TestAnyHistoryIsSafeAndConverges(t *testing.T) {
+	for range 5 {
+		rapid.Check(t, func(t *rapid.T) {
+			w := stir(t)
+			w.heal()
+			w.requireConverged()
+		})
+	}
+}
+
+func TestNothingIsKeptOfWhatWasRemoved(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := stir(t)
+		w.frozen = false
+		clear(w.services)
+		w.tellApp()
+		for _, m := range w.machines {
+			m.powerOff()
+			m.declareGone()
+			m.stored.Removing = true
+		}
+		w.pass(fenceWait)
+		require.Empty(t, w.machines)
+		w.requireNothingKept()
+	})
+}
+
+// scan is placement done plainly: it looks at every host for every instance.
+func scan(w *world, s Service) (hosts []string) {
+	candidates := map[string]*strategy.Candidate{}
+	for _, m := range w.machines {
+		c := &strategy.Candidate{Capacity: m.stored.Capacity, Committed: s.Request, Instances: len(m.work.Assignments)}
+		for _, a := range m.work.Assignments {
+			c.Committed = c.Committed.Plus(a.Resources)
+		}
+		candidates[m.name] = c
+	}
+	for range s.Count {
+		var best string
+		var bestKey []float64
+		for _, name := range slices.Sorted(maps.Keys(candidates)) {
+			c := candidates[name]
+			rank, ok := strategy.Builtin()[s.Strategy](*c)
+			key := append([]float64{0}, rank[:]...)
+			if c.Overcommitted() {
+				key[0] = 1
+			}
+			fits := float64(c.Committed.Memory) <= float64(c.Capacity.Memory)*w.pool.MemoryRatio &&
+				float64(c.Committed.Millicores) <= float64(c.Capacity.Millicores)*cmp.Or(w.pool.CPURatio, 1e9)
+			if ok && fits && (best == "" || slices.Compare(key, bestKey) < 0) {
+				best, bestKey = name, key
+			}
+		}
+		if best == "" {
+			break
+		}
+		c := candidates[best]
+		c.Committed, c.Instances, c.Siblings = c.Committed.Plus(s.Request), c.Instances+1, c.Siblings+1
+		hosts = append(hosts, best)
+	}
+	return hosts
+}
+
+func TestPlacementEqualsAPlainScan(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		w.setPool(func(pool *domain.Pool) {
+			pool.MemoryRatio, pool.CPURatio = pick(t, "memory ratio", 1, 0.75, 2), pick(t, "CPU ratio", 0, 1, 1.5)
+		})
+		for _, name := range rapid.SliceOfNDistinct(rapid.StringMatching("[a-z]"), 1, 12, rapid.ID).Draw(t, "hosts") {
+			w.join(name, pick[int64](t, "cores", 2, 4, 16), pick(t, "memory", 4*gib, 8*gib, 32*gib))
+		}
+		for i := range rapid.IntRange(1, 5).Draw(t, "services") {
+			id := fmt.Sprint("s", i)
+			w.edit(id, policy(anyStrategy(t)), count(rapid.IntRange(1, 20).Draw(t, "count")),
+				memory(pick(t, "memory", 0, gib/2, gib, 3*gib)), cores(pick[int64](t, "cores", 0, 1, 2)))
+			want := scan(w, w.services[id])
+			w.plan()
+			got := make([]string, len(want))
+			for _, m := range w.machines {
+				for _, a := range m.work.Assignments {
+					if a.Service == id {
+						require.Less(t, a.Index, len(want))
+						got[a.Index] = m.name
+					}
+				}
+			}
+			require.True(t, slices.Equal(want, got), "want %v, got %v", want, got)
+		}
+	})
+}
