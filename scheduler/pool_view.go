@@ -132,26 +132,11 @@ func describeHost(host *dao.Host) plan.Host {
 func (v *poolView) updateApp(id string) {
 	app := v.store.App(id)
 	delete(v.apps, id)
-<<<<<<< HEAD
 	delete(v.spanning, id)
-=======
->>>>>>> main
 	if app == nil {
 		if slices.Contains(v.store.UnreadableApps(), id) {
 			v.planner.FreezeApp(id)
 			return
-<<<<<<< HEAD
-=======
-		}
-		app = v.store.App(id) // it may have become readable between the two looks
-	}
-	var services []plan.Service
-	if app != nil {
-		for _, s := range app.Services {
-			if s.PoolID == v.pool.ID {
-				services = append(services, plan.Describe(id, app.Name, s, app.Controls[s.ID]))
-			}
->>>>>>> main
 		}
 		app = v.store.App(id) // it may have become readable between the two looks
 	}

@@ -73,10 +73,7 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 	// A host that is found silent may have been so for long. Unless its work
 	// shows otherwise it counts as lost, and so as no part of a mass loss.
 	h := &host{Host: facts, runtimesSince: now, silentSince: now, lost: !facts.Alive}
-<<<<<<< HEAD
 	h.relabel()
-=======
->>>>>>> main
 	p.hosts[h.ID], p.byName = h, nil
 	p.SetWork(h.ID, work, now)
 	p.noteStanding(h)
@@ -107,21 +104,12 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		p.noteStanding(h)
 	}
 	for _, r := range h.runs {
-<<<<<<< HEAD
 		if r.observe() && p.awaits(r) {
 			p.dirty.add(r.service)
-=======
-		if state := h.Instances[r.Key()].State; state != r.state {
-			r.state = state
-			if r.awaited() {
-				p.dirty.add(r.service)
-			}
->>>>>>> main
 		}
 	}
 }
 
-<<<<<<< HEAD
 // awaits reports whether any decision hangs on a run's state. Most reports then cost nothing, however large the service.
 func (p *Planner) awaits(r *run) bool {
 	s := r.service
@@ -129,11 +117,6 @@ func (p *Planner) awaits(r *run) bool {
 		return true
 	}
 	return r.Order != domain.OrderRun || r.state == domain.InstanceRefused || len(s.gated) > 0 || len(s.slots[r.Index]) > 1
-=======
-// awaited reports whether any decision hangs on a run's state. Most reports then cost nothing, however large the service.
-func (r *run) awaited() bool {
-	return r.Order != domain.OrderRun || r.state == domain.InstanceRefused || r.service.rolling || len(r.service.slots[r.Index]) > 1
->>>>>>> main
 }
 
 func (p *Planner) noteStanding(h *host) {
@@ -160,13 +143,8 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
 		r.observe()
 		if old := before[a.Serial]; old != nil {
-<<<<<<< HEAD
 			r.begun = old.begun
 			if old.Order != domain.OrderRun && old.Order != domain.OrderHold && !old.unwritten {
-=======
-			r.placed = old.placed
-			if old.Order != domain.OrderRun && !old.unwritten {
->>>>>>> main
 				r.withdrawn = old.withdrawn
 			}
 		}

@@ -45,13 +45,8 @@ type Planner struct {
 	hosts    map[string]*host
 	byName   []*host // nil when it must be sorted again
 	services map[string]*service
-<<<<<<< HEAD
 	apps     map[string]*app
 	frozen   map[string]bool // applications that cannot be read
-=======
-	apps     map[string]set[string] // the IDs of each application's services
-	frozen   map[string]bool        // applications that cannot be read
->>>>>>> main
 
 	silent   set[*host] // not alive, and not yet lost
 	removing set[*host]
@@ -71,32 +66,16 @@ type set[T comparable] map[T]struct{}
 
 func (s set[T]) add(v T) { s[v] = struct{}{} }
 
-<<<<<<< HEAD
 func (s set[T]) has(v T) bool {
 	_, has := s[v]
 	return has
-=======
-type service struct {
-	Service
-	slots    map[int][]*run
-	perHost  map[*host]int
-	refusals map[*host]refusal
-	rolling  bool // a rolling restart has instances yet to reach
-	// unplaced says why no host fits; blocked says why single slots wait.
-	unplaced string
-	blocked  map[int]string
->>>>>>> main
 }
 
 // New makes a planner for a pool whose leader was elected just now.
 func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Duration, now time.Time) *Planner {
 	p := &Planner{
 		strategies: strategies, timeout: sessionTimeout, pool: pool, backlogStale: true,
-<<<<<<< HEAD
 		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string]*app{}, frozen: map[string]bool{},
-=======
-		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string]set[string]{}, frozen: map[string]bool{},
->>>>>>> main
 		silent: set[*host]{}, removing: set[*host]{}, changed: set[*host]{},
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
 	}
@@ -123,7 +102,6 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		delete(p.frozen, appID)
 		p.reviewAll()
 	}
-<<<<<<< HEAD
 	next := &app{wants: make(map[string]Service, len(services))}
 	for _, want := range services {
 		next.wants[want.ID] = want
@@ -132,19 +110,10 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		// Any edit changes these two for all services, and only what is yet to start uses them.
 		s.Revision, s.Shapes = want.Revision, want.Shapes
 		if p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
-=======
-	wanted := make(set[string], len(services))
-	for _, want := range services {
-		wanted.add(want.ID)
-		s := p.service(want.ID, appID)
-		s.Revision = want.Revision // any edit changes it for all, and only new assignments use it
-		if !reflect.DeepEqual(s.Service, want) {
->>>>>>> main
 			s.Service = want
 			p.dirty.add(s)
 		}
 	}
-<<<<<<< HEAD
 	if old := p.apps[appID]; old != nil {
 		next.peers = old.peers
 		for id := range old.wants {
@@ -156,16 +125,6 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		}
 	}
 	if p.apps[appID] = next; len(services) == 0 {
-=======
-	for id := range p.apps[appID] {
-		if _, kept := wanted[id]; !kept {
-			s := p.service(id, appID)
-			s.Count = 0
-			p.dirty.add(s)
-		}
-	}
-	if p.apps[appID] = wanted; len(wanted) == 0 {
->>>>>>> main
 		delete(p.apps, appID)
 	}
 }

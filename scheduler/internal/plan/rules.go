@@ -40,7 +40,6 @@ func (r rules) when(broken bool) rules {
 func (p *Planner) strategyName(s *service) string { return cmp.Or(s.Strategy, p.pool.Strategy) }
 
 // consider is the one place that admits a host, so that decisions and their explanations cannot differ.
-<<<<<<< HEAD
 // It takes the host as it will be once all changes are done.
 func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	s := want.service
@@ -60,32 +59,6 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances) |
 		p.shortages(h, h.planned, want.request) |
 		ruleStrategy.when(!ranked)
-=======
-func (p *Planner) consider(s *service, h *host, rank strategy.Strategy) (offer, rule) {
-	_, refused := s.refusals[h]
-	switch {
-	case h.draining():
-		return offer{}, ruleLeaving
-	case !h.up():
-		return offer{}, ruleSilent
-	case !h.offers(s.Runtime):
-		return offer{}, ruleRuntime
-	case refused:
-		return offer{}, ruleRefused
-	case len(h.runs) >= domain.MaxHostInstances:
-		return offer{}, ruleFull
-	case int64(s.Request.Memory) > p.free(h, ruleMemory):
-		return offer{}, ruleMemory
-	case p.pool.CPURatio > 0 && s.Request.Millicores > p.free(h, ruleCores):
-		return offer{}, ruleCores
-	}
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: h.committed.Plus(s.Request), Instances: len(h.runs), Siblings: s.perHost[h]}
-	ranked, ok := rank(candidate)
-	if !ok {
-		return offer{}, ruleStrategy
-	}
-	return offer{host: h, overcommitted: candidate.Overcommitted(), rank: ranked}, admitted
->>>>>>> main
 }
 
 func (p *Planner) admits(want ask, h *host) bool {
