@@ -34,10 +34,10 @@ func rootCommand() *cli.Command {
 			&cli.StringFlag{Name: "config-file", Usage: "the `FILE` that says where the cluster is, such as a master's admin.conf"},
 			&cli.StringFlag{Name: "endpoint", Usage: "the masters to call, as `HOST:PORT,...`"},
 		},
-		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{
-			statusCommand(),
+		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{statusCommand()}, appCommands(), []*cli.Command{
 			serviceCommand(),
 			templateCommand(),
+			secretCommand(),
 			hostCommand(),
 			poolCommand(),
 			masterCommand(),

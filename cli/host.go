@@ -19,7 +19,7 @@ func hostCommand() *cli.Command {
 		Name:        "host",
 		Usage:       "Manage the machines that run services",
 		Description: "HOST is a host's ID, or its name if no other has it.",
-		Subcommands: []*cli.Command{{
+		Subcommands: append([]*cli.Command{{
 			Name: "list", ArgsUsage: "[HOST]",
 			Usage:  "List the hosts, or show one as JSON",
 			Flags:  listFlags(hostTable()),
@@ -48,13 +48,13 @@ func hostCommand() *cli.Command {
 			Usage:       "Vouch that nothing runs on silent hosts, so that their instances are replaced",
 			Description: "Make sure that the machine is off first. If it is only cut off, its instances will run twice.",
 			Action:      remote(func(s *session) error { return s.forEachArg(s.cluster.DeclareHostGone) }),
-		}},
+		}}, hostPlacementCommands()...),
 	}
 }
 
 func hostTable() table[api.Host] {
 	return table[api.Host]{
-		usual: "ID,Pool,Name,Addr,RPCPort,State,CPU,Memory,Instances,Release",
+		usual: "ID,Pool,Name,Addr,RPCPort,State,CPU,Memory,Instances,Release,Labels",
 		empty: noHosts,
 		columns: []column[api.Host]{
 			{"ID", func(h api.Host) string { return h.ID }},
@@ -62,11 +62,12 @@ func hostTable() table[api.Host] {
 			{"Name", func(h api.Host) string { return h.Name }},
 			{"Addr", func(h api.Host) string { address, _ := splitAddress(h.Address); return address }},
 			{"RPCPort", func(h api.Host) string { _, port := splitAddress(h.Address); return port }},
-			{"State", func(h api.Host) string { return string(h.State) }},
+			{"State", hostState},
 			{"CPU", func(h api.Host) string { return cpuLoad(h.Committed, h.Capacity) }},
 			{"Memory", func(h api.Host) string { return memoryLoad(h.Committed, h.Capacity) }},
 			{"Instances", func(h api.Host) string { return strconv.Itoa(h.Instances) }},
 			{"Release", func(h api.Host) string { return h.Version }},
+			{"Labels", hostLabels},
 			{"Cores", func(h api.Host) string { return strconv.Itoa(h.Cores) }},
 			{"RAM", func(h api.Host) string { return h.Memory.String() }},
 			{"RAMLimit", func(h api.Host) string { return h.RAMLimit }},

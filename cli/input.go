@@ -28,26 +28,35 @@ func (s *session) readDocument(path string) (api.Document, error) {
 	return s.readAll(path, file)
 }
 
-// readAll gives up when the command is interrupted, although the read itself cannot be.
 func (s *session) readAll(name string, from io.Reader) (api.Document, error) {
-	var content bytes.Buffer
+	content, err := s.interruptible(name, func() ([]byte, error) { return io.ReadAll(io.LimitReader(from, maxDocumentBytes+1)) })
+	switch {
+	case err != nil:
+		return api.Document{}, err
+	case len(content) > maxDocumentBytes:
+		return api.Document{}, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxDocumentBytes>>20)
+	case len(bytes.TrimSpace(content)) == 0:
+		return api.Document{}, fmt.Errorf("%s is empty; nothing was changed", name)
+	}
+	return api.Document{Name: name, Content: content}, nil
+}
+
+// interruptible gives up when the command is interrupted, although the read itself cannot be.
+func (s *session) interruptible(name string, read func() ([]byte, error)) ([]byte, error) {
+	var content []byte
 	done := make(chan error, 1)
 	go func() {
-		_, err := content.ReadFrom(io.LimitReader(from, maxDocumentBytes+1))
+		var err error
+		content, err = read()
 		done <- err
 	}()
 	select {
 	case <-s.ctx.Done():
-		return api.Document{}, fmt.Errorf("interrupted while reading %s; nothing was changed", name)
+		return nil, fmt.Errorf("interrupted while reading %s; nothing was changed", name)
 	case err := <-done:
-		switch {
-		case err != nil:
-			return api.Document{}, fmt.Errorf("read %s: %w", name, err)
-		case content.Len() > maxDocumentBytes:
-			return api.Document{}, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxDocumentBytes>>20)
-		case len(bytes.TrimSpace(content.Bytes())) == 0:
-			return api.Document{}, fmt.Errorf("%s is empty; nothing was changed", name)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", name, err)
 		}
-		return api.Document{Name: name, Content: content.Bytes()}, nil
+		return content, nil
 	}
 }

@@ -41,6 +41,12 @@ func poolCommand() *cli.Command {
 			Name: "set-conn-timeout", ArgsUsage: "POOL DURATION",
 			Usage:  "Set how long a silent host keeps its instances, such as 90s or 5m",
 			Action: remote(setConnectionTimeout),
+		}, {
+			Name: "rebalance", ArgsUsage: "POOL",
+			Usage:       "Move instances so that the pool's load is even",
+			Description: "A replacement starts first where the service allows that. A second rebalance moves nothing.",
+			Flags:       []cli.Flag{dryRunFlag(), jsonFlag()},
+			Action:      remote(rebalancePool),
 		}},
 	}
 }
@@ -133,4 +139,12 @@ func setConnectionTimeout(s *session) error {
 		return usageErrorf("%w", err)
 	}
 	return s.reportQuietly(s.cluster.ChangePool(s.ctx, s.arg(0), api.PoolChange{ConnectionTimeout: &timeout}))
+}
+
+func rebalancePool(s *session) error {
+	outcome, err := s.cluster.RebalancePool(s.ctx, s.arg(0), api.DryRun{DryRun: s.Bool("dry-run")})
+	if err != nil {
+		return err
+	}
+	return s.reportMoves(outcome, "Nothing to move")
 }

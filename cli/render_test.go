@@ -77,13 +77,13 @@ func TestServiceStatusExplainsEachInstance(t *testing.T) {
 	columns, err := statusTable(now).pick("")
 	require.NoError(t, err)
 	rows := statusRows(troubledShop(now), treeStyle{branch: "|-", last: "+-", trunk: "| ", gap: "  "})
-	assert.Equal(t, `Name     ServiceID  Status      Uptime  RAM  Hostname  InSync  DockerID      Restarts  LastExit                     Message
-shop     shop       stopped     -       -    -         -       -             -         -
-|-data   data       stopped     -       -    -         -       -             -         -
-| +-db   db         restarting  -       -    one       N       -             4         137 (out of memory), 5s ago
-|-web/0  web        started     1h0m    -    two       Y       0123456789ab  0         -
-|-web/1  web        waiting     -       -    -         -       -             -         -                            2 hosts lack memory
-+-web/2  web        waiting     -       -    -         -       -             -         -                            2 hosts lack memory
+	assert.Equal(t, `Name     ServiceID  Status         Health  HC Fail  Uptime  RAM  Hostname  InSync  DockerID      Restarts  LastExit                     Message
+shop     shop       stopped        -       -        -       -    -         -       -             -         -
+|-data   data       stopped        -       -        -       -    -         -       -             -         -
+| +-db   db         out-of-memory  -       -        -       -    one       N       -             4         137 (out of memory), 5s ago
+|-web/0  web        started        -       -        1h0m    -    two       Y       0123456789ab  0         -
+|-web/1  web        waiting        -       -        -       -    -         -       -             -         -                            2 hosts lack memory
++-web/2  web        waiting        -       -        -       -    -         -       -             -         -                            2 hosts lack memory
 `, render(columns, rows))
 	assert.Equal(t, []string{"prod/web/1,2: waiting: 2 hosts lack memory"}, statusNotes(troubledShop(now)))
 }
@@ -105,11 +105,12 @@ func TestStatusOfALargeClusterFitsAScreen(t *testing.T) {
 		status.Problems = append(status.Problems, api.Problem{Subject: fmt.Sprint("service ", i), Message: "waits"})
 	}
 	status.Hosts[321].State = api.HostSilent
+	status.Hosts[400].Draining, status.Hosts[400].Labels = true, map[string]string{"rack": "a", "disk": "ssd"}
 
 	text := statusText(t, status)
 	for _, want := range []string{
-		`499 up, 1 silent\n`, `900 started, 2 waiting\n`, `m2 .* down`, `default +m1`, `edge +none`,
-		`host321 .* silent`, `499 hosts are not shown`, `service 0: waits`, `and 475 more`,
+		`498 up, 1 silent, 1 up and drained\n`, `900 started, 2 waiting\n`, `m2 .* down`, `default +m1`, `edge +none`,
+		`host321 .* silent`, `host400 .* up,drained .* disk=ssd,rack=a`, `498 hosts are not shown`, `service 0: waits`, `and 475 more`,
 	} {
 		assert.Regexp(t, want, text)
 	}

@@ -12,24 +12,33 @@ import (
 )
 
 const (
-	noServices    = "no services found; deploy some with: serviced template deploy TEMPLATE POOL DEPLOYMENT"
+	noServices    = "no services found; deploy some with: serviced apply FILE"
 	serviceNaming = "SERVICE is a service's ID, its name or a part of that, in any case; an exact name wins.\n" +
 		"Put ancestors or the deployment before it to tell services apart: prod/shop/db. A final /N picks an instance."
 )
 
 func serviceCommand() *cli.Command {
 	commands := slices.Concat(
-		[]*cli.Command{serviceListCommand(), serviceStatusCommand(), serviceLogsCommand()},
+		[]*cli.Command{serviceListCommand(), serviceStatusCommand(), serviceWhyCommand(), serviceLogsCommand()},
 		serviceControlCommands(),
 		serviceChangeCommands(),
+		serviceSettingsCommands(),
 		execCommands(),
 	)
+	addServiceNaming(commands)
+	return &cli.Command{Name: "service", Usage: "Inspect, control and change services", Description: serviceNaming, Subcommands: commands}
+}
+
+func addServiceNaming(commands []*cli.Command) {
 	for _, command := range commands {
+		if len(command.Subcommands) > 0 {
+			addServiceNaming(command.Subcommands)
+			continue
+		}
 		command.Description = strings.TrimSpace(command.Description + "\n\n" + serviceNaming)
 		command.Flags = append(command.Flags,
 			&cli.BoolFlag{Name: "no-prefix-match", Aliases: []string{"np"}, Usage: "match a part of a name only at its end"})
 	}
-	return &cli.Command{Name: "service", Usage: "Inspect, control and change services", Description: serviceNaming, Subcommands: commands}
 }
 
 // findTarget finds the one service, or instance, that a name stands for.
@@ -44,14 +53,19 @@ func (s *session) findTarget(name string) (api.Match, error) {
 	case len(matches) == 0:
 		return api.Match{}, domain.Errorf(domain.NotFound, "service not found: nothing matches %q; see: serviced service list", name)
 	case len(matches) > 1:
-		fmt.Fprint(s.App.ErrWriter, render([]column[api.Match]{
-			{"Name", func(m api.Match) string { return m.Name }},
-			{"ServiceID", func(m api.Match) string { return m.ID }},
-			{"DepID/Path", func(m api.Match) string { return m.Path }},
-		}, matches))
-		return api.Match{}, domain.Errorf(domain.Conflict, "%q: multiple results found; select one from list", name)
+		return api.Match{}, s.ambiguous(name, matches)
 	}
 	return matches[0], nil
+}
+
+// ambiguous lists what a name could stand for.
+func (s *session) ambiguous(name string, matches []api.Match) error {
+	fmt.Fprint(s.App.ErrWriter, render([]column[api.Match]{
+		{"Name", func(m api.Match) string { return m.Name }},
+		{"ServiceID", func(m api.Match) string { return m.ID }},
+		{"DepID/Path", func(m api.Match) string { return m.Path }},
+	}, matches))
+	return domain.Errorf(domain.Conflict, "%q: multiple results found; select one from list", name)
 }
 
 // findService is findTarget for the commands that cannot act on one instance.

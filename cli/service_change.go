@@ -28,8 +28,8 @@ func serviceChangeCommands() []*cli.Command {
 		Name: "edit", ArgsUsage: "SERVICE",
 		Usage:       "Edit a service as JSON",
 		Description: "On a terminal this opens $VISUAL or $EDITOR. Otherwise it reads the edited service from standard input.",
-		Flags:       []cli.Flag{&cli.StringFlag{Name: "editor", Aliases: []string{"e"}, Usage: "edit with this `COMMAND`"}},
-		Action:      remote(editService),
+		Flags:       []cli.Flag{editorFlag()},
+		Action:      withService(editService),
 	}, {
 		Name: "add", ArgsUsage: "NAME IMAGE COMMAND",
 		Usage:       "Add a stopped service below another",
@@ -40,6 +40,13 @@ func serviceChangeCommands() []*cli.Command {
 			&cli.StringSliceFlag{Name: "q", Hidden: true},
 		},
 		Action: remote(addService),
+	}, {
+		Name: "clone", ArgsUsage: "SERVICE",
+		Usage: "Copy a service, stopped and without those below it",
+		Flags: []cli.Flag{&cli.StringFlag{
+			Name: "suffix", Usage: "the `TEXT` added to its name, exports and volume paths; by default a dash and a part of its ID",
+		}},
+		Action: remote(cloneService),
 	}, {
 		Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "SERVICE",
 		Usage:  "Remove a stopped service and all below it",
@@ -100,6 +107,14 @@ func addService(s *session) error {
 		return fmt.Errorf("--parent-id: %w", err)
 	}
 	return s.report(s.cluster.AddService(s.ctx, api.NewService{ParentID: parent.ID, Name: s.arg(0), ImageID: s.arg(1), Command: s.arg(2)}))
+}
+
+func cloneService(s *session) error {
+	match, err := s.findService(s.arg(0))
+	if err != nil {
+		return err
+	}
+	return s.report(s.cluster.CloneService(s.ctx, match.ID, api.Clone{Suffix: s.String("suffix")}))
 }
 
 func removeService(s *session) error {

@@ -21,6 +21,12 @@ func serviceControlCommands() []*cli.Command {
 		Flags:  controlFlags(),
 		Action: remote(func(s *session) error { return schedule(s, s.cluster.Stop, "stop", "stopped") }),
 	}, {
+		Name: "pause", ArgsUsage: "SERVICE...",
+		Usage:       "Pause services and those below them; start resumes them",
+		Description: "Each instance keeps its place, and runs its service's Snapshot.Pause script.",
+		Flags:       controlFlags(),
+		Action:      remote(func(s *session) error { return schedule(s, s.cluster.Pause, "pause", "paused") }),
+	}, {
 		Name: "restart", ArgsUsage: "SERVICE[/N]...",
 		Usage:  "Restart services and those below them, or single instances",
 		Flags:  append(controlFlags(), &cli.BoolFlag{Name: "rebalance", Usage: "place every instance afresh"}),

@@ -8,34 +8,47 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/urfave/cli/v2"
+
 	"serviced/domain"
+	"serviced/domain/api"
 )
 
-func editService(s *session) error {
-	match, err := s.findService(s.arg(0))
+func editorFlag() cli.Flag {
+	return &cli.StringFlag{Name: "editor", Aliases: []string{"e"}, Usage: "edit with this `COMMAND`"}
+}
+
+// draft is a text to edit.
+type draft struct {
+	text      string
+	extension string // of the file that the editor opens
+	command   string // saves a text from standard input
+	save      func(api.Document) error
+}
+
+func editService(s *session, service domain.Service) error {
+	text, err := formatJSON(service)
 	if err != nil {
 		return err
 	}
+	return s.edit(draft{text: text, extension: ".json", command: "serviced service edit " + service.ID, save: func(doc api.Document) error {
+		return s.report(s.cluster.EditService(s.ctx, service.ID, doc))
+	}})
+}
+
+func (s *session) edit(d draft) error {
 	if s.IsSet("editor") || isTerminal(s.App.Reader) {
-		return editInEditor(s, match.ID)
+		return s.editInEditor(d)
 	}
 	doc, err := s.readDocument("-")
 	if err != nil {
 		return err
 	}
-	return s.report(s.cluster.EditService(s.ctx, match.ID, doc))
+	return d.save(doc)
 }
 
-func editInEditor(s *session, id string) error {
-	service, err := s.cluster.Service(s.ctx, id)
-	if err != nil {
-		return err
-	}
-	before, err := formatJSON(service)
-	if err != nil {
-		return err
-	}
-	path, err := writeDraft(before)
+func (s *session) editInEditor(d draft) error {
+	path, err := writeDraft(d)
 	if err != nil {
 		return fmt.Errorf("make a file to edit: %w", err)
 	}
@@ -43,7 +56,7 @@ func editInEditor(s *session, id string) error {
 	editorErr := runEditor(s, path)
 	doc, err := s.readDocument(path)
 	switch {
-	case err == nil && string(doc.Content) == before:
+	case err == nil && string(doc.Content) == d.text:
 		if editorErr == nil {
 			s.notef("Nothing changed: the text was not edited.")
 		}
@@ -51,7 +64,7 @@ func editInEditor(s *session, id string) error {
 	case editorErr != nil:
 		err = editorErr
 	case err == nil:
-		err = s.report(s.cluster.EditService(s.ctx, id, doc))
+		err = d.save(doc)
 	}
 	switch domain.KindOf(err) {
 	case "":
@@ -59,17 +72,17 @@ func editInEditor(s *session, id string) error {
 	case domain.Conflict:
 		return fmt.Errorf("%w\nYour text is kept in %s", err, path)
 	default:
-		return fmt.Errorf("%w\nYour text is kept. When it is right, run: serviced service edit %s < %s", err, id, shellWord(path))
+		return fmt.Errorf("%w\nYour text is kept. When it is right, run: %s < %s", err, d.command, shellWord(path))
 	}
 }
 
 // writeDraft makes a file that only its owner can read, since a service may hold passwords.
-func writeDraft(text string) (string, error) {
-	file, err := os.CreateTemp("", "serviced-edit-*.json")
+func writeDraft(d draft) (string, error) {
+	file, err := os.CreateTemp("", "serviced-edit-*"+d.extension)
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(text)
+	_, err = file.WriteString(d.text)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(file.Name()))
 	}

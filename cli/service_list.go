@@ -32,7 +32,7 @@ func serviceTable() table[api.ServiceSummary] {
 		columns: []column[api.ServiceSummary]{
 			{"Name", func(s api.ServiceSummary) string { return s.Name }},
 			{"ServiceID", func(s api.ServiceSummary) string { return s.ID }},
-			{"Inst", func(s api.ServiceSummary) string { return strconv.Itoa(s.Instances) }},
+			{"Inst", instanceCount},
 			{"ImageID", func(s api.ServiceSummary) string { return s.ImageID }},
 			{"Pool", func(s api.ServiceSummary) string { return s.PoolID }},
 			{"DState", func(s api.ServiceSummary) string { return strconv.Itoa(int(s.DesiredState)) }},
@@ -42,6 +42,13 @@ func serviceTable() table[api.ServiceSummary] {
 			{"Path", func(s api.ServiceSummary) string { return s.Path }},
 		},
 	}
+}
+
+func instanceCount(s api.ServiceSummary) string {
+	if s.EveryHost {
+		return "every-host"
+	}
+	return strconv.Itoa(s.Instances)
 }
 
 func listServices(s *session) error {

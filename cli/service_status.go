@@ -14,17 +14,20 @@ import (
 )
 
 const (
-	statusFields    = "Name,ServiceID,Status,Uptime,RAM,Hostname,InSync,DockerID,Restarts,LastExit"
 	shortDockerID   = 12
 	maxNamedIndexes = 5
+	// An instance that has been restarted this often, and ended again this lately, is in a crash loop.
+	crashLoopRestarts = 2
+	crashLoopWindow   = time.Minute
 )
 
 func serviceStatusCommand() *cli.Command {
 	return &cli.Command{
 		Name: "status", ArgsUsage: "[SERVICE[/N]]",
-		Usage:  "Show each instance's state, and why it waits or fails",
-		Flags:  []cli.Flag{jsonFlag(), fieldsFlag(statusTable(time.Time{})), asciiFlag()},
-		Action: remote(serviceStatus),
+		Usage:       "Show each instance's state and health, and why it waits or fails",
+		Description: "With a SERVICE, each health check has a row.",
+		Flags:       []cli.Flag{jsonFlag(), fieldsFlag(statusTable(time.Time{})), asciiFlag()},
+		Action:      remote(serviceStatus),
 	}
 }
 
@@ -33,6 +36,16 @@ type statusRow struct {
 	name     string
 	service  *api.ServiceSummary
 	instance *api.Instance
+	check    string
+}
+
+// statusFields are the usual columns, but for the message.
+func statusFields(eachCheck bool) string {
+	checks := "HC Fail"
+	if eachCheck {
+		checks = "Healthcheck,Healthcheck Status"
+	}
+	return "Name,ServiceID,Status,Health," + checks + ",Uptime,RAM,Hostname,InSync,DockerID,Restarts,LastExit"
 }
 
 func statusTable(now time.Time) table[statusRow] {
@@ -53,12 +66,16 @@ func statusTable(now time.Time) table[statusRow] {
 		})
 	}
 	return table[statusRow]{
-		usual: statusFields + ",Message",
+		usual: statusFields(false) + ",Message",
 		empty: noServices,
 		columns: []column[statusRow]{
 			{"Name", func(r statusRow) string { return r.name }},
 			{"ServiceID", func(r statusRow) string { return r.service.ID }},
-			{"Status", statusRow.state},
+			{"Status", func(r statusRow) string { return r.state(now) }},
+			{"Health", ofInstance(func(i *api.Instance) string { return string(i.Health) })},
+			{"HC Fail", ofInstance(failedCheckMark)},
+			{"Healthcheck", func(r statusRow) string { return r.check }},
+			{"Healthcheck Status", statusRow.checkStatus},
 			{"Uptime", ofInstance(func(i *api.Instance) string { return uptime(i, now) })},
 			{"RAM", statusRow.memory},
 			{"Hostname", ofPlaced(func(i *api.Instance) string { return i.HostName })},
@@ -73,11 +90,66 @@ func statusTable(now time.Time) table[statusRow] {
 	}
 }
 
-func (r statusRow) state() string {
+// state is one word. It adds what the whole service is going through, where the instance's own state hides that.
+func (r statusRow) state(now time.Time) string {
+	whole := r.service.CurrentState
 	if r.instance == nil {
-		return r.service.CurrentState
+		return whole
 	}
-	return string(r.instance.State)
+	state := instanceState(r.instance, now)
+	if whole == api.ServiceUpdating || whole == api.ServicePausing && r.instance.State == domain.InstanceStarted {
+		state += "," + whole
+	}
+	return state
+}
+
+// instanceState names the troubles that a reported state leaves vague. An instance in a crash loop is at times started.
+func instanceState(i *api.Instance, now time.Time) string {
+	down := i.State == domain.InstanceRestarting
+	justBack := i.State == domain.InstanceStarted && i.Health == "" && i.LastExit != nil && now.Sub(i.LastExit.At) < crashLoopWindow
+	looping := i.Restarts >= crashLoopRestarts && (down || justBack)
+	switch {
+	case (down || looping) && i.LastExit != nil && i.LastExit.OutOfMemory:
+		return "out-of-memory"
+	case looping:
+		return "crash-loop"
+	case i.State == domain.InstanceFailed && strings.HasPrefix(i.Message, "pull "),
+		i.State == domain.InstancePulling && strings.Contains(i.Message, ": pull "):
+		return "pull-failed"
+	default:
+		return string(i.State)
+	}
+}
+
+func failedCheckMark(i *api.Instance) string {
+	for _, status := range i.Checks {
+		if status == domain.CheckFailed || status == domain.CheckTimeout {
+			return "X"
+		}
+	}
+	return ""
+}
+
+func (r statusRow) checkStatus() string {
+	if r.instance == nil {
+		return ""
+	}
+	return string(r.instance.Checks[r.check])
+}
+
+// perCheck repeats each instance's row for each of its health checks.
+func perCheck(rows []statusRow) []statusRow {
+	var all []statusRow
+	for _, row := range rows {
+		if row.instance == nil || len(row.instance.Checks) == 0 {
+			all = append(all, row)
+			continue
+		}
+		for _, row.check = range sortedKeys(row.instance.Checks) {
+			all = append(all, row)
+		}
+	}
+	return all
 }
 
 func (r statusRow) memory() string {
@@ -124,10 +196,18 @@ func serviceStatus(s *session) error {
 
 	// Messages are long. A terminal gets them below the table, and a script one line for each instance.
 	t, below := statusTable(time.Now()), isTerminal(s.App.Writer) && !s.IsSet("show-fields")
-	if below {
-		t.usual = statusFields
+	if t.usual = statusFields(s.NArg() > 0); !below {
+		t.usual += ",Message"
 	}
-	if err := t.print(s, statusRows(services, s.treeStyle())); err != nil {
+	columns, err := t.pick(s.String("show-fields"))
+	if err != nil {
+		return err
+	}
+	rows := statusRows(services, s.treeStyle())
+	if slices.ContainsFunc(titles(columns), func(title string) bool { return strings.HasPrefix(title, "Healthcheck") }) {
+		rows = perCheck(rows)
+	}
+	if err := t.print(s, rows); err != nil {
 		return err
 	}
 	if notes := statusNotes(services); below && len(notes) > 0 {
@@ -161,7 +241,7 @@ func statusRows(services []api.ServiceStatus, style treeStyle) []statusRow {
 		}
 		for j := range service.Status {
 			row := statusRow{name: service.Name, service: &service.ServiceSummary, instance: &service.Status[j]}
-			if service.Instances > 1 || len(service.Status) > 1 || row.instance.Index > 0 {
+			if service.Instances > 1 || service.EveryHost || len(service.Status) > 1 || row.instance.Index > 0 {
 				row.name += "/" + strconv.Itoa(row.instance.Index)
 			}
 			rows = append(rows, row)

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/urfave/cli/v2"
 
@@ -27,6 +28,8 @@ type session struct {
 	ctx     context.Context
 	cluster *client.Client // nil for a local command
 	warned  sync.Map
+	// staleReads counts the answers that were only the last known state.
+	staleReads atomic.Int64
 	// writeErr is the first failure to print a result, such as a full disk.
 	writeErr error
 }
@@ -78,6 +81,14 @@ func (s *session) write(text string) {
 	}
 }
 
+// writeText prints users' text: as it is for a program, and with its controls escaped for a terminal.
+func (s *session) writeText(text string) {
+	if isTerminal(s.App.Writer) {
+		text = escapeLines(text) + "\n"
+	}
+	s.write(text)
+}
+
 // linef prints one line of a result.
 func (s *session) linef(format string, args ...any) {
 	s.write(escape(fmt.Sprintf(format, args...)) + "\n")
@@ -97,7 +108,10 @@ func (s *session) warn(warnings ...string) {
 	}
 }
 
-func (s *session) warnStale(reason string) { s.warn("this is only the last known state: " + reason) }
+func (s *session) warnStale(reason string) {
+	s.staleReads.Add(1)
+	s.warn("this is only the last known state: " + reason)
+}
 
 // warnIgnored warns about flags that are accepted only so that existing scripts run.
 func (s *session) warnIgnored(why string, flags ...string) {

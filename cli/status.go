@@ -102,14 +102,18 @@ func masterColumns() []column[api.Master] {
 	}
 }
 
-// printStatusHosts lists all of a few hosts, and of many only those that are unwell.
+// printStatusHosts lists all of a few hosts, and of many only those that are unwell or cordoned.
 func printStatusHosts(s *session, all []api.Host) error {
 	shown := all
 	if len(all) > maxStatusHosts {
-		shown = slices.DeleteFunc(slices.Clone(all), func(h api.Host) bool { return h.State == api.HostUp && len(h.Problems) == 0 })
+		shown = slices.DeleteFunc(slices.Clone(all), func(h api.Host) bool { return hostState(h) == string(api.HostUp) && len(h.Problems) == 0 })
 		shown = shown[:min(len(shown), maxStatusHosts)]
 	}
-	columns, err := hostTable().pick("Name,ID,Pool,Addr,State,CPU,Memory,Instances")
+	fields := "Name,ID,Pool,Addr,State,CPU,Memory,Instances"
+	if slices.ContainsFunc(shown, func(h api.Host) bool { return len(h.Labels) > 0 }) {
+		fields += ",Labels"
+	}
+	columns, err := hostTable().pick(fields)
 	if err != nil {
 		return err
 	}
@@ -144,10 +148,10 @@ func printProblems(s *session, status api.Status) {
 	}
 }
 
-func hostStates(hosts []api.Host) map[api.HostState]int {
-	counts := map[api.HostState]int{}
+func hostStates(hosts []api.Host) map[string]int {
+	counts := map[string]int{}
 	for _, host := range hosts {
-		counts[host.State]++
+		counts[strings.Replace(hostState(host), ",", " and ", 1)]++
 	}
 	return counts
 }

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"serviced/domain/api"
-	"serviced/domain/template"
 	"serviced/web/client"
 )
 
@@ -24,7 +21,7 @@ func templateCommand() *cli.Command {
 			Action: listOrShow(templateTable(), (*client.Client).Templates, (*client.Client).Template),
 		}, {
 			Name: "add", ArgsUsage: "[FILE|DIR]",
-			Usage:  "Store a template from a JSON or YAML file, a directory or standard input",
+			Usage:  "Store a template from a JSON, YAML or Compose file, a directory or standard input",
 			Action: remote(addTemplate),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "TEMPLATE...",
@@ -40,11 +37,8 @@ func templateCommand() *cli.Command {
 			Action: remote(deployTemplate),
 		}, {
 			Name: "compile", ArgsUsage: "DIR|FILE",
-			Usage: "Check a template and print it as one JSON document, without a cluster",
-			Flags: []cli.Flag{
-				&cli.StringSliceFlag{Name: "map", KeepSpace: true, Usage: "replace an image, as `OLD,NEW`; may be repeated, and NEW may be empty"},
-				jsonFlag(),
-			},
+			Usage:  "Check a template or a Compose file and print it as one JSON document, without a cluster",
+			Flags:  []cli.Flag{mapFlag(), jsonFlag()},
 			Action: local(compileTemplate),
 		}},
 	}
@@ -68,35 +62,13 @@ func addTemplate(s *session) error {
 	if s.NArg() > 0 {
 		path = s.arg(0)
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
-		return addTemplateDirectory(s, path)
-	}
-	doc, err := s.readDocument(path)
+	source, err := s.readTemplate(path, nil)
 	if err != nil {
 		return err
 	}
-	return s.report(s.cluster.AddTemplate(s.ctx, doc))
-}
-
-func addTemplateDirectory(s *session, dir string) error {
-	compiled, err := s.compile(dir, nil)
-	if err != nil {
-		return err
-	}
-	doc := api.Document{Name: dir + " (compiled)", Content: []byte(compiled)}
-	result, err := s.cluster.AddTemplate(s.ctx, doc)
-	// Warnings about its lines only repeat those already given about the files.
-	result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool { return strings.HasPrefix(warning, doc.Name) })
+	result, err := s.cluster.AddTemplate(s.ctx, source.Document)
+	result.Warnings = source.news(result.Warnings)
 	return s.report(result, err)
-}
-
-func (s *session) compile(path string, images map[string]string) (string, error) {
-	compiled, warnings, err := template.Compile(path, images)
-	s.warn(warnings...)
-	if err != nil {
-		return "", err
-	}
-	return formatJSON(compiled)
 }
 
 func compileTemplate(s *session) error {

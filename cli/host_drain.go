@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+func hostPlacementCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name: "cordon", ArgsUsage: "HOST...",
+		Usage:  "Keep new instances off hosts; those that they have run on",
+		Action: remote(func(s *session) error { return s.forEachArg(s.cluster.CordonHost) }),
+	}, {
+		Name: "uncordon", ArgsUsage: "HOST...",
+		Usage:  "Let hosts take instances again, and end their drains",
+		Action: remote(func(s *session) error { return s.forEachArg(s.cluster.UncordonHost) }),
+	}, {
+		Name: "drain", ArgsUsage: "HOST",
+		Usage:       "Cordon a host, and move its instances to others",
+		Description: "A replacement starts first where the service allows that. An instance that fits nowhere else runs on, and the drain waits.",
+		Flags:       []cli.Flag{dryRunFlag(), waitFlag("return only when the host is empty, and meanwhile say why anything waits"), jsonFlag()},
+		Action:      remote(drainHost),
+	}, {
+		Name: "label", ArgsUsage: "HOST KEY=VALUE|KEY-...",
+		Usage:  "Set a host's labels with KEY=VALUE, and remove them with KEY-",
+		Action: remote(labelHost),
+	}}
+}
+
+// hostState is one word, such as "up,draining".
+func hostState(h api.Host) string {
+	switch {
+	case h.Draining && h.Instances == 0:
+		return string(h.State) + ",drained"
+	case h.Draining:
+		return string(h.State) + ",draining"
+	case h.Cordoned:
+		return string(h.State) + ",cordoned"
+	default:
+		return string(h.State)
+	}
+}
+
+func hostLabels(h api.Host) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(h.Labels)) {
+		pairs = append(pairs, key+"="+h.Labels[key])
+	}
+	return strings.Join(pairs, ",")
+}
+
+func labelHost(s *session) error {
+	labels, err := parseLabels(s.Args().Tail())
+	if err != nil {
+		return usageErrorf("%w", err)
+	}
+	return s.reportQuietly(s.cluster.ChangeHost(s.ctx, s.arg(0), api.HostChange{Labels: labels}))
+}
+
+// parseLabels gives nil for a label to remove.
+func parseLabels(words []string) (map[string]*string, error) {
+	labels := map[string]*string{}
+	for _, word := range words {
+		key, text, sets := strings.Cut(word, "=")
+		var value *string
+		switch {
+		case sets && text == "":
+			return nil, fmt.Errorf("%q has no value; to remove the label, write %s-", word, key)
+		case sets:
+			if err := domain.ValidateLabel(text); err != nil {
+				return nil, err
+			}
+			value = &text
+		case strings.HasSuffix(word, "-"):
+			key = strings.TrimSuffix(word, "-")
+		default:
+			return nil, fmt.Errorf("%q is neither KEY=VALUE nor KEY-", word)
+		}
+		if err := domain.ValidateLabel(key); err != nil {
+			return nil, err
+		}
+		if _, repeated := labels[key]; repeated {
+			return nil, fmt.Errorf("the label %q is given twice", key)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+// reportMoves prints what a drain or a rebalance does.
+func (s *session) reportMoves(outcome api.Outcome, nothing string) error {
+	s.warn(outcome.Warnings...)
+	if s.Bool("json") {
+		return s.printJSON(outcome)
+	}
+	s.printOutcome(outcome, nothing)
+	return nil
+}
+
+func drainHost(s *session) error {
+	if err := s.checkChangeFlags(); err != nil {
+		return err
+	}
+	host, err := s.cluster.Host(s.ctx, s.arg(0))
+	if err != nil {
+		return err
+	}
+	outcome, err := s.cluster.DrainHost(s.ctx, host.ID, api.DryRun{DryRun: s.Bool("dry-run")})
+	if err != nil {
+		return err
+	}
+	if err := s.reportMoves(outcome, "Nothing more to move off "+host.Name); err != nil || s.Bool("dry-run") {
+		return err
+	}
+	if s.Bool("wait") {
+		return s.awaitDrain(host.ID, shellWord(s.arg(0)))
+	}
+	s.notef("%s takes no instances until you run: serviced host uncordon %s", host.Name, shellWord(s.arg(0)))
+	return nil
+}
+
+func (s *session) awaitDrain(id, typed string) error {
+	var shown progress
+	return s.poll("the drain carries on. End it with: serviced host uncordon "+typed, func() (bool, error) {
+		host, err := fresh(s, func() (api.Host, error) { return s.cluster.Host(s.ctx, id) })
+		switch {
+		case err != nil:
+			return false, err
+		case !host.Draining:
+			return true, fmt.Errorf("%s was uncordoned, which ended its drain; it has %d instance(s)", host.Name, host.Instances)
+		case host.Instances == 0:
+			s.notef("%s is drained. When it is fit for work again, run: serviced host uncordon %s", host.Name, typed)
+			return true, nil
+		}
+		services, err := s.cluster.ServiceStatus(s.ctx, "")
+		if err == nil {
+			shown.show(s, drainLines(host, services))
+		}
+		return false, err
+	})
+}
+
+// drainLines says what is left on a host, and what is said of those instances and of their replacements.
+func drainLines(host api.Host, services []api.ServiceStatus) []string {
+	left := fmt.Sprintf("%s: %d instance(s) left", host.Name, host.Instances)
+	if host.State != api.HostUp {
+		left += "; the host is " + string(host.State)
+	}
+	var concerned []api.ServiceStatus
+	for _, service := range services {
+		here := map[int]bool{}
+		for _, instance := range service.Status {
+			here[instance.Index] = here[instance.Index] || instance.HostID == host.ID
+		}
+		service.Status = slices.DeleteFunc(slices.Clone(service.Status), func(i api.Instance) bool { return !here[i.Index] })
+		for i := range service.Status {
+			if instance := &service.Status[i]; instance.HostID != host.ID && instance.Health != domain.Healthy {
+				instance.Message = cmp.Or(instance.Message, "its replacement on "+instance.HostName+" is not healthy yet")
+			}
+		}
+		concerned = append(concerned, service)
+	}
+	return append([]string{left}, statusNotes(concerned)...)
+}

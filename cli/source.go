@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/domain/template"
+)
+
+func mapFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "map", KeepSpace: true, Usage: "replace an image, as `OLD,NEW`; may be repeated, and NEW may be empty"}
+}
+
+// source is a template, ready to send.
+type source struct {
+	api.Document
+	compiled bool
+}
+
+// news drops a master's warnings about the lines of a compiled template, which repeat those given about its files.
+func (src source) news(warnings []string) []string {
+	return slices.DeleteFunc(warnings, func(warning string) bool { return src.compiled && strings.HasPrefix(warning, src.Name) })
+}
+
+// readTemplate leaves a template's file as it was saved if it can, so that a master's faults name its lines.
+func (s *session) readTemplate(path string, images map[string]string) (source, error) {
+	if len(images) == 0 && !isDirectory(path) {
+		doc, err := s.readDocument(path)
+		return source{Document: doc}, err
+	}
+	compiled, err := s.compile(path, images)
+	if path == "-" {
+		path = "stdin"
+	}
+	return source{Document: api.Document{Name: path + " (compiled)", Content: []byte(compiled)}, compiled: true}, err
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
+}
+
+// compile reads a template or a Compose file, and gives it as JSON.
+func (s *session) compile(path string, images map[string]string) (string, error) {
+	var t *domain.Template
+	var warnings []string
+	var err error
+	switch {
+	case path == "-":
+		var doc api.Document
+		if doc, err = s.readDocument(path); err == nil {
+			t, warnings, err = template.Parse(doc.Name, doc.Content)
+		}
+	default:
+		t, warnings, err = template.Compile(path, images)
+		images = nil
+	}
+	s.warn(warnings...)
+	if err != nil {
+		return "", err
+	}
+	if len(images) > 0 {
+		t.ID = "" // it is a hash of what is about to change
+		s.warn(mapImages(t, images)...)
+	}
+	return formatJSON(t)
+}
+
+// mapImages does for a template that is already read what template.Compile does as it reads.
+func mapImages(t *domain.Template, images map[string]string) (warnings []string) {
+	used := map[string]bool{}
+	var walk func([]domain.Definition)
+	walk = func(definitions []domain.Definition) {
+		for i := range definitions {
+			def := &definitions[i]
+			if image, mapped := images[def.ImageID]; mapped {
+				used[def.ImageID], def.ImageID = true, image
+				if image == "" && def.Command == "" {
+					warnings = append(warnings, fmt.Sprintf("the image of %s is mapped to nothing and it has no Command, so it runs nothing", def.Name))
+				}
+			}
+			walk(def.Services)
+		}
+	}
+	walk(t.Services)
+	for _, image := range sortedKeys(images) {
+		if !used[image] {
+			warnings = append(warnings, fmt.Sprintf("no service has the image %q, so mapping it does nothing", image))
+		}
+	}
+	return warnings
+}
