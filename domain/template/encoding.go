@@ -10,6 +10,24 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
+// ReadText turns a file as an editor saved it into UTF-8, as Parse does. An error is of type Faults.
+func ReadText(name string, content []byte) (text []byte, warnings []string, err error) {
+	r := new(report)
+	text, _ = readText(r, name, content)
+	return text, r.warningLines(), r.err()
+}
+
+func readText(r *report, name string, content []byte) (text []byte, ok bool) {
+	text, guessedAt, err := toUTF8(content)
+	if guessedAt > 0 {
+		r.warnIn(name, guessedAt, "the file is not UTF-8, and was read as Windows-1252")
+	}
+	if err != nil {
+		r.faultIn(name, err.line, "%s", err.message)
+	}
+	return text, err == nil
+}
+
 // toUTF8 turns a file as an editor saved it into UTF-8, with no byte-order mark and with lines that end in LF.
 // If some bytes had to be taken for Windows-1252, guessedAt is the line of the first.
 func toUTF8(content []byte) (text []byte, guessedAt int, fault *syntaxError) {

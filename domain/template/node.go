@@ -94,14 +94,11 @@ func readDocument(r *report, name string, content []byte) *document {
 		r.faultIn(name, 0, "the file is larger than %d MiB", maxDocumentBytes>>20)
 		return nil
 	}
-	content, guessedAt, err := toUTF8(content)
-	if guessedAt > 0 {
-		r.warnIn(name, guessedAt, "the file is not UTF-8, and was read as Windows-1252")
+	content, ok := readText(r, name, content)
+	if !ok {
+		return nil
 	}
-	var root *node
-	if err == nil {
-		root, err = readValues(name, content)
-	}
+	root, err := readValues(name, content)
 	if err != nil {
 		r.faultIn(name, err.line, "%s", err.message)
 		return nil

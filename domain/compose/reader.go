@@ -1,0 +1,192 @@
+package compose
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"serviced/domain/template"
+)
+
+const maxFileBytes = 2 << 20
+
+// reader reads one project, and gathers all that is wrong with it. A key is a path joined by dots, such as services.web.image.
+type reader struct {
+	sources          []source
+	faults, warnings template.Faults
+	notes            []string // warnings that are already worded
+}
+
+// source is a Compose file. Its content is what the library is given, and its documents keep the author's lines.
+type source struct {
+	name      string
+	content   []byte
+	documents []*yaml.Node
+}
+
+func (r *reader) fault(key, format string, args ...any) {
+	r.faults = append(r.faults, r.at(key, fmt.Sprintf(format, args...)))
+}
+
+func (r *reader) warn(key, format string, args ...any) {
+	r.warnings = append(r.warnings, r.at(key, fmt.Sprintf(format, args...)))
+}
+
+func (r *reader) faultIn(file string, line int, format string, args ...any) {
+	r.faults = append(r.faults, template.Fault{File: file, Line: line, Message: fmt.Sprintf(format, args...)})
+}
+
+// at finds the file and the line that come nearest to a key.
+func (r *reader) at(key, message string) template.Fault {
+	found, shortest := template.Fault{File: r.sources[0].name, Key: key, Message: message}, len(key)
+	for _, s := range r.sources {
+		for _, document := range s.documents {
+			if rest, line := descend(document, key); line > 0 && len(rest) <= shortest {
+				found.File, found.Line, shortest = s.name, line, len(rest)
+			}
+		}
+	}
+	return found
+}
+
+// descend follows a key as far as it leads, and gives what is left of it and the line reached.
+func descend(n *yaml.Node, key string) (rest string, line int) {
+	for name, value := range members(n) {
+		for _, spelling := range []string{name.Value, "[" + name.Value + "]", "[" + strconv.Quote(name.Value) + "]"} {
+			spelling = strings.TrimPrefix(spelling, unknownPrefix)
+			if spelling == "" || len(key) < len(spelling) || !strings.EqualFold(key[:len(spelling)], spelling) {
+				continue
+			}
+			if after := key[len(spelling):]; after == "" || after[0] == '.' || after[0] == '[' {
+				rest, line = descend(value, strings.TrimPrefix(after, "."))
+				if line == 0 {
+					line = name.Line
+				}
+				return rest, line
+			}
+		}
+	}
+	return key, 0
+}
+
+func resolved(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// members gives the keys and values of a map, and then those merged into it. The keys of a list are its indexes.
+func members(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		if n.Kind == yaml.SequenceNode {
+			for i, item := range n.Content {
+				if !yield(&yaml.Node{Value: strconv.Itoa(i), Line: item.Line}, resolved(item)) {
+					return
+				}
+			}
+			return
+		}
+		seen := map[*yaml.Node]bool{}
+		for queue := []*yaml.Node{n}; len(queue) > 0; queue = queue[1:] {
+			next := resolved(queue[0])
+			if seen[next] {
+				continue
+			}
+			if seen[next] = true; next.Kind == yaml.SequenceNode {
+				queue = append(queue, next.Content...)
+				continue
+			}
+			for pair := range slices.Chunk(next.Content, 2) {
+				if pair[0].ShortTag() == "!!merge" {
+					queue = append(queue, pair[1])
+				} else if !yield(pair[0], resolved(pair[1])) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *reader) addSource(name string) {
+	content, ok := r.text(name)
+	if !ok {
+		return
+	}
+	documents, err := parseYAML(content)
+	if err != nil {
+		// The reader of templates finds the line, and knows the usual slips.
+		_, _, explained := template.Parse("compose.yaml", content)
+		if faults, ok := errors.AsType[template.Faults](explained); ok {
+			r.faultIn(name, faults[0].Line, "%s", faults[0].Message)
+		} else {
+			r.faultIn(name, 0, "%v", err)
+		}
+		return
+	}
+	s := source{name: name, content: content, documents: documents}
+	if len(documents) == 0 {
+		r.faultIn(name, 0, "the file is empty")
+	} else if err := r.review(&s); err != nil {
+		r.faultIn(name, 0, "%v", err)
+	}
+	r.sources = append(r.sources, s)
+}
+
+// parseYAML gives the body of each document that has one.
+func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return bodies, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(document.Content) > 0 && document.Content[0].ShortTag() != "!!null" {
+			bodies = append(bodies, document.Content[0])
+		}
+	}
+}
+
+// text reads a file in whatever encoding an editor saved it.
+func (r *reader) text(name string) ([]byte, bool) {
+	content, err := readFile(name)
+	if err != nil {
+		r.faultIn(name, 0, "cannot be read: %v", err)
+		return nil, false
+	}
+	content, warnings, err := template.ReadText(name, content)
+	r.notes = append(r.notes, warnings...)
+	if faults, ok := errors.AsType[template.Faults](err); ok {
+		r.faults = append(r.faults, faults...)
+	}
+	return content, err == nil
+}
+
+// readFile refuses a pipe or a device, which might never end. Its error does not name the file.
+func readFile(name string) (content []byte, err error) {
+	switch info, err := os.Stat(name); {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
+	}
+	content, err = os.ReadFile(name)
+	if known, ok := errors.AsType[*fs.PathError](err); ok {
+		err = known.Err
+	}
+	return content, err
+}
+
+func keysOf[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }
