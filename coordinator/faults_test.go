@@ -11,14 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serviced/coordinator"
+	"serviced/internal/testbed"
 )
 
 // behindProxy returns a tree on the shared server, and a second session that reaches it through a proxy.
-func behindProxy(t *testing.T, timeout time.Duration) (*tree, *proxy, coordinator.Session) {
+func behindProxy(t *testing.T, timeout time.Duration) (*tree, *testbed.Proxy, coordinator.Session) {
 	t.Parallel()
 	z := sharedZooKeeper(t)
-	tr, p := onZooKeeper(t, z), newProxy(t, z.Addrs()[0])
-	return tr, p, tr.connectTo(backendAt(t, timeout, p.addr()), owner)
+	tr, p := onZooKeeper(t, z), testbed.NewProxy(t, z.Addrs()[0])
+	return tr, p, tr.connectTo(backendAt(t, timeout, p.Addr()), owner)
 }
 
 func awaitDown(t *testing.T, s coordinator.Session) {
@@ -37,15 +38,15 @@ func TestASessionOutlivesItsConnection(t *testing.T) {
 	require.NoError(t, err)
 	before, changed := s.Link()
 
-	p.set(refusing)
+	p.Set(testbed.Refusing)
 	receive(t, changed)
 	_, err = s.Get(tr.ctx, tr.root, nil)
 	assert.ErrorIs(t, err, coordinator.ErrUnavailable)
-	assert.ErrorContains(t, err, p.addr())
+	assert.ErrorContains(t, err, p.Addr())
 	assert.ErrorIs(t, s.Commit(tr.ctx, tr.create("never", "")), coordinator.ErrUnavailable)
 	assert.ErrorIs(t, coordinator.AwaitLink(cancelled(tr.ctx), s), coordinator.ErrUnavailable)
 
-	p.set(fair)
+	p.Set(testbed.Fair)
 	require.NoError(t, coordinator.AwaitLink(tr.ctx, s))
 	after, _ := s.Link()
 	assert.Greater(t, after.Count, before.Count)
@@ -58,7 +59,7 @@ func TestASessionOutlivesItsConnection(t *testing.T) {
 
 func TestCallsOnASilentLinkHonourTheirContextAndAreNeverSentLater(t *testing.T) {
 	tr, p, s := behindProxy(t, lasting)
-	p.set(blackHole)
+	p.Set(testbed.BlackHole)
 	ctx, cancel := context.WithTimeout(tr.ctx, 300*time.Millisecond)
 	defer cancel()
 	var commits []<-chan error
@@ -71,14 +72,14 @@ func TestCallsOnASilentLinkHonourTheirContextAndAreNeverSentLater(t *testing.T) 
 		assert.ErrorIs(t, receive(t, result), context.DeadlineExceeded)
 	}
 
-	p.set(refusing)
+	p.Set(testbed.Refusing)
 	awaitDown(t, s)
-	p.set(fair)
+	p.Set(testbed.Fair)
 	require.NoError(t, coordinator.AwaitLink(tr.ctx, s))
 	require.NoError(t, s.Commit(tr.ctx))
 	assert.Empty(t, tr.list(""))
 
-	p.set(blackHole)
+	p.Set(testbed.BlackHole)
 	assert.NoError(t, receive(t, inBackground(func() error { s.Close(); return nil })))
 }
 
@@ -86,7 +87,7 @@ func TestALeaderCutOffPastExpiryLandsNoWrite(t *testing.T) {
 	tr, p, s := behindProxy(t, brief)
 	e := newElection(tr)
 	term := tr.claim(e, s, "old")
-	p.set(blackHole)
+	p.Set(testbed.BlackHole)
 	writing := inBackground(func() error {
 		for {
 			switch err := term.Commit(tr.ctx, tr.set("work", "old")); {
@@ -99,7 +100,7 @@ func TestALeaderCutOffPastExpiryLandsNoWrite(t *testing.T) {
 	})
 	tr.awaitGone("seat")
 	tr.claim(e, tr, "new")
-	p.set(fair)
+	p.Set(testbed.Fair)
 
 	assert.ErrorIs(t, receive(t, writing), coordinator.ErrDeposed)
 	assert.True(t, closed(term.Done()))
@@ -111,7 +112,7 @@ func TestALeaderCutOffPastExpiryLandsNoWrite(t *testing.T) {
 
 func TestASessionWithNoServerIsGivenUp(t *testing.T) {
 	tr, p, s := behindProxy(t, time.Second)
-	p.set(blackHole)
+	p.Set(testbed.BlackHole)
 	receive(t, s.Done())
 	err := s.Commit(tr.ctx)
 	assert.ErrorIs(t, err, coordinator.ErrSessionEnded)
@@ -121,22 +122,22 @@ func TestASessionWithNoServerIsGivenUp(t *testing.T) {
 func TestASilentServerDoesNotHideAHealthyOne(t *testing.T) {
 	t.Parallel()
 	z := sharedZooKeeper(t)
-	tr, silent, healthy := onZooKeeper(t, z), newProxy(t, z.Addrs()[0]), newProxy(t, z.Addrs()[0])
-	healthy.set(refusing)
+	tr, silent, healthy := onZooKeeper(t, z), testbed.NewProxy(t, z.Addrs()[0]), testbed.NewProxy(t, z.Addrs()[0])
+	healthy.Set(testbed.Refusing)
 	// The library alone would wait on the silent one for longer than the session lasts.
-	s := tr.connectTo(backendAt(t, 6*time.Second, silent.addr(), healthy.addr()), owner)
-	silent.set(refusing)
+	s := tr.connectTo(backendAt(t, 6*time.Second, silent.Addr(), healthy.Addr()), owner)
+	silent.Set(testbed.Refusing)
 	awaitDown(t, s)
-	silent.set(blackHole)
-	tries := silent.accepted.Load()
-	eventually(t, func() bool { return silent.accepted.Load() > tries })
-	healthy.set(fair)
+	silent.Set(testbed.BlackHole)
+	tries := silent.Accepted()
+	eventually(t, func() bool { return silent.Accepted() > tries })
+	healthy.Set(testbed.Fair)
 	assert.NoError(t, coordinator.AwaitLink(tr.ctx, s))
 }
 
 func TestALostReplyIsUncertain(t *testing.T) {
 	tr, p, s := behindProxy(t, lasting)
-	p.plan(mishap{kind: lostReply})
+	p.Plan(testbed.Mishap{Kind: testbed.LostReply})
 	err := s.Commit(tr.ctx, tr.create("a", ""))
 	assert.ErrorIs(t, err, coordinator.ErrUncertain)
 	assert.NotErrorIs(t, err, coordinator.ErrUnavailable)
@@ -144,20 +145,20 @@ func TestALostReplyIsUncertain(t *testing.T) {
 }
 
 func TestCommitOnceLearnsTheOutcome(t *testing.T) {
-	reply, request := mishap{kind: lostReply}, mishap{kind: lostRequest}
-	for name, mishaps := range map[string][]mishap{
+	reply, request := testbed.Mishap{Kind: testbed.LostReply}, testbed.Mishap{Kind: testbed.LostRequest}
+	for name, mishaps := range map[string][]testbed.Mishap{
 		"reply": {reply}, "request": {request}, "request, reply": {request, reply}, "reply, reply, request": {reply, reply, request},
 	} {
 		t.Run("applied/"+name, func(t *testing.T) {
 			tr, p, s := behindProxy(t, lasting)
-			p.plan(mishaps...)
+			p.Plan(mishaps...)
 			require.NoError(t, coordinator.CommitOnce(tr.ctx, sessions(s), tr.create("receipt", ""), tr.set("", "once")))
 			assert.EqualValues(t, 1, tr.node("").Version)
-			assert.Zero(t, p.pending())
+			assert.Zero(t, p.Pending())
 		})
 		t.Run("refused/"+name, func(t *testing.T) {
 			tr, p, s := behindProxy(t, lasting)
-			p.plan(mishaps...)
+			p.Plan(mishaps...)
 			err := coordinator.CommitOnce(tr.ctx, sessions(s), tr.create("receipt", ""), tr.set("", "never"), tr.check("none"))
 			requireRefusal(t, err, 1, coordinator.ErrNoNode)
 			assert.Zero(t, tr.node("").Version)
@@ -167,7 +168,7 @@ func TestCommitOnceLearnsTheOutcome(t *testing.T) {
 
 func TestCommitOnceAcrossSessions(t *testing.T) {
 	tr, p, s := behindProxy(t, lasting)
-	p.plan(mishap{kind: lostReply, meanwhile: func(func()) { s.Close() }})
+	p.Plan(testbed.Mishap{Kind: testbed.LostReply, Meanwhile: func(func()) { s.Close() }})
 	require.NoError(t, coordinator.CommitOnce(tr.ctx, sessions(s, s, tr), tr.create("receipt", ""), tr.set("", "once")))
 	assert.EqualValues(t, 1, tr.node("").Version)
 }
@@ -176,7 +177,7 @@ func TestCommitOnceStillInDoubt(t *testing.T) {
 	tr, p, s := behindProxy(t, lasting)
 	ctx, cancel := context.WithCancel(tr.ctx)
 	defer cancel()
-	p.plan(mishap{kind: lostReply, meanwhile: func(func()) { p.set(refusing) }})
+	p.Plan(testbed.Mishap{Kind: testbed.LostReply, Meanwhile: func(func()) { p.Set(testbed.Refusing) }})
 	asked := 0
 	err := coordinator.CommitOnce(ctx, func(context.Context) (coordinator.Session, error) {
 		if asked++; asked > 1 {
@@ -203,10 +204,8 @@ func TestCommitOnceIsNotContradictedByALateRequest(t *testing.T) {
 	begin := func(t *testing.T) (tr *tree, s coordinator.Session, arrive func()) {
 		tr, p, s := behindProxy(t, lasting)
 		late := make(chan func(), 1)
-		p.plan(mishap{kind: lateRequest, meanwhile: func(deliver func()) {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.weather = refusing // a reconnect would make the server drop the old connection
+		p.Plan(testbed.Mishap{Kind: testbed.LateRequest, Meanwhile: func(deliver func()) {
+			p.RefuseNew() // a reconnect would make the server drop the old connection
 			late <- deliver
 		}})
 		return tr, s, func() {
@@ -235,23 +234,23 @@ func TestCommitOnceIsNotContradictedByALateRequest(t *testing.T) {
 }
 
 func TestClaimAndResignSurviveLostMessages(t *testing.T) {
-	for name, kind := range map[string]mishapKind{"reply": lostReply, "request": lostRequest} {
+	for name, kind := range map[string]testbed.MishapKind{"reply": testbed.LostReply, "request": testbed.LostRequest} {
 		t.Run(name, func(t *testing.T) {
 			tr, p, s := behindProxy(t, lasting)
 			e := newElection(tr)
-			p.plan(mishap{kind: kind})
+			p.Plan(testbed.Mishap{Kind: kind})
 			term := tr.claim(e, s, "mine")
 			require.NoError(t, term.Commit(tr.ctx, tr.set("work", "")))
 
-			p.plan(mishap{kind: kind})
+			p.Plan(testbed.Mishap{Kind: kind})
 			require.NoError(t, term.Resign(tr.ctx))
 			tr.claim(e, tr, "theirs")
 
-			p.plan(mishap{kind: kind})
+			p.Plan(testbed.Mishap{Kind: kind})
 			_, err := e.Claim(tr.ctx, s, nil)
 			assert.ErrorIs(t, err, coordinator.ErrHeld)
 			assert.Len(t, tr.list("terms"), 1)
-			assert.Zero(t, p.pending())
+			assert.Zero(t, p.Pending())
 		})
 	}
 }
@@ -260,7 +259,7 @@ func TestARepeatedResignationSparesTheSuccessor(t *testing.T) {
 	tr, p, s := behindProxy(t, lasting)
 	e := newElection(tr)
 	term := tr.claim(e, s, "old")
-	p.plan(mishap{kind: lostReply, meanwhile: func(func()) {
+	p.Plan(testbed.Mishap{Kind: testbed.LostReply, Meanwhile: func(func()) {
 		_, err := e.Claim(tr.ctx, tr, []byte("new"))
 		assert.NoError(t, err)
 	}})
@@ -273,7 +272,7 @@ func TestNoSeatStaysHeldOnceItsCallerHasGivenUp(t *testing.T) {
 	e := newElection(tr)
 	heal := func() {
 		tr.node("seat")
-		p.set(fair)
+		p.Set(testbed.Fair)
 		tr.awaitGone("seat")
 		assert.Empty(t, tr.list("terms"))
 		require.NoError(t, coordinator.AwaitLink(tr.ctx, s), "it was resigned, and did not expire")
@@ -281,13 +280,13 @@ func TestNoSeatStaysHeldOnceItsCallerHasGivenUp(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(tr.ctx)
 	defer cancel()
-	p.plan(mishap{kind: lostReply, meanwhile: func(func()) { p.set(refusing); cancel() }})
+	p.Plan(testbed.Mishap{Kind: testbed.LostReply, Meanwhile: func(func()) { p.Set(testbed.Refusing); cancel() }})
 	_, err := e.Claim(ctx, s, nil)
 	require.ErrorIs(t, err, context.Canceled)
 	heal()
 
 	term := tr.claim(e, s, "")
-	p.set(refusing)
+	p.Set(testbed.Refusing)
 	awaitDown(t, s)
 	require.ErrorIs(t, term.Resign(ctx), coordinator.ErrUnavailable)
 	heal()
@@ -302,14 +301,14 @@ func TestMirrorCatchesUpOnWhatItMissed(t *testing.T) {
 	for round := range 5 {
 		c.fresh(s)
 		c.applied()
-		p.set(blackHole) // the server sends the notifications, and forgets the watches
+		p.Set(testbed.BlackHole) // the server sends the notifications, and forgets the watches
 		next := strconv.Itoa(round)
 		tr.do(tr.remove("d/"+last), tr.create("d/"+next, "new"), tr.create("lists/x/"+next, ""))
-		p.set(refusing)
+		p.Set(testbed.Refusing)
 		awaitDown(t, s)
 		require.ErrorIs(t, c.Settle(tr.ctx), coordinator.ErrUnavailable)
 
-		p.set(fair)
+		p.Set(testbed.Fair)
 		require.NoError(t, coordinator.AwaitLink(tr.ctx, s))
 		require.NoError(t, c.Settle(tr.ctx))
 		require.ElementsMatch(t, []string{"d/" + last, "d/" + next, "lists/x"}, c.applied())

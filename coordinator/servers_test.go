@@ -102,8 +102,8 @@ func TestZooKeeperRestartedRestoredAndWiped(t *testing.T) {
 	ran := c.run(tr.Session)
 	c.fresh(tr)
 	c.applied()
-	p := newProxy(t, z.Addrs()[0])
-	witness := tr.connectTo(backendAt(t, lasting, p.addr()), owner)
+	p := testbed.NewProxy(t, z.Addrs()[0])
+	witness := tr.connectTo(backendAt(t, lasting, p.Addr()), owner)
 
 	before, _ := tr.Link()
 	backup, err := z.Backup()
@@ -122,8 +122,8 @@ func TestZooKeeperRestartedRestoredAndWiped(t *testing.T) {
 	require.ErrorIs(t, receive(t, ran), coordinator.ErrSessionEnded)
 	require.NoError(t, z.Restore(backup))
 	require.NoError(t, z.Start())
-	tries := p.accepted.Load()
-	eventually(t, func() bool { return p.accepted.Load() > tries+1 })
+	tries := p.Accepted()
+	eventually(t, func() bool { return p.Accepted() > tries+1 })
 	require.ErrorIs(t, witness.Commit(tr.ctx), coordinator.ErrUnavailable, "a session does not go back in time")
 	witness.Close()
 

@@ -1,4 +1,4 @@
-package coordinator_test
+package testbed
 
 import (
 	"encoding/binary"
@@ -8,52 +8,54 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
-// weather is how a proxy treats all traffic.
-type weather int
+// Weather is how a proxy treats all traffic.
+type Weather int
 
+// The kinds of weather.
 const (
-	fair      weather = iota
-	refusing          // it hangs up on everyone
-	blackHole         // it accepts connections, and carries nothing on them or on the old ones
+	Fair      Weather = iota
+	Refusing          // it hangs up on everyone
+	BlackHole         // it accepts connections, and carries nothing on them or on the old ones
 )
 
-// mishap is what a proxy does to one commit. Each ends with the client's connection cut.
-type mishap struct {
-	kind mishapKind
-	// meanwhile runs before the cut. For a late request, deliver sends it on and waits for the server's answer.
-	meanwhile func(deliver func())
+// Mishap is what a proxy does to one commit. Each ends with the client's connection cut.
+type Mishap struct {
+	Kind MishapKind
+	// Meanwhile runs before the cut. For a late request, deliver sends it on and waits for the server's answer.
+	Meanwhile func(deliver func())
 }
 
-type mishapKind int
+// MishapKind is what is lost, or late.
+type MishapKind int
 
+// The kinds of mishap.
 const (
-	lostReply mishapKind = iota
-	lostRequest
-	lateRequest
+	LostReply MishapKind = iota
+	LostRequest
+	LateRequest
 )
 
-// proxy stands between clients and one ZooKeeper server, and breaks things on demand.
-type proxy struct {
+// Proxy stands between clients and one ZooKeeper server, and breaks things on demand.
+type Proxy struct {
 	listener net.Listener
 	target   string
 	wg       sync.WaitGroup
 	accepted atomic.Int64
 
 	mu      sync.Mutex
-	weather weather
-	mishaps []mishap
+	weather Weather
+	mishaps []Mishap
 	conns   []net.Conn
 	stopped bool
 }
 
-func newProxy(t *testing.T, target string) *proxy {
+// NewProxy starts a proxy on loopback that lasts for the test.
+func NewProxy(t testing.TB, target string) *Proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	p := &proxy{listener: listener, target: target}
+	Require(t, err)
+	p := &Proxy{listener: listener, target: target}
 	p.wg.Go(func() {
 		for {
 			client, err := listener.Accept()
@@ -69,20 +71,31 @@ func newProxy(t *testing.T, target string) *proxy {
 		p.mu.Lock()
 		p.stopped = true
 		p.mu.Unlock()
-		p.set(refusing)
+		p.Set(Refusing)
 		p.wg.Wait()
 	})
 	return p
 }
 
-func (p *proxy) addr() string { return p.listener.Addr().String() }
+// Accepted counts the connections that clients have made.
+func (p *Proxy) Accepted() int64 { return p.accepted.Load() }
 
-// set changes the weather. Connections outlast only a change to a black hole.
-func (p *proxy) set(w weather) {
+// RefuseNew is Set(Refusing), except that the open connections stay open.
+func (p *Proxy) RefuseNew() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.weather = Refusing
+}
+
+// Addr is the HOST:PORT for clients.
+func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Set changes the weather. Connections outlast only a change to a black hole.
+func (p *Proxy) Set(w Weather) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.weather = w
-	if w != blackHole {
+	if w != BlackHole {
 		for _, conn := range p.conns {
 			_ = conn.Close()
 		}
@@ -90,20 +103,21 @@ func (p *proxy) set(w weather) {
 	}
 }
 
-// plan queues mishaps for the next commits, one each.
-func (p *proxy) plan(mishaps ...mishap) {
+// Plan queues mishaps for the next commits, one each.
+func (p *Proxy) Plan(mishaps ...Mishap) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.mishaps = append(p.mishaps, mishaps...)
 }
 
-func (p *proxy) pending() int {
+// Pending counts the mishaps that have yet to happen.
+func (p *Proxy) Pending() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(p.mishaps)
 }
 
-func (p *proxy) nextMishap() (m mishap, ok bool) {
+func (p *Proxy) nextMishap() (m Mishap, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ok = len(p.mishaps) > 0; ok {
@@ -112,16 +126,16 @@ func (p *proxy) nextMishap() (m mishap, ok bool) {
 	return m, ok
 }
 
-func (p *proxy) carries() bool {
+func (p *Proxy) carries() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.weather == fair
+	return p.weather == Fair
 }
 
-func (p *proxy) admit(conn net.Conn) bool {
+func (p *Proxy) admit(conn net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.weather == refusing || p.stopped {
+	if p.weather == Refusing || p.stopped {
 		_ = conn.Close()
 		return false
 	}
@@ -129,7 +143,7 @@ func (p *proxy) admit(conn net.Conn) bool {
 	return true
 }
 
-func (p *proxy) serve(client net.Conn) {
+func (p *Proxy) serve(client net.Conn) {
 	if !p.admit(client) {
 		return
 	}
@@ -138,14 +152,14 @@ func (p *proxy) serve(client net.Conn) {
 	if err != nil || !p.admit(server) {
 		return
 	}
-	r := &relay{proxy: p, client: client, server: server, answered: make(chan struct{})}
+	r := &relay{Proxy: p, client: client, server: server, answered: make(chan struct{})}
 	p.wg.Go(r.replies)
 	r.requests()
 }
 
 // relay is one connection through a proxy.
 type relay struct {
-	*proxy
+	*Proxy
 	client, server net.Conn
 	doomed         atomic.Uint32 // the number of the call whose reply goes no further
 	answered       chan struct{}
@@ -172,22 +186,22 @@ func (r *relay) requests() {
 	}
 }
 
-func (r *relay) suffer(m mishap, request []byte) {
+func (r *relay) suffer(m Mishap, request []byte) {
 	deliver := func() {
 		r.doomed.Store(binary.BigEndian.Uint32(request[4:]))
 		_, _ = r.server.Write(request)
 		<-r.answered
 		_ = r.server.Close()
 	}
-	switch m.kind {
-	case lostReply:
+	switch m.Kind {
+	case LostReply:
 		deliver()
-	case lostRequest:
+	case LostRequest:
 		_ = r.server.Close()
-	case lateRequest:
+	case LateRequest:
 	}
-	if m.meanwhile != nil {
-		m.meanwhile(deliver)
+	if m.Meanwhile != nil {
+		m.Meanwhile(deliver)
 	}
 }
 
