@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -22,8 +20,6 @@ const (
 	// inlineBytes is how much of its blobs a transaction carries itself. The rest are staged before it.
 	inlineBytes  = 256 << 10
 	maxBlobBytes = 256 << 20
-	// revisionIdle is how long a revision that is not current stays cached after its last use.
-	revisionIdle = 5 * time.Minute
 )
 
 // blob is an immutable record: compressed, sealed, and named by its content.
@@ -174,42 +170,4 @@ func (s *Store) revision(ctx context.Context, session coordinator.Session, appID
 	}
 	s.revisions.put(revision)
 	return revision, nil
-}
-
-// revisions keeps those lately used. Instances run on old ones until they are restarted.
-type revisions struct {
-	mu     sync.Mutex
-	byName map[string]*keptRevision
-	swept  time.Time
-}
-
-type keptRevision struct {
-	*Revision
-	used time.Time
-}
-
-func (r *revisions) get(name string) *Revision {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	kept := r.byName[name]
-	if kept == nil {
-		return nil
-	}
-	kept.used = time.Now()
-	return kept.Revision
-}
-
-func (r *revisions) put(revision *Revision) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now := time.Now()
-	if now.Sub(r.swept) > revisionIdle/10 {
-		r.swept = now
-		for name, kept := range r.byName {
-			if now.Sub(kept.used) > revisionIdle {
-				delete(r.byName, name)
-			}
-		}
-	}
-	r.byName[revision.Name] = &keptRevision{Revision: revision, used: now}
 }

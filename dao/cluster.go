@@ -101,7 +101,20 @@ func readCluster(ctx context.Context, session coordinator.Session) (*clusterReco
 		return nil, 0, err
 	}
 	record, err := decode[clusterRecord](node.Data)
-	return record, node.Version, err
+	if err != nil {
+		return nil, 0, fmt.Errorf("cannot read %s: %w", clusterPath, err)
+	}
+	return record, node.Version, nil
+}
+
+// readCounters is the position less its epoch.
+func readCounters(ctx context.Context, session coordinator.Session) (Position, error) {
+	edits, err := session.Get(ctx, editsPath, nil)
+	if err != nil {
+		return Position{}, err
+	}
+	plans, err := session.Get(ctx, plansPath, nil)
+	return Position{Edits: edits.Version, Plans: plans.Version}, err
 }
 
 // verify makes sure that a new connection leads to this cluster's data, no older than it was last seen.
@@ -111,15 +124,11 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 	if err != nil {
 		return err
 	}
-	edits, err := session.Get(ctx, editsPath, nil)
+	found, err := readCounters(ctx, session)
 	if err != nil {
 		return err
 	}
-	plans, err := session.Get(ctx, plansPath, nil)
-	if err != nil {
-		return err
-	}
-	found := Position{Epoch: record.Epoch, Edits: edits.Version, Plans: plans.Version}
+	found.Epoch = record.Epoch
 	if record.Older {
 		return errOlder
 	}

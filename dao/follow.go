@@ -99,8 +99,12 @@ func followTable[T any](s *Store, dir string, records table[T], topic Topics) co
 		}
 		s.change(topic, id, func() {
 			s.cache.noteFault(dir+"/"+name, fault)
-			if fault == nil {
+			switch {
+			case fault == nil:
 				put(records, id, stored, e != nil)
+			case dir == reportsDir:
+				// Masters never write a report, but plans check its version: an old one would refuse them all.
+				records[id] = versioned[T]{record: records[id].record, version: stored.version}
 			}
 		})
 		return nil

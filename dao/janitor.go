@@ -1,6 +1,7 @@
 package dao
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,15 +65,19 @@ func (s *Store) usedBlobs(ctx context.Context) (map[string]bool, error) {
 	if err := s.Sync(ctx); err != nil {
 		return nil, err
 	}
-	if unreadable := len(s.UnreadableApps()) + len(s.UnreadableHosts()) + len(s.unreadable(templatesDir)); unreadable > 0 {
-		return nil, fmt.Errorf("old revisions are kept while %d records cannot be read", unreadable)
-	}
 	used := map[string]bool{}
 	for _, t := range s.Templates() {
 		used[t.Blob] = true
 	}
 	for _, app := range s.Apps() {
 		used[app.Name] = true
+	}
+	// Work is written only from a current revision. Catching up again finds all that was written from one just seen to be replaced.
+	if err := s.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if unreadable := len(s.UnreadableApps()) + len(s.UnreadableHosts()) + len(s.unreadable(templatesDir)); unreadable > 0 {
+		return nil, fmt.Errorf("old revisions are kept while %d records cannot be read", unreadable)
 	}
 	for _, host := range s.Hosts() {
 		work, _, err := host.Work.Read()
@@ -119,12 +124,14 @@ func (j *Janitor) sweepDir(ctx context.Context, dir string, dead func(path strin
 		return err
 	}
 	var ops []coordinator.Op
+	var skipped error // one node that cannot be read keeps no other
 	for _, name := range names {
 		path := dir + "/" + name
 		isDead, err := dead(path)
-		if err != nil {
+		if away(err) {
 			return err
 		}
+		skipped = cmp.Or(skipped, err)
 		if isDead {
 			ops = append(ops, coordinator.Delete(path, coordinator.AnyVersion))
 		}
@@ -134,5 +141,5 @@ func (j *Janitor) sweepDir(ctx context.Context, dir string, dead func(path strin
 			return err
 		}
 	}
-	return nil
+	return skipped
 }

@@ -41,7 +41,8 @@ func connectMaster(ctx context.Context, backend coordinator.Backend, cluster Clu
 func (s *Store) Run(ctx context.Context) {
 	var chores sync.WaitGroup
 	defer chores.Wait()
-	chores.Go(func() { s.doChores(ctx) })
+	saved := s.position()
+	chores.Go(func() { s.doChores(ctx, saved) })
 	for ctx.Err() == nil {
 		session, err := connectMaster(ctx, s.backend, s.cluster)
 		if err == nil {
@@ -157,27 +158,30 @@ func (s *Store) setState(session *gate, trouble error) {
 }
 
 // doChores saves the position and deletes spent receipts, off the path of any request.
-func (s *Store) doChores(ctx context.Context) {
-	saved := s.position()
+func (s *Store) doChores(ctx context.Context, saved Position) {
 	for ctx.Err() == nil {
 		select {
 		case <-s.chores:
+			saved = s.save(saved)
+			s.deleteReceipts(ctx)
+			pause(ctx, time.Second)
 		case <-ctx.Done():
 		}
-		if position := s.position(); position != saved {
-			if err := s.remember(position); err != nil {
-				s.log.Warn("cannot save the cluster's position, so a coordinator that loses data may go unnoticed after a restart", "error", err)
-			} else {
-				saved = position
-			}
-		}
-		if ctx.Err() == nil {
-			s.deleteReceipts(ctx)
-			if !pause(ctx, time.Second) && s.position() != saved {
-				_ = s.remember(s.position()) // a last try, on the way out
-			}
-		}
 	}
+	s.save(saved)
+}
+
+// save remembers the position if it has moved on, and returns the one that is now on disk.
+func (s *Store) save(saved Position) Position {
+	position := s.position()
+	if position == saved {
+		return saved
+	}
+	if err := s.remember(position); err != nil {
+		s.log.Warn("cannot save the cluster's position, so a coordinator that loses data may go unnoticed after a restart", "error", err)
+		return saved
+	}
+	return position
 }
 
 func (s *Store) deleteReceipts(ctx context.Context) {

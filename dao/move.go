@@ -9,7 +9,8 @@ import (
 	"serviced/coordinator"
 )
 
-// Move copies a cluster that no master is using to another coordinator. It may be repeated, and leaves the source as it is.
+// Move copies a cluster that no master is using to another coordinator. It leaves the source as it is.
+// It may be repeated, and then replaces the earlier copy, unless the cluster has been at work on that.
 func Move(ctx context.Context, from, to coordinator.Backend, cluster Cluster, now time.Time) error {
 	source, err := connectMaster(ctx, from, cluster)
 	if err != nil {
@@ -26,6 +27,12 @@ func Move(ctx context.Context, from, to coordinator.Backend, cluster Cluster, no
 		return err
 	}
 	m := mover{cluster: cluster, source: source, target: target}
+	if used, err := m.targetUsed(ctx); err != nil || used {
+		return err
+	}
+	if err := m.clearTarget(ctx); err != nil {
+		return err
+	}
 	if err := m.copyTree(ctx, rootDir); err != nil {
 		return err
 	}
@@ -37,6 +44,50 @@ func Move(ctx context.Context, from, to coordinator.Backend, cluster Cluster, no
 type mover struct {
 	cluster        Cluster
 	source, target coordinator.Session
+}
+
+// targetUsed reports whether a user or a leader has written to the target, which is then ahead of the source.
+func (m mover) targetUsed(ctx context.Context) (bool, error) {
+	if _, _, err := readCluster(ctx, m.target); errors.Is(err, errEmpty) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	position, err := readCounters(ctx, m.target)
+	return position != Position{}, err
+}
+
+// clearTarget removes an earlier copy, which may hold what has since been deleted. The record that makes it count goes first.
+func (m mover) clearTarget(ctx context.Context) error {
+	err := removeTree(ctx, m.target, clusterPath)
+	if err == nil {
+		err = removeBelow(ctx, m.target, rootDir)
+	}
+	if errors.Is(err, coordinator.ErrDenied) {
+		return ErrOtherCluster
+	}
+	return err
+}
+
+func removeTree(ctx context.Context, session coordinator.Session, path string) error {
+	if err := removeBelow(ctx, session, path); err != nil {
+		return err
+	}
+	if err := session.Commit(ctx, coordinator.Delete(path, coordinator.AnyVersion)); !errors.Is(err, coordinator.ErrNoNode) {
+		return err
+	}
+	return nil
+}
+
+func removeBelow(ctx context.Context, session coordinator.Session, path string) error {
+	names, err := session.Children(ctx, path, nil)
+	if errors.Is(err, coordinator.ErrNoNode) {
+		return nil
+	}
+	for i := 0; err == nil && i < len(names); i++ {
+		err = removeTree(ctx, session, path+"/"+names[i])
+	}
+	return err
 }
 
 func (m mover) copyTree(ctx context.Context, path string) error {
@@ -59,11 +110,8 @@ func (m mover) copyTree(ctx context.Context, path string) error {
 
 func (m mover) put(ctx context.Context, path string, data []byte) error {
 	err := m.target.Commit(ctx, m.cluster.create(path, data))
-	if errors.Is(err, coordinator.ErrExists) {
-		err = m.target.Commit(ctx, coordinator.Set(path, data, coordinator.AnyVersion))
-	}
-	if errors.Is(err, coordinator.ErrDenied) {
-		return ErrOtherCluster
+	if path == rootDir && errors.Is(err, coordinator.ErrExists) {
+		return nil
 	}
 	return err
 }

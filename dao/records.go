@@ -102,6 +102,7 @@ type Revision struct {
 	Tree *template.Tree
 	// Services are in tree order: each service, then its children by name.
 	Services []*domain.Service
+	subtrees map[string][]*domain.Service
 }
 
 type revisionRecord struct {
@@ -109,7 +110,10 @@ type revisionRecord struct {
 }
 
 func newRevision(name string, services []domain.Service) *Revision {
-	revision := &Revision{Name: name, Tree: template.NewTree(services), Services: make([]*domain.Service, 0, len(services))}
+	revision := &Revision{
+		Name: name, Tree: template.NewTree(services),
+		Services: make([]*domain.Service, 0, len(services)), subtrees: make(map[string][]*domain.Service, len(services)),
+	}
 	children := map[string][]*domain.Service{}
 	for i := range services {
 		s := revision.Tree.Service(services[i].ID)
@@ -119,8 +123,10 @@ func newRevision(name string, services []domain.Service) *Revision {
 	visit = func(parentID string) {
 		slices.SortFunc(children[parentID], func(a, b *domain.Service) int { return cmp.Compare(a.Name, b.Name) })
 		for _, s := range children[parentID] {
+			start := len(revision.Services)
 			revision.Services = append(revision.Services, s)
 			visit(s.ID)
+			revision.subtrees[s.ID] = slices.Clip(revision.Services[start:])
 		}
 	}
 	visit("")
@@ -131,18 +137,7 @@ func newRevision(name string, services []domain.Service) *Revision {
 func (r *Revision) Root() *domain.Service { return r.Services[0] }
 
 // Subtree is a service and all below it, in tree order.
-func (r *Revision) Subtree(id string) []*domain.Service {
-	start := slices.IndexFunc(r.Services, func(s *domain.Service) bool { return s.ID == id })
-	if start < 0 {
-		return nil
-	}
-	inside := map[string]bool{id: true}
-	end := start + 1
-	for ; end < len(r.Services) && inside[r.Services[end].ParentServiceID]; end++ {
-		inside[r.Services[end].ID] = true
-	}
-	return r.Services[start:end:end]
-}
+func (r *Revision) Subtree(id string) []*domain.Service { return r.subtrees[id] }
 
 // Template is a stored template, less its services.
 type Template struct {

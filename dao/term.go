@@ -87,7 +87,7 @@ func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, p
 // SetBacklog records what waits in the pool, or as much of it as fits.
 func (t *Term) SetBacklog(ctx context.Context, backlog domain.Backlog) error {
 	data := encode(backlog)
-	for len(data) > maxBacklogBytes {
+	for len(data) > maxBacklogBytes && len(backlog.Waits) > 0 {
 		backlog.Waits = halve(backlog.Waits)
 		data = encode(backlog)
 	}

@@ -12,9 +12,11 @@ import (
 type Tx struct {
 	store *Store
 	ops   []coordinator.Op
-	blobs []blob
-	edits int32
-	alone bool
+	// optional deletes what may be gone: an application that could not be read does not keep its deployment's ID.
+	optional []coordinator.Op
+	blobs    []blob
+	edits    int32
+	alone    bool
 }
 
 func (tx *Tx) add(ops ...coordinator.Op) { tx.ops = append(tx.ops, ops...) }
@@ -120,11 +122,12 @@ func (tx *Tx) SetControls(app *App, controls map[string]domain.Control) {
 // RemoveApp removes an application, and frees its deployment's ID if it was the last there.
 func (tx *Tx) RemoveApp(app *App) {
 	tx.add(coordinator.Delete(child(appsDir, app.ID), app.version))
-	if deployment := app.Root().DeploymentID; tx.store.HasDeployment(deployment, app.ID) {
+	deployment := app.Root().DeploymentID
+	if tx.store.HasDeployment(deployment, app.ID) {
 		tx.alone = true // or the last two could each leave the ID to the other
-	} else {
-		tx.add(coordinator.Delete(child(deploymentsDir, deployment), coordinator.AnyVersion))
+		return
 	}
+	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deployment), coordinator.AnyVersion))
 }
 
 func (tx *Tx) addRevision(services []domain.Service) (*Revision, error) {

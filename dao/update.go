@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"time"
 
@@ -32,6 +33,10 @@ func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
 		if !overtaken(err) {
 			return s.explain(err)
 		}
+		// The first refusal may be a true race, which build sees on the next attempt.
+		if fault := s.faultBehind(err); fault != nil && attempt > 1 {
+			return fault
+		}
 		if !pause(ctx, rand.N(time.Duration(min(attempt, 10))*retryPause)) {
 			return domain.Errorf(domain.Conflict, "other changes kept overtaking this one (%v); nothing was changed, so try again", err)
 		}
@@ -43,6 +48,22 @@ func overtaken(err error) bool {
 		errors.Is(err, coordinator.ErrNoNode) || errors.Is(err, coordinator.ErrNotEmpty)
 }
 
+// faultBehind finds the unreadable record, if any, that refuses a change however often it is built.
+func (s *Store) faultBehind(err error) error {
+	refusal, ok := errors.AsType[*coordinator.OpError](err)
+	if !ok {
+		return nil
+	}
+	culprit := refusal.Path
+	if apps := s.UnreadableApps(); len(apps) > 0 && path.Dir(culprit) == deploymentsDir && errors.Is(err, coordinator.ErrExists) {
+		culprit = child(appsDir, slices.Min(apps))
+	}
+	if fault := s.Faults()[culprit]; fault != "" {
+		return domain.Errorf(domain.Conflict, "nothing was changed, as the change may concern %s, which cannot be read: %s", culprit, fault)
+	}
+	return nil
+}
+
 func (s *Store) commit(ctx context.Context, tx *Tx) error {
 	inline, staged, err := s.prepareBlobs(ctx, tx.blobs)
 	if err != nil {
@@ -52,15 +73,20 @@ func (s *Store) commit(ctx context.Context, tx *Tx) error {
 	if tx.alone {
 		edits = tx.edits
 	}
-	count := []coordinator.Op{coordinator.Set(editsPath, nil, edits)}
+	ops := slices.Concat(inline, staged, tx.ops, []coordinator.Op{coordinator.Set(editsPath, nil, edits)}, tx.optional)
+	firstOptional := len(ops) - len(tx.optional)
 	for {
-		err := s.commitOnce(ctx, slices.Concat(inline, staged, tx.ops, count))
+		err := s.commitOnce(ctx, ops)
 		refusal, ok := errors.AsType[*coordinator.OpError](err)
-		if !ok || refusal.Index >= len(inline) || !errors.Is(err, coordinator.ErrExists) {
+		switch {
+		case ok && refusal.Index < len(inline) && errors.Is(err, coordinator.ErrExists):
+			// The blob is there already. Writing it again keeps the janitor from taking it at this very moment.
+			ops[refusal.Index] = coordinator.Set(refusal.Path, ops[refusal.Index].Data, coordinator.AnyVersion)
+		case ok && refusal.Index >= firstOptional && errors.Is(err, coordinator.ErrNoNode):
+			ops = slices.Delete(ops, refusal.Index, refusal.Index+1)
+		default:
 			return err
 		}
-		// The blob is there already. Writing it again keeps the janitor from taking it at this very moment.
-		inline[refusal.Index] = coordinator.Set(refusal.Path, inline[refusal.Index].Data, coordinator.AnyVersion)
 	}
 }
 
@@ -97,6 +123,7 @@ func (s *Store) commitOnce(ctx context.Context, ops []coordinator.Op) error {
 		s.mu.Lock()
 		s.receipts = append(s.receipts, receipt.Path)
 		s.mu.Unlock()
+		nudge(s.chores)
 	}
 	return err
 }
