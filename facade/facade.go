@@ -48,7 +48,7 @@ func New(cfg Config) *Facade {
 		Pools:     Pools{state: s, strategies: cfg.Strategies},
 		Hosts:     Hosts{state: s, embedded: len(cfg.ZooKeeper) == 0},
 		Templates: Templates{state: s},
-		Services:  Services{state: s},
+		Services:  Services{state: s, verdicts: &verdicts{}},
 		Instances: Instances{state: s, agents: cfg.Agents},
 		Members:   Members{state: s, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}

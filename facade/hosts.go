@@ -120,7 +120,11 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 // DeclareGone is the operator's word that nothing runs on a silent host, so that its instances may start elsewhere.
 func (h Hosts) DeclareGone(ctx context.Context, host string) (api.Result, error) {
 	return h.edit(ctx, host, func(old *dao.Host, result *api.Result) (*domain.Host, error) {
-		if old.Alive {
+		// A return's report can reach the cache before its session does, and a declaration that named it would not lapse.
+		if err := h.sync(ctx); err != nil {
+			return nil, err
+		}
+		if latest := h.store.Host(old.ID); old.Alive || (latest != nil && latest.Alive) {
 			return nil, domain.Errorf(domain.Conflict, "host %s is not silent; to move its instances away for good, use `serviced host remove`", old.Report.Name)
 		}
 		if old.Gone() {

@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,16 @@ const (
 	wholeID
 )
 
+// kinship is how well the earlier parts of a name fit. It settles ties, so that a service's own path always names it alone.
+type kinship int
+
+const (
+	unrelated kinship = iota
+	inDeployment
+	nearestAncestors
+	wholePath
+)
+
 // findServices applies the naming rules: [DEPLOYMENT/][ANCESTOR/...]NAME[/N], in any letter case.
 func findServices(apps []*dao.App, name string, suffixOnly bool) []api.Match {
 	parts := strings.Split(strings.Trim(name, "/"), "/")
@@ -27,25 +38,31 @@ func findServices(apps []*dao.App, name string, suffixOnly bool) []api.Match {
 	matches, how := closest(apps, parts, suffixOnly)
 	// A service whose whole name is a number wins over an instance of its parent.
 	if index, err := strconv.ParseUint(parts[last], 10, 31); err == nil && last > 0 && how < wholeName {
-		matches, _ = closest(apps, parts[:last], suffixOnly)
-		for i := range matches {
-			matches[i].Index = new(int(index))
+		if owners, _ := closest(apps, parts[:last], suffixOnly); len(owners) > 0 {
+			matches = owners
+			for i := range matches {
+				matches[i].Index = new(int(index))
+			}
 		}
 	}
 	return matches
 }
 
 func closest(apps []*dao.App, parts []string, suffixOnly bool) ([]api.Match, closeness) {
-	matches, best := []api.Match{}, partOfName
+	matches, best, bestKin := []api.Match{}, partOfName, inDeployment
 	last := len(parts) - 1
 	for _, app := range apps {
 		for _, service := range app.Services {
 			how := fit(service, parts[last], suffixOnly)
-			if how < best || !under(app, service, parts[:last]) {
+			if how < best {
 				continue
 			}
-			if how > best {
-				matches, best = matches[:0], how
+			kin := under(app, service, parts[:last])
+			if kin == unrelated || (how == best && kin < bestKin) {
+				continue
+			}
+			if how > best || kin > bestKin {
+				matches, best, bestKin = matches[:0], how, kin
 			}
 			matches = append(matches, api.Match{ID: service.ID, Name: service.Name, Path: app.Tree.Path(service.ID)})
 		}
@@ -71,16 +88,26 @@ func fit(service *domain.Service, wanted string, suffixOnly bool) closeness {
 	}
 }
 
-// under reports whether the names are the service's nearest ancestors. The first may be its deployment instead.
-func under(app *dao.App, service *domain.Service, ancestors []string) bool {
-	at := service
-	for i := len(ancestors) - 1; i >= 0; i-- {
-		if i == 0 && strings.EqualFold(ancestors[0], service.DeploymentID) {
-			return true
-		}
-		if at = app.Tree.Service(at.ParentServiceID); at == nil || !strings.EqualFold(ancestors[i], at.Name) {
-			return false
-		}
+// under says whether the names are the service's nearest ancestors. The first may be its deployment instead.
+func under(app *dao.App, service *domain.Service, ancestors []string) kinship {
+	if len(ancestors) == 0 {
+		return nearestAncestors
 	}
-	return true
+	above := app.Tree.Service(service.ParentServiceID)
+	for _, name := range slices.Backward(ancestors[1:]) {
+		if above == nil || !strings.EqualFold(name, above.Name) {
+			return unrelated
+		}
+		above = app.Tree.Service(above.ParentServiceID)
+	}
+	switch deployment := strings.EqualFold(ancestors[0], service.DeploymentID); {
+	case deployment && above == nil:
+		return wholePath
+	case above != nil && strings.EqualFold(ancestors[0], above.Name):
+		return nearestAncestors
+	case deployment:
+		return inDeployment
+	default:
+		return unrelated
+	}
 }

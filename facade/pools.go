@@ -110,6 +110,9 @@ func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
 				return domain.Errorf(domain.Conflict, "pool %s still has services, such as %s; remove them first", id, app.Tree.Path(app.Services[i].ID))
 			}
 		}
+		if len(p.store.UnreadableApps())+len(p.store.UnreadableHosts()) > 0 {
+			return domain.Errorf(domain.Conflict, "pool %s may hold an application or a host whose record cannot be read; see `serviced status`", id)
+		}
 		tx.RemovePool(pool)
 		result.IDs = append(result.IDs, id)
 		return nil

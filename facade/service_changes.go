@@ -40,8 +40,12 @@ func (s Services) Add(ctx context.Context, request api.NewService) (api.Result, 
 // servicesBut copies an application's services, less some.
 func servicesBut(app *dao.App, left ...*domain.Service) []domain.Service {
 	services := make([]domain.Service, 0, len(app.Services)+1)
+	omit := make(map[string]bool, len(left))
+	for _, service := range left {
+		omit[service.ID] = true
+	}
 	for _, service := range app.Services {
-		if !slices.Contains(left, service) {
+		if !omit[service.ID] {
 			services = append(services, *service)
 		}
 	}
@@ -122,6 +126,9 @@ func (s Services) replace(ctx context.Context, id string, change func(*dao.App, 
 			}
 			tx.NeedPool(service.PoolID)
 		}
+		if id == app.ID && service.Name != old.Name && s.hasRoot(old.DeploymentID, service.Name) {
+			return domain.Errorf(domain.Invalid, "%s: deployment %s has an application named %q already", app.Tree.Path(id), old.DeploymentID, service.Name)
+		}
 		service.UpdatedAt = now()
 		tree, err := revise(tx, app, append(servicesBut(app, old), service))
 		if err != nil {
@@ -135,6 +142,11 @@ func (s Services) replace(ctx context.Context, id string, change func(*dao.App, 
 		}
 		return nil
 	})
+}
+
+// hasRoot looks among a deployment's applications, whose roots are siblings though no one tree holds them.
+func (s Services) hasRoot(deploymentID, name string) bool {
+	return slices.ContainsFunc(s.store.Apps(), func(app *dao.App) bool { return app.Root().DeploymentID == deploymentID && app.Root().Name == name })
 }
 
 func sameJSON(a, b *domain.Service) bool {

@@ -10,12 +10,18 @@ import (
 )
 
 // Services reads and changes deployed services, which are named by ID.
-type Services struct{ state }
+type Services struct {
+	state
+	verdicts *verdicts
+}
 
 // service finds a service and its application in the cache.
 func (s state) service(id string) (*dao.App, *domain.Service, error) {
 	app := s.store.AppOf(id)
 	if app == nil {
+		if len(s.store.UnreadableApps()) > 0 {
+			return nil, nil, domain.Errorf(domain.NotFound, "service %q not found, but some applications cannot be read; see `serviced status`", id)
+		}
 		return nil, nil, domain.Errorf(domain.NotFound, "service %q not found", id)
 	}
 	return app, app.Tree.Service(id), nil
@@ -44,7 +50,7 @@ func (s Services) Find(ctx context.Context, name string, suffixOnly bool) ([]api
 	return findServices(s.store.Apps(), name, suffixOnly), nil
 }
 
-// Get gives one service whole.
+// Get gives one service whole. Its maps and slices are the cache's, and must not be changed.
 func (s Services) Get(ctx context.Context, id string) (domain.Service, error) {
 	if err := s.refresh(ctx); err != nil {
 		return domain.Service{}, err
@@ -72,9 +78,8 @@ func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, e
 		}
 		apps = []*dao.App{app}
 	}
-	revisions := revisionReader{store: s.store, read: map[string]*dao.Revision{}}
-	ctx, cancel := context.WithTimeout(ctx, revisionPatience)
-	defer cancel()
+	s.verdicts.keepOnly(survey.apps)
+	revisions := &revisionReader{store: s.store, verdicts: s.verdicts, read: map[string]*dao.Revision{}, patience: revisionPatience}
 	list := []api.ServiceStatus{}
 	for _, app := range apps {
 		for _, service := range lineage(app, id) {
