@@ -38,6 +38,9 @@ func (v Version) Decode(data []byte, record any) error {
 		if err := json.Unmarshal(data, &head); err != nil {
 			return fmt.Errorf("it is damaged: %w", err)
 		}
+		if head.Format <= 0 {
+			return errors.New("it is damaged: it names no format")
+		}
 		if head.Format != v {
 			return fmt.Errorf("it has format %d, and this serviced reads only format %d: run the release that wrote it, or a later one", head.Format, v)
 		}

@@ -163,6 +163,9 @@ func call[Out any](ctx context.Context, m *Masters, path string, in any) (*Out, 
 	}
 	untried := m.order()
 	total := len(untried)
+	if total == 0 {
+		return nil, domain.Errorf(domain.Unavailable, "no master's address is known")
+	}
 	outcomes := make(chan outcome, total)
 	var failures []string
 	for len(failures) < total {

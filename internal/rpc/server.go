@@ -105,6 +105,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err := server.Shutdown(drain); errors.Is(err, context.DeadlineExceeded) {
 		_ = server.Close() // streams that follow logs never finish by themselves
 	}
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
+	}
 	return nil
 }
