@@ -103,7 +103,7 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 		record := old.Host
 		set(&record.RAMLimit, change.RAMLimit)
 		memory, err := domain.LimitMemory(record.RAMLimit, old.Report.Memory)
-		if err != nil || record == old.Host {
+		if err != nil || record.RAMLimit == old.RAMLimit {
 			return nil, err
 		}
 		if asked := domain.Size(record.RAMLimit).Bytes(); asked > old.Report.Memory {
