@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/compose-spec/compose-go/v2/loader"
+
 	"serviced/domain"
 	"serviced/domain/template"
 )
@@ -21,6 +23,9 @@ func (r *reader) convert(p *project) *domain.Template {
 	r.unhonoured("", "", p.written, honoured)
 	if len(p.Services) == 0 {
 		r.fault("services", "has no service to run; one with profiles counts only if COMPOSE_PROFILES names one of them")
+	}
+	if name, ok := p.written["name"].(string); ok && loader.NormalizeProjectName(name) != strings.ToLower(name) {
+		r.warn("name", "may hold only a-z, 0-9, _ and -, so the application is named %q", p.Name)
 	}
 	var children []any
 	for _, name := range keysOf(p.Services) {

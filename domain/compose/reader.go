@@ -46,12 +46,18 @@ func (r *reader) faultIn(file string, line int, format string, args ...any) {
 	r.faults = append(r.faults, template.Fault{File: file, Line: line, Message: fmt.Sprintf(format, args...)})
 }
 
-// at finds the file and the line that come nearest to a key.
+// at finds the file and the line that come nearest to a key. For a service that is in none of them, it is the line of include.
 func (r *reader) at(key, message string) template.Fault {
 	found, shortest := template.Fault{File: r.sources[0].name, Key: key, Message: message}, len(key)
+	_, belowTop, _ := strings.Cut(key, ".")
 	for _, s := range r.sources {
 		for _, document := range s.documents {
-			if rest, line := descend(document, key); line > 0 && len(rest) <= shortest {
+			rest, line := descend(document, key)
+			if belowTop != "" && len(rest) >= len(belowTop) {
+				rest = key
+				_, line = descend(document, "include")
+			}
+			if line > 0 && len(rest) <= shortest {
 				found.File, found.Line, shortest = s.name, line, len(rest)
 			}
 		}

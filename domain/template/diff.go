@@ -100,27 +100,26 @@ func (d *differ) entries(at *place, a, b reflect.Value) {
 	}
 }
 
-// environment compares variables by name. Where a name is repeated or unknown, order counts, and so the lists are compared whole.
+// environment compares variables by name. An entry whose name is a template could set any, so with one the order counts too.
 func (d *differ) environment(at *place, a, b reflect.Value) {
-	before, plainBefore := variablesOf(a)
-	after, plainAfter := variablesOf(b)
-	if !plainBefore || !plainAfter {
+	before, after, found := variablesOf(a), variablesOf(b), len(d.found)
+	d.entries(at, reflect.ValueOf(before), reflect.ValueOf(after))
+	if len(d.found) == found && slices.ContainsFunc(slices.Collect(maps.Keys(after)), isTemplate) {
 		d.whole(at, a, b)
-	} else if !maps.Equal(before, after) {
-		d.entries(at, reflect.ValueOf(before), reflect.ValueOf(after))
 	}
 }
 
-func variablesOf(list reflect.Value) (values map[string]string, plain bool) {
-	values = make(map[string]string, list.Len())
+// variablesOf gives the values of a name that is repeated one a line.
+func variablesOf(list reflect.Value) map[string]string {
+	values := make(map[string]string, list.Len())
 	for i := range list.Len() {
 		name, value, _ := strings.Cut(list.Index(i).String(), "=")
-		if _, repeated := values[name]; repeated || isTemplate(name) {
-			return nil, false
+		if earlier, repeated := values[name]; repeated {
+			value = earlier + "\n" + value
 		}
 		values[name] = value
 	}
-	return values, true
+	return values
 }
 
 func itemOf(list reflect.Value, i int) reflect.Value {

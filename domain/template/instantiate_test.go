@@ -152,15 +152,17 @@ func TestParseService(t *testing.T) {
 
 func TestInert(t *testing.T) {
 	for _, keys := range []string{
-		"Endpoints: [{Name: e, Purpose: import, Application: e}]", "Volumes: [{}]", "HealthChecks: {a: {}}", "Prereqs: [{}]",
-		"Commands: {a: {}}", "Actions: {a: b}", "LogConfigs: [{}]", "Snapshot: {Pause: x}", "MonitoringProfile: {a: b}",
-		"ChangeOptions: [restartAllOnInstanceChanged]", "StartLevel: 1", "EmergencyShutdownLevel: 1", "RAMThreshold: 90", "DisableShell: true",
+		"Endpoints: [{Name: e, Purpose: import, Application: e}]", "Volumes: [{}]",
+		"LogConfigs: [{}]", "MonitoringProfile: {a: b}", "EmergencyShutdownLevel: 1",
 	} {
 		key, _, _ := strings.Cut(keys, ":")
 		warnings := template.Inert(mustDeploy(t, withService(keys)))
 		require.Len(t, warnings, 1)
 		assert.Regexp(t, "^"+key+", set by 1 service, does nothing yet", warnings[0])
 	}
+	assert.Empty(t, template.Inert(mustDeploy(t, withService("HealthChecks: {a: {TCP: 1}}", "Prereqs: [{}]", "Commands: {a: {}}", "Actions: {a: b}",
+		"Snapshot: {Pause: x}", "ChangeOptions: [restartAllOnInstanceChanged]", "StartLevel: 1", "RAMThreshold: 90", "DisableShell: true"))))
+	assert.Regexp(t, `^\[CommitOnSuccess, set by 1`, template.Inert(mustDeploy(t, withService("Runs: {a: b}"))))
 	withData := domain.Service{Settings: domain.Settings{Volumes: []domain.Volume{{}}}}
 	warnings := template.Inert([]domain.Service{withData, {}, withData})
 	require.Len(t, warnings, 1)

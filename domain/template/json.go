@@ -145,6 +145,8 @@ func explainJSON(invalid []byte) *syntaxError {
 		cause = `JSON has no comments: use a key such as "Comment", or write the template in YAML`
 	case strings.ContainsRune("'‘’“”", found):
 		cause = "text goes in straight double quotes, not " + string(found)
+	case string(found) == noBreakSpace:
+		cause = noBreakHint
 	case found >= utf8.RuneSelf:
 		cause = "unexpected character " + quote(string(found))
 	case strings.ContainsRune(`"{[`, found) && (strings.HasSuffix(cause, "pair") || strings.HasSuffix(cause, "element")):
