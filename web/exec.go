@@ -1,5 +1,45 @@
 package web
 
-import "serviced/facade"
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
 
-func execRoutes(*facade.Facade) []route { return nil }
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/facade"
+	"serviced/internal/terminal"
+)
+
+func execRoutes(f *facade.Facade) []route {
+	return []route{
+		{http.MethodGet, "/services/:id/exec", nil, execSocket(f.Instances.Exec)},
+		{http.MethodGet, "/services/:id/instances/:index/hosts/:host/runs/:serial/logs", []string{"follow", "tail", "timestamps"}, runLogs(f.Instances.RunLogs)},
+	}
+}
+
+func execSocket(exec func(context.Context, string, api.Exec, terminal.Conn) (int, error)) serveFunc {
+	return func(_ context.Context, r *request) (any, error) {
+		if !strings.EqualFold(r.r.Header.Get("Upgrade"), "websocket") {
+			return nil, domain.Errorf(domain.Invalid, "this route is a WebSocket, opened over HTTP/1.1; from a terminal, use `serviced service attach`")
+		}
+		run := func(ctx context.Context, command api.Exec, client terminal.Conn) (int, error) {
+			return exec(ctx, r.id(), command, client)
+		}
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { terminal.Serve(w, r, terminal.MaxRequest, run) }), nil
+	}
+}
+
+func runLogs(open func(context.Context, string, api.Instance, domain.LogOptions) (io.ReadCloser, error)) serveFunc {
+	return func(ctx context.Context, r *request) (any, error) {
+		serial, err := strconv.ParseInt(r.params["serial"], 10, 64)
+		if err != nil {
+			return nil, domain.Errorf(domain.Invalid, "the run must be an instance's Serial, not %q", r.params["serial"])
+		}
+		return logs(func(ctx context.Context, id string, index int, options domain.LogOptions) (io.ReadCloser, error) {
+			return open(ctx, id, api.Instance{Index: index, HostID: r.params["host"], Serial: serial}, options)
+		})(ctx, r)
+	}
+}

@@ -87,6 +87,10 @@ func (s *server) handler(route route) goji.HandlerFunc {
 			s.fail(w, r, err)
 			return
 		}
+		if upgrade, ok := result.(http.Handler); ok {
+			upgrade.ServeHTTP(w, r)
+			return
+		}
 		if lines, ok := result.(stream); ok {
 			lines.copyTo(w, r)
 			return

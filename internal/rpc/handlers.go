@@ -76,6 +76,7 @@ func writeError(w http.ResponseWriter, err error) {
 
 func agentHandler(agent Agent) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("GET "+pathExec, execHandler(agent))
 	mux.HandleFunc("POST "+pathLogs, func(w http.ResponseWriter, r *http.Request) {
 		if !slices.Contains(provenNames(r), MasterName) {
 			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))

@@ -13,9 +13,13 @@ import (
 // Logs hands an instance's output to each, piece by piece, until it ends, ctx is done or each fails.
 // It returns nil only if the output was complete.
 func (c *Client) Logs(ctx context.Context, serviceID string, index int, options domain.LogOptions, each func(domain.LogChunk) error) error {
+	return c.logs(ctx, []string{"services", serviceID, "instances", strconv.Itoa(index), "logs"}, options, each)
+}
+
+func (c *Client) logs(ctx context.Context, path []string, options domain.LogOptions, each func(domain.LogChunk) error) error {
 	answer, err := c.send(ctx, &request{
 		method: http.MethodGet,
-		path:   []string{"services", serviceID, "instances", strconv.Itoa(index), "logs"},
+		path:   path,
 		query: url.Values{
 			"follow":     {strconv.FormatBool(options.Follow)},
 			"tail":       {strconv.Itoa(options.Tail)},
