@@ -141,7 +141,7 @@ func TestReadNamesWhatItIgnores(t *testing.T) {
 		"deploy: {restart_policy: {condition: none}}":              "deploy.restart_policy.condition: is ignored",
 		"deploy: {mode: replicated-job}":                           "deploy.mode: is ignored",
 		"deploy: {x-serviced: {Spread: rack}}":                     "deploy.x-serviced: is ignored here",
-		"x-serviced: {Spred: rack}":                                "x-serviced.Spred: unknown key, ignored: did you mean Spread?",
+		"x-serviced: {Sprxad: rack}":                               "x-serviced.Sprxad: unknown key, ignored: did you mean Spread?",
 
 		"depends_on: {db: {condition: service_completed_successfully}}\n  db: {image: db}": "depends_on.db: is ignored",
 		"configs: [c]\nconfigs: {c: {external: true}}":                                     "configs[0]: is ignored: the config c is external",

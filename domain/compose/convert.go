@@ -99,7 +99,7 @@ func overlay(values, own map[string]any, anyCase bool) {
 			}
 		case []any:
 			if slices.Contains([]string{"Environment", "Secrets", "DependsOn", "Constraints", "Services"}, key) {
-				value = append(old, asList(value)...)
+				value = slices.Concat(old, asList(value))
 			}
 		}
 		values[key] = value
