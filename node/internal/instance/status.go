@@ -13,8 +13,9 @@ type Status struct {
 	// Life counts the supervisors that the instance has had. It tells a new one's words from a dead one's.
 	Life      int
 	State     domain.InstanceState
-	Message   string    `json:",omitempty"`
-	StartedAt time.Time `json:",omitzero"`
+	Health    domain.Health `json:",omitempty"`
+	Message   string        `json:",omitempty"`
+	StartedAt time.Time     `json:",omitzero"`
 	// Runs counts the starts of the command, over all lives.
 	Runs     int
 	LastExit *domain.Exit `json:",omitempty"`
@@ -45,6 +46,9 @@ func (s *Status) plausible() bool {
 	case domain.InstanceStarting, domain.InstanceStarted, domain.InstanceRestarting, domain.InstanceFailed,
 		domain.InstanceFenced, domain.InstanceStopping, domain.InstanceStopped:
 	default:
+		return false
+	}
+	if s.Health != "" && s.Health != domain.Healthy && s.Health != domain.Unhealthy {
 		return false
 	}
 	if exit := s.LastExit; exit != nil && (exit.Code < 0 || exit.Code > 255 || !encodable(exit.At)) {

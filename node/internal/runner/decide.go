@@ -31,7 +31,7 @@ type situation struct {
 	refused  bool
 	unleased bool // it is fenced, and has too little lease left to start
 	overdue  bool // it is fenced, its lease is well past, and its command is not known to have ended
-	blocked  bool // something is left of an earlier run of the same instance
+	blocked  bool // something is left of an earlier run of the same instance, which is ending
 
 	// Of itself.
 	traces   bool // it has a directory or a unit, or a step under way may give it one
@@ -59,6 +59,9 @@ func (s situation) wanted() bool {
 	return s.assigned && s.order == domain.OrderRun && !s.ending() && (s.workKnown || s.launched && !s.awaitingWork)
 }
 
+// held reports whether the instance should be made ready to start, and no more.
+func (s situation) held() bool { return s.assigned && s.order == domain.OrderHold && !s.ending() }
+
 // decide returns the next step for an instance that has none under way.
 func decide(s situation) action {
 	switch {
@@ -68,11 +71,11 @@ func decide(s situation) action {
 		return actionRemove
 	case s.running && s.overdue && !s.stuck:
 		return actionKill
-	case s.running, !s.wanted(), !s.usable, s.resting:
+	case s.running, !s.usable, s.resting:
 		return actionNone
-	case !s.ready:
+	case !s.ready && (s.wanted() || s.held() && s.workKnown):
 		return actionFetch
-	case s.blocked, s.unleased:
+	case !s.wanted(), s.blocked, s.unleased:
 		return actionNone
 	default:
 		return actionStart

@@ -17,7 +17,7 @@ func everySituation(visit func(situation)) {
 		&s.workKnown, &s.awaitingWork, &s.shuttingDown, &s.surveyed, &s.reachable, &s.usable, &s.assigned, &s.refused,
 		&s.unleased, &s.overdue, &s.blocked, &s.traces, &s.launched, &s.ready, &s.running, &s.resting, &s.stuck,
 	}
-	for _, s.order = range []domain.Order{domain.OrderRun, domain.OrderRevoked, domain.OrderStop, "from a later release"} {
+	for _, s.order = range []domain.Order{domain.OrderRun, domain.OrderHold, domain.OrderRevoked, domain.OrderStop, "from a later release"} {
 		for bits := range 1 << len(flags) {
 			for i, flag := range flags {
 				*flag = bits>>i&1 == 1

@@ -133,7 +133,7 @@ func TestLeavesTheContainersOfOthers(t *testing.T) {
 	neighbour := newHost(t, domain.RuntimeDocker)
 	key := h.add(command(forever))
 	require.Equal(t, key, neighbour.add(command(forever)))
-	theirs := neighbour.await(key, domain.InstanceStarted)
+	theirs := neighbour.awaitHealth(key, domain.Healthy)
 	h.await(key, domain.InstanceStarted)
 
 	// As when run from an image that was committed from one of ours.
@@ -161,7 +161,7 @@ func TestContainerCannotTamperWithTheAgent(t *testing.T) {
 	key := h.add(command(`cd /.serviced/instance; trap go=1 USR1; echo waiting; until [ "$go" ]; do sleep 0.1; done
 		ln -sf /etc/passwd status || echo no link; touch control/lease || echo no lease; touch ../bin/x || echo no binary
 		head -c 100000 /dev/urandom > status; echo ready; ` + forever))
-	before := h.await(key, domain.InstanceStarted)
+	before := h.awaitHealth(key, domain.Healthy)
 	h.awaitOutput(key, "waiting")
 	require.NoError(t, engine.Client().ContainerKill(t.Context(), before.ContainerID, "USR1"))
 	assert.Equal(t, "waiting\nno link\nno lease\nno binary\nready\n", h.awaitOutput(key, "ready"))

@@ -50,7 +50,7 @@ func TestBrokenEngineConnection(t *testing.T) {
 	})
 	h := newHost(t, domain.RuntimeDocker)
 	kept, stopped := h.add(command(forever)), h.add(command(forever))
-	before := h.await(kept, domain.InstanceStarted)
+	before := h.awaitHealth(kept, domain.Healthy)
 	h.await(stopped, domain.InstanceStarted)
 
 	broken.Store(true)

@@ -236,6 +236,8 @@ func fenced(a *domain.Assignment) {
 	a.OnDisconnect, a.FenceSeconds, a.Exclusive = domain.DisconnectFence, domain.MinFenceSeconds, true
 }
 
+func held(a *domain.Assignment) { a.Order = domain.OrderHold }
+
 func (h *host) order(key string, order domain.Order) {
 	h.edit(func() {
 		for i := range h.work.Assignments {
@@ -276,6 +278,11 @@ func (h *host) await(key string, state domain.InstanceState, words ...string) do
 	return h.awaitReport(key, fmt.Sprint(state, words), func(r domain.InstanceReport) bool {
 		return r.State == state && !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(r.Message, w) })
 	})
+}
+
+func (h *host) awaitHealth(key string, health domain.Health) domain.InstanceReport {
+	h.t.Helper()
+	return h.awaitReport(key, string(health), func(r domain.InstanceReport) bool { return r.Health == health })
 }
 
 func (h *host) awaitRestart(key string, restarts int) domain.InstanceReport {

@@ -300,7 +300,7 @@ func TestCacheThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, domain.RuntimeProcess)
 	key := h.add(command(forever))
-	before := h.await(key, domain.InstanceStarted)
+	before := h.awaitHealth(key, domain.Healthy)
 	h.halt()
 	info, err := os.Stat(h.runner.workFile())
 	require.NoError(t, err)

@@ -83,6 +83,9 @@ func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
 		report.State, report.Message = domain.InstanceRestarting, death(s)
 	case heard:
 		report.State, report.Message = s.status.State, s.status.Message
+		if report.State == domain.InstanceStarted {
+			report.Health = s.status.Health
+		}
 	case at.running && s.failure == "":
 		report.State = domain.InstanceStarting
 	default:
@@ -117,6 +120,10 @@ func (l *loop) delay(s *slot, at situation) (domain.InstanceState, string) {
 		return domain.InstancePulling, ""
 	case s.failure != "":
 		return domain.InstanceFailed, s.failure
+	case at.held() && at.ready && at.usable:
+		return domain.InstanceReady, ""
+	case at.held():
+		return domain.InstancePulling, ""
 	case at.order != domain.OrderRun:
 		return state, "it is not started while the leader holds this host to be lost"
 	case !at.workKnown && !at.wanted():

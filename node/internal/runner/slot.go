@@ -76,8 +76,9 @@ func (s *slot) fenced() bool {
 }
 
 // precedes reports whether s must be gone before other, of the same place, may start or be called stopped.
+// Runs that the leader still wants go on side by side.
 func (s *slot) precedes(other *slot) bool {
-	return s != other && s.traces() && (s.serial < other.serial || s.assignment == nil)
+	return s != other && s.traces() && (s.assignment == nil || s.assignment.Order == domain.OrderStop && s.serial < other.serial)
 }
 
 // observe takes in what a survey found, and reports whether the supervisor has died since the last.

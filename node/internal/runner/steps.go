@@ -116,7 +116,12 @@ func (l *loop) fetch(ctx context.Context, s *slot) {
 			}
 		}
 		pulling := func() { l.tell(ctx, func() { s.pulling = true }) }
-		return func() { s.spec, s.fetched = spec, true }, l.drivers[a.Runtime].Fetch(ctx, spec, pulling)
+		return func() {
+			s.spec, s.fetched = spec, true
+			if a.Order == domain.OrderHold { // a run has yet to start, which may be what keeps failing
+				s.succeed()
+			}
+		}, l.drivers[a.Runtime].Fetch(ctx, spec, pulling)
 	})
 }
 

@@ -18,6 +18,8 @@ const (
 	// sweepInterval paces the looks at processes that have been told to go.
 	sweepInterval = 20 * time.Millisecond
 	idle          = time.Hour
+	// settleTime is how long a command with no checks must stay up to be healthy.
+	settleTime = 3 * time.Second
 )
 
 // supervisor is the state of the loop. Times are on clock.
@@ -114,6 +116,10 @@ func (s *supervisor) tend(now time.Duration) (wait time.Duration, over bool) {
 	r := s.run
 	if r.exit == nil && !r.asked() {
 		if left := s.leaseLeft(now); left > 0 && !s.quitting {
+			if young := r.began + settleTime - now; young > 0 {
+				return min(left, young), false
+			}
+			s.status.Health = domain.Healthy
 			return left, false
 		}
 		r.killAt = now + instance.StopGrace
@@ -188,7 +194,7 @@ func (s *supervisor) begin() time.Duration {
 }
 
 func (s *supervisor) become(state domain.InstanceState, message string) {
-	s.status.State, s.status.Message = state, message
+	s.status.State, s.status.Message, s.status.Health = state, message, ""
 }
 
 func describeExit(exit *domain.Exit) string {
