@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/domain/compose"
 	"serviced/domain/template"
 )
 
@@ -30,7 +31,7 @@ func (src source) news(warnings []string) []string {
 
 // readTemplate leaves a template's file as it was saved if it can, so that a master's faults name its lines.
 func (s *session) readTemplate(path string, images map[string]string) (source, error) {
-	if len(images) == 0 && !isDirectory(path) {
+	if len(images) == 0 && !isDirectory(path) && !isCompose(path) {
 		doc, err := s.readDocument(path)
 		return source{Document: doc}, err
 	}
@@ -46,6 +47,12 @@ func isDirectory(path string) bool {
 	return path != "-" && err == nil && info.IsDir()
 }
 
+// isCompose does not look into a pipe, which can be read only once.
+func isCompose(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && (info.IsDir() || info.Mode().IsRegular()) && compose.Is(path)
+}
+
 // compile reads a template or a Compose file, and gives it as JSON.
 func (s *session) compile(path string, images map[string]string) (string, error) {
 	var t *domain.Template
@@ -57,6 +64,8 @@ func (s *session) compile(path string, images map[string]string) (string, error)
 		if doc, err = s.readDocument(path); err == nil {
 			t, warnings, err = template.Parse(doc.Name, doc.Content)
 		}
+	case isCompose(path):
+		t, warnings, err = compose.Read(path)
 	default:
 		t, warnings, err = template.Compile(path, images)
 		images = nil

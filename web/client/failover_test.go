@@ -124,6 +124,18 @@ func TestALostReplyRepeatsAReadButNeverAChange(t *testing.T) {
 	}
 }
 
+func TestALostReplyRepeatsADryRunButNeverTheRealOne(t *testing.T) {
+	ca := newAuthority(t)
+	a := ca.master(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	b := ca.master(t, named("b"))
+	c := ca.client(t, a.address, b.address)
+	_, err := c.Apply(t.Context(), api.Apply{})
+	assert.Equal(t, domain.Uncertain, domain.KindOf(err))
+	_, err = c.Apply(t.Context(), api.Apply{DryRun: true})
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, b.calls.Load())
+}
+
 func TestAChangeThatIsNeverAnsweredIsUncertain(t *testing.T) {
 	ca := newAuthority(t)
 	ctx, interrupt := context.WithCancel(t.Context())
