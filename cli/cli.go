@@ -62,6 +62,9 @@ func run(ctx context.Context, root *cli.Command, args []string, stdin io.Reader,
 	if err == nil {
 		return exitSuccess
 	}
+	if code, ok := errors.AsType[exitCodeError](err); ok {
+		return int(code)
+	}
 	fmt.Fprintf(stderr, "%s: %s\n", programName, escapeLines(err.Error()))
 	if _, wrong := errors.AsType[*usageError](err); wrong {
 		fmt.Fprintf(stderr, "Usage: %s\nRun '%s --help' for more.\n", line.synopsis(), line.name())

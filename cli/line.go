@@ -40,6 +40,7 @@ func parseLine(root *cli.Command, words []string) (*commandLine, error) {
 			words = line.addFlag(word, words)
 		case len(line.command().Subcommands) == 0:
 			line.args = append(line.args, word)
+			flagsEnded = flagsEnded || line.passesOn()
 		case word == "help":
 			line.help = true
 		default:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,10 +14,10 @@ import (
 func serviceLogsCommand() *cli.Command {
 	return &cli.Command{
 		Name: "logs", ArgsUsage: "SERVICE[/N]",
-		Usage: "Print the output of an instance, by default the first",
+		Usage: "Print the output of all of a service's instances, or of one",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "keep printing until interrupted"},
-			&cli.StringFlag{Name: "tail", Aliases: []string{"n"}, Value: "all", DefaultText: "all", Usage: "start with the last `N` lines"},
+			&cli.StringFlag{Name: "tail", Aliases: []string{"n"}, Value: "all", DefaultText: "all", Usage: "start with the last `N` lines of each instance"},
 			&cli.BoolFlag{Name: "timestamps", Aliases: []string{"t"}, Usage: "put the time before each line"},
 			jsonFlag(),
 		},
@@ -36,23 +37,58 @@ func serviceLogs(s *session) error {
 	if err != nil {
 		return err
 	}
-	index := 0
-	if target.Index != nil {
-		index = *target.Index
-	}
-	err = s.cluster.Logs(s.ctx, target.ID, index, options, s.printChunk)
-	if options.Follow && errors.Is(err, context.Canceled) {
+	if options.Follow {
+		if err := s.followLogs(target, options); !errors.Is(err, context.Canceled) {
+			return err
+		}
 		return nil // an interrupt is how following ends
 	}
-	return err
+	if target.Index != nil {
+		return s.printInstanceLogs(target.ID, *target.Index, options)
+	}
+	runs, err := s.listRuns(target)
+	switch {
+	case err != nil:
+		return err
+	case len(runs) == 0:
+		return domain.Errorf(domain.NotFound, "%s runs no instances, so it has no output", target.Path)
+	case len(runs) == 1:
+		return s.printInstanceLogs(runs[0].serviceID, runs[0].Index, options)
+	default:
+		return s.mergeLogs(runs, options)
+	}
 }
 
-func (s *session) printChunk(chunk domain.LogChunk) error {
+// printInstanceLogs passes on one instance's output exactly as it is.
+func (s *session) printInstanceLogs(serviceID string, index int, options domain.LogOptions) error {
+	return s.cluster.Logs(s.ctx, serviceID, index, options, func(chunk domain.LogChunk) error { return s.printChunk("", chunk) })
+}
+
+// printLine puts the instance before a line if there are several, and then also ends the line.
+func (s *session) printLine(line logLine, several bool) error {
+	var text []byte
+	if several && !s.Bool("json") {
+		text = append(text, escape(line.instance)+" | "...)
+	}
+	if s.Bool("timestamps") && line.stamp != "" {
+		text = append(text, line.stamp+" "...)
+	}
+	text = append(text, line.text...)
+	if !several {
+		line.instance = ""
+	} else if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(text, '\n')
+	}
+	return s.printChunk(line.instance, domain.LogChunk{Stderr: line.stderr, Data: text})
+}
+
+func (s *session) printChunk(instance string, chunk domain.LogChunk) error {
 	if s.Bool("json") {
 		return json.NewEncoder(s.App.Writer).Encode(struct {
-			Stderr bool
-			Text   string
-		}{chunk.Stderr, string(chunk.Data)})
+			Instance string `json:",omitempty"`
+			Stderr   bool
+			Text     string
+		}{instance, chunk.Stderr, string(chunk.Data)})
 	}
 	out := s.App.Writer
 	if chunk.Stderr {
