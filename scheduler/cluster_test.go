@@ -224,11 +224,16 @@ func (a *agent) follow() {
 	work, _, _ := a.read()
 	a.report.Instances = map[string]domain.InstanceReport{}
 	for _, assignment := range work.Assignments {
-		state := domain.InstanceStarted
-		if assignment.Order == domain.OrderStop {
-			state = domain.InstanceStopped
+		report := domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy}
+		switch {
+		case assignment.Order == domain.OrderStop:
+			report = domain.InstanceReport{State: domain.InstanceStopped}
+		case assignment.Order == domain.OrderHold:
+			report = domain.InstanceReport{State: domain.InstanceReady}
+		case assignment.Paused:
+			report = domain.InstanceReport{State: domain.InstancePaused}
 		}
-		a.report.Instances[assignment.Key()] = domain.InstanceReport{State: state}
+		a.report.Instances[assignment.Key()] = report
 	}
 	require.NoError(a.t, a.Report(a.t.Context(), &a.report))
 	pass(time.Second)

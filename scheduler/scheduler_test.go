@@ -87,14 +87,12 @@ func TestANewLeaderMovesOnlyWhatIsLost(t *testing.T) {
 		c.start("m2", true)
 		a, b := c.join("a", domain.DefaultPool), c.join("b", domain.DefaultPool)
 		c.deploy(service("web", 2, domain.DisconnectFence))
-		_, _, version := b.read()
 
 		first.stop()
 		a.Close()
 		pass(40 * time.Second) // the grace and the lease, but not the margin
 		require.Equal(c.t, map[string]int{"m2": 1}, c.loads())
-		_, _, later := b.read()
-		assert.Equal(c.t, version, later)
+		assert.Equal(c.t, "web/1 web/0(hold)", b.slots())
 		pass(5 * time.Second)
 		assert.Equal(c.t, "web/1 web/0", b.slots())
 	})
@@ -228,7 +226,7 @@ func TestADrainedHostIsRemovedAndMayJoinAgain(t *testing.T) {
 			tx.SetHost(old, record)
 			return nil
 		})
-		assert.Equal(c.t, []string{"db/0(stop)", ""}, []string{a.slots(), b.slots()})
+		assert.Equal(c.t, []string{"db/0(stop)", "db/0(hold)"}, []string{a.slots(), b.slots()})
 
 		a.follow()
 		assert.Equal(c.t, "db/0", b.slots())

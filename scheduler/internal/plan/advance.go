@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"serviced/domain"
-	"serviced/scheduler/strategy"
 )
 
 // advance opens the gates of a service that can be opened, and says why the others stay shut.
 func (p *Planner) advance(s *service, o *ordering) {
 	s.gated = nil
+	p.pause(s, o)
 	if s.bouncing {
 		p.bounce(s, o)
 	} else {
@@ -21,7 +21,6 @@ func (p *Planner) advance(s *service, o *ordering) {
 		p.startHolds(s, o)
 		p.roll(s, o)
 	}
-	p.pause(s, o)
 	if len(s.gated) == 0 {
 		s.gatedSince = time.Time{}
 	}
@@ -35,7 +34,7 @@ func (p *Planner) stopUnwanted(s *service, o *ordering) {
 				continue
 			}
 			if gate == nil {
-				gate = new(p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping }))
+				gate = new(p.stopGate(s, o))
 			}
 			switch {
 			case gate.reason != "":
@@ -105,57 +104,10 @@ func (p *Planner) blocker(hold *run) wait {
 			return wait{reason: fmt.Sprintf("the copy on host %s must stop first, but that host is silent; if it is off, run `serviced host declare-gone %s`", h.Name, h.ID)}
 		}
 	}
+	if !hold.host.up() || !hold.reachable() {
+		return wait{reason: fmt.Sprintf("host %s, where its place is reserved, is out of reach", hold.host.Name)}
+	}
 	return wait{}
-}
-
-// hasRoom reports whether a hold's host can bear it now, but for one run that is about to go.
-func (p *Planner) hasRoom(hold, without *run) bool {
-	h, s := hold.host, hold.service
-	taken := h.running
-	if without != nil && without.host == h {
-		taken = taken.Minus(without.Resources)
-	}
-	if p.shortages(h, taken, hold.Resources) != 0 {
-		return false
-	}
-	if len(h.runs) == h.staying {
-		return true // nothing is leaving, so the strategy has seen the host as it is
-	}
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
-	for _, r := range h.runs {
-		if r != without && r.Order != domain.OrderHold {
-			candidate.Instances++
-			if r.service == s {
-				candidate.Siblings++
-			}
-		}
-	}
-	rank := p.strategies[p.strategyName(s)]
-	if rank == nil {
-		return true
-	}
-	_, ok := rank(candidate)
-	return ok
-}
-
-// findRoom is hasRoom, but also says why a hold waits, or drops one whose host will never have the room.
-func (p *Planner) findRoom(hold, without *run) bool {
-	h := hold.host
-	switch {
-	case p.hasRoom(hold, without):
-		return true
-	case p.shortages(h, h.planned.Minus(hold.Resources), hold.Resources) != 0:
-		p.release(hold)
-		p.alarm(hold.service, p.now)
-	default:
-		hold.service.gate(hold.Index, wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", h.Name), routine: isClearing(h)})
-	}
-	return false
-}
-
-// isClearing reports whether some run is about to leave a host, with nothing more to be decided.
-func isClearing(h *host) bool {
-	return slices.ContainsFunc(h.runs, func(r *run) bool { return r.Order == domain.OrderStop || r.superseded })
 }
 
 // bounce restarts all instances together: it stops them once every successor is ready, and starts those once all have stopped.
@@ -170,11 +122,9 @@ func (p *Planner) bounce(s *service, o *ordering) {
 		for _, r := range s.slots[index] {
 			if r.Order == domain.OrderRun && (r.leaving || r.unwanted()) {
 				keepers = append(keepers, r)
-				if hold != nil && !r.unwanted() {
-					gate = cmp.Or(gate, unready(hold))
-				}
 			}
 		}
+		gate = cmp.Or(gate, p.unreadyToBounce(s.keeper(index), hold))
 	}
 	switch {
 	case s.Control.Paused:
@@ -182,9 +132,12 @@ func (p *Planner) bounce(s *service, o *ordering) {
 	case len(keepers) == 0:
 		gate = cmp.Or(p.bounceBlocker(s, holds), p.startGate(s, o, false))
 	case slices.ContainsFunc(keepers, func(r *run) bool { return s.Control.Replaces(&r.Assignment) }):
-		gate = cmp.Or(gate, p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping }))
-	default:
-		gate = cmp.Or(gate, p.startGate(s, o, true))
+		gate = cmp.Or(gate, p.stopGate(s, o))
+	case gate.reason == "":
+		due := slices.DeleteFunc(slices.Clone(keepers), func(r *run) bool { return s.hold(r.Index) == nil })
+		if gate = p.startGate(s, o, true); gate.reason != "" && len(p.inTheWay(s, due)) > 0 {
+			gate = wait{}
+		}
 	}
 	if gate.reason == "" && len(keepers) > 0 {
 		for _, keeper := range keepers {
@@ -198,6 +151,23 @@ func (p *Planner) bounce(s *service, o *ordering) {
 		} else {
 			p.order(hold, domain.OrderRun)
 		}
+	}
+}
+
+// unreadyToBounce says what would keep a slot, and with it all others, from starting again soon.
+func (p *Planner) unreadyToBounce(keeper, hold *run) wait {
+	switch {
+	case hold == nil:
+		return wait{}
+	case keeper == nil:
+		if why := p.blocker(hold); !why.routine {
+			return why
+		}
+		return wait{}
+	case !keeper.host.up() || !keeper.reachable():
+		return outOfReach(keeper)
+	default:
+		return unready(hold)
 	}
 }
 
@@ -219,7 +189,7 @@ func (p *Planner) bounceBlocker(s *service, holds []*run) wait {
 			return why
 		}
 		if !p.findRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
-			return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", h.Name), routine: isClearing(h)}
+			return forRoom(h)
 		}
 		taken[h] = taken[h].Plus(hold.Resources)
 	}

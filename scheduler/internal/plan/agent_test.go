@@ -22,24 +22,36 @@ type machine struct {
 	work                 *domain.Work
 
 	copies   map[string]*container // by assignment key
+	fetched  set[string]           // the holds that are ready
 	leaving  domain.Leaving
 	noEngine bool
 	refusing bool
 	slow     bool // it reports, but nothing finishes starting or stopping
+	warming  bool // what it starts gets no verdict on its health
 	hung     bool // it has a session, and does nothing
 	wasLost  bool
+	// pace, if set, says of each step that the agent could take whether it does.
+	pace func() bool
 }
+
+// The revisions whose image cannot be pulled, and whose instances fail their checks.
+const (
+	missing = "missing"
+	sick    = "sick"
+)
 
 type container struct {
 	domain.Assignment
 	leaseEnd time.Time
+	health   domain.Health
+	paused   bool
 	// disowned is set if an operator has wrongly declared its host gone.
 	disowned bool
 }
 
 func newMachine(w *world, name string, capacity domain.Resources) *machine {
 	return &machine{
-		world: w, name: name, work: &domain.Work{}, copies: map[string]*container{},
+		world: w, name: name, work: &domain.Work{}, copies: map[string]*container{}, fetched: set[string]{},
 		stored: Host{ID: name, Name: name, Standing: Standing{Capacity: capacity, Alive: true}, Runtimes: []domain.Runtime{domain.RuntimeDocker}},
 	}
 }
@@ -80,39 +92,64 @@ func (m *machine) ending(a *domain.Assignment) bool {
 	return a.Order == domain.OrderStop || m.refusing || m.leaving == domain.LeavingShutdown
 }
 
-// holds reports whether anything is left of a slot's runs up to the given one.
-func (m *machine) holds(a *domain.Assignment) bool {
+// doomed reports whether a container is to be stopped.
+func (m *machine) doomed(c *container) bool {
+	return !slices.ContainsFunc(m.work.Assignments, func(a domain.Assignment) bool { return a.Serial == c.Serial && !m.ending(&a) })
+}
+
+// clearing reports whether one of a slot's runs, up to the given one, has yet to stop.
+func (m *machine) clearing(a *domain.Assignment) bool {
 	for _, c := range m.copies {
-		if c.Service == a.Service && c.Index == a.Index && c.Serial <= a.Serial {
+		if c.Service == a.Service && c.Index == a.Index && c.Serial <= a.Serial && m.doomed(c) {
 			return true
 		}
 	}
 	return false
 }
 
+func (m *machine) steps() bool { return !m.noEngine && !m.slow && (m.pace == nil || m.pace()) }
+
 // act has the agent read its work, follow it, and report.
 func (m *machine) act() {
 	if !m.stored.Alive || m.hung {
 		return
 	}
-	able := !m.noEngine && !m.slow
 	m.wasLost = m.wasLost || m.noEngine
-	maps.DeleteFunc(m.copies, func(_ string, c *container) bool {
-		return able && !slices.ContainsFunc(m.work.Assignments, func(a domain.Assignment) bool { return a.Serial == c.Serial && !m.ending(&a) })
-	})
+	for _, key := range slices.Sorted(maps.Keys(m.copies)) {
+		if m.doomed(m.copies[key]) && m.steps() {
+			delete(m.copies, key)
+		}
+	}
 	for _, a := range m.work.Assignments {
-		if a.Order != domain.OrderRun {
-			continue
-		}
-		if able && !m.ending(&a) && !m.holds(&a) {
-			m.copies[a.Key()] = &container{Assignment: a}
-		}
-		if c := m.copies[a.Key()]; c != nil {
-			c.leaseEnd = m.world.now.Add(a.Lease())
-			m.checkAlone(c)
+		switch {
+		case a.Revision == missing:
+		case a.Order == domain.OrderHold && !m.fetched.has(a.Key()) && m.steps():
+			m.fetched.add(a.Key())
+		case a.Order == domain.OrderRun:
+			m.run(&a)
 		}
 	}
 	m.report()
+}
+
+func (m *machine) run(a *domain.Assignment) {
+	if m.copies[a.Key()] == nil && !m.ending(a) && !m.clearing(a) && m.steps() {
+		m.copies[a.Key()] = &container{Assignment: *a}
+	}
+	c := m.copies[a.Key()]
+	if c == nil {
+		return
+	}
+	c.leaseEnd = m.world.now.Add(a.Lease())
+	m.checkAlone(c)
+	if c.health == "" && !m.warming && m.steps() {
+		if c.health = domain.Healthy; a.Revision == sick {
+			c.health = domain.Unhealthy
+		}
+	}
+	if c.paused != a.Paused && m.steps() {
+		c.paused = a.Paused
+	}
 }
 
 func (m *machine) report() {
@@ -132,18 +169,30 @@ func (m *machine) report() {
 
 func (m *machine) describe(a *domain.Assignment) domain.InstanceReport {
 	switch c := m.copies[a.Key()]; {
-	case m.ending(a) && m.holds(a):
+	case m.ending(a) && m.clearing(a):
 		return domain.InstanceReport{State: domain.InstanceStopping}
 	case m.refusing && a.Order != domain.OrderStop:
 		return domain.InstanceReport{State: domain.InstanceRefused, Message: "not here"}
 	case m.ending(a):
 		return domain.InstanceReport{State: domain.InstanceStopped}
+	case a.Order == domain.OrderHold && m.fetched.has(a.Key()):
+		return domain.InstanceReport{State: domain.InstanceReady}
+	case a.Revision == missing:
+		return domain.InstanceReport{State: domain.InstanceFailed, Message: "no such image"}
+	case a.Order == domain.OrderHold:
+		return domain.InstanceReport{State: domain.InstancePulling}
 	case c == nil:
 		return domain.InstanceReport{State: domain.InstanceStarting}
 	case !c.running(m.world.now):
 		return domain.InstanceReport{State: domain.InstanceFenced}
+	case c.paused && a.Paused:
+		return domain.InstanceReport{State: domain.InstancePaused}
+	case c.paused:
+		return domain.InstanceReport{State: domain.InstanceResuming}
+	case a.Paused:
+		return domain.InstanceReport{State: domain.InstancePausing}
 	default:
-		return domain.InstanceReport{State: domain.InstanceStarted}
+		return domain.InstanceReport{State: domain.InstanceStarted, Health: c.health}
 	}
 }
 

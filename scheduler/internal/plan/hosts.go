@@ -143,7 +143,7 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
 		r.observe()
 		if old := before[a.Serial]; old != nil {
-			r.begun = old.begun
+			r.begun, r.heir = old.begun, old.heir
 			if old.Order != domain.OrderRun && old.Order != domain.OrderHold && !old.unwritten {
 				r.withdrawn = old.withdrawn
 			}

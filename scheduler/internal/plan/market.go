@@ -15,8 +15,18 @@ type ask struct {
 	service *service
 	request domain.Resources
 	runtime domain.Runtime
-	// home is the host of the instance that it succeeds, which a cordon does not close to it.
-	home *host
+	// home is the run that it succeeds, whose host a cordon does not close to it.
+	home *run
+	// overlaps is set if it must fit beside that run.
+	overlaps bool
+}
+
+// taken is what is spoken for on a host, and how many of the service's instances are there.
+func (a ask) taken(h *host) (amount domain.Resources, siblings int) {
+	if a.overlaps && a.home.host == h {
+		return h.planned.Plus(a.home.Resources), a.service.staying[h] + 1
+	}
+	return h.planned, a.service.staying[h]
 }
 
 func askFor(s *service, a *domain.Assignment) ask {

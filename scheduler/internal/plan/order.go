@@ -167,6 +167,14 @@ func (p *Planner) startGate(s *service, o *ordering, renewal bool) wait {
 	return wait{reason: fmt.Sprintf("%s has the earlier StartLevel %d, and has yet to start", earlier.Path, earlier.Level), routine: true}
 }
 
+// stopGate holds back no service that has left the application: a new leader would not know its place in the order.
+func (p *Planner) stopGate(s *service, o *ordering) wait {
+	if o == nil || p.apps[s.App].wants[s.ID].ID == "" {
+		return wait{}
+	}
+	return p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping })
+}
+
 // laterGate makes a service wait for those that start after it, while they are doing something.
 func (p *Planner) laterGate(s *service, o *ordering, verb string, doing func(*Peer) bool) wait {
 	later := o.find(func(peer *Peer) bool {

@@ -173,8 +173,8 @@ func TestAStoppingInstanceHoldsItsRoom(t *testing.T) {
 	w.edit("old", count(0))
 	w.apply("new")
 	w.pass(rollPatience)
-	w.expect("a: old/0(stop)")
-	assert.Contains(t, w.reason("new"), "short of memory")
+	w.expect("a: new/0(hold) old/0(stop)")
+	assert.Equal(t, "other instances must leave host a first, to make room", w.reason("new"))
 
 	w.host("a").slow = false
 	w.pass(0)
@@ -239,6 +239,8 @@ func TestDescribe(t *testing.T) {
 	} {
 		want, control := c.want, domain.Control{Run: true}
 		want.ID, want.App, want.Revision, want.Count, want.Runtime, want.Control = "web", appID, "r1", 3, domain.RuntimeProcess, control
-		assert.Equal(t, want, Describe(appID, "r1", &domain.Service{ID: "web", Startup: "serve", Instances: 3, Settings: c.settings}, control), name)
+		got := describe(domain.Service{ID: "web", Startup: "serve", Instances: 3, Settings: c.settings}, control)
+		want.Path, want.Shapes, want.HasData = got.Path, got.Shapes, c.settings.HasData()
+		assert.Equal(t, want, got, name)
 	}
 }

@@ -102,14 +102,17 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		delete(p.frozen, appID)
 		p.reviewAll()
 	}
+	// What waits takes its turn among what changes, as it does in a planner that was loaded for a dry run.
+	p.moreRoom = true
 	next := &app{wants: make(map[string]Service, len(services))}
 	for _, want := range services {
 		next.wants[want.ID] = want
 		next.ordered = next.ordered || want.Level != 0 || len(want.DependsOn) > 0
 		s := p.service(want.ID, appID)
-		// Any edit changes these two for all services, and only what is yet to start uses them.
+		// Any edit changes these two for all services, and only what is yet to start or to be updated uses them.
+		reshaped := s.Revision != want.Revision && want.Control.Update > 0
 		s.Revision, s.Shapes = want.Revision, want.Shapes
-		if p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
+		if reshaped || p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
 			s.Service = want
 			p.dirty.add(s)
 		}
@@ -154,11 +157,6 @@ func (p *Planner) Plan(now time.Time) Plan {
 			p.dirty.add(s)
 		}
 	}
-	// Everything is released before anything is placed, so that freed room counts.
-	for s := range p.dirty {
-		delete(p.alarms, s)
-		p.settle(s)
-	}
 	p.advanceAll(p.reserveAll())
 	clear(p.dirty)
 	for _, at := range p.alarms {
@@ -174,12 +172,24 @@ func (p *Planner) Plan(now time.Time) Plan {
 
 // reserveAll goes round again whenever one service's change has made room for another. It returns those that it looked at.
 func (p *Planner) reserveAll() []*service {
+	settled := set[*service]{}
 	for {
 		if p.moreRoom {
 			maps.Copy(p.dirty, p.waiting)
 			p.moreRoom = false
 		}
 		p.addGated()
+		// Everything is released before anything is placed, so that freed room counts.
+		for s := range p.dirty {
+			if !settled.has(s) {
+				settled.add(s)
+				delete(p.alarms, s)
+				p.settle(s)
+			}
+		}
+		if p.moreRoom {
+			continue
+		}
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
 		services := slices.SortedFunc(maps.Keys(p.dirty), largestFirst)
 		for _, s := range services {
@@ -193,9 +203,9 @@ func (p *Planner) reserveAll() []*service {
 }
 
 // largestFirst keeps small instances from taking a little of every host and leaving none for a large one.
-// Paths come before IDs, which a dry run does not know.
+// Those that have no choice of host come before all. Paths come before IDs, which a dry run does not know.
 func largestFirst(a, b *service) int {
-	return cmp.Or(cmp.Compare(b.Request.Memory, a.Request.Memory), cmp.Compare(b.Request.Millicores, a.Request.Millicores),
+	return cmp.Or(first(a.EveryHost, b.EveryHost), cmp.Compare(b.Request.Memory, a.Request.Memory), cmp.Compare(b.Request.Millicores, a.Request.Millicores),
 		cmp.Compare(a.Path, b.Path), cmp.Compare(a.ID, b.ID))
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"serviced/domain"
@@ -32,8 +33,11 @@ func (p *Planner) reserve(s *service) {
 func (s *service) draft(index int) domain.Assignment {
 	if s.withheld(index) {
 		runs := slices.SortedFunc(slices.Values(s.slots[index]), betterFirst)
-		if i := slices.IndexFunc(runs, func(r *run) bool { return r.behind() && !r.unwanted() && !r.renewing() }); i >= 0 {
+		if i := slices.IndexFunc(runs, func(r *run) bool { return s.spares(&r.Assignment) && !r.unwanted() }); i >= 0 {
 			return runs[i].Assignment
+		}
+		if a, known := s.former[index]; known && s.spares(&a) {
+			return a
 		}
 	}
 	return domain.Assignment{
@@ -47,7 +51,9 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
 	r := &run{Assignment: a, host: h, service: s, begun: p.now}
 	r.attach()
+	delete(s.former, a.Index)
 	p.changed.add(h)
+	p.moreRoom = p.moreRoom || len(h.runs) != h.staying // what leaves the host may now be in its way
 }
 
 func (p *Planner) reserveVacancies(s *service) {
@@ -57,7 +63,13 @@ func (p *Planner) reserveVacancies(s *service) {
 			continue
 		}
 		a := s.draft(index)
-		if want := askFor(s, &a); market == nil || market.ask != want {
+		want := askFor(s, &a)
+		if move := s.Control.Moves[index]; move.Generation == s.Control.Generation && p.hosts[move.HostID] != nil && p.admits(want, p.hosts[move.HostID]) {
+			p.assign(s, a, p.hosts[move.HostID])
+			market = nil
+			continue
+		}
+		if market == nil || market.ask != want {
 			market = p.newMarket(want)
 		}
 		h := market.best()
@@ -77,12 +89,12 @@ func (p *Planner) reserveSuccessors(s *service) {
 			continue
 		}
 		a := s.draft(index)
-		h, reason := p.successorHost(keeper, askFor(s, &a))
+		h, reason := p.successorHost(keeper, &a)
 		switch {
 		case h != nil:
 			keeper.setLeaving(true)
 			p.assign(s, a, h)
-			p.moreRoom = p.moreRoom || h != keeper.host || a.Resources != keeper.Resources
+			p.moreRoom = true
 		case reason != "":
 			if s.stuck == nil {
 				s.stuck = map[int]string{}
@@ -92,31 +104,40 @@ func (p *Planner) reserveSuccessors(s *service) {
 	}
 }
 
+// askAfter is what a run's successor needs. Hosts must be considered with the run counted as leaving.
+func askAfter(keeper *run, a *domain.Assignment) ask {
+	want := askFor(keeper.service, a)
+	want.home, want.overlaps = keeper, keeper.mustOverlap(a)
+	return want
+}
+
 // successorHost is where a rebalance wants a run's successor, or else its own host, or else the best other one.
-// If there is none it says why, unless the only wish was a rebalance's.
-func (p *Planner) successorHost(keeper *run, want ask) (h *host, reason string) {
-	s := keeper.service
-	if wished := p.hosts[keeper.destination()]; wished != nil && p.admits(want, wished) {
-		return wished, ""
+// If there is none it says why, unless the only wish was for a host that is no more.
+func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, reason string) {
+	s, want := keeper.service, askAfter(keeper, a)
+	keeper.setLeaving(true)
+	defer keeper.setLeaving(false)
+	if wished := p.hosts[keeper.destination()]; wished != nil {
+		_, broken := p.consider(want, wished)
+		if broken == 0 {
+			return wished, ""
+		}
+		reason = fmt.Sprintf("a rebalance chose host %s, which is now %s; rebalance again", wished.Name, p.describeOne(want, broken.first(), wished))
 	}
 	if !keeper.renewing() && !keeper.evicted() && !s.bouncing {
-		return nil, ""
+		return nil, reason
 	}
-	// The keeper's share is its successor's to take, unless both must run at once.
-	keeper.setLeaving(s.Order != domain.StartFirst || keeper.Exclusive || s.Together != "")
-	defer keeper.setLeaving(false)
-	want.home = keeper.host
-	if p.admits(want, keeper.host) {
+	_, broken := p.consider(want, keeper.host)
+	if broken == 0 {
 		return keeper.host, ""
 	}
 	if s.EveryHost {
-		_, broken := p.consider(want, keeper.host)
 		return nil, "its host is " + p.describe(want, broken.first(), keeper.host)
 	}
-	if h = p.newMarket(want).best(); h == nil {
-		reason = p.explain(want)
+	if h = p.newMarket(want).best(); h != nil {
+		return h, ""
 	}
-	return h, reason
+	return nil, p.explain(want)
 }
 
 // reserveEverywhere gives each host that has no instance one, under the lowest index that is free.
@@ -141,7 +162,7 @@ func (p *Planner) reserveEverywhere(s *service) {
 			p.assign(s, a, h)
 			s.homes[h] = index
 		case broken&(ruleLeaving|ruleSilent|ruleCordoned|ruleConstraints) == 0:
-			tally.add(p, h, broken)
+			tally.add(p, want, h, broken)
 		}
 	}
 	want := ask{service: s, request: s.Request, runtime: s.Runtime}

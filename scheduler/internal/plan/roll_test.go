@@ -36,7 +36,7 @@ func TestRestartRollsInPlace(t *testing.T) {
 	w := three(t, policy(domain.StrategyRequireSeparate), memory(8*gib))
 	w.join("0-idle", 64, 64*gib)
 	for _, m := range w.machines {
-		m.slow = true
+		m.warming = true
 	}
 	w.apply("s", restarted)
 	w.expectRestarted(0)
@@ -44,7 +44,7 @@ func TestRestartRollsInPlace(t *testing.T) {
 	w.pass(time.Minute)
 	w.expectRestarted(0)
 
-	w.host("a").slow = false
+	w.host("a").warming = false
 	w.pass(0)
 	w.expectRestarted(0, 1)
 
@@ -59,9 +59,8 @@ func TestRestartGoesOnPastAHostThatNeverAnswers(t *testing.T) {
 	w := three(t)
 	w.host("a").hung = true
 	w.apply("s", restarted)
-	w.expectRestarted(0)
-	w.pass(rollPatience)
-	w.expectRestarted(0, 1, 2)
+	w.expectRestarted(1, 2)
+	w.expect("a: s/0 s/0(hold); b: s/1; c: s/2")
 }
 
 func TestRestartTakesWhatIsNotRunningFirst(t *testing.T) {
@@ -69,6 +68,9 @@ func TestRestartTakesWhatIsNotRunningFirst(t *testing.T) {
 	w.host("c").slow = true
 	clear(w.host("c").copies)
 	w.apply("s", restarted)
+	w.expectRestarted()
+	w.host("c").slow, w.host("c").warming = false, true
+	w.pass(0)
 	w.expectRestarted(2)
 }
 
@@ -117,8 +119,8 @@ func TestRestartMovesWhatNoLongerFits(t *testing.T) {
 
 func TestARestartThatFitsNowhereLeavesTheInstanceRunning(t *testing.T) {
 	for want, change := range map[string]option{
-		"its restart waits, as no host fits: 1 of 1 short of memory (it needs 9G; the most free is 8G, on a)":                   memory(9 * gib),
-		`its restart waits, as the pool's leader knows no strategy "x"; change the service's HostPolicy or the pool's strategy`: policy("x"),
+		"no host fits: 1 of 1 short of memory (it needs 9G; the most free is 8G, on a)":                   memory(9 * gib),
+		`the pool's leader knows no strategy "x"; change the service's HostPolicy or the pool's strategy`: policy("x"),
 	} {
 		w := newWorld(t, "a")
 		w.apply("s")
@@ -126,7 +128,7 @@ func TestARestartThatFitsNowhereLeavesTheInstanceRunning(t *testing.T) {
 		w.apply("s", change, restarted)
 		w.pass(time.Hour)
 		assert.Same(t, before, w.host("a").work)
-		assert.Equal(t, want, w.reason("s/0"))
+		assert.Equal(t, "it runs on, as its replacement has no place: "+want, w.why("s", 0))
 
 		w.apply("s", memory(2*gib), policy(""))
 		w.expectRestarted(0)
@@ -144,9 +146,12 @@ func TestARestartThatFreesRoomWakesWhatWaits(t *testing.T) {
 
 func TestARestartIntoAnotherModeStopsFirst(t *testing.T) {
 	w, a, _ := onA(t)
+	w.edit("s", mode(domain.DisconnectFence), restarted, order(domain.StartFirst))
+	w.plan()
+	a.act()
 	a.slow = true
-	w.apply("s", mode(domain.DisconnectFence), restarted)
-	w.expect("a: s/0(stop)")
+	w.pass(0)
+	w.expect("a: s/0(hold) s/0(stop)")
 	a.slow = false
 	w.pass(0)
 	assert.Equal(t, domain.DisconnectFence, w.filled()["s/0"][0].OnDisconnect)
@@ -176,7 +181,7 @@ func TestOneInstanceOrAllArePlacedAfresh(t *testing.T) {
 	w.join("c", 4, 8*gib)
 	w.host("a").slow = true
 	w.apply("s", replacing(1))
-	w.expect("a: s/0 s/1(stop) s/2")
+	w.expect("a: s/0 s/1(stop) s/2; b: s/1(hold)")
 	w.host("a").slow = false
 	w.pass(0)
 	w.expect("a: s/0 s/2; b: s/1")

@@ -44,7 +44,8 @@ func (p *Planner) strategyName(s *service) string { return cmp.Or(s.Strategy, p.
 func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	s := want.service
 	_, refused := s.refusals[h]
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: h.planned.Plus(want.request), Instances: h.staying, Siblings: s.staying[h]}
+	taken, siblings := want.taken(h)
+	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings}
 	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
 	ranked := false
 	if rank := p.strategies[p.strategyName(s)]; rank != nil {
@@ -53,11 +54,11 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	return o, ruleLeaving.when(h.leaving()) |
 		ruleSilent.when(!h.up()) |
 		ruleConstraints.when(!s.allows(h)) |
-		ruleCordoned.when(h.Draining || (h.Cordoned && h != want.home)) |
+		ruleCordoned.when(h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h))) |
 		ruleRuntime.when(!h.offers(want.runtime)) |
 		ruleRefused.when(refused) |
 		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances) |
-		p.shortages(h, h.planned, want.request) |
+		p.shortages(h, taken, want.request) |
 		ruleStrategy.when(!ranked)
 }
 
@@ -79,6 +80,11 @@ func (p *Planner) free(h *host, taken domain.Resources) domain.Resources {
 	}
 }
 
+func (p *Planner) freeFor(want ask, h *host) domain.Resources {
+	taken, _ := want.taken(h)
+	return p.free(h, taken)
+}
+
 // explain says which rule excluded how many hosts.
 func (p *Planner) explain(want ask) string {
 	if len(p.hosts) == 0 {
@@ -90,7 +96,7 @@ func (p *Planner) explain(want ask) string {
 	var tally tally
 	for _, h := range p.hostsByName() {
 		_, broken := p.consider(want, h)
-		tally.add(p, h, broken)
+		tally.add(p, want, h, broken)
 	}
 	return "no host fits: " + tally.describe(p, want)
 }
@@ -101,14 +107,14 @@ type tally struct {
 	nearest map[rules]*host
 }
 
-func (t *tally) add(p *Planner, h *host, broken rules) {
+func (t *tally) add(p *Planner, want ask, h *host, broken rules) {
 	if t.counts == nil {
 		t.counts, t.nearest = map[rules]int{}, map[rules]*host{}
 	}
 	rule := broken.first()
 	t.counts[rule]++
 	best := cmp.Or(t.nearest[rule], h)
-	has, had := p.free(h, h.planned), p.free(best, best.planned)
+	has, had := p.freeFor(want, h), p.freeFor(want, best)
 	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) {
 		best = h
 	}
@@ -123,7 +129,7 @@ func (t *tally) describe(p *Planner, want ask) string {
 	return strings.Join(parts, "; ")
 }
 
-func cores(millicores int64) float64 { return float64(millicores) / 1000 }
+func inCores(millicores int64) float64 { return float64(millicores) / 1000 }
 
 func joinConstraints(constraints []domain.Constraint) string {
 	texts := make([]string, len(constraints))
@@ -134,7 +140,7 @@ func joinConstraints(constraints []domain.Constraint) string {
 }
 
 func (p *Planner) describe(want ask, rule rules, example *host) string {
-	s, free := want.service, p.free(example, example.planned)
+	s, free := want.service, p.freeFor(want, example)
 	switch rule {
 	case ruleLeaving:
 		return "shut down, declared gone or being removed"
@@ -157,7 +163,7 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 		return fmt.Sprintf("short of memory (it needs %s; the most free is %s, on %s)", want.request.Memory, free.Memory, example.Name)
 	case ruleCores:
 		return fmt.Sprintf("short of cores under the pool's CPU ratio (it needs %g; the most free is %g, on %s)",
-			cores(want.request.Millicores), cores(free.Millicores), example.Name)
+			inCores(want.request.Millicores), inCores(free.Millicores), example.Name)
 	default:
 		name := p.strategyName(s)
 		if name == domain.StrategyRequireSeparate {

@@ -20,6 +20,8 @@ type run struct {
 
 	// leaving is set if it will be gone once all changes are done, and superseded if its successor runs already.
 	leaving, superseded bool
+	// heir is set on a hold whose predecessor was stopped for it. Its room is kept from all others.
+	heir bool
 
 	begun time.Time // when it was told to run, or first seen
 	// withdrawn is a time by which its revocation or stop was surely stored. The lease counts from it.
@@ -42,8 +44,15 @@ func (r *run) started() bool { return r.host.Alive && r.state == domain.Instance
 
 func (r *run) healthy() bool { return r.started() && r.health == domain.Healthy }
 
-// serving reports whether stopping a run might cost anything. One with no verdict yet gets the benefit of the doubt.
-func (r *run) serving() bool { return r.started() && r.health != domain.Unhealthy }
+// serving reports whether stopping a run might cost anything. One with no verdict, as in a pause, gets the benefit of the doubt.
+func (r *run) serving() bool {
+	switch r.state {
+	case domain.InstanceStarted, domain.InstancePausing, domain.InstancePaused, domain.InstanceResuming:
+		return r.host.Alive && r.health != domain.Unhealthy
+	default:
+		return false
+	}
+}
 
 // count adds a run to its host's and its service's sums, or with -1 takes it out.
 func (r *run) count(sign int) {
@@ -100,6 +109,9 @@ func (p *Planner) order(r *run, order domain.Order) {
 		if r.Exclusive {
 			p.guards.apps.add(r.App) // it may since have been stopped and moved to another pool
 		}
+		if slices.ContainsFunc(r.service.slots[r.Index], func(other *run) bool { return other.Order == domain.OrderRevoked }) {
+			p.alarm(r.service, p.now) // that may end the other's claim to the slot
+		}
 	}
 	r.unwritten = order != domain.OrderRun && (r.unwritten || r.Order == domain.OrderRun)
 	r.count(-1)
@@ -112,6 +124,12 @@ func (p *Planner) order(r *run, order domain.Order) {
 }
 
 func (p *Planner) release(r *run) {
+	if s := r.service; !s.EveryHost && s.spares(&r.Assignment) {
+		if s.former == nil {
+			s.former = map[int]domain.Assignment{}
+		}
+		s.former[r.Index] = r.Assignment
+	}
 	r.detach()
 	p.changed.add(r.host)
 	p.moreRoom = true

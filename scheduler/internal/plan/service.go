@@ -75,6 +75,8 @@ type service struct {
 	refusals map[*host]refusal
 	// homes holds the index that each host keeps, for a service on every host.
 	homes map[*host]int
+	// former holds, for vacant slots, the last assignments that an update had spared.
+	former map[int]domain.Assignment
 	// bouncing is set while all instances must restart together.
 	bouncing bool
 	// gatedSince is when it began to wait for other services.
@@ -154,6 +156,12 @@ func (s *service) withheld(index int) bool {
 	return s.Control.Halted || (s.Control.Canary > 0 && index >= s.Control.Canary)
 }
 
+// spares reports whether an assignment is out of shape, and may stay so for now.
+func (s *service) spares(a *domain.Assignment) bool {
+	c := s.Control
+	return s.withheld(a.Index) && !c.Replaces(a) && !c.Restarts(a) && c.Updates(a, s.shape(a.Index))
+}
+
 // unwanted reports whether a run must stop, without waiting for any successor.
 func (r *run) unwanted() bool {
 	s := r.service
@@ -199,15 +207,24 @@ func (s *service) findHomes() {
 		return
 	}
 	s.homes = map[*host]int{}
-	for _, index := range slices.Sorted(maps.Keys(s.slots)) {
-		var best *run
-		for _, r := range s.slots[index] {
-			if _, housed := s.homes[r.host]; !housed && !r.evicted() && !r.host.leaving() && (best == nil || r.host.ID < best.host.ID) {
-				best = r
+	indexes, taken := slices.Sorted(maps.Keys(s.slots)), set[int]{}
+	// What is about to go counts last, so that its going changes no home.
+	for _, going := range []bool{false, true} {
+		for _, index := range indexes {
+			var best *run
+			for _, r := range s.slots[index] {
+				_, housed := s.homes[r.host]
+				if housed || taken.has(index) || r.evicted() || r.host.leaving() || going != (r.Order == domain.OrderStop || s.Control.Replaces(&r.Assignment)) {
+					continue
+				}
+				if best == nil || cmp.Or(first(r.Order == domain.OrderRun, best.Order == domain.OrderRun), cmp.Compare(r.host.ID, best.host.ID)) < 0 {
+					best = r
+				}
 			}
-		}
-		if best != nil {
-			s.homes[best.host] = index
+			if best != nil {
+				s.homes[best.host] = index
+				taken.add(index)
+			}
 		}
 	}
 }

@@ -137,14 +137,17 @@ func betterFirst(a, b *run) int {
 // misplaced reports whether a hold is no longer what, or where, its slot would be given.
 func (p *Planner) misplaced(hold *run) bool {
 	s, h := hold.service, hold.host
-	inPlace := slices.ContainsFunc(s.slots[hold.Index], func(r *run) bool { return r != hold && r.host == h })
-	switch {
-	case hold.outdated(), p.lost(hold):
+	switch inPlace := hold.inPlaceOf() != nil; {
+	case hold.renewing(), hold.evicted(), p.lost(hold):
 		return true
-	case !inPlace && (!h.up() || !hold.reachable() || h.Cordoned):
+	case hold.destination() != "" && !hold.behind(): // one in an old shape has its predecessor's generation, whenever it was made
+		return true
+	case !inPlace && (!h.up() || !hold.reachable()):
+		return true
+	case !inPlace && h.Cordoned && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
 		return true
 	default:
-		return hold.Shape != s.shape(hold.Index) && (!s.withheld(hold.Index) || !hold.behind())
+		return hold.Shape != s.draft(hold.Index).Shape
 	}
 }
 
@@ -157,7 +160,7 @@ func (p *Planner) settleSuccession(s *service, index int) {
 	}
 	for _, r := range s.slots[index] {
 		leaving := r != hold && (r != keeper || hold != nil)
-		p.moreRoom = p.moreRoom || (leaving && !r.leaving)
+		p.moreRoom = p.moreRoom || leaving != r.leaving
 		r.setLeaving(leaving)
 	}
 }

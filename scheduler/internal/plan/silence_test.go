@@ -91,9 +91,9 @@ func TestTheSurplusStopsWhenItsHostReturns(t *testing.T) {
 func TestFenceWaitsOutTheLease(t *testing.T) {
 	w, a, _ := onA(t, mode(domain.DisconnectFence))
 	a.cut()
-	w.expectAfter(gather, "a: s/0", "a: s/0(revoked)")
-	assert.Equal(t, "the copy on host a, which is out of reach, is fenced: its lease of 30s must lapse before another starts", w.reason("s/0"))
-	w.expectAfter(fenceWait, "a: s/0(revoked)", "b: s/0")
+	w.expectAfter(gather, "a: s/0", "a: s/0(revoked); b: s/0(hold)")
+	assert.Equal(t, "the copy on host a, which is out of reach, is fenced: its lease of 30s must lapse before another starts", w.why("s", 0))
+	w.expectAfter(fenceWait, "a: s/0(revoked); b: s/0(hold)", "b: s/0")
 }
 
 func TestTheLeaseCountsFromWhenTheRevocationWasSurelyStored(t *testing.T) {
@@ -107,18 +107,18 @@ func TestTheLeaseCountsFromWhenTheRevocationWasSurelyStored(t *testing.T) {
 		w.now = w.now.Add(time.Minute)
 		return w
 	}
-	t.Run("slow write", func(t *testing.T) { revoked(t).expectAfter(fenceWait, "a: s/0(revoked)", "b: s/0") })
-	t.Run("failed write", func(t *testing.T) { revoked(t, "a").expectAfter(fenceWait, "a: s/0(revoked)", "b: s/0") })
+	t.Run("slow write", func(t *testing.T) { revoked(t).expectAfter(fenceWait, "a: s/0(revoked); b: s/0(hold)", "b: s/0") })
+	t.Run("failed write", func(t *testing.T) { revoked(t, "a").expectAfter(fenceWait, "a: s/0(revoked); b: s/0(hold)", "b: s/0") })
 	t.Run("new leader", func(t *testing.T) {
 		w := revoked(t)
 		w.elect()
-		w.expectAfter(fenceWait, "a: s/0(revoked)", "b: s/0")
+		w.expectAfter(fenceWait, "a: s/0(revoked); b: s/0(hold)", "b: s/0")
 	})
 	t.Run("later failure", func(t *testing.T) {
 		w := revoked(t)
 		w.pass(10 * time.Second)
 		w.planner.SetWork("a", w.host("a").work, w.now)
-		w.expectAfter(fenceWait-10*time.Second, "a: s/0(revoked)", "b: s/0")
+		w.expectAfter(fenceWait-10*time.Second, "a: s/0(revoked); b: s/0(hold)", "b: s/0")
 	})
 }
 
@@ -126,7 +126,7 @@ func TestDeclareGoneDoesNotShortenALease(t *testing.T) {
 	w, a, _ := onA(t, mode(domain.DisconnectFence))
 	a.cut()
 	a.declareGone()
-	w.expectAfter(fenceWait, "a: s/0(stop)", "b: s/0")
+	w.expectAfter(fenceWait, "a: s/0(stop); b: s/0(hold)", "b: s/0")
 }
 
 func TestAFencedInstanceIsReinstatedAndThenNeedsAWholeLeaseAgain(t *testing.T) {
@@ -137,7 +137,7 @@ func TestAFencedInstanceIsReinstatedAndThenNeedsAWholeLeaseAgain(t *testing.T) {
 	w.pass(0)
 	w.expect("a: s/0")
 	a.cut()
-	w.expectAfter(gather+fenceWait, "a: s/0(revoked)", "b: s/0")
+	w.expectAfter(gather+fenceWait, "a: s/0(revoked); b: s/0(hold)", "b: s/0")
 }
 
 func TestAnOldCopyIsNotReinstatedBesideAFencedSuccessor(t *testing.T) {
@@ -159,8 +159,8 @@ func TestWaitModeWaitsForTheHostOrTheOperator(t *testing.T) {
 
 	w.apply("s", replacing(0))
 	w.pass(24 * time.Hour)
-	w.expect("a: s/0(stop)")
-	assert.Equal(t, "the copy on host a must stop first, but that host is silent; if it is off, run `serviced host declare-gone a`", w.reason("s/0"))
+	w.expect("a: s/0(stop); b: s/0(hold)")
+	assert.Equal(t, "the copy on host a must stop first, but that host is silent; if it is off, run `serviced host declare-gone a`", w.why("s", 0))
 
 	a.declareGone()
 	w.pass(0)
@@ -179,7 +179,7 @@ func TestANewLeaderGivesAStoppingInstanceItsHostsGrace(t *testing.T) {
 	a.cut()
 	w.apply("s", replacing(0))
 	w.elect()
-	w.expectAfter(time.Minute, "a: s/0(stop)", "b: s/0")
+	w.expectAfter(time.Minute, "a: s/0(stop); b: s/0(hold)", "b: s/0")
 }
 
 // In each case host a has stopped the instance unasked, and would start it again under its old order.
@@ -199,7 +199,7 @@ func TestAnExclusiveSuccessorWaitsUntilTheStopIsStored(t *testing.T) {
 			stop(a)
 			w.hear(a)
 			w.plan("a")
-			w.expect("a: s/0")
+			w.expect("a: s/0; b: s/0(hold)")
 			resume(a)
 			w.pass(0)
 			w.expect("a: s/0")
@@ -213,7 +213,7 @@ func TestAnExclusiveSuccessorWaitsUntilTheStopIsStored(t *testing.T) {
 			w.plan()
 			assert.Equal(t, []string{"a"}, w.last.Reports)
 			assert.Equal(t, []string{appID}, w.last.Apps)
-			w.expect("a: s/0(stop)")
+			w.expect("a: s/0(stop); b: s/0(hold)")
 		})
 	}
 }
@@ -297,8 +297,8 @@ func TestAHostThatShutsDownHandsOverAtOnce(t *testing.T) {
 	a.slow = true
 	a.leave(domain.LeavingShutdown)
 	w.pass(0)
-	w.expect("a: db/0(stop) lock/0(stop) web/0(stop); b: web/0")
-	assert.Equal(t, "the copy on host a must stop first", w.reason("db/0"))
+	w.expect("a: db/0(stop) lock/0(stop) web/0(stop); b: db/0(hold) lock/0(hold) web/0")
+	assert.Equal(t, "the copy on host a must stop first", w.why("db", 0))
 
 	a.slow = false
 	w.pass(0)
@@ -337,6 +337,6 @@ func TestAHostWithoutItsEngine(t *testing.T) {
 		w.pass(time.Hour)
 		w.expect("a: s/0")
 		w.apply("s", replacing(0))
-		assert.Contains(t, w.reason("s/0"), "that host's docker runtime does not answer")
+		assert.Contains(t, w.why("s", 0), "that host's docker runtime does not answer")
 	})
 }

@@ -61,7 +61,7 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 	case !wanted:
 	case keeper == nil:
 		step.Action, step.Reason = api.ActionWait, s.unplaced
-	case keeper.behind() || keeper.renewing() || keeper.evicted():
+	case s.stuck[index] != "" || keeper.behind() || keeper.renewing() || keeper.evicted():
 		step.Action, step.From, step.Reason = api.ActionWait, keeper.host.Name, s.whyKept(keeper)
 	}
 	if step.Action != "" {

@@ -42,7 +42,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 }
 
 func (p *Planner) rulesOf(s *service) []string {
-	rules := []string{fmt.Sprintf("each instance requests %s of memory and %g cores", s.Request.Memory, cores(s.Request.Millicores))}
+	rules := []string{fmt.Sprintf("each instance requests %s of memory and %g cores", s.Request.Memory, inCores(s.Request.Millicores))}
 	switch {
 	case s.EveryHost:
 		rules = append(rules, "it runs on every host that can take it")
@@ -96,11 +96,11 @@ func describeLoad(h *host, want ask) string {
 }
 
 func (p *Planner) describeOne(want ask, rule rules, h *host) string {
-	switch free := p.free(h, h.planned); rule {
+	switch free := p.freeFor(want, h); rule {
 	case ruleMemory:
 		return fmt.Sprintf("short of memory: %s is free", free.Memory)
 	case ruleCores:
-		return fmt.Sprintf("short of cores: %g are free", cores(free.Millicores))
+		return fmt.Sprintf("short of cores: %g are free", inCores(free.Millicores))
 	default:
 		return p.describe(want, rule, h)
 	}
@@ -123,7 +123,7 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 		why.Reason = fmt.Sprintf("its replacement has a place on %s, and waits: %s", hold.host.Name, gate)
 	case !r.host.up():
 		why.Reason = "its host is silent; `serviced service status` says what becomes of it"
-	case r.behind() || r.renewing() || r.evicted():
+	case s.stuck[index] != "" || r.behind() || r.renewing() || r.evicted():
 		why.Reason = s.whyKept(r)
 	case s.EveryHost:
 		why.Reason = "it runs on every host"
@@ -140,7 +140,7 @@ func (p *Planner) whyThere(r *run) string {
 	r.count(-1)
 	defer r.count(1)
 	want := askFor(r.service, &r.Assignment)
-	want.home = r.host
+	want.home = r
 	ranked, excluded := p.ranking(want)
 	own := slices.IndexFunc(ranked, func(o offer) bool { return o.host == r.host })
 	switch {
@@ -160,7 +160,7 @@ func (p *Planner) remedies(want ask, excluded map[*host]rules) []string {
 	var near tally
 	for _, h := range p.hostsByName() {
 		if broken := excluded[h]; broken != 0 && broken == broken.first() && (!want.service.EveryHost || want.service.staying[h] == 0) {
-			near.add(p, h, broken)
+			near.add(p, want, h, broken)
 		}
 	}
 	var remedies []string
@@ -199,7 +199,7 @@ func (p *Planner) remedy(want ask, rule rules, h *host) []string {
 		return remedies
 	case ruleCores:
 		return []string{
-			fmt.Sprintf("request fewer cores: `serviced service tune %s --cpuCommitment %g`", s.ID, cores(free.Millicores)),
+			fmt.Sprintf("request fewer cores: `serviced service tune %s --cpuCommitment %g`", s.ID, inCores(free.Millicores)),
 			fmt.Sprintf("overcommit cores: `serviced pool set %s --cpu-ratio %g`", p.pool.ID, ratio(with.Millicores, h.Capacity.Millicores)),
 		}
 	case ruleConstraints:

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
+	"serviced/domain/template"
 	"serviced/scheduler/strategy"
 )
 
@@ -26,6 +28,7 @@ const (
 type tester interface {
 	require.TestingT
 	Helper()
+	Logf(format string, args ...any)
 }
 
 // world is a pool: what the coordinator stores, the agents that act on it, and a leader that
@@ -110,33 +113,44 @@ func (w *world) tellApp() {
 
 type option func(*Service)
 
-func count(n int) option           { return func(s *Service) { s.Count = n } }
-func memory(m domain.Bytes) option { return func(s *Service) { s.Request.Memory = m } }
-func cores(n int64) option         { return func(s *Service) { s.Request.Millicores = n * 1000 } }
-func policy(name string) option    { return func(s *Service) { s.Strategy = name } }
-func restarted(s *Service)         { s.Control = s.Control.Restarted() }
-func rebalanced(s *Service)        { s.Control = s.Control.Stopped().Started() }
-func replacing(index int) option   { return func(s *Service) { s.Control = s.Control.Replacing(index) } }
+func count(n int) option                { return func(s *Service) { s.Count = n } }
+func memory(m domain.Bytes) option      { return func(s *Service) { s.Request.Memory = m } }
+func cores(n int64) option              { return func(s *Service) { s.Request.Millicores = n * 1000 } }
+func policy(name string) option         { return func(s *Service) { s.Strategy = name } }
+func order(o domain.UpdateOrder) option { return func(s *Service) { s.Order = o } }
+func restarted(s *Service)              { s.Control = s.Control.Restarted() }
+func rebalanced(s *Service)             { s.Control = s.Control.Stopped().Started() }
+func replacing(index int) option        { return func(s *Service) { s.Control = s.Control.Replacing(index) } }
 
 func mode(onDisconnect domain.OnDisconnect, volumes ...domain.Volume) option {
 	return func(s *Service) {
-		want := Describe("", "", &domain.Service{Settings: domain.Settings{OnDisconnect: onDisconnect, Volumes: volumes}}, domain.Control{})
-		s.OnDisconnect, s.FenceSeconds, s.Exclusive = want.OnDisconnect, want.FenceSeconds, want.Exclusive
+		want := describe(domain.Service{Settings: domain.Settings{OnDisconnect: onDisconnect, Volumes: volumes}}, domain.Control{})
+		s.OnDisconnect, s.FenceSeconds, s.Exclusive, s.HasData = want.OnDisconnect, want.FenceSeconds, want.Exclusive, want.HasData
 	}
 }
+
+func describe(s domain.Service, control domain.Control) Service {
+	return Describe(appID, "r1", template.NewTree([]domain.Service{s}), &s, control)
+}
+
+// shape is the same for all indexes.
+type shape string
+
+func (s shape) Shape(string, int) string { return string(s) }
 
 // edit changes a service, which starts out as one instance that asks for 1G.
 func (w *world) edit(id string, options ...option) {
 	s, known := w.services[id]
 	if !known {
 		s = Service{
-			ID: id, App: appID, Count: 1, Request: domain.Resources{Memory: gib},
+			ID: id, App: appID, Path: id, Revision: "v1", Count: 1, Request: domain.Resources{Memory: gib},
 			Runtime: domain.RuntimeDocker, OnDisconnect: domain.DisconnectReplace, Control: domain.Control{Run: true},
 		}
 	}
 	for _, change := range options {
 		change(&s)
 	}
+	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData))
 	w.services[id] = s
 	w.tellApp()
 }
@@ -177,6 +191,9 @@ func (w *world) plan(unwritten ...string) {
 			w.checkWork(w.host(id), work)
 			w.host(id).work = work
 		}
+	}
+	if len(w.last.Work) > 0 {
+		w.t.Logf("%s %s", w.now.Format(time.TimeOnly), w)
 	}
 	if !whole {
 		for id := range w.last.Work {
@@ -220,16 +237,28 @@ func (w *world) checkWork(m *machine, work *domain.Work) {
 	w.t.Helper()
 	var total domain.Resources
 	for _, a := range work.Assignments {
-		total = total.Plus(a.Resources)
+		if a.Order != domain.OrderHold {
+			total = total.Plus(a.Resources)
+		}
 	}
+	facts := m.told
 	for _, a := range work.Assignments {
 		if i := slices.IndexFunc(m.work.Assignments, func(old domain.Assignment) bool { return old.Serial == a.Serial }); i >= 0 {
-			require.False(w.t, m.work.Assignments[i].Order == domain.OrderStop && a.Order != domain.OrderStop, "a stop is final")
+			was := m.work.Assignments[i].Order
+			require.False(w.t, was == domain.OrderStop && a.Order != domain.OrderStop, "a stop is final")
+			require.False(w.t, was != domain.OrderHold && a.Order == domain.OrderHold, "only a new assignment is on hold")
+			if was != domain.OrderHold {
+				continue
+			}
+		} else {
+			require.Greater(w.t, a.Serial, m.work.LastSerial, "a serial is used once")
+			require.True(w.t, facts.Alive && facts.Leaving == "" && !facts.Removing && !facts.Draining && len(facts.Runtimes) > 0, "host %s cannot take work", m.name)
+		}
+		if a.Order == domain.OrderHold {
 			continue
 		}
-		facts := m.told
-		require.Greater(w.t, a.Serial, m.work.LastSerial, "a serial is used once")
-		require.True(w.t, facts.Alive && facts.Leaving == "" && !facts.Removing && len(facts.Runtimes) > 0, "host %s cannot take work", m.name)
+		require.Equal(w.t, domain.OrderRun, a.Order, "a hold runs or is dropped")
+		require.True(w.t, facts.Alive && facts.Leaving == "" && !facts.Removing && len(facts.Runtimes) > 0, "host %s cannot start work", m.name)
 		if a.Memory > 0 {
 			require.LessOrEqual(w.t, float64(total.Memory), float64(facts.Capacity.Memory)*w.pool.MemoryRatio, "host %s is given too much memory", m.name)
 		}
@@ -248,10 +277,17 @@ func (w *world) checkBacklog() {
 	for id, s := range w.services {
 		for index := range s.Count {
 			slot := domain.Slot(id, index)
-			require.LessOrEqual(w.t, len(filled[slot]), 1, "%s is ordered to run twice", slot)
-			require.True(w.t, len(filled[slot]) == 1 || w.reason(slot) != "" || w.reason(id) != "", "%s waits without a reason", slot)
+			runs := slices.DeleteFunc(filled[slot], func(a domain.Assignment) bool { return s.Control.Replaces(&a) })
+			overlap := len(runs) == 2 && !runs[0].Exclusive && !runs[1].Exclusive
+			require.True(w.t, s.EveryHost || len(runs) <= 1 || overlap, "%s is ordered to run %d times", slot, len(runs))
+			require.True(w.t, s.EveryHost || len(runs) > 0 || w.reason(slot) != "" || w.reason(id) != "", "%s waits without a reason", slot)
 		}
 	}
+}
+
+// why is the reason that an operator is shown for a slot.
+func (w *world) why(id string, index int) string {
+	return cmp.Or(w.reason(domain.Slot(id, index)), w.reason(id))
 }
 
 // filled holds the stored orders to run, by slot.
@@ -279,6 +315,10 @@ func (w *world) reason(subject string) string {
 // expect compares the stored work with a text such as "a: web/0 web/1(stop); b: web/2".
 func (w *world) expect(want string) {
 	w.t.Helper()
+	require.Equal(w.t, want, w.String())
+}
+
+func (w *world) String() string {
 	var hosts []string
 	for _, m := range w.machines {
 		var slots []string
@@ -290,7 +330,7 @@ func (w *world) expect(want string) {
 		}
 	}
 	slices.Sort(hosts)
-	require.Equal(w.t, want, strings.Join(hosts, "; "))
+	return strings.Join(hosts, "; ")
 }
 
 // expectAfter expects the work to stay as it is for exactly that long, and then to change.
