@@ -22,6 +22,7 @@ type cache struct {
 	templates table[Template]
 	hosts     table[domain.Host]
 	reports   table[domain.Report]
+	secrets   table[secretRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
 	work        map[string]*Work
@@ -42,7 +43,7 @@ func newCache(position Position) *cache {
 	return &cache{
 		position: position,
 		pools:    table[domain.Pool]{}, backlogs: table[domain.Backlog]{}, seats: table[seatRecord]{}, masters: table[Master]{},
-		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{},
+		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{}, secrets: table[secretRecord]{},
 		liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 	}

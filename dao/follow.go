@@ -19,6 +19,7 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 		followTable(s, poolsDir, s.cache.pools, TopicPools),
 		followTable(s, hostsDir, s.cache.hosts, TopicHosts),
 		followTable(s, templatesDir, s.cache.templates, 0),
+		followTable(s, secretsDir, s.cache.secrets, 0),
 		followTable(s, mastersDir, s.cache.masters, TopicSeats),
 		followTable(s, leadersDir, s.cache.seats, TopicSeats),
 		follow(s, liveMastersDir, TopicSeats, func(name string, e *coordinator.Entry) {
@@ -168,5 +169,9 @@ func (s *Store) loadApp(ctx context.Context, session coordinator.Session, id str
 	if err != nil {
 		return nil, err
 	}
-	return &App{ID: id, Revision: revision, Controls: record.Controls, version: node.Version}, nil
+	history, err := s.openHistory(record, revision)
+	if err != nil {
+		return nil, err
+	}
+	return &App{ID: id, Revision: revision, Controls: record.Controls, History: history, version: node.Version}, nil
 }

@@ -70,7 +70,9 @@ func (s *Store) usedBlobs(ctx context.Context) (map[string]bool, error) {
 		used[t.Blob] = true
 	}
 	for _, app := range s.Apps() {
-		used[app.Name] = true
+		for i := range app.History {
+			used[app.History[i].Revision] = true
+		}
 	}
 	// Work is written only from a current revision. Catching up again finds all that was written from one just seen to be replaced.
 	if err := s.Sync(ctx); err != nil {

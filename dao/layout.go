@@ -29,6 +29,7 @@ const (
 	deploymentsDir = rootDir + "/deployments"
 	blobsDir       = rootDir + "/blobs"
 	tokensDir      = rootDir + "/tokens"
+	secretsDir     = rootDir + "/secrets"
 	receiptsDir    = rootDir + "/receipts"
 
 	clusterPath = metaDir + "/cluster"
@@ -41,7 +42,7 @@ const (
 func emptyNodes() []string {
 	return []string{
 		rootDir, metaDir, poolsDir, backlogsDir, leadersDir, termsDir, mastersDir, liveMastersDir, hostsDir, workDir, reportsDir,
-		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, receiptsDir, editsPath, plansPath,
+		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, receiptsDir, editsPath, plansPath,
 	}
 }
 

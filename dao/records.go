@@ -88,12 +88,17 @@ type App struct {
 	ID string
 	*Revision
 	Controls map[string]domain.Control
+	// History is never empty. Its numbers are consecutive, and the last is the current revision's.
+	History []Entry
+
 	version  int32
+	unstored bool
 }
 
 type appRecord struct {
 	Revision string
 	Controls map[string]domain.Control `json:",omitempty"`
+	History  []byte                    `json:",omitempty"`
 }
 
 // Revision is one immutable state of an application's services.
@@ -103,6 +108,7 @@ type Revision struct {
 	// Services are in tree order: each service, then its children by name.
 	Services []*domain.Service
 	subtrees map[string][]*domain.Service
+	draft    *blob // set while it is not stored
 }
 
 type revisionRecord struct {
@@ -138,6 +144,15 @@ func (r *Revision) Root() *domain.Service { return r.Services[0] }
 
 // Subtree is a service and all below it, in tree order.
 func (r *Revision) Subtree(id string) []*domain.Service { return r.subtrees[id] }
+
+// CopyServices copies the services, but not their maps and slices.
+func (r *Revision) CopyServices() []domain.Service {
+	services := make([]domain.Service, len(r.Services))
+	for i, service := range r.Services {
+		services[i] = *service
+	}
+	return services
+}
 
 // Template is a stored template, less its services.
 type Template struct {

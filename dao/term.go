@@ -46,6 +46,16 @@ func (t *Term) Link() (coordinator.Link, <-chan struct{}) { return t.session.Lin
 // SessionTimeout is how long the coordinator takes to notice a silent session.
 func (t *Term) SessionTimeout() time.Duration { return t.session.Timeout() }
 
+// Update makes one attempt at a change, which is built on the cache as it is. Whatever it writes must depend on a
+// cached record's version: it leaves no receipt, and only that keeps it from being made twice.
+func (t *Term) Update(ctx context.Context, build func(*Tx) error) error {
+	tx := &Tx{store: t.store, edits: t.store.position().Edits}
+	if err := build(tx); err != nil {
+		return err
+	}
+	return t.store.commit(ctx, tx, t.term.Commit)
+}
+
 // WorkChange replaces the given version of a host's work.
 type WorkChange struct {
 	HostID  string

@@ -3,6 +3,7 @@ package dao
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"serviced/coordinator"
 	"serviced/domain"
@@ -10,6 +11,9 @@ import (
 
 // Tx gathers one change. A method that takes a cached record makes the change depend on that being unchanged.
 type Tx struct {
+	// Cause is what AddApp and SetServices record in an application's history.
+	Cause string
+
 	store *Store
 	ops   []coordinator.Op
 	// optional deletes what may be gone: an application that could not be read does not keep its deployment's ID.
@@ -92,31 +96,52 @@ func (tx *Tx) RemoveTemplate(id string) {
 // AddDeployment takes a deployment's ID, so that no other can.
 func (tx *Tx) AddDeployment(id string) { tx.create(deploymentsDir, id, struct{}{}) }
 
-// AddApp stores a new application, whose root comes first.
+// Alone makes the change depend on no other change at all having been made since it was begun.
+func (tx *Tx) Alone() { tx.alone = true }
+
+// AddApp stores a new application.
 func (tx *Tx) AddApp(services []domain.Service, controls map[string]domain.Control) error {
-	revision, err := tx.addRevision(services)
+	revision, err := tx.store.Draft(services)
 	if err != nil {
 		return err
 	}
-	tx.create(appsDir, services[0].ID, appRecord{Revision: revision.Name, Controls: controls})
+	app := NewApp(revision, tx.Cause, time.Now().UTC())
+	maps.Copy(app.Controls, controls)
+	tx.PutApp(app)
 	return nil
 }
 
-// SetServices makes a new revision current.
+// SetServices makes a new revision current, and rolls nothing out.
 func (tx *Tx) SetServices(app *App, services []domain.Service) error {
-	revision, err := tx.addRevision(services)
+	revision, err := tx.store.Draft(services)
 	if err != nil {
 		return err
 	}
-	controls := maps.Clone(app.Controls)
-	maps.DeleteFunc(controls, func(id string, _ domain.Control) bool { return revision.Tree.Service(id) == nil })
-	tx.add(coordinator.Set(child(appsDir, app.ID), encode(appRecord{Revision: revision.Name, Controls: controls}), app.version))
+	tx.PutApp(app.edited(revision, tx.Cause, time.Now().UTC()))
 	return nil
 }
 
 // SetControls replaces what is asked of an application's services.
 func (tx *Tx) SetControls(app *App, controls map[string]domain.Control) {
-	tx.add(coordinator.Set(child(appsDir, app.ID), encode(appRecord{Revision: app.Name, Controls: controls}), app.version))
+	next := *app
+	next.Controls = controls
+	tx.PutApp(&next)
+}
+
+// PutApp stores an application that came from NewApp, Copy or Revised.
+func (tx *Tx) PutApp(app *App) {
+	if app.draft != nil {
+		tx.blobs = append(tx.blobs, *app.draft)
+		stored := *app.Revision
+		stored.draft = nil
+		tx.store.revisions.put(&stored)
+	}
+	path, data := child(appsDir, app.ID), tx.store.encodeApp(app)
+	if app.unstored {
+		tx.add(tx.store.cluster.create(path, data))
+	} else {
+		tx.add(coordinator.Set(path, data, app.version))
+	}
 }
 
 // RemoveApp removes an application, and frees its deployment's ID if it was the last there.
@@ -128,15 +153,4 @@ func (tx *Tx) RemoveApp(app *App) {
 		return
 	}
 	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deployment), coordinator.AnyVersion))
-}
-
-func (tx *Tx) addRevision(services []domain.Service) (*Revision, error) {
-	b, err := tx.store.blobs.pack(revisionRecord{Services: services})
-	if err != nil {
-		return nil, fmt.Errorf("store application %s: %w", services[0].Name, err)
-	}
-	tx.blobs = append(tx.blobs, b)
-	revision := newRevision(b.name, services)
-	tx.store.revisions.put(revision)
-	return revision, nil
 }

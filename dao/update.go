@@ -29,7 +29,7 @@ func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
 		if err := build(tx); err != nil || len(tx.ops) == 0 {
 			return err
 		}
-		err := s.commit(ctx, tx)
+		err := s.commit(ctx, tx, s.commitOnce)
 		if !overtaken(err) {
 			return s.explain(err)
 		}
@@ -64,7 +64,7 @@ func (s *Store) faultBehind(err error) error {
 	return nil
 }
 
-func (s *Store) commit(ctx context.Context, tx *Tx) error {
+func (s *Store) commit(ctx context.Context, tx *Tx, send func(context.Context, ...coordinator.Op) error) error {
 	inline, staged, err := s.prepareBlobs(ctx, tx.blobs)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (s *Store) commit(ctx context.Context, tx *Tx) error {
 	ops := slices.Concat(inline, staged, tx.ops, []coordinator.Op{coordinator.Set(editsPath, nil, edits)}, tx.optional)
 	firstOptional := len(ops) - len(tx.optional)
 	for {
-		err := s.commitOnce(ctx, ops)
+		err := send(ctx, ops...)
 		refusal, ok := errors.AsType[*coordinator.OpError](err)
 		switch {
 		case ok && refusal.Index < len(inline) && errors.Is(err, coordinator.ErrExists):
@@ -111,7 +111,7 @@ func (s *Store) prepareBlobs(ctx context.Context, blobs []blob) (inline, staged 
 	return inline, staged, nil
 }
 
-func (s *Store) commitOnce(ctx context.Context, ops []coordinator.Op) error {
+func (s *Store) commitOnce(ctx context.Context, ops ...coordinator.Op) error {
 	receipt := coordinator.Create(child(receiptsDir, pki.RandomID(24)), nil, s.grant)
 	attempts := 0
 	err := coordinator.CommitOnce(ctx, func(ctx context.Context) (coordinator.Session, error) {

@@ -37,6 +37,7 @@ type Facade struct {
 	Templates Templates
 	Services  Services
 	Instances Instances
+	Secrets   Secrets
 	Members   Members
 }
 
@@ -50,6 +51,7 @@ func New(cfg Config) *Facade {
 		Templates: Templates{state: s},
 		Services:  Services{state: s, verdicts: &verdicts{}},
 		Instances: Instances{state: s, agents: cfg.Agents},
+		Secrets:   Secrets{state: s},
 		Members:   Members{state: s, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }

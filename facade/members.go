@@ -131,7 +131,14 @@ func (m Members) Spec(ctx context.Context, hostID string, request domain.SpecReq
 	if revision == nil {
 		return nil, domain.Errorf(domain.NotFound, "the revision that it was placed from is no longer stored; run `serviced service restart`")
 	}
-	return revision.Tree.Spec(request.Service, request.Index)
+	spec, err := revision.Tree.Spec(request.Service, request.Index)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.addSecretValues(ctx, spec); err != nil {
+		return nil, err
+	}
+	return spec, nil
 }
 
 func (m Members) assigned(hostID string, request domain.SpecRequest) bool {

@@ -1,0 +1,133 @@
+package dao
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// MaxHistory is how many revisions an application keeps.
+const MaxHistory = 20
+
+// Entry is a numbered revision, and what became of it.
+type Entry struct {
+	Number int
+	// Revision is the name of its services. Several entries may share one.
+	Revision string
+	At       time.Time
+	Cause    string
+	State    api.RolloutState
+	// Judged holds the IDs of the services whose health decides its rollout.
+	Judged []string `json:",omitempty"`
+	// Undo marks an automatic revert, which is never reverted in turn.
+	Undo bool `json:",omitempty"`
+	// CarriedBy is the edit that took its rollout over, and RevertedBy the revision that undid it.
+	CarriedBy  int `json:",omitempty"`
+	RevertedBy int `json:",omitempty"`
+	// Dropped keeps the controls of the services that it removed, for a revert that brings them back.
+	Dropped map[string]domain.Control `json:",omitempty"`
+
+	Message        string `json:",omitempty"`
+	FailedInstance string `json:",omitempty"`
+	Output         string `json:",omitempty"`
+}
+
+// Rolling reports whether the revision has yet to be judged.
+func (e *Entry) Rolling() bool { return e.State == api.RolloutRolling || e.State == api.RolloutCanary }
+
+// historyRecord is stored sealed, since messages and output may hold users' data.
+type historyRecord struct {
+	Entries []Entry
+}
+
+// Current is the entry of the current revision.
+func (a *App) Current() *Entry { return &a.History[len(a.History)-1] }
+
+// Entry is the entry with that number, or nil if it is not kept.
+func (a *App) Entry(number int) *Entry {
+	if i := number - a.History[0].Number; i >= 0 && i < len(a.History) {
+		return &a.History[i]
+	}
+	return nil
+}
+
+// Copy is a copy whose controls and entries may be replaced. Storing it fails if the original was changed meanwhile.
+func (a *App) Copy() *App {
+	next := *a
+	next.Controls, next.History = make(map[string]domain.Control, len(a.Controls)), slices.Clone(a.History)
+	maps.Copy(next.Controls, a.Controls)
+	return &next
+}
+
+// NewApp is an application that is yet to be stored, with a first revision.
+func NewApp(revision *Revision, cause string, at time.Time) *App {
+	return &App{
+		ID: revision.Root().ID, Revision: revision, Controls: map[string]domain.Control{}, unstored: true,
+		History: []Entry{{Number: 1, Revision: revision.Name, At: at, Cause: cause, State: api.RolloutStored}},
+	}
+}
+
+// Revised is a Copy with one more revision, which supersedes a rollout that is under way.
+func (a *App) Revised(revision *Revision, cause string, at time.Time) *App {
+	next := a.Copy()
+	last := next.Current()
+	if last.Rolling() {
+		last.State, last.Message = api.RolloutSuperseded, ""
+	}
+	last.Judged = nil
+	entry := Entry{Number: last.Number + 1, Revision: revision.Name, At: at, Cause: cause, State: api.RolloutStored, Dropped: map[string]domain.Control{}}
+	for _, service := range a.Services {
+		if revision.Tree.Service(service.ID) == nil {
+			entry.Dropped[service.ID] = a.Controls[service.ID]
+			delete(next.Controls, service.ID)
+		}
+	}
+	next.Revision, next.History = revision, append(next.History[max(len(next.History)+1-MaxHistory, 0):], entry)
+	return next
+}
+
+// edited is Revised for a change that rolls nothing out itself, and so carries on a rollout that is under way.
+func (a *App) edited(revision *Revision, cause string, at time.Time) *App {
+	next := a.Revised(revision, cause, at)
+	if was, is := a.Current(), next.Current(); was.Rolling() {
+		is.State, is.Undo = was.State, was.Undo
+		is.Judged = slices.DeleteFunc(slices.Clone(was.Judged), func(id string) bool { return revision.Tree.Service(id) == nil })
+		next.Entry(was.Number).CarriedBy = is.Number
+	}
+	return next
+}
+
+// Draft makes a revision of services that have one root. It is neither stored nor cached until an application with it is put.
+func (s *Store) Draft(services []domain.Service) (*Revision, error) {
+	revision := newRevision("", services)
+	b, err := s.blobs.pack(revisionRecord{Services: revision.CopyServices()}) // in tree order, so that equal content has one name
+	if err != nil {
+		return nil, fmt.Errorf("store application %s: %w", services[0].Name, err)
+	}
+	revision.Name, revision.draft = b.name, &b
+	return revision, nil
+}
+
+func (s *Store) encodeApp(app *App) []byte {
+	history := s.cluster.Key.Seal(encode(historyRecord{Entries: app.History}))
+	return encode(appRecord{Revision: app.Name, Controls: app.Controls, History: history})
+}
+
+func (s *Store) openHistory(record *appRecord, revision *Revision) ([]Entry, error) {
+	if len(record.History) == 0 {
+		return NewApp(revision, "deploy", revision.Root().CreatedAt).History, nil
+	}
+	plain, err := s.cluster.Key.Open(record.History)
+	if err != nil {
+		return nil, fmt.Errorf("its history: %w", err)
+	}
+	history, err := decode[historyRecord](plain)
+	if err != nil {
+		return nil, fmt.Errorf("its history: %w", err)
+	}
+	return history.Entries, nil
+}
