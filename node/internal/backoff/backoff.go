@@ -23,6 +23,9 @@ func (c *Counter) Ended(lasted time.Duration) time.Duration {
 	return c.Failed()
 }
 
+// Failures is the count so far.
+func (c *Counter) Failures() int { return c.failures }
+
 // Failed counts an attempt that never ran, and returns the wait before the next.
 func (c *Counter) Failed() time.Duration {
 	c.failures = max(c.failures, 1) + 1

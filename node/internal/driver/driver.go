@@ -7,6 +7,7 @@ package driver
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"serviced/domain"
@@ -45,10 +46,23 @@ type Launch struct {
 	Supervisor selfcopy.Copy
 }
 
+// Plan is the part of the supervisor's plan that is the same in every runtime.
+func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
+	spec := l.Spec
+	return &instance.Plan{
+		Runtime: runtime, Supervisor: l.Supervisor.Name, Lease: l.Lease,
+		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
+		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
+		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
+	}
+}
+
 // Unit is a supervisor and what holds it: a container or a process.
 type Unit struct {
 	ContainerID string
 	Running     bool
+	// Frozen means that it counts as running but cannot, as under `docker pause`.
+	Frozen bool
 	// Exit is how the supervisor ended, if that is known.
 	Exit *domain.Exit
 	// LastWords are the end of its output, if it ended of its own accord.

@@ -12,7 +12,7 @@ import (
 )
 
 // maxLine bounds what is read of a file that a container may have filled.
-const maxLine = 4096
+const maxLine = 64 << 10
 
 // writeLine overwrites the start of a file with a checksum and a line of JSON. It works in place,
 // because a mounted file cannot be renamed over, and because that needs no room on a full disk.

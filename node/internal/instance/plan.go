@@ -9,8 +9,21 @@ import (
 	"serviced/domain"
 )
 
-// StopGrace is how long a command has between SIGTERM and SIGKILL.
+// StopGrace is how long a command has between SIGTERM and SIGKILL, unless its service says otherwise.
 const StopGrace = 30 * time.Second
+
+// Grace is the time between SIGTERM and SIGKILL that a service's StopSeconds stand for.
+func Grace(stopSeconds int) time.Duration {
+	if stopSeconds <= 0 {
+		return StopGrace
+	}
+	return time.Duration(min(stopSeconds, maxStopSeconds)) * time.Second
+}
+
+const maxStopSeconds = 3600
+
+// SecretsDir is the directory of a container that is kept in memory, for its secrets.
+const SecretsDir = "/run/secrets"
 
 // AliveFD is the descriptor on which the supervisor of a process inherits the writing end of a
 // named pipe. The agent reads end-of-file from it once nothing of the instance runs.
@@ -30,11 +43,20 @@ type Plan struct {
 	// Login runs Command through a login shell, where there is a bash.
 	Login   bool `json:",omitempty"`
 	WorkDir string
+	// StartDir is where the command starts, if not in WorkDir, below which a process's files lie.
+	StartDir string `json:",omitempty"`
 	// Env is laid over the supervisor's environment. Later entries win.
-	Env        []string
-	Files      []domain.ConfigFile `json:",omitempty"`
-	PIDFile    string              `json:",omitempty"`
-	StopSignal string              `json:",omitempty"` // a name or a number; SIGTERM by default
+	Env         []string
+	Files       []domain.ConfigFile `json:",omitempty"`
+	PIDFile     string              `json:",omitempty"`
+	StopSignal  string              `json:",omitempty"` // a name or a number; SIGTERM by default
+	StopSeconds int                 `json:",omitempty"`
+	Secrets     []domain.Secret     `json:",omitempty"`
+
+	Prereqs         []domain.Prereq               `json:",omitempty"`
+	Checks          map[string]domain.HealthCheck `json:",omitempty"`
+	Hooks           domain.SnapshotHooks          `json:",omitzero"`
+	MemoryThreshold domain.Bytes                  `json:",omitempty"`
 
 	// Lease is the length of the lease, or 0 if the instance is not fenced.
 	Lease time.Duration `json:",omitempty"`

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -13,18 +14,25 @@ type Status struct {
 	// Life counts the supervisors that the instance has had. It tells a new one's words from a dead one's.
 	Life      int
 	State     domain.InstanceState
-	Health    domain.Health `json:",omitempty"`
-	Message   string        `json:",omitempty"`
-	StartedAt time.Time     `json:",omitzero"`
+	Health    domain.Health                 `json:",omitempty"`
+	Checks    map[string]domain.CheckStatus `json:",omitempty"`
+	Message   string                        `json:",omitempty"`
+	StartedAt time.Time                     `json:",omitzero"`
 	// Runs counts the starts of the command, over all lives.
 	Runs     int
 	LastExit *domain.Exit `json:",omitempty"`
+	Crashes  Crashes      `json:",omitzero"`
+	// StopSeconds is the plan's, for an agent that finds a stop half done and the plan withdrawn.
+	StopSeconds int `json:",omitempty"`
 }
 
 // WriteStatus replaces the status.
 func (d Dir) WriteStatus(status Status) error {
 	if len(status.Message) > domain.MaxMessageBytes {
 		status.Message = strings.ToValidUTF8(status.Message[:domain.MaxMessageBytes], "")
+	}
+	if checks, _ := json.Marshal(status.Checks); len(checks) > maxLine/2 {
+		status.Checks = nil // the verdict and the message must still get through
 	}
 	return writeLine(d.StatusFile(), status)
 }
@@ -44,12 +52,20 @@ func (d Dir) ReadStatus() (Status, error) {
 func (s *Status) plausible() bool {
 	switch s.State {
 	case domain.InstanceStarting, domain.InstanceStarted, domain.InstanceRestarting, domain.InstanceFailed,
-		domain.InstanceFenced, domain.InstanceStopping, domain.InstanceStopped:
+		domain.InstanceFenced, domain.InstanceStopping, domain.InstanceStopped,
+		domain.InstancePausing, domain.InstancePaused, domain.InstanceResuming:
 	default:
 		return false
 	}
 	if s.Health != "" && s.Health != domain.Healthy && s.Health != domain.Unhealthy {
 		return false
+	}
+	for _, result := range s.Checks {
+		switch result {
+		case domain.CheckPassed, domain.CheckFailed, domain.CheckTimeout, domain.CheckUnknown:
+		default:
+			return false
+		}
 	}
 	if exit := s.LastExit; exit != nil && (exit.Code < 0 || exit.Code > 255 || !encodable(exit.At)) {
 		return false

@@ -22,7 +22,9 @@ func (r *Runner) root(runtime domain.Runtime) string {
 
 func (r *Runner) dir(id slotID) instance.Dir { return instance.At(r.root(id.runtime), id.key) }
 
-func specFile(dir instance.Dir) string      { return dir.Join("spec.json") }
+// specFile holds secrets, so it lies in a directory that is never opened to the command's user.
+func specFile(dir instance.Dir) string { return filepath.Join(dir.Control(), "spec.json") }
+
 func containerFile(dir instance.Dir) string { return dir.Join("container") }
 
 // rememberContainer lets an agent that starts while the engine is away report the last known ID.

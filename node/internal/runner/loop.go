@@ -77,6 +77,7 @@ func (l *loop) run(ctx context.Context) error {
 	l.tasks.Go(func() { l.cacheWork(ctx) })
 	l.tasks.Go(func() { l.renewLeases(ctx) })
 	l.tasks.Go(l.installSupervisor)
+	l.tasks.Go(l.shellSweeper(ctx))
 
 	timer := time.NewTimer(idle)
 	defer timer.Stop()

@@ -87,8 +87,9 @@ func TestPullsWithCredentials(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", settings)
 	h := newHost(t, domain.RuntimeDocker)
 	spec := domain.InstanceSpec{Image: name, Command: "cat /private && " + forever}
-	a, b := h.add(spec), h.add(spec)
+	a, b := h.add(spec), h.add(spec, held)
 	h.await(a, domain.InstanceFailed, "pull "+name, "no basic auth credentials")
+	h.await(b, domain.InstanceFailed, "pull "+name)
 
 	// This failure comes inside the stream, after the engine has answered 200.
 	withholdLayers.Store(true)
@@ -98,6 +99,6 @@ func TestPullsWithCredentials(t *testing.T) {
 
 	withholdLayers.Store(false)
 	assert.Zero(t, h.await(a, domain.InstanceStarted).Restarts)
-	h.await(b, domain.InstanceStarted)
+	h.await(b, domain.InstanceReady)
 	h.await(h.add(domain.InstanceSpec{Image: address + "/absent:1"}), domain.InstanceFailed, "absent:1", "not found")
 }

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"serviced/domain"
+	"serviced/node/internal/instance"
 )
 
 // publication is the last report, and what Logs needs besides. It does not change.
@@ -43,7 +44,7 @@ func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 	}
 	if last := l.published.Load(); last == nil || !reflect.DeepEqual(last, next) {
 		l.published.Store(next)
-		l.up.Report(next.report)
+		l.up.Report(fit(next.report))
 	}
 }
 
@@ -82,10 +83,7 @@ func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
 	case heard && s.status.State == domain.InstanceStopped:
 		report.State, report.Message = domain.InstanceRestarting, death(s)
 	case heard:
-		report.State, report.Message = s.status.State, s.status.Message
-		if report.State == domain.InstanceStarted {
-			report.Health = s.status.Health
-		}
+		l.relay(s, &report)
 	case at.running && s.failure == "":
 		report.State = domain.InstanceStarting
 	default:
@@ -99,6 +97,33 @@ func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
 	}
 	report.Message = clip(report.Message)
 	return report
+}
+
+// relay passes on what a live supervisor says.
+func (l *loop) relay(s *slot, report *domain.InstanceReport) {
+	report.State, report.Message = s.status.State, s.status.Message
+	if state := pauseUnheard(s.assignment.Paused, report.State); state != "" && l.workKnown {
+		report.State, report.Message = state, s.pauseProblem
+	}
+	frozen := s.unit != nil && s.unit.Frozen
+	if frozen {
+		report.Message = "its container is frozen, as by `docker pause`: run `docker unpause`"
+	}
+	if report.State != domain.InstanceStarted {
+		return
+	}
+	if report.Health = s.status.Health; frozen {
+		report.Health = domain.Unhealthy
+	}
+	if len(s.status.Checks) > 0 {
+		report.Checks = make(map[string]domain.CheckStatus, len(s.status.Checks))
+	}
+	for name, result := range s.status.Checks {
+		if frozen {
+			result = domain.CheckUnknown
+		}
+		report.Checks[clip(name)] = result
+	}
 }
 
 const waitsForEarlier = "waiting for the instance's earlier run on this host to stop"
@@ -132,6 +157,8 @@ func (l *loop) delay(s *slot, at situation) (domain.InstanceState, string) {
 		return state, waitsForEarlier
 	case at.unleased:
 		return state, strings.TrimSuffix("waiting for the coordinator to confirm its lease: "+l.leaseProblem, ": ")
+	case ranBefore && s.deaths.Failures() >= instance.LoopCrashes:
+		return state, "crash loop: " + death(s)
 	case ranBefore:
 		return state, death(s)
 	default:
@@ -162,8 +189,13 @@ func death(s *slot) string {
 }
 
 // clip makes a message safe for a terminal, and at most MaxMessageBytes long even as JSON.
-func clip(message string) string {
+func clip(message string) string { return clipTo(message, domain.MaxMessageBytes) }
+
+func clipTo(message string, limit int) string {
 	const ellipsis = "..."
+	if limit < len(ellipsis) {
+		return ""
+	}
 	var kept strings.Builder
 	size, short := 0, 0 // short is the length that leaves room for the ellipsis
 	for _, r := range message {
@@ -178,11 +210,11 @@ func clip(message string) string {
 		default:
 			size += utf8.RuneLen(r)
 		}
-		if size > domain.MaxMessageBytes {
+		if size > limit {
 			return kept.String()[:short] + ellipsis
 		}
 		kept.WriteRune(r)
-		if size+len(ellipsis) <= domain.MaxMessageBytes {
+		if size+len(ellipsis) <= limit {
 			short = kept.Len()
 		}
 	}

@@ -43,7 +43,9 @@ type slot struct {
 	status     instance.Status
 	statusPath string // set once its status is followed
 	// deadLife is the Life of the last supervisor that is known to be dead.
-	deadLife int
+	deadLife     int
+	pauseAsked   *bool // nil until this agent has told its supervisor
+	pauseProblem string
 
 	doing   action
 	cancel  context.CancelFunc // of that step
@@ -84,7 +86,9 @@ func (s *slot) precedes(other *slot) bool {
 // observe takes in what a survey found, and reports whether the supervisor has died since the last.
 func (s *slot) observe(unit *driver.Unit, now time.Duration) (died bool) {
 	was := s.running()
-	s.unit = unit
+	if s.unit = unit; unit != nil && unit.LastWords != "" && s.spec != nil {
+		unit.LastWords = instance.NewQuoter(s.spec.Secrets).Quote(unit.LastWords)
+	}
 	switch {
 	case !s.running():
 		s.deadLife = s.status.Life
@@ -97,6 +101,15 @@ func (s *slot) observe(unit *driver.Unit, now time.Duration) (died bool) {
 		s.succeed()
 	}
 	return was && !s.running()
+}
+
+// removalGrace lets the supervisor be the one to kill its command, and to say so.
+func (s *slot) removalGrace() time.Duration {
+	stopSeconds := s.status.StopSeconds
+	if s.spec != nil {
+		stopSeconds = s.spec.StopSeconds
+	}
+	return instance.Grace(stopSeconds) + 2*time.Second
 }
 
 func (s *slot) succeed() { s.failure, s.attempts = "", backoff.Counter{} }

@@ -25,8 +25,6 @@ const (
 	specRetry = 3 * time.Second
 	// startLinger is how long the end of Run waits for the starts under way.
 	startLinger = 5 * time.Second
-	// removalGrace lets the supervisor be the one to kill its command, and to say so.
-	removalGrace = instance.StopGrace + 2*time.Second
 )
 
 // advance starts the step that an instance needs, if it has none under way.
@@ -34,6 +32,7 @@ func (l *loop) advance(ctx context.Context, s *slot, at situation) {
 	if s.doing == actionFetch && at.ending() {
 		s.cancel()
 	}
+	l.askPause(s)
 	if s.doing != actionNone {
 		return
 	}
@@ -52,12 +51,13 @@ func (l *loop) advance(ctx context.Context, s *slot, at situation) {
 			return func() { s.unit, s.deadLife = nil, s.status.Life }, l.drivers[id.runtime].Remove(ctx, id.key, 0)
 		})
 	case actionRemove:
-		s.launched = false
+		s.launched, s.pauseAsked = false, nil
+		grace := s.removalGrace()
 		l.step(ctx, s, actionRemove, func(ctx context.Context) (func(), error) {
 			return func() {
 				l.statuses.forget(s)
 				s.hasDir, s.unit, s.status, s.deadLife = false, nil, instance.Status{}, 0
-			}, l.remove(ctx, id, removalGrace)
+			}, l.remove(ctx, id, grace)
 		})
 	case actionNone:
 	}
@@ -158,6 +158,7 @@ func (l *loop) start(ctx context.Context, s *slot) {
 		l.fail(s, actionStart, err)
 		return
 	}
+	l.askPause(s)
 	l.statuses.follow(s, launch.Dir)
 	l.starting++
 	l.step(ctx, s, actionStart, func(ctx context.Context) (_ func(), err error) {

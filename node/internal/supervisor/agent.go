@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"errors"
+	"reflect"
 	"time"
 
 	"serviced/domain"
@@ -40,9 +41,10 @@ func (l leaseNews) lapse() string {
 // nextLife carries on the counts of the supervisor that came before, if there was one.
 func nextLife(dir instance.Dir) instance.Status {
 	last, _ := dir.ReadStatus() // the first finds none
-	status := instance.Status{Life: last.Life + 1, State: domain.InstanceStarting, Runs: last.Runs, LastExit: last.LastExit}
+	status := instance.Status{Life: last.Life + 1, State: domain.InstanceStarting, Runs: last.Runs, LastExit: last.LastExit, Crashes: last.Crashes}
 	if !last.StartedAt.IsZero() {
 		status.LastExit = &domain.Exit{Code: killedCode, At: time.Now().UTC()} // the command died with it
+		status.Crashes = last.Crashes.After(time.Since(last.StartedAt))
 	}
 	return status
 }
@@ -85,7 +87,7 @@ func (b *board) publish(dir instance.Dir, out *output) {
 }
 
 func (b *board) post(status instance.Status) {
-	if status == b.last {
+	if reflect.DeepEqual(status, b.last) {
 		return
 	}
 	b.last = status

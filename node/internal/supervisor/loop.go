@@ -1,9 +1,11 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -18,18 +20,21 @@ const (
 	// sweepInterval paces the looks at processes that have been told to go.
 	sweepInterval = 20 * time.Millisecond
 	idle          = time.Hour
-	// settleTime is how long a command with no checks must stay up to be healthy.
-	settleTime = 3 * time.Second
 )
 
 // supervisor is the state of the loop. Times are on clock.
 type supervisor struct {
-	plan  *instance.Plan
-	clock instance.Clock
-	out   *output
+	plan   *instance.Plan
+	clock  instance.Clock
+	out    *output
+	quoter instance.Quoter
+	tasks  *tasks
+	// hookTurn makes a hook wait for the death of one that was cut short. The loop never takes it.
+	hookTurn sync.Mutex
 
 	leases  <-chan leaseNews // nil unless the instance is fenced
 	targets chan target
+	news    chan func() // from the work in the background
 
 	status    instance.Status
 	lease     leaseNews
@@ -38,6 +43,13 @@ type supervisor struct {
 	backoff   backoff.Counter
 	notBefore time.Duration
 	quitting  bool
+
+	work       context.Context // nil while there is none in the background
+	cancelWork context.CancelFunc
+	prereqsMet bool
+	pauseAsked bool
+	// lastKill says why the last run was ended, if it was for its health or its memory.
+	lastKill string
 }
 
 func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
@@ -46,6 +58,7 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
 		s.reap()
 		wait := s.step()
 		if s.quitting && s.run == nil {
+			s.clearUp()
 			s.become(domain.InstanceStopped, "")
 			board.post(s.status)
 			return
@@ -66,6 +79,8 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
 		case news := <-s.leases:
 			// A torn read must not take away a lease that was given.
 			s.lease = leaseNews{deadline: max(s.lease.deadline, news.deadline), err: news.err}
+		case f := <-s.news:
+			f()
 		case <-exits:
 		case <-timer.C:
 		}
@@ -85,7 +100,18 @@ func (s *supervisor) reap() {
 		}
 		if s.run != nil && pid == s.run.pid && s.run.exit == nil {
 			s.run.exited(status)
+		} else {
+			s.tasks.reaped(pid, status)
 		}
+	}
+}
+
+// clearUp ends what prereqs have started, when there is no run to be swept away with.
+func (s *supervisor) clearUp() {
+	s.callOff()
+	s.tasks.killAll()
+	for giveUp := s.clock.Now() + time.Second; killChildren(nil) && s.clock.Now() < giveUp; s.reap() {
+		time.Sleep(sweepInterval)
 	}
 }
 
@@ -115,22 +141,13 @@ func (s *supervisor) leaseLeft(now time.Duration) time.Duration {
 func (s *supervisor) tend(now time.Duration) (wait time.Duration, over bool) {
 	r := s.run
 	if r.exit == nil && !r.asked() {
-		if left := s.leaseLeft(now); left > 0 && !s.quitting {
-			if young := r.began + settleTime - now; young > 0 {
-				return min(left, young), false
-			}
-			s.status.Health = domain.Healthy
-			return left, false
+		if left := s.leaseLeft(now); left > 0 && !s.quitting && r.condemned == "" {
+			return min(left, s.attend(now)), false
 		}
-		r.killAt = now + instance.StopGrace
-		s.signal(s.program.stopSignal)
-		if s.quitting {
-			s.become(domain.InstanceStopping, "")
-		} else {
-			s.become(domain.InstanceStopping, "its lease is running out")
-			s.out.note("stopping the command, because its lease is running out")
-		}
+		s.askToStop(now)
 	}
+	s.callOff()
+	s.status.Health = ""
 	killAt := r.killAt
 	if s.plan.Lease > 0 {
 		killAt = min(killAt, s.lease.deadline-killLead)
@@ -146,33 +163,70 @@ func (s *supervisor) tend(now time.Duration) (wait time.Duration, over bool) {
 	return sweepInterval, r.sweep()
 }
 
+func (s *supervisor) askToStop(now time.Duration) {
+	r := s.run
+	r.killAt = now + instance.Grace(s.plan.StopSeconds)
+	s.signal(s.program.stopSignal)
+	if r.phase != domain.InstanceStarted {
+		r.signalGroup(syscall.SIGCONT) // a hook may have paused it with SIGSTOP
+	}
+	switch {
+	case s.quitting:
+		s.become(domain.InstanceStopping, "")
+	case r.condemned != "":
+		s.become(domain.InstanceRestarting, "stopping the command, because "+r.condemned)
+		s.out.note(s.status.Message)
+	default:
+		s.become(domain.InstanceStopping, "its lease is running out")
+		s.out.note("stopping the command, because its lease is running out")
+	}
+}
+
 // finish records the run that has just ended, and sets the time of the next.
 func (s *supervisor) finish() {
 	r, now := s.run, s.clock.Now()
-	s.run, s.status.LastExit, s.status.StartedAt = nil, r.exit, time.Time{}
-	if r.asked() {
+	s.run, s.status.LastExit, s.status.StartedAt, s.lastKill = nil, r.exit, time.Time{}, ""
+	lasted, cause := now-r.began, describeExit(r.exit)
+	switch {
+	case r.condemned != "":
+		lasted, cause = r.condemnedAt-r.began, "the command was stopped because "+r.condemned
+	case r.asked():
+		s.status.Crashes = instance.Crashes{}
 		return
 	}
-	wait := s.backoff.Ended(now - r.began)
-	s.notBefore = now + wait
-	message := describeExit(r.exit) + "; it restarts at once"
-	if wait > 0 {
-		message = fmt.Sprintf("%s; it restarts after %s", describeExit(r.exit), wait)
+	if r.condemned != "" || r.exit.OutOfMemory {
+		s.lastKill = fmt.Sprintf("at %s %s", r.exit.At.Format(time.RFC3339), cause)
 	}
-	s.become(domain.InstanceRestarting, message)
-	s.out.note(message)
+	wait := s.backoff.Ended(lasted)
+	s.notBefore = now + wait
+	looping, next := "", "it restarts at once"
+	if s.status.Crashes = s.status.Crashes.After(lasted); s.status.Crashes.Looping() {
+		looping = crashLoop(s.status.Crashes)
+	}
+	if wait > 0 {
+		next = fmt.Sprint("it restarts after ", wait)
+	}
+	s.become(domain.InstanceRestarting, sentences(looping, cause, next))
+	s.out.note(s.status.Message)
 }
 
 // begin starts a run if one may start.
 func (s *supervisor) begin() time.Duration {
 	now := s.clock.Now()
 	if s.leaseLeft(now) <= 0 {
+		s.callOff()
 		s.become(domain.InstanceFenced, s.lease.lapse())
 		s.notBefore = 0
 		return idle
 	}
 	if now < s.notBefore {
 		return s.notBefore - now
+	}
+	if s.program != nil && len(s.plan.Prereqs) > 0 && !s.prereqsMet {
+		if s.work == nil {
+			go s.awaitPrereqs(s.newWork())
+		}
+		return s.leaseLeft(now)
 	}
 	var err error
 	if s.program == nil {
@@ -183,8 +237,8 @@ func (s *supervisor) begin() time.Duration {
 	} else if s.run, err = s.program.start(now); err == nil {
 		s.status.Runs++
 		s.status.StartedAt = time.Now().UTC()
-		s.become(domain.InstanceStarted, s.plan.Notice)
-		return 0
+		s.monitor()
+		return min(s.leaseLeft(now), s.attend(s.clock.Now()))
 	}
 	wait := s.backoff.Failed()
 	s.notBefore = now + wait
@@ -194,7 +248,7 @@ func (s *supervisor) begin() time.Duration {
 }
 
 func (s *supervisor) become(state domain.InstanceState, message string) {
-	s.status.State, s.status.Message, s.status.Health = state, message, ""
+	s.status.State, s.status.Message, s.status.Health, s.status.Checks = state, message, "", nil
 }
 
 func describeExit(exit *domain.Exit) string {

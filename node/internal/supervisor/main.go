@@ -1,6 +1,6 @@
 // Package supervisor runs one instance's command, as PID 1 of its container or as a detached process.
 //
-// It does whatever must go on while the agent is away: restarts, and the fence. One goroutine owns
+// It does whatever must go on while the agent is away: restarts, health checks and the fence. One goroutine owns
 // all state and reaps all children. While a command runs it does no I/O that can block, so that
 // neither a stalled disk nor a stalled engine can delay the fence.
 package supervisor
@@ -20,6 +20,9 @@ import (
 
 // Main supervises the instance whose directory is the one argument, and returns an exit code.
 func Main(args []string) int {
+	if len(args) == 1 && args[0] == instance.ErrandWord {
+		return errandMain()
+	}
 	if len(args) != 1 || args[0] == "" || args[0][0] != '/' {
 		fmt.Fprintln(os.Stderr, "usage: serviced supervise DIRECTORY\nAgents run this for each instance. It is not meant to be run by hand.")
 		return 2
@@ -62,7 +65,13 @@ func supervise(dir instance.Dir) error {
 	board := openBoard(dir, out)
 	defer board.close()
 
-	s := &supervisor{plan: plan, clock: clock, out: out, status: nextLife(dir), targets: make(chan target)}
+	s := &supervisor{
+		plan: plan, clock: clock, out: out, quoter: instance.NewQuoter(plan.Secrets), tasks: newTasks(),
+		status: nextLife(dir), targets: make(chan target), news: make(chan func()),
+	}
+	s.status.StopSeconds = plan.StopSeconds
+	s.pauseAsked, _ = dir.PauseAsked() // it is read again soon
+	go s.watchPause(dir, s.pauseAsked)
 	if plan.Lease > 0 {
 		s.lease.deadline, s.lease.err = dir.ReadLease(clock)
 		s.leases = followLease(dir, clock)

@@ -5,12 +5,16 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // adoptOrphans makes this process the parent of any descendant whose own parent dies.
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// dieWithParent keeps a task from outliving a supervisor that is killed.
+func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
 
 func children() []int {
 	entries, _ := os.ReadDir("/proc") // without /proc, the process group is all that can be found

@@ -2,11 +2,17 @@
 
 package supervisor
 
-import "syscall"
+import (
+	"syscall"
+
+	"serviced/domain"
+)
 
 // Only Linux hands orphans to a process of our choice. Elsewhere, a command's processes are its process group.
 
 func adoptOrphans() error { return nil }
+
+func dieWithParent(*syscall.SysProcAttr) {}
 
 func children() []int { return nil }
 
@@ -17,3 +23,6 @@ func descends(pid, group int) bool {
 }
 
 func oomKills() int { return 0 }
+
+// memoryInUse is not known here, which the plan's Notice says.
+func memoryInUse(bool) domain.Bytes { return 0 }

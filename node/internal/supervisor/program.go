@@ -32,6 +32,7 @@ type program struct {
 
 	env        []string
 	workDir    string
+	startDir   string              // differs from workDir only for a process with a WorkingDir
 	credential *syscall.Credential // nil to stay who we are
 	onHost     bool
 	out        *output
@@ -39,9 +40,9 @@ type program struct {
 
 // prepare writes the config files and works out what to execute, and as whom.
 func prepare(plan *instance.Plan, out *output) (*program, error) {
-	p := &program{workDir: plan.WorkDir, onHost: plan.Runtime == domain.RuntimeProcess, out: out}
+	p := &program{workDir: plan.WorkDir, startDir: cmp.Or(plan.StartDir, plan.WorkDir), onHost: plan.Runtime == domain.RuntimeProcess, out: out}
 	// The files come first: one of them may be the program, or /etc/passwd.
-	if err := p.writeConfig(plan.Files); err != nil {
+	if err := p.inTree(func(t tree) error { return writeFiles(t, plan.Files) }); err != nil {
 		return nil, err
 	}
 	account, err := lookUpUser(cmp.Or(plan.User, "0"))
@@ -53,11 +54,23 @@ func prepare(plan *instance.Plan, out *output) (*program, error) {
 			return nil, fmt.Errorf("cannot run as %s: %w", plan.User, err)
 		}
 	}
-	p.env = lastWins(slices.Concat([]string{"PATH=" + defaultPath}, os.Environ(), []string{"HOME=" + account.Home}, plan.Env))
+	if err := p.inTree(func(t tree) error { return p.writeSecrets(t, plan.Secrets) }); err != nil {
+		return nil, err
+	}
+	secrets, err := secretVariables(plan.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	p.env = lastWins(slices.Concat([]string{"PATH=" + defaultPath}, os.Environ(), []string{"HOME=" + account.Home}, plan.Env, secrets))
 	if !p.onHost {
-		if err := writeProfile(p.env, plan.Files); err != nil {
+		// The profile lies in the container's layer, for every user to read.
+		public := slices.DeleteFunc(slices.Clone(p.env), func(entry string) bool { return slices.Contains(secrets, entry) })
+		if err := writeProfile(public, plan.Files); err != nil {
 			return nil, err
 		}
+	}
+	if info, err := os.Stat(p.startDir); plan.StartDir != "" && (err != nil || !info.IsDir()) {
+		return nil, fmt.Errorf("the WorkingDir %s is not a directory on this host", p.startDir)
 	}
 	if p.stopSignal, err = parseSignal(plan.StopSignal); err != nil {
 		return nil, err
@@ -68,16 +81,17 @@ func prepare(plan *instance.Plan, out *output) (*program, error) {
 	return p, nil
 }
 
-func (p *program) writeConfig(files []domain.ConfigFile) error {
+// inTree calls write with the tree that the instance's files go in.
+func (p *program) inTree(write func(tree) error) error {
 	if !p.onHost {
-		return writeFiles(containerTree{}, files)
+		return write(containerTree{})
 	}
 	root, err := os.OpenRoot(p.workDir) // no link that the command left leads out of it
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return writeFiles(root, files)
+	return write(root)
 }
 
 // writeProfile does nothing in an image with no login shell to read it, or if the service brings its own.
@@ -125,7 +139,7 @@ func (p *program) resolve(plan *instance.Plan) (err error) {
 	case isExecutable(shell):
 		var text string
 		text, p.script = shellText(plan.Command, func(name string) bool {
-			_, err := findProgram(name, p.workDir, p.env)
+			_, err := findProgram(name, p.startDir, p.env)
 			return err == nil
 		})
 		p.argv = []string{shell, "-c", text}
@@ -140,7 +154,7 @@ func (p *program) resolve(plan *instance.Plan) (err error) {
 	if len(p.argv) == 0 {
 		return fmt.Errorf("there is nothing to run: give the service a Command")
 	}
-	p.path, err = findProgram(p.argv[0], p.workDir, p.env)
+	p.path, err = findProgram(p.argv[0], p.startDir, p.env)
 	return err
 }
 
@@ -163,18 +177,22 @@ func parseSignal(name string) (syscall.Signal, error) {
 
 // spawn starts a child as the command's user, in a process group of its own. The loop reaps it.
 func (p *program) spawn(path string, argv []string, stdout *os.File) (int, error) {
-	attr := &syscall.ProcAttr{
-		Env:   p.env,
-		Files: []uintptr{os.Stdin.Fd(), stdout.Fd(), p.out.stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Credential: p.credential},
-	}
-	// We already stand in the directory, which another user may be unable to reach by its path.
-	if cwd, err := syscall.Getwd(); !p.onHost && (err != nil || cwd != p.workDir) {
-		attr.Dir = p.workDir
-	}
-	pid, err := syscall.ForkExec(path, argv, attr)
+	pid, err := syscall.ForkExec(path, argv, p.attributes(stdout, p.out.stderr))
 	if err != nil {
 		return 0, fmt.Errorf("execute %s: %w", path, err)
 	}
 	return pid, nil
+}
+
+func (p *program) attributes(stdout, stderr *os.File) *syscall.ProcAttr {
+	attr := &syscall.ProcAttr{
+		Env:   p.env,
+		Files: []uintptr{os.Stdin.Fd(), stdout.Fd(), stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Credential: p.credential},
+	}
+	// We may already stand in the directory, which another user may be unable to reach by its path.
+	if cwd, err := syscall.Getwd(); p.startDir != p.workDir || !p.onHost && (err != nil || cwd != p.workDir) {
+		attr.Dir = p.startDir
+	}
+	return attr
 }

@@ -17,6 +17,14 @@ type run struct {
 	killAt time.Duration // set once it has been asked to stop
 	exit   *domain.Exit  // set once the first process has been reaped
 
+	// phase is started, or one of the states of a pause.
+	phase       domain.InstanceState
+	hookFailure string
+	health      *health
+	// condemned is why it must be restarted, if it must.
+	condemned   string
+	condemnedAt time.Duration
+
 	groupGone bool   // the number may belong to others now
 	guard     *guard // nil in a container, which the kernel empties when its PID 1 dies
 	oomKills  int    // the container's count at the start
@@ -39,11 +47,22 @@ func (p *program) start(now time.Duration) (r *run, err error) {
 
 func (r *run) asked() bool { return r.killAt != 0 }
 
-func (r *run) exited(status syscall.WaitStatus) {
-	r.exit = &domain.Exit{Code: status.ExitStatus(), At: time.Now().UTC()}
-	if status.Signaled() {
-		r.exit.Code = 128 + int(status.Signal())
+// condemn has the command restarted, if there is a reason and it has not ended by itself.
+func (r *run) condemn(reason string, now time.Duration) {
+	if reason != "" && r.exit == nil {
+		r.condemned, r.condemnedAt = reason, now
 	}
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+func (r *run) exited(status syscall.WaitStatus) {
+	r.exit = &domain.Exit{Code: exitCode(status), At: time.Now().UTC()}
 	r.exit.OutOfMemory = r.guard == nil && !r.asked() && r.exit.Code == killedCode && oomKills() > r.oomKills
 }
 
@@ -65,16 +84,21 @@ func (r *run) sweep() bool {
 		left = true
 		_ = syscall.Kill(r.pid, syscall.SIGKILL)
 	}
-	for _, pid := range children() {
-		// Only this goroutine reaps, so the number cannot have been reused.
-		if (r.guard == nil || pid != r.guard.pid) && syscall.Kill(pid, syscall.SIGKILL) == nil {
-			left = true
-		}
-	}
-	if !left {
+	if left = killChildren(r.guard) || left; !left {
 		r.guard.dismiss()
 	}
 	return !left
+}
+
+// killChildren reports whether there were any. It is for the loop.
+func killChildren(spared *guard) (found bool) {
+	for _, pid := range children() {
+		// Only this goroutine reaps, so the number cannot have been reused.
+		if (spared == nil || pid != spared.pid) && syscall.Kill(pid, syscall.SIGKILL) == nil {
+			found = true
+		}
+	}
+	return found
 }
 
 // guard is a shell that kills the command's process group if the supervisor dies without doing so.

@@ -93,6 +93,7 @@ func (d *Driver) List(ctx context.Context) (map[string]driver.Unit, error) {
 			continue
 		}
 		unit := driver.Unit{ContainerID: c.ID, Running: c.State == container.StateRunning || c.State == container.StatePaused}
+		unit.Frozen = c.State == container.StatePaused
 		if c.State == container.StateExited {
 			unit.Exit, unit.LastWords = d.postMortem(ctx, c.ID)
 		}

@@ -32,7 +32,7 @@ func (d *Driver) followEvents(ctx context.Context, changed func()) error {
 	}
 	filter := d.ownFilter()
 	filter.Add("type", string(events.ContainerEventType))
-	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionDestroy} {
+	for _, action := range []events.Action{events.ActionStart, events.ActionDie, events.ActionDestroy, events.ActionPause, events.ActionUnPause} {
 		filter.Add("event", string(action))
 	}
 	messages, failed := d.api().Events(ctx, events.ListOptions{Filters: filter})
@@ -43,7 +43,7 @@ func (d *Driver) followEvents(ctx context.Context, changed func()) error {
 		changed()
 		select {
 		case message := <-messages:
-			if message.Action == events.ActionDie {
+			if message.Action != events.ActionStart && message.Action != events.ActionDestroy {
 				d.awaitListing(ctx, message.Actor.ID)
 			}
 			again.Reset(time.Second)
@@ -54,7 +54,7 @@ func (d *Driver) followEvents(ctx context.Context, changed func()) error {
 	}
 }
 
-// awaitListing returns once List shows a container's death. The engine announces
+// awaitListing returns once List shows a container's death or pause. The engine announces
 // that first, while it holds a lock that an inspection has to wait for.
 func (d *Driver) awaitListing(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)

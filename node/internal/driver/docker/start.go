@@ -111,25 +111,23 @@ func (d *Driver) name(launch driver.Launch) string {
 
 func planFor(launch driver.Launch, img *image.InspectResponse) (*instance.Plan, error) {
 	spec := launch.Spec
-	plan := &instance.Plan{
-		Runtime:    domain.RuntimeDocker,
-		Supervisor: launch.Supervisor.Name,
-		Command:    spec.Command,
-		User:       spec.RunAs,
-		Login:      spec.RunAs != "" && spec.RunAs != "root",
-		WorkDir:    "/",
-		Env:        launch.Env,
-		Files:      spec.Files,
-		PIDFile:    spec.PIDFile,
-		Lease:      launch.Lease,
-	}
+	plan := launch.Plan(domain.RuntimeDocker)
+	plan.Login = spec.RunAs != "" && spec.RunAs != "root"
+	plan.WorkDir = cmp.Or(spec.WorkingDir, "/")
+	plan.Argv = slices.Concat(spec.Entrypoint, spec.Args)
 	if own := img.Config; own != nil {
 		plan.Env = slices.Concat(own.Env, launch.Env)
 		if spec.Command == "" {
-			plan.Argv = slices.Concat(own.Entrypoint, own.Cmd)
 			plan.User = cmp.Or(spec.RunAs, own.User)
-			plan.WorkDir = cmp.Or(own.WorkingDir, "/")
+			plan.WorkDir = cmp.Or(spec.WorkingDir, own.WorkingDir, "/")
 			plan.StopSignal = own.StopSignal
+			switch { // as in Docker, the image's cmd is meant for its own entrypoint
+			case len(spec.Entrypoint) > 0:
+			case len(spec.Args) > 0:
+				plan.Argv = slices.Concat(own.Entrypoint, spec.Args)
+			default:
+				plan.Argv = slices.Concat(own.Entrypoint, own.Cmd)
+			}
 		}
 	}
 	if plan.Command == "" && len(plan.Argv) == 0 {
@@ -143,12 +141,13 @@ func (d *Driver) config(launch driver.Launch) *container.Config {
 	return &container.Config{
 		Image:      spec.Image,
 		Hostname:   spec.Hostname,
+		WorkingDir: spec.WorkingDir, // which the engine makes if the image lacks it
 		Env:        launch.Env,
 		Entrypoint: launch.Supervisor.Command(supervisorMount, "supervise", string(instanceMount)),
 		// The supervisor needs root to write files, and switches to the command's user itself.
 		User:        "0:0",
 		StopSignal:  "SIGTERM",
-		StopTimeout: new(int(instance.StopGrace.Seconds()) + 2),
+		StopTimeout: new(int(instance.Grace(spec.StopSeconds).Seconds()) + 2),
 		// The image's own check would run as root, and nothing reads its result.
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Labels: map[string]string{
@@ -176,6 +175,9 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 		Privileged:  spec.Privileged,
 		OomScoreAdj: spec.OomScoreAdj,
 		Resources:   container.Resources{Memory: max(int64(spec.MemoryLimit), 0), CPUShares: max(spec.CPUShares, 0)},
+	}
+	if slices.ContainsFunc(spec.Secrets, func(s domain.Secret) bool { return s.File != "" }) {
+		config.Mounts = append(config.Mounts, mount.Mount{Type: mount.TypeTmpfs, Target: instance.SecretsDir, TmpfsOptions: &mount.TmpfsOptions{Mode: 0o755}})
 	}
 	if spec.OomKillDisable {
 		config.OomKillDisable = new(true)

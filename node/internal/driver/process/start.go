@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -88,23 +89,19 @@ func inherited() []string {
 
 func planFor(launch driver.Launch, root bool) *instance.Plan {
 	spec, work := launch.Spec, launch.Dir.Work()
-	plan := &instance.Plan{
-		Runtime:    domain.RuntimeProcess,
-		Supervisor: launch.Supervisor.Name,
-		Command:    spec.Command,
-		User:       spec.RunAs,
-		WorkDir:    work,
-		Env:        slices.Concat([]string{"HOME=" + work}, launch.Env, []string{"SERVICED_INSTANCE_DIR=" + work}),
-		Files:      slices.Clone(spec.Files),
-		PIDFile:    spec.PIDFile,
-		Lease:      launch.Lease,
-	}
+	plan := launch.Plan(domain.RuntimeProcess)
+	plan.WorkDir, plan.StartDir = work, spec.WorkingDir
+	plan.Env = slices.Concat([]string{"HOME=" + work}, launch.Env, []string{"SERVICED_INSTANCE_DIR=" + work})
 	owners := false
 	if !root {
 		plan.User = ""
 		for i := range plan.Files {
 			owners = owners || plan.Files[i].Owner != ""
 			plan.Files[i].Owner = ""
+		}
+		for i := range plan.Secrets {
+			owners = owners || plan.Secrets[i].Owner != ""
+			plan.Secrets[i].Owner = ""
 		}
 	}
 	var ignored []string
@@ -115,6 +112,7 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 		"OomScoreAdj":                        spec.OomScoreAdj != 0,
 		"Hostname":                           spec.Hostname != "",
 		"Privileged":                         spec.Privileged,
+		"RAMThreshold (it needs Linux)":      spec.MemoryThreshold > 0 && runtime.GOOS != "linux",
 		"RunAs (the agent is not root)":      spec.RunAs != "" && !root,
 		"file Owner (the agent is not root)": owners,
 	} {
