@@ -72,8 +72,8 @@ func (h *health) record(c *check, o outcome, now time.Duration) (kill string) {
 	if c.last == nil || c.last.what != o.what {
 		c.last = &o
 	}
-	tolerance := time.Duration(min(cmp.Or(max(c.Tolerance, 0), 2), 1000))
-	c.trying, c.staleAt = false, now+tolerance*(c.timeout+c.interval)+time.Second // a try that times out takes a moment to end
+	tolerance := min(cmp.Or(max(c.Tolerance, 0), 2), 1000)
+	c.trying, c.staleAt = false, now+time.Duration(tolerance)*(c.timeout+c.interval)+time.Second // a try that times out takes a moment to end
 	if c.counts || o.ok() {
 		c.regular = now + c.interval
 	}

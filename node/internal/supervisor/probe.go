@@ -85,7 +85,7 @@ func get(ctx context.Context, address string) (status int, err error) {
 			}
 		},
 	}
-	response, err := client.Do(request) //nolint:gosec // the service's own check names the URL
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, err
 	}
