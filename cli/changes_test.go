@@ -204,8 +204,8 @@ func TestStatusNamesTheTrouble(t *testing.T) {
 		report      domain.InstanceReport
 	}{
 		{"restarting", "", domain.InstanceReport{State: domain.InstanceRestarting, LastExit: crash}},
-		{"crash-loop", "", domain.InstanceReport{State: domain.InstanceRestarting, Restarts: 5, LastExit: crash}},
-		{"crash-loop", "", domain.InstanceReport{State: domain.InstanceStarted, Restarts: 5, LastExit: crash}},
+		{"crash-loop", "", domain.InstanceReport{State: domain.InstanceRestarting, Message: "crash loop: 3 quick exits", LastExit: crash}},
+		{"crash-loop", "", domain.InstanceReport{State: domain.InstanceStarted, Message: "crash loop: 3 quick exits", LastExit: crash}},
 		{"started", "", domain.InstanceReport{State: domain.InstanceStarted, Restarts: 5, LastExit: kill, Health: domain.Healthy}},
 		{"out-of-memory", "", domain.InstanceReport{State: domain.InstanceRestarting, LastExit: kill}},
 		{"pull-failed", "", domain.InstanceReport{State: domain.InstanceFailed, Message: "pull web:9: not found"}},
@@ -215,7 +215,7 @@ func TestStatusNamesTheTrouble(t *testing.T) {
 		{"paused", api.ServicePausing, domain.InstanceReport{State: domain.InstancePaused}},
 	} {
 		row := statusRow{service: &api.ServiceSummary{CurrentState: c.whole}, instance: &api.Instance{InstanceReport: c.report}}
-		assert.Equal(t, c.want, row.state(now))
+		assert.Equal(t, c.want, row.state())
 	}
 }
 

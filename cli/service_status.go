@@ -16,9 +16,6 @@ import (
 const (
 	shortDockerID   = 12
 	maxNamedIndexes = 5
-	// An instance that has been restarted this often, and ended again this lately, is in a crash loop.
-	crashLoopRestarts = 2
-	crashLoopWindow   = time.Minute
 )
 
 func serviceStatusCommand() *cli.Command {
@@ -71,7 +68,7 @@ func statusTable(now time.Time) table[statusRow] {
 		columns: []column[statusRow]{
 			{"Name", func(r statusRow) string { return r.name }},
 			{"ServiceID", func(r statusRow) string { return r.service.ID }},
-			{"Status", func(r statusRow) string { return r.state(now) }},
+			{"Status", statusRow.state},
 			{"Health", ofInstance(func(i *api.Instance) string { return string(i.Health) })},
 			{"HC Fail", ofInstance(failedCheckMark)},
 			{"Healthcheck", func(r statusRow) string { return r.check }},
@@ -91,23 +88,21 @@ func statusTable(now time.Time) table[statusRow] {
 }
 
 // state is one word. It adds what the whole service is going through, where the instance's own state hides that.
-func (r statusRow) state(now time.Time) string {
+func (r statusRow) state() string {
 	whole := r.service.CurrentState
 	if r.instance == nil {
 		return whole
 	}
-	state := instanceState(r.instance, now)
+	state := instanceState(r.instance)
 	if whole == api.ServiceUpdating || whole == api.ServicePausing && r.instance.State == domain.InstanceStarted {
 		state += "," + whole
 	}
 	return state
 }
 
-// instanceState names the troubles that a reported state leaves vague. An instance in a crash loop is at times started.
-func instanceState(i *api.Instance, now time.Time) string {
-	down := i.State == domain.InstanceRestarting
-	justBack := i.State == domain.InstanceStarted && i.Health == "" && i.LastExit != nil && now.Sub(i.LastExit.At) < crashLoopWindow
-	looping := i.Restarts >= crashLoopRestarts && (down || justBack)
+// instanceState names the troubles that a reported state leaves to the agent's message.
+func instanceState(i *api.Instance) string {
+	down, looping := i.State == domain.InstanceRestarting, strings.Contains(i.Message, "crash loop: ")
 	switch {
 	case (down || looping) && i.LastExit != nil && i.LastExit.OutOfMemory:
 		return "out-of-memory"
