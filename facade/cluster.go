@@ -36,6 +36,7 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	}
 	found := clusterProblems(&status, survey, c.store.Faults())
 	for _, app := range survey.apps {
+		found.addUpdate(app)
 		for _, service := range app.Services {
 			instances := survey.instances(app, service)
 			for _, instance := range instances {

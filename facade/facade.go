@@ -4,6 +4,7 @@ package facade
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -35,6 +36,7 @@ type Facade struct {
 	Pools     Pools
 	Hosts     Hosts
 	Templates Templates
+	Apps      Apps
 	Services  Services
 	Instances Instances
 	Secrets   Secrets
@@ -47,9 +49,10 @@ func New(cfg Config) *Facade {
 	return &Facade{
 		Cluster:   Cluster{state: s},
 		Pools:     Pools{state: s, strategies: cfg.Strategies},
-		Hosts:     Hosts{state: s, embedded: len(cfg.ZooKeeper) == 0},
+		Hosts:     Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
 		Templates: Templates{state: s},
-		Services:  Services{state: s, verdicts: &verdicts{}},
+		Services:  Services{state: s, strategies: cfg.Strategies},
+		Apps:      Apps{state: s, strategies: cfg.Strategies},
 		Instances: Instances{state: s, agents: cfg.Agents},
 		Secrets:   Secrets{state: s},
 		Members:   Members{state: s, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
@@ -111,6 +114,28 @@ func (s state) update(ctx context.Context, build func(*dao.Tx, *api.Result) erro
 		return api.Result{}, err
 	}
 	return result, nil
+}
+
+// errNothingToWrite ends a plan well, and drops its transaction.
+var errNothingToWrite = errors.New("nothing to write")
+
+// plan makes one change that depends on hosts' work and reports. A dry run builds it in the same way, and drops it.
+func (s state) plan(ctx context.Context, dryRun bool, build func(*dao.Tx) (api.Outcome, error)) (api.Outcome, error) {
+	var outcome api.Outcome
+	err := s.store.Update(ctx, func(tx *dao.Tx) error {
+		err := s.sync(ctx)
+		if err == nil {
+			outcome, err = build(tx)
+		}
+		if err == nil && dryRun {
+			return errNothingToWrite
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, errNothingToWrite) {
+		return api.Outcome{}, err
+	}
+	return outcome, nil
 }
 
 // await reports whether the cache came to satisfy done in time.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/internal/pki"
+	"serviced/scheduler/strategy"
 )
 
 const (
@@ -21,7 +23,8 @@ const (
 // Hosts manages hosts, which are named by ID or by a name that only one has.
 type Hosts struct {
 	state
-	embedded bool
+	strategies strategy.Registry
+	embedded   bool
 }
 
 func (h Hosts) find(host string) (*dao.Host, error) {
@@ -45,7 +48,7 @@ func (h Hosts) Get(ctx context.Context, host string) (api.Host, error) {
 	if err != nil {
 		return api.Host{}, err
 	}
-	return describeHost(found), nil
+	return describeHost(found, findSuccessors(h.store.Hosts())), nil
 }
 
 // Token makes a join token.
@@ -103,13 +106,22 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 		record := old.Host
 		set(&record.RAMLimit, change.RAMLimit)
 		memory, err := domain.LimitMemory(record.RAMLimit, old.Report.Memory)
-		if err != nil || record.RAMLimit == old.RAMLimit {
+		if err != nil {
 			return nil, err
+		}
+		if record.Labels, err = relabel(old.Labels, change.Labels); err != nil {
+			return nil, err
+		}
+		if record.RAMLimit == old.RAMLimit {
+			if maps.Equal(record.Labels, old.Labels) {
+				return nil, nil
+			}
+			return &record, nil
 		}
 		if asked := domain.Size(record.RAMLimit).Bytes(); asked > old.Report.Memory {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("host %s has only %s, so that is its limit", old.Report.Name, old.Report.Memory))
 		}
-		if committed := describeHost(old).Committed.Memory; committed > memory {
+		if committed := describeHost(old, findSuccessors(h.store.Hosts())).Committed.Memory; committed > memory {
 			result.Warnings = append(result.Warnings, fmt.Sprintf(
 				"the instances on host %s request %s already; they stay until they are restarted", old.Report.Name, committed))
 		}

@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,40 +13,52 @@ import (
 	"serviced/domain/api"
 )
 
-// Instances starts, stops and restarts services, and reads their output.
+// Instances starts, stops, pauses and restarts services, and reads their output.
 type Instances struct {
 	state
 	agents Agents
 }
 
-// Start starts services, and their descendants but for those launched manually.
+// Start starts or resumes services, their descendants but for those launched manually, and all that they depend on.
 func (in Instances) Start(ctx context.Context, request api.Control) (api.Result, error) {
-	return in.control(ctx, request, false, func(c domain.Control) (domain.Control, bool) { return c.Started(), !c.Run })
+	return in.control(ctx, request, verb{starts: true, act: func(c domain.Control) (domain.Control, bool) { return c.Started(), !c.Run || c.Paused }})
 }
 
 // Stop stops services and their descendants.
 func (in Instances) Stop(ctx context.Context, request api.Control) (api.Result, error) {
-	return in.control(ctx, request, false, func(c domain.Control) (domain.Control, bool) { return c.Stopped(), c.Run })
+	return in.control(ctx, request, verb{act: func(c domain.Control) (domain.Control, bool) { return c.Stopped(), c.Run }})
+}
+
+// Pause pauses services and their descendants. Those that are stopped stay so.
+func (in Instances) Pause(ctx context.Context, request api.Control) (api.Result, error) {
+	return in.control(ctx, request, verb{act: func(c domain.Control) (domain.Control, bool) {
+		changed := c.Run && !c.Paused
+		c.Paused = true
+		return c, changed
+	}})
 }
 
 // Restart restarts services one instance at a time, and starts those that are stopped.
 func (in Instances) Restart(ctx context.Context, request api.Control) (api.Result, error) {
-	return in.control(ctx, request, true, func(c domain.Control) (domain.Control, bool) {
+	return in.control(ctx, request, verb{restarts: true, act: func(c domain.Control) (domain.Control, bool) {
 		if request.Rebalance {
 			return c.Stopped().Started(), true
 		}
 		return c.Restarted(), true
-	})
+	}})
 }
 
-// verb is what a request does to one service, and whether that is a change.
-type verb func(domain.Control) (next domain.Control, changed bool)
+type verb struct {
+	// act is what a request does to one service, and whether that is a change.
+	act              func(domain.Control) (next domain.Control, changed bool)
+	starts, restarts bool
+}
 
-func (in Instances) control(ctx context.Context, request api.Control, restart bool, act verb) (api.Result, error) {
+func (in Instances) control(ctx context.Context, request api.Control, v verb) (api.Result, error) {
 	switch {
 	case len(request.Targets) == 0:
 		return api.Result{}, domain.Errorf(domain.Invalid, "no service was named")
-	case !restart && (request.Rebalance || slices.ContainsFunc(request.Targets, func(t api.Target) bool { return t.Index != nil })):
+	case !v.restarts && (request.Rebalance || slices.ContainsFunc(request.Targets, func(t api.Target) bool { return t.Index != nil })):
 		return api.Result{}, domain.Errorf(domain.Invalid, "only a restart can rebalance or pick one instance; to run fewer, use `serviced service tune --instances`")
 	}
 	var change *controlChange
@@ -56,9 +69,14 @@ func (in Instances) control(ctx context.Context, request api.Control, restart bo
 			if err != nil {
 				return err
 			}
-			if err := change.apply(app, service, target.Index, act); err != nil {
+			if target.Index == nil {
+				change.apply(app, service, v)
+				continue
+			}
+			if err := in.checkIndex(ctx, app, service, *target.Index); err != nil {
 				return err
 			}
+			change.replace(app, service, *target.Index)
 		}
 		for app, controls := range change.controls {
 			tx.SetControls(app, controls)
@@ -70,6 +88,21 @@ func (in Instances) control(ctx context.Context, request api.Control, restart bo
 		result.Warnings = in.awaitLeaders(ctx, change.covered)
 	}
 	return result, err
+}
+
+func (in Instances) checkIndex(ctx context.Context, app *dao.App, service *domain.Service, index int) error {
+	control := app.Controls[service.ID]
+	exists := index >= 0 && wanted(control, service, index)
+	if exists && service.EveryHost {
+		if err := in.sync(ctx); err != nil {
+			return err
+		}
+		exists = slices.ContainsFunc(takeSurvey(in.store).placed[service.ID], func(i instance) bool { return i.Index == index })
+	}
+	if !exists {
+		return noInstance(app, service, index, control.Count(service))
+	}
+	return nil
 }
 
 // controlChange gathers what one request does to the controls of several applications.
@@ -89,37 +122,48 @@ func newControlChange(request api.Control) *controlChange {
 	}
 }
 
-func (c *controlChange) apply(app *dao.App, target *domain.Service, index *int, act verb) error {
+func (c *controlChange) first(app *dao.App) *dao.App {
 	if c.apps[app.ID] == nil {
 		c.apps[app.ID] = app
 	}
-	app = c.apps[app.ID]
-	if index != nil {
-		if count := c.get(app, target.ID).Count(target); *index < 0 || *index >= count {
-			return noInstance(app, target, *index, count)
-		}
-		c.put(app, target.ID, c.get(app, target.ID).Replacing(*index))
-		c.covered[target.ID] = true
-		return nil
-	}
-	services := []*domain.Service{target}
+	return c.apps[app.ID]
+}
+
+func (c *controlChange) replace(app *dao.App, target *domain.Service, index int) {
+	app = c.first(app)
+	c.put(app, target.ID, c.get(app, target.ID).Replacing(index))
+	c.covered[target.ID] = true
+}
+
+func (c *controlChange) apply(app *dao.App, target *domain.Service, v verb) {
+	app = c.first(app)
+	ids := []string{target.ID}
 	if !c.request.Alone {
-		services = app.Subtree(target.ID)
+		for _, service := range app.Subtree(target.ID) {
+			if service.Launch != domain.LaunchManual || c.get(app, service.ID).Run {
+				ids = append(ids, service.ID)
+			}
+		}
 	}
-	for _, service := range services {
-		control := c.get(app, service.ID)
-		if c.acted[service.ID] || (service.ID != target.ID && service.Launch == domain.LaunchManual && !control.Run) {
+	for i := 0; i < len(ids); i++ {
+		id := ids[i]
+		if c.acted[id] {
 			continue
 		}
-		c.acted[service.ID], c.covered[service.ID] = true, true
-		if next, changed := act(control); changed {
-			c.put(app, service.ID, next)
+		c.acted[id], c.covered[id] = true, true
+		if next, changed := v.act(c.get(app, id)); changed {
+			c.put(app, id, next)
+		}
+		if v.starts && !c.request.Alone {
+			ids = append(ids, app.Tree.Dependencies(id)...)
 		}
 	}
-	return nil
 }
 
 func noInstance(app *dao.App, service *domain.Service, index, count int) error {
+	if service.EveryHost && app.Controls[service.ID].Wants(service) {
+		return domain.Errorf(domain.NotFound, "%s has no instance %d; see `serviced service status`", app.Tree.Path(service.ID), index)
+	}
 	if count == 0 {
 		return domain.Errorf(domain.NotFound, "%s runs no instances", app.Tree.Path(service.ID))
 	}
@@ -154,7 +198,7 @@ func (in Instances) awaitLeaders(ctx context.Context, ids map[string]bool) (warn
 				if !ids[service.ID] {
 					continue
 				}
-				stuck, moving := progress(app.Controls[service.ID], survey.instances(app, service))
+				stuck, moving := progress(app.Controls[service.ID], service, survey.instances(app, service))
 				finished = finished && !moving
 				if stuck != "" {
 					warnings = append(warnings, fmt.Sprintf("%s: %s", app.Tree.Path(service.ID), stuck))
@@ -170,14 +214,18 @@ func (in Instances) awaitLeaders(ctx context.Context, ids map[string]bool) (warn
 }
 
 // progress says why a service cannot get further, and whether any of it is still on its way.
-func progress(control domain.Control, instances []instance) (stuck string, moving bool) {
+func progress(control domain.Control, service *domain.Service, instances []instance) (stuck string, moving bool) {
 	for _, i := range instances {
 		a := i.assignment
 		switch {
-		case i.State == domain.InstanceUnknown, i.explained:
+		case i.State == domain.InstanceUnknown, i.stuck, i.State == domain.InstanceFailed && i.has(domain.OrderHold):
 			stuck = i.Message
-		case a == nil, a.Order != domain.OrderRun, control.Replaces(a), control.Restarts(a):
+		case a == nil, a.Order != domain.OrderRun, control.Replaces(a), control.Restarts(a), !wanted(control, service, i.Index):
 			moving = true
+		case control.Paused:
+			moving = moving || !a.Paused || i.State == domain.InstanceStarted || i.State == domain.InstancePausing
+		default:
+			moving = moving || a.Paused || i.State == domain.InstancePaused || i.State == domain.InstanceResuming
 		}
 	}
 	return stuck, moving
@@ -195,16 +243,16 @@ func (in Instances) Logs(ctx context.Context, serviceID string, index int, optio
 	instances := takeSurvey(in.store).instances(app, service)
 	var found *instance
 	for i := range instances {
-		candidate := &instances[i]
-		if candidate.Index == index && (found == nil || (candidate.assignment != nil && candidate.assignment.Order == domain.OrderRun)) {
+		// A slot's instances come from old to new.
+		if candidate := &instances[i]; candidate.Index == index && (found == nil || outputRank(candidate) >= outputRank(found)) {
 			found = candidate
 		}
 	}
 	switch {
 	case found == nil:
 		return nil, noInstance(app, service, index, app.Controls[serviceID].Count(service))
-	case found.assignment == nil:
-		return nil, domain.Errorf(domain.Conflict, "%s/%d has no output, as it waits: %s", app.Tree.Path(serviceID), index, found.Message)
+	case outputRank(found) == 0:
+		return nil, domain.Errorf(domain.Conflict, "%s/%d has no output, as it waits: %s", app.Tree.Path(serviceID), index, cmp.Or(found.Message, "its image is being pulled"))
 	}
 	report := found.host.Report
 	stream, err := in.agents.Logs(ctx, found.HostID, report.Address, found.assignment.Key(), options)
@@ -212,4 +260,22 @@ func (in Instances) Logs(ctx context.Context, serviceID string, index int, optio
 		return nil, fmt.Errorf("cannot reach host %s at %s: %w; check that its agent runs and that masters can reach its port", report.Name, report.Address, err)
 	}
 	return stream, err
+}
+
+// outputRank is how likely an instance is to have output that can be read. It is 0 for one that never ran.
+func outputRank(i *instance) int {
+	rank := 1
+	switch {
+	case i.assignment == nil, i.has(domain.OrderHold):
+		return 0
+	case !i.host.Alive, i.State == domain.InstanceStopped:
+	case !i.StartedAt.IsZero(), i.ContainerID != "", i.LastExit != nil, i.State == domain.InstanceStarted:
+		rank = 5
+	default:
+		rank = 3
+	}
+	if i.has(domain.OrderRun) {
+		rank++
+	}
+	return rank
 }

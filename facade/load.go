@@ -7,25 +7,53 @@ import (
 )
 
 func describeHosts(hosts []*dao.Host) []api.Host {
-	list := make([]api.Host, len(hosts))
+	list, successors := make([]api.Host, len(hosts)), findSuccessors(hosts)
 	for i, host := range hosts {
-		list[i] = describeHost(host)
+		list[i] = describeHost(host, successors)
 	}
 	return list
 }
 
-func describeHost(host *dao.Host) api.Host {
+type slot struct {
+	serviceID string
+	index     int
+}
+
+// findSuccessors gives the slots that have both a hold and a run. Such a hold adds nothing to the load yet.
+func findSuccessors(hosts []*dao.Host) map[slot]bool {
+	successors := map[slot]bool{}
+	for _, host := range hosts {
+		for _, a := range assignments(host) {
+			if a.Order == domain.OrderHold {
+				successors[slot{a.Service, a.Index}] = false
+			}
+		}
+	}
+	for i := 0; i < len(hosts) && len(successors) > 0; i++ {
+		for _, a := range assignments(hosts[i]) {
+			if _, held := successors[slot{a.Service, a.Index}]; held && (a.Order == domain.OrderRun || a.Order == domain.OrderStop) {
+				successors[slot{a.Service, a.Index}] = true
+			}
+		}
+	}
+	return successors
+}
+
+func describeHost(host *dao.Host, successors map[slot]bool) api.Host {
 	report, assigned := host.Report, assignments(host)
 	described := api.Host{
 		ID: host.ID, PoolID: host.PoolID, Name: report.Name, Address: report.Address, Version: report.Version, Kernel: report.Kernel,
 		State: hostState(host), Cores: report.Cores, Memory: report.Memory, RAMLimit: host.RAMLimit, Capacity: host.Capacity(report),
-		Instances: len(assigned), Runtimes: report.Runtimes, CreatedAt: host.CreatedAt, UpdatedAt: host.UpdatedAt,
+		Labels: host.Labels, Cordoned: host.Cordoned, Draining: host.Draining,
+		Runtimes: report.Runtimes, CreatedAt: host.CreatedAt, UpdatedAt: host.UpdatedAt,
 	}
 	if host.Alive {
 		described.Problems = report.Problems
 	}
 	for i := range assigned {
-		described.Committed = described.Committed.Plus(assigned[i].Resources)
+		if a := &assigned[i]; a.Order != domain.OrderHold || !successors[slot{a.Service, a.Index}] {
+			described.Instances, described.Committed = described.Instances+1, described.Committed.Plus(a.Resources)
+		}
 	}
 	return described
 }
@@ -81,13 +109,12 @@ func (s *survey) pools() []api.Pool {
 	return list
 }
 
-func (s *survey) vacancies(app *dao.App, service *domain.Service) int {
-	count := app.Controls[service.ID].Count(service)
-	vacant := count
-	for _, placed := range s.placed[service.ID] {
-		if placed.assignment.Order == domain.OrderRun && placed.Index < count {
-			vacant--
+// vacancies counts the slots that nothing serves.
+func (s *survey) vacancies(app *dao.App, service *domain.Service) (count int) {
+	for _, i := range s.instances(app, service) {
+		if i.vacant {
+			count++
 		}
 	}
-	return max(vacant, 0)
+	return count
 }

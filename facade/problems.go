@@ -4,13 +4,19 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler/rollout"
 )
 
-const maxProblems = 200
+const (
+	maxProblems = 200
+	// crashLoop is how many restarts make an instance suspect until it is healthy.
+	crashLoop = 3
+)
 
 // problems are gathered worst first.
 type problems []api.Problem
@@ -76,8 +82,26 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool) 
 	}
 }
 
+// addUpdate reports a rollout that needs an operator, or that is being undone.
+func (p *problems) addUpdate(app *dao.App) {
+	path, entry := app.Tree.Path(app.ID), app.Current()
+	subject := "application " + path
+	switch undone := app.Entry(entry.Number - 1); {
+	case entry.State == api.RolloutFailed:
+		p.add(subject, "revision %d failed: %s; apply a correction, or use `serviced revert`", entry.Number, entry.Message)
+	case entry.State == api.RolloutCanary:
+		p.add(subject, "revision %d waits at its canaries; go on with `serviced promote`, or back with `serviced revert`", entry.Number)
+	case entry.Rolling() && undone != nil && undone.RevertedBy == entry.Number:
+		p.add(subject, "revision %d failed, and is being reverted: %s", undone.Number, undone.Message)
+	}
+}
+
 // addService reports the first unwell instance of a service, and how many there are.
 func (p *problems) addService(app *dao.App, service *domain.Service, instances []instance) {
+	subject, control := "service "+app.Tree.Path(service.ID), app.Controls[service.ID]
+	if control.Halted && slices.ContainsFunc(instances, func(i instance) bool { return i.has(domain.OrderRun) && !inSync(app, i.assignment) }) {
+		p.add(subject, "its update failed and was halted, so some instances keep older settings; apply again, or use `serviced revert`")
+	}
 	var first *instance
 	count := 0
 	for i := range instances {
@@ -90,19 +114,31 @@ func (p *problems) addService(app *dao.App, service *domain.Service, instances [
 	if first == nil {
 		return
 	}
-	cause := first.Message
-	if exit := first.LastExit; cause == "" && exit != nil {
-		cause = fmt.Sprintf("it exited with code %d; see `serviced service logs`", exit.Code)
+	state, cause := string(first.State), first.Message
+	switch {
+	case first.Health == domain.Unhealthy:
+		state = "unhealthy"
+	case first.crashing():
+		state = fmt.Sprintf("in a crash loop, with %d restarts", first.Restarts)
+	}
+	if exit := first.LastExit; exit != nil && (cause == "" || first.crashing()) {
+		cause = strings.TrimPrefix(cause+"; "+rollout.LastExit(exit)+"; see `serviced service logs`", "; ")
 	}
 	others := ""
 	if count > 1 {
 		others = fmt.Sprintf(" (and %d more are unwell)", count-1)
 	}
-	p.add("service "+app.Tree.Path(service.ID), "instance %d is %s%s: %s", first.Index, first.State, others, cause)
+	p.add(subject, "instance %d is %s%s: %s", first.Index, state, others, cause)
+}
+
+// crashing holds in the moments between two crashes too.
+func (i *instance) crashing() bool {
+	return i.Restarts >= crashLoop && i.Health == "" &&
+		(i.State == domain.InstanceRestarting || i.State == domain.InstanceStarting || i.State == domain.InstanceStarted)
 }
 
 func (i *instance) unwell() bool {
-	return i.explained || slices.Contains([]domain.InstanceState{
+	return i.stuck || i.Health == domain.Unhealthy || i.crashing() || slices.Contains([]domain.InstanceState{
 		domain.InstanceUnknown, domain.InstanceFailed, domain.InstanceRestarting, domain.InstanceFenced, domain.InstanceRefused,
 	}, i.State)
 }

@@ -32,9 +32,51 @@ func (s Services) Add(ctx context.Context, request api.NewService) (api.Result, 
 			return err
 		}
 		result.IDs = append(result.IDs, id)
-		_, err = revise(tx, app, append(servicesBut(app), service))
+		_, err = revise(tx, app, "addition of "+service.Name, append(servicesBut(app), service))
 		return err
 	})
+}
+
+// Clone copies a service, stopped and without its children, beside the original.
+func (s Services) Clone(ctx context.Context, id string, request api.Clone) (api.Result, error) {
+	newID := newServiceID()
+	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		app, original, err := s.service(id)
+		if err != nil {
+			return err
+		}
+		clone := template.Clone(*original, newID, request.Suffix, now())
+		if err := template.ValidateService(&clone); err != nil {
+			return err
+		}
+		result.IDs = append(result.IDs, newID)
+		if len(app.Subtree(id)) > 1 {
+			result.Warnings = append(result.Warnings, "the services below "+original.Name+" are not copied")
+		}
+		cause := "clone of " + original.Name
+		if id == app.ID {
+			return s.addSibling(tx, cause, clone)
+		}
+		_, err = revise(tx, app, cause, append(servicesBut(app), clone))
+		return err
+	})
+}
+
+// addSibling makes a service the root of one more application of its deployment.
+func (s Services) addSibling(tx *dao.Tx, cause string, root domain.Service) error {
+	if s.hasRoot(root.DeploymentID, root.Name) {
+		return domain.Errorf(domain.Invalid, "deployment %s has an application named %q already", root.DeploymentID, root.Name)
+	}
+	services := []domain.Service{root}
+	if err := template.NewTree(services).Check(); err != nil {
+		return err
+	}
+	if err := tx.NeedResources(services); err != nil {
+		return err
+	}
+	tx.Cause = cause
+	tx.Alone() // or two could each take the name
+	return tx.AddApp(services, nil)
 }
 
 // servicesBut copies an application's services, less some.
@@ -53,11 +95,15 @@ func servicesBut(app *dao.App, left ...*domain.Service) []domain.Service {
 }
 
 // revise checks the whole application, since one service's templates may read another, and makes it current.
-func revise(tx *dao.Tx, app *dao.App, services []domain.Service) (*template.Tree, error) {
+func revise(tx *dao.Tx, app *dao.App, cause string, services []domain.Service) (*template.Tree, error) {
 	tree := template.NewTree(services)
 	if err := tree.Check(); err != nil {
 		return nil, err
 	}
+	if err := tx.NeedResources(services); err != nil {
+		return nil, err
+	}
+	tx.Cause = cause
 	return tree, tx.SetServices(app, services)
 }
 
@@ -67,7 +113,7 @@ func (s Services) Edit(ctx context.Context, id string, document api.Document) (a
 	if err != nil {
 		return api.Result{}, withWarnings(err, warnings)
 	}
-	return s.replace(ctx, id, func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
+	return s.replace(ctx, id, "edit", func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
 		service, path := *edited, app.Tree.Path(id)
 		for _, fixed := range []struct{ key, given, stored string }{
 			{"ID", service.ID, old.ID}, {"ParentServiceID", service.ParentServiceID, old.ParentServiceID}, {"DeploymentID", service.DeploymentID, old.DeploymentID},
@@ -93,15 +139,15 @@ func (s Services) Edit(ctx context.Context, id string, document api.Document) (a
 
 // Tune changes a service's instance count, requests or launch mode.
 func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.Result, error) {
-	return s.replace(ctx, id, func(_ *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
+	return s.replace(ctx, id, "tune", func(_ *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
 		service := *old
 		set(&service.Instances, tuning.Instances)
 		set(&service.RAMCommitment, tuning.RAMCommitment)
 		set(&service.CPUCommitment, tuning.CPUCommitment)
 		set(&service.RAMThreshold, tuning.RAMThreshold)
 		set(&service.Launch, tuning.Launch)
-		if tuning.RAMThreshold != nil {
-			result.Warnings = template.Inert([]domain.Service{{Settings: domain.Settings{RAMThreshold: service.RAMThreshold}}})
+		if tuning.Instances != nil && service.EveryHost {
+			result.Warnings = append(result.Warnings, service.Name+" runs on every host, whatever its instance count")
 		}
 		if service.Instances > old.Instances && service.Runtime() == "" {
 			result.Warnings = append(result.Warnings, service.Name+" has no image and no command, so it runs nothing")
@@ -110,7 +156,7 @@ func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.R
 	})
 }
 
-func (s Services) replace(ctx context.Context, id string, change func(*dao.App, *domain.Service, *api.Result) (domain.Service, error)) (api.Result, error) {
+func (s Services) replace(ctx context.Context, id, cause string, change func(*dao.App, *domain.Service, *api.Result) (domain.Service, error)) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		app, old, err := s.service(id)
 		if err != nil {
@@ -124,19 +170,18 @@ func (s Services) replace(ctx context.Context, id string, change func(*dao.App, 
 			if err := s.checkMove(ctx, app, id, service.PoolID); err != nil {
 				return err
 			}
-			tx.NeedPool(service.PoolID)
 		}
 		if id == app.ID && service.Name != old.Name && s.hasRoot(old.DeploymentID, service.Name) {
 			return domain.Errorf(domain.Invalid, "%s: deployment %s has an application named %q already", app.Tree.Path(id), old.DeploymentID, service.Name)
 		}
 		service.UpdatedAt = now()
-		tree, err := revise(tx, app, append(servicesBut(app, old), service))
+		tree, err := revise(tx, app, cause+" of "+service.Name, append(servicesBut(app, old), service))
 		if err != nil {
 			return err
 		}
 		result.IDs = append(result.IDs, id)
 		if slices.ContainsFunc(app.Subtree(id), func(s *domain.Service) bool {
-			return app.Controls[s.ID].Count(s) > 0 && !runsAlike(app.Tree, tree, s.ID, 0)
+			return app.Controls[s.ID].Wants(s) && app.Tree.Shape(s.ID, 0) != tree.Shape(s.ID, 0)
 		}) {
 			result.Warnings = append(result.Warnings, "running instances keep their old settings until `serviced service restart`")
 		}
@@ -145,7 +190,7 @@ func (s Services) replace(ctx context.Context, id string, change func(*dao.App, 
 }
 
 // hasRoot looks among a deployment's applications, whose roots are siblings though no one tree holds them.
-func (s Services) hasRoot(deploymentID, name string) bool {
+func (s state) hasRoot(deploymentID, name string) bool {
 	return slices.ContainsFunc(s.store.Apps(), func(app *dao.App) bool { return app.Root().DeploymentID == deploymentID && app.Root().Name == name })
 }
 
@@ -164,9 +209,13 @@ func (s Services) checkMove(ctx context.Context, app *dao.App, id, poolID string
 		return noPool(poolID)
 	}
 	if app.Controls[id].Run || len(takeSurvey(s.store).placed[id]) > 0 {
-		return domain.Errorf(domain.Conflict, "%s can move to another pool only while it is stopped; run `serviced service stop --sync` first", app.Tree.Path(id))
+		return runningMove(app, id)
 	}
 	return nil
+}
+
+func runningMove(app *dao.App, id string) error {
+	return domain.Errorf(domain.Conflict, "%s can move to another pool only while it is stopped; run `serviced service stop --sync` first", app.Tree.Path(id))
 }
 
 // Remove removes a service and all below it, unless any of them is meant to be running.
@@ -178,7 +227,7 @@ func (s Services) Remove(ctx context.Context, id string) (api.Result, error) {
 		}
 		doomed := app.Subtree(id)
 		for _, service := range doomed {
-			if app.Controls[service.ID].Count(service) > 0 {
+			if app.Controls[service.ID].Wants(service) {
 				return domain.Errorf(domain.Conflict, "%s is running; stop it first with `serviced service stop %s`", app.Tree.Path(service.ID), id)
 			}
 		}
@@ -187,7 +236,7 @@ func (s Services) Remove(ctx context.Context, id string) (api.Result, error) {
 			tx.RemoveApp(app)
 			return nil
 		}
-		_, err = revise(tx, app, servicesBut(app, doomed...))
+		_, err = revise(tx, app, "removal of "+doomed[0].Name, servicesBut(app, doomed...))
 		return err
 	})
 }

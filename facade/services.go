@@ -7,12 +7,13 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler/strategy"
 )
 
 // Services reads and changes deployed services, which are named by ID.
 type Services struct {
 	state
-	verdicts *verdicts
+	strategies strategy.Registry
 }
 
 // service finds a service and its application in the cache.
@@ -78,8 +79,6 @@ func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, e
 		}
 		apps = []*dao.App{app}
 	}
-	s.verdicts.keepOnly(survey.apps)
-	revisions := &revisionReader{store: s.store, verdicts: s.verdicts, read: map[string]*dao.Revision{}, patience: revisionPatience}
 	list := []api.ServiceStatus{}
 	for _, app := range apps {
 		for _, service := range lineage(app, id) {
@@ -87,12 +86,17 @@ func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, e
 			status := api.ServiceStatus{ServiceSummary: summarize(app, service, instances), Status: make([]api.Instance, len(instances))}
 			for i, instance := range instances {
 				status.Status[i] = instance.Instance
-				status.Status[i].InSync = instance.assignment == nil || revisions.inSync(ctx, app, instance.assignment)
+				status.Status[i].InSync = inSync(app, instance.assignment)
 			}
 			list = append(list, status)
 		}
 	}
 	return list, nil
+}
+
+// inSync reports whether a restart would leave an instance, which may have no assignment, as it is.
+func inSync(app *dao.App, a *domain.Assignment) bool {
+	return a == nil || a.Revision == app.Name || a.Shape == app.Tree.Shape(a.Service, a.Index)
 }
 
 func lineage(app *dao.App, id string) []*domain.Service {

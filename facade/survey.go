@@ -3,11 +3,14 @@ package facade
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler/rollout"
 )
 
 // survey joins what is wanted, what is assigned and what is reported, as the cache has them at one time.
@@ -17,8 +20,8 @@ type survey struct {
 	poolList []*dao.Pool
 	masters  []*dao.Master
 	poolByID map[string]*dao.Pool
-	placed   map[string][]instance // by service ID
-	reasons  map[string]string     // by the subject of a domain.Wait
+	placed   map[string][]instance   // by service ID
+	waits    map[string]*domain.Wait // by subject
 }
 
 // instance is an assignment, or a slot that lacks one.
@@ -26,23 +29,23 @@ type instance struct {
 	api.Instance
 	host       *dao.Host
 	assignment *domain.Assignment
-	// explained is set if the leader has said why it waits.
-	explained bool
+	// vacant is set if it stands for a slot that nothing serves, and stuck if the leader says that it waits for an operator.
+	vacant, stuck bool
+}
+
+func (i *instance) has(order domain.Order) bool {
+	return i.assignment != nil && i.assignment.Order == order
 }
 
 func takeSurvey(store *dao.Store) *survey {
 	s := &survey{
 		apps: store.Apps(), hosts: store.Hosts(), poolList: store.Pools(), masters: store.Masters(),
-		poolByID: map[string]*dao.Pool{}, placed: map[string][]instance{}, reasons: map[string]string{},
+		poolByID: map[string]*dao.Pool{}, placed: map[string][]instance{},
 	}
 	for _, pool := range s.poolList {
 		s.poolByID[pool.ID] = pool
-		for _, wait := range pool.Backlog.Waits {
-			for _, subject := range wait.Subjects {
-				s.reasons[subject] = wait.Reason
-			}
-		}
 	}
+	s.waits = rollout.Waits(s.poolList)
 	for _, host := range s.hosts {
 		assigned := assignments(host)
 		for i := range assigned {
@@ -61,14 +64,20 @@ func assignments(host *dao.Host) []domain.Assignment {
 func (s *survey) describeAssignment(host *dao.Host, a *domain.Assignment) instance {
 	report, reported := host.Report.Instances[a.Key()]
 	switch {
+	case a.Order == domain.OrderHold && (!host.Alive || (report.State != domain.InstancePulling && report.State != domain.InstanceFailed)):
+		held := instance{host: host, assignment: a, Instance: api.Instance{Index: a.Index}}
+		held.State = domain.InstanceWaiting
+		return held
 	case !host.Alive:
-		report.State, report.Message = domain.InstanceUnknown, s.silence(host, a)
+		report.State, report.Message, report.Health, report.Checks = domain.InstanceUnknown, s.silence(host, a), "", nil
 	case a.Order == domain.OrderStop && report.State != domain.InstanceStopped:
-		report.State = domain.InstanceStopping
+		report.State, report.Health = domain.InstanceStopping, ""
 	case !reported:
 		report.State = domain.InstanceAssigned
 	}
-	return instance{host: host, assignment: a, Instance: api.Instance{Index: a.Index, HostID: host.ID, HostName: host.Report.Name, InstanceReport: report}}
+	return instance{host: host, assignment: a, Instance: api.Instance{
+		Index: a.Index, HostID: host.ID, HostName: host.Report.Name, Serial: a.Serial, InstanceReport: report,
+	}}
 }
 
 // silence says what will become of an assignment on a silent host.
@@ -77,6 +86,8 @@ func (s *survey) silence(host *dao.Host, a *domain.Assignment) string {
 	switch {
 	case a.Order == domain.OrderStop:
 		return fmt.Sprintf("host %s is silent, so it is not known to have stopped", name)
+	case a.OnDisconnect == domain.DisconnectFence:
+		return fmt.Sprintf("host %s is silent; unless it returns, this stops when its lease of %s lapses, and is replaced only then", name, a.Lease())
 	case a.Order == domain.OrderRevoked:
 		return fmt.Sprintf("host %s is silent, so this copy is being replaced", name)
 	case a.OnDisconnect == domain.DisconnectWait:
@@ -92,78 +103,69 @@ func (s *survey) silence(host *dao.Host, a *domain.Assignment) string {
 	}
 }
 
-// instances lists a service's assignments and vacant slots, by index.
+// instances lists a service's assignments and vacant slots, by index. Within one, a successor follows what it replaces.
 func (s *survey) instances(app *dao.App, service *domain.Service) []instance {
-	instances := slices.Clone(s.placed[service.ID])
-	filled := make([]bool, app.Controls[service.ID].Count(service))
+	control, instances := app.Controls[service.ID], slices.Clone(s.placed[service.ID])
+	served, held, last := map[int]bool{}, map[int]bool{}, -1
 	for i := range instances {
-		if a := instances[i].assignment; a.Order == domain.OrderRun && a.Index < len(filled) {
-			filled[a.Index] = true
-			if len(s.reasons) > 0 && app.Controls[service.ID].Restarts(a) {
-				if reason := s.reasons[domain.Slot(service.ID, a.Index)]; reason != "" {
-					instances[i].Message, instances[i].explained = reason, true
-				}
+		index := instances[i].Index
+		served[index], held[index], last = served[index] || instances[i].has(domain.OrderRun), held[index] || instances[i].has(domain.OrderHold), max(last, index)
+	}
+	general := s.waits[service.ID]
+	unclaimed := general != nil
+	for n := range instances {
+		i := &instances[n]
+		var wait *domain.Wait
+		if len(s.waits) > 0 {
+			wait = s.waits[domain.Slot(service.ID, i.Index)]
+		}
+		switch {
+		case i.has(domain.OrderHold):
+			i.vacant, unclaimed = !served[i.Index], unclaimed && wait != nil
+			if i.State == domain.InstanceWaiting {
+				s.explain(i, service, cmp.Or(wait, general), "it is placed, and waits for its turn")
 			}
+		case i.has(domain.OrderRun) && i.host.Alive && wait != nil && !held[i.Index]:
+			i.Message, i.stuck = strings.TrimPrefix(i.Message+"; "+wait.Reason, "; "), !wait.Routine
 		}
 	}
-	for index := range filled {
-		if !filled[index] {
+	for index := range control.Count(service) {
+		if !served[index] && !held[index] {
 			instances = append(instances, s.vacancy(service, index))
 		}
 	}
-	slices.SortStableFunc(instances, func(a, b instance) int { return cmp.Compare(a.Index, b.Index) })
+	// For a service on every host, one vacancy stands for all the hosts that lack an instance.
+	if service.EveryHost && control.Wants(service) &&
+		(unclaimed || !slices.ContainsFunc(instances, func(i instance) bool { return !i.has(domain.OrderStop) })) {
+		instances = append(instances, s.vacancy(service, last+1))
+	}
+	slices.SortStableFunc(instances, func(a, b instance) int {
+		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.generation(), b.generation()))
+	})
 	return instances
 }
 
-func (s *survey) vacancy(service *domain.Service, index int) instance {
-	reason := cmp.Or(s.reasons[domain.Slot(service.ID, index)], s.reasons[service.ID])
-	vacant := instance{explained: reason != "", Instance: api.Instance{Index: index}}
-	vacant.State, vacant.Message = domain.InstanceWaiting, cmp.Or(reason, "the pool's leader has not placed it yet")
-	if pool := s.poolByID[service.PoolID]; pool == nil || pool.Leader == "" {
-		vacant.Message = fmt.Sprintf("pool %s has no leader at the moment", service.PoolID)
+// generation orders the instances of a slot from old to new.
+func (i *instance) generation() int64 {
+	if i.assignment == nil || i.has(domain.OrderHold) {
+		return math.MaxInt64
 	}
+	return i.assignment.Generation
+}
+
+func (s *survey) vacancy(service *domain.Service, index int) instance {
+	vacant := instance{vacant: true, Instance: api.Instance{Index: index}}
+	vacant.State = domain.InstanceWaiting
+	s.explain(&vacant, service, cmp.Or(s.waits[domain.Slot(service.ID, index)], s.waits[service.ID]), "the pool's leader has not placed it yet")
 	return vacant
 }
 
-func desired(control domain.Control) domain.DesiredState {
-	if control.Run {
-		return domain.DesiredRun
+func (s *survey) explain(i *instance, service *domain.Service, wait *domain.Wait, otherwise string) {
+	i.Message = otherwise
+	if wait != nil {
+		i.Message, i.stuck = wait.Reason, !wait.Routine
 	}
-	return domain.DesiredStop
-}
-
-func summarize(app *dao.App, s *domain.Service, instances []instance) api.ServiceSummary {
-	control := app.Controls[s.ID]
-	return api.ServiceSummary{
-		ID: s.ID, ParentServiceID: s.ParentServiceID, DeploymentID: s.DeploymentID, PoolID: s.PoolID, Name: s.Name, Path: app.Tree.Path(s.ID),
-		ImageID: s.ImageID, Launch: s.Launch, Instances: s.Instances, Request: s.Request(),
-		DesiredState: desired(control), CurrentState: currentState(control, control.Count(s), instances),
-	}
-}
-
-// currentState is the least settled state of the instances that are wanted.
-func currentState(control domain.Control, count int, instances []instance) string {
-	some := func(test func(instance) bool) bool {
-		return slices.ContainsFunc(instances, func(i instance) bool {
-			return i.Index < count && (i.assignment == nil || i.assignment.Order == domain.OrderRun) && test(i)
-		})
-	}
-	switch {
-	case count == 0 && len(instances) > 0:
-		return api.ServiceStopping
-	case !control.Run:
-		return api.ServiceStopped
-	case some(func(i instance) bool { return i.assignment == nil }):
-		return api.ServicePendingStart
-	case some(func(i instance) bool { return i.State == domain.InstanceUnknown }):
-		return api.ServiceUnknown
-	case some(func(i instance) bool {
-		return i.State == domain.InstanceRestarting || control.Restarts(i.assignment) || control.Replaces(i.assignment)
-	}):
-		return api.ServiceRestarting
-	case some(func(i instance) bool { return i.State != domain.InstanceStarted }):
-		return api.ServiceStarting
-	default:
-		return api.ServiceStarted
+	if pool := s.poolByID[service.PoolID]; pool == nil || pool.Leader == "" {
+		i.Message = fmt.Sprintf("pool %s has no leader at the moment", service.PoolID)
 	}
 }

@@ -111,11 +111,14 @@ func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Resu
 		if t.store.HasDeployment(request.DeploymentID, "") {
 			return domain.Errorf(domain.Conflict, "deployment ID %s is in use; choose another, or remove its services first", request.DeploymentID)
 		}
-		tx.NeedPool(poolID)
+		tx.Cause = "deploy"
 		tx.AddDeployment(request.DeploymentID)
 		result.Warnings = warnings
 		for _, services := range apps {
 			result.IDs = append(result.IDs, services[0].ID)
+			if err := tx.NeedResources(services); err != nil {
+				return err
+			}
 			if err := tx.AddApp(services, firstControls(services, request.Start)); err != nil {
 				return err
 			}

@@ -14,7 +14,7 @@ import (
 const sweepEvery = time.Minute
 
 // lead runs a pool's loops until ctx or the term ends, or the pool is removed.
-func lead(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, log *slog.Logger) {
+func lead(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, agents Agents, log *slog.Logger) {
 	ctx, cancel := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	defer loops.Wait()
@@ -23,6 +23,7 @@ func lead(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, 
 		defer cancel()
 		runServiceLoop(ctx, store, term, poolID, strategies, log)
 	})
+	loops.Go(func() { runUpdateLoop(ctx, store, term, poolID, agents, log) })
 	if poolID == domain.DefaultPool { // it always exists, so the cluster has exactly one janitor
 		loops.Go(func() { runJanitor(ctx, term.Janitor(), log) })
 	}

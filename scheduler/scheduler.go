@@ -21,11 +21,20 @@ const (
 	resignPatience = 2 * time.Second
 )
 
+// Option adds to what Run does.
+type Option func(*contender)
+
+// WithAgents lets a failed update be recorded with its instance's last output.
+func WithAgents(agents Agents) Option { return func(c *contender) { c.agents = agents } }
+
 // Run leads this master's share of the pools until ctx ends, and then resigns them.
-func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, log *slog.Logger) {
+func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, log *slog.Logger, options ...Option) {
 	c := &contender{
 		store: store, strategies: strategies, log: log,
 		leading: map[string]context.CancelFunc{}, vacantSince: map[string]time.Time{}, ended: make(chan string),
+	}
+	for _, option := range options {
+		option(c)
 	}
 	defer c.leaders.Wait()
 	feed := store.Watch(dao.TopicSeats | dao.TopicPools)
@@ -50,6 +59,7 @@ func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, lo
 type contender struct {
 	store      *dao.Store
 	strategies strategy.Registry
+	agents     Agents
 	log        *slog.Logger
 
 	leaders     sync.WaitGroup
@@ -121,7 +131,7 @@ func (c *contender) claim(ctx context.Context, poolID string) bool {
 	c.leaders.Go(func() {
 		log := c.log.With("pool", poolID)
 		log.Info("leading the pool")
-		lead(leading, c.store, term, poolID, c.strategies, log)
+		lead(leading, c.store, term, poolID, c.strategies, c.agents, log)
 		resigning, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignPatience)
 		defer cancel()
 		_ = term.Resign(resigning) // the seat is freed as soon as it can be in any case

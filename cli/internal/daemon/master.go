@@ -54,14 +54,17 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	if err != nil {
 		return nil, err
 	}
-	strategies := strategy.Builtin()
+	strategies, agents := strategy.Builtin(), rpc.NewAgents(creds)
 	m.facade = facade.New(facade.Config{
-		Store: m.store, Strategies: strategies, Agents: rpc.NewAgents(creds),
+		Store: m.store, Strategies: strategies, Agents: agents,
 		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.AddMaster(creds, m.facade.Members, web.New(m.facade, p.Log))
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
-	p.start(ctx, func(ctx context.Context) error { scheduler.Run(ctx, m.store, strategies, p.Log); return nil })
+	p.start(ctx, func(ctx context.Context) error {
+		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents))
+		return nil
+	})
 	p.serve(ctx)
 	return m, nil
 }

@@ -1,0 +1,248 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/domain/template"
+	"serviced/scheduler"
+	"serviced/scheduler/rollout"
+	"serviced/scheduler/strategy"
+)
+
+// Apps changes whole applications, and tells of their revisions. An application is named by the ID of any of its services.
+type Apps struct {
+	state
+	strategies strategy.Registry
+}
+
+// Apply creates or updates the applications of a template, all or none, and rolls them out.
+func (a Apps) Apply(ctx context.Context, request api.Apply) (api.Outcome, error) {
+	if request.IfRevision < 0 {
+		return api.Outcome{}, badRevision(request.IfRevision)
+	}
+	source, warnings, err := template.Parse(cmp.Or(request.Template.Name, "template"), request.Template.Content)
+	if err != nil {
+		return api.Outcome{}, withWarnings(err, warnings)
+	}
+	deployment := cmp.Or(request.DeploymentID, source.Name)
+	if err := domain.ValidateName("deployment ID", deployment); err != nil {
+		if request.DeploymentID == "" {
+			err = fmt.Errorf("%w; it is the template's Name unless --deployment gives another", err)
+		}
+		return api.Outcome{}, err
+	}
+	apps, err := template.Instantiate(source, template.Deployment{
+		ID: deployment, PoolID: cmp.Or(request.PoolID, domain.DefaultPool), Now: now(), NewID: newServiceID,
+	})
+	if err != nil {
+		return api.Outcome{}, withWarnings(err, warnings)
+	}
+	warnings = append(warnings, template.Inert(slices.Concat(apps...))...)
+	return a.change(ctx, request.DryRun, func(c *appsChange) error {
+		c.outcome.Warnings = slices.Clone(warnings)
+		return c.apply(request, deployment, apps)
+	})
+}
+
+func badRevision(number int) error {
+	return domain.Errorf(domain.Invalid, "%d is not a revision's number, which is 1 or more", number)
+}
+
+func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain.Service) error {
+	existing := map[string]*dao.App{}
+	for _, app := range c.store.Apps() {
+		if app.Root().DeploymentID == deployment {
+			existing[app.Root().Name] = app
+		}
+	}
+	known := len(existing) > 0
+	if !known {
+		c.writes = append(c.writes, func(tx *dao.Tx) { tx.AddDeployment(deployment) })
+	}
+	for _, services := range apps {
+		old, path := existing[services[0].Name], deployment+"/"+services[0].Name
+		delete(existing, services[0].Name)
+		if err := checkRevision(old, path, request.IfRevision); err != nil {
+			return err
+		}
+		switch {
+		case old != nil:
+			services = merged(old, services, request.PoolID)
+		case known && len(c.store.UnreadableApps()) > 0:
+			return domain.Errorf(domain.Conflict, "%s may be an application whose record cannot be read; see `serviced status`", path)
+		case known:
+			c.writes = append(c.writes, (*dao.Tx).Alone) // or two could each add it
+		}
+		if err := c.revise(old, services, rollout.Change{Cause: "apply"}); err != nil {
+			return err
+		}
+	}
+	for _, app := range c.store.Apps() {
+		if root := app.Root(); root.DeploymentID == deployment && existing[root.Name] != nil {
+			c.warn("%s is not in the template, and is left as it is; remove it with `serviced service remove %s`", app.Tree.Path(app.ID), app.ID)
+		}
+	}
+	return nil
+}
+
+func checkRevision(app *dao.App, path string, expected int) error {
+	switch {
+	case expected == 0:
+		return nil
+	case app == nil:
+		return domain.Errorf(domain.Conflict, "%s does not exist, so it is not at revision %d", path, expected)
+	case app.Current().Number != expected:
+		return domain.Errorf(domain.Conflict, "%s is at revision %d (%s), not %d; see what changed with `serviced history`",
+			path, app.Current().Number, app.Current().Cause, expected)
+	default:
+		return nil
+	}
+}
+
+func merged(old *dao.App, services []domain.Service, poolID string) []domain.Service {
+	services = slices.Clone(services)
+	for i := range services {
+		services[i].PoolID = poolID // with none, each keeps its own
+	}
+	return template.Merge(old.CopyServices(), services, now())
+}
+
+// Revert makes an earlier revision current again, as a new one, and rolls it out.
+func (a Apps) Revert(ctx context.Context, id string, request api.Revert) (api.Outcome, error) {
+	return a.change(ctx, request.DryRun, func(c *appsChange) error {
+		app, _, err := a.service(id)
+		if err != nil {
+			return err
+		}
+		path, target := app.Tree.Path(app.ID), rollout.Fallback(app)
+		switch {
+		case request.Revision != 0:
+			if target, err = findEntry(app, request.Revision); err != nil {
+				return err
+			}
+		case target == nil:
+			return domain.Errorf(domain.Conflict, "%s has no earlier revision that differs from this one and did not fail; see `serviced history`", path)
+		}
+		earlier, err := a.revision(ctx, app, target)
+		if err != nil {
+			return err
+		}
+		if name := earlier.Root().Name; name != app.Root().Name && a.hasRoot(app.Root().DeploymentID, name) {
+			return domain.Errorf(domain.Conflict, "%s was named %q in revision %d, and another application has that name now", path, name, target.Number)
+		}
+		if target.State == api.RolloutFailed || target.State == api.RolloutReverted {
+			c.warn("revision %d failed when it was rolled out", target.Number)
+		}
+		return c.revise(app, rollout.Restored(app, earlier), rollout.Change{Cause: fmt.Sprintf("revert to %d", target.Number), Back: true})
+	})
+}
+
+// appsChange gathers one attempt at an apply or a revert.
+type appsChange struct {
+	state
+	tx      *dao.Tx
+	outcome api.Outcome
+	apps    []*dao.App
+	// writes are held back from the transaction, which in a dry run only checks.
+	writes []func(*dao.Tx)
+	// fresh holds the services whose IDs a dry run has only made up.
+	fresh map[string]bool
+}
+
+func (a Apps) change(ctx context.Context, dryRun bool, build func(*appsChange) error) (api.Outcome, error) {
+	return a.plan(ctx, dryRun, func(tx *dao.Tx) (api.Outcome, error) {
+		c := &appsChange{state: a.state, tx: tx, fresh: map[string]bool{}}
+		err := build(c)
+		if err != nil {
+			return api.Outcome{}, err
+		}
+		if c.outcome.Steps, err = scheduler.Preview(a.store, a.strategies, scheduler.Proposal{Apps: c.apps}); err != nil {
+			return api.Outcome{}, err
+		}
+		switch {
+		case dryRun:
+			c.hideFreshIDs()
+		case len(c.apps) == 0:
+			return c.outcome, errNothingToWrite
+		default:
+			for _, write := range c.writes {
+				write(tx)
+			}
+		}
+		return c.outcome, nil
+	})
+}
+
+func (c *appsChange) warn(format string, args ...any) {
+	c.outcome.Warnings = append(c.outcome.Warnings, fmt.Sprintf(format, args...))
+}
+
+// revise makes services current in place of old's, which is nil for a new application, and rolls them out.
+func (c *appsChange) revise(old *dao.App, services []domain.Service, change rollout.Change) (err error) {
+	var before []domain.Service
+	if old != nil {
+		before = old.CopyServices()
+	}
+	described := api.AppChange{ID: services[0].ID, Created: old == nil, Differences: append([]domain.Difference{}, template.Diff(before, services)...)}
+	world := rollout.Observe(c.store, described.ID)
+	if err := c.tx.NeedResources(services); err != nil {
+		return err
+	}
+	switch {
+	case len(described.Differences) > 0:
+		if change.Revision, err = c.store.Draft(services); err != nil {
+			return err
+		}
+		if err := c.check(old, change, world); err != nil {
+			return err
+		}
+	case rollout.Needed(old, world):
+		change.Revision = old.Revision
+	}
+	next := old
+	if change.Revision != nil {
+		change.At = now()
+		next = rollout.Begin(old, change, world)
+		c.apps, c.writes = append(c.apps, next), append(c.writes, func(tx *dao.Tx) { tx.PutApp(next) })
+	}
+	described.Path, described.Changed, described.Revision = next.Tree.Path(next.ID), next != old, next.Current().Number
+	c.outcome.Apps = append(c.outcome.Apps, described)
+	return nil
+}
+
+func (c *appsChange) check(old *dao.App, change rollout.Change, world *rollout.World) error {
+	for _, service := range change.Revision.Services {
+		var was *domain.Service
+		if old != nil {
+			was = old.Tree.Service(service.ID)
+		}
+		if was == nil {
+			c.fresh[service.ID] = !change.Back
+		} else if was.PoolID != service.PoolID && (old.Controls[was.ID].Wants(was) || len(world.Runs[was.ID]) > 0) {
+			return runningMove(old, was.ID)
+		}
+	}
+	if old == nil {
+		return nil // Instantiate has checked these very services
+	}
+	return change.Revision.Tree.Check()
+}
+
+func (c *appsChange) hideFreshIDs() {
+	for i := range c.outcome.Apps {
+		if app := &c.outcome.Apps[i]; app.Created {
+			app.ID = ""
+		}
+	}
+	for i := range c.outcome.Steps {
+		if step := &c.outcome.Steps[i]; c.fresh[step.ServiceID] {
+			step.ServiceID = ""
+		}
+	}
+}

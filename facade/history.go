@@ -1,0 +1,151 @@
+package facade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/domain/template"
+	"serviced/scheduler/rollout"
+)
+
+// History gives the revisions that are kept, newest first.
+func (a Apps) History(ctx context.Context, id string) ([]api.Revision, error) {
+	if err := a.refresh(ctx); err != nil {
+		return nil, err
+	}
+	app, _, err := a.service(id)
+	if err != nil {
+		return nil, err
+	}
+	var list []api.Revision
+	for i := range slices.Backward(app.History) {
+		list = append(list, describeEntry(app, &app.History[i]))
+	}
+	if list[0].State == api.RolloutRolling {
+		list[0].Message = holdUp(app, rollout.Progress(app, rollout.Observe(a.store, app.ID)))
+	}
+	return list, nil
+}
+
+func describeEntry(app *dao.App, entry *dao.Entry) api.Revision {
+	revision := api.Revision{
+		Number: entry.Number, At: entry.At, Cause: entry.Cause, Current: entry.Number == app.Current().Number, State: entry.State, Message: entry.Message,
+	}
+	if entry.CarriedBy != 0 {
+		revision.Message = fmt.Sprintf("revision %d carried its rollout on", entry.CarriedBy)
+	}
+	return revision
+}
+
+// holdUp says what the first unfinished service of a rollout waits for.
+func holdUp(app *dao.App, services []api.Progress) string {
+	for _, progress := range services {
+		if progress.Message != "" && progress.Wanted > 0 && slices.Contains(app.Current().Judged, progress.ServiceID) {
+			return progress.Path + ": " + progress.Message
+		}
+	}
+	return ""
+}
+
+// Rollout gives a revision in full; 0 is the current one. If an edit carried its rollout on, it tells how that went.
+func (a Apps) Rollout(ctx context.Context, id string, number int) (api.Rollout, error) {
+	if err := a.refresh(ctx); err != nil {
+		return api.Rollout{}, err
+	}
+	app, _, err := a.service(id)
+	if err != nil {
+		return api.Rollout{}, err
+	}
+	entry := app.Current()
+	if number != 0 {
+		if entry, err = findEntry(app, number); err != nil {
+			return api.Rollout{}, err
+		}
+	}
+	last := entry
+	for last.CarriedBy != 0 {
+		last = app.Entry(last.CarriedBy)
+	}
+	whole := api.Rollout{Revision: describeEntry(app, entry), FailedInstance: last.FailedInstance, Output: last.Output, RevertedBy: last.RevertedBy}
+	whole.State, whole.Message = last.State, last.Message
+	if last == app.Current() {
+		whole.Services = rollout.Progress(app, rollout.Observe(a.store, app.ID))
+		if last.State == api.RolloutRolling {
+			whole.Message = holdUp(app, whole.Services)
+		}
+	}
+	whole.Differences, err = a.differences(ctx, app, entry)
+	return whole, err
+}
+
+func findEntry(app *dao.App, number int) (*dao.Entry, error) {
+	if number < 1 {
+		return nil, badRevision(number)
+	}
+	entry := app.Entry(number)
+	if entry == nil {
+		return nil, domain.Errorf(domain.NotFound, "%s has no revision %d; it has %d to %d", app.Tree.Path(app.ID), number, app.History[0].Number, app.Current().Number)
+	}
+	return entry, nil
+}
+
+// differences are those from the revision before. There are none if that is no longer kept.
+func (a Apps) differences(ctx context.Context, app *dao.App, entry *dao.Entry) ([]domain.Difference, error) {
+	var before []domain.Service
+	if previous := app.Entry(entry.Number - 1); previous != nil {
+		revision, err := a.revision(ctx, app, previous)
+		if err != nil {
+			return nil, err
+		}
+		before = revision.CopyServices()
+	} else if entry.Number > 1 {
+		return []domain.Difference{}, nil
+	}
+	after, err := a.revision(ctx, app, entry)
+	if err != nil {
+		return nil, err
+	}
+	return append([]domain.Difference{}, template.Diff(before, after.CopyServices())...), nil
+}
+
+func (a Apps) revision(ctx context.Context, app *dao.App, entry *dao.Entry) (*dao.Revision, error) {
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	revision, err := a.store.Revision(ctx, app.ID, entry.Revision)
+	if err == nil && revision == nil {
+		err = domain.Errorf(domain.NotFound, "revision %d of %s is no longer stored", entry.Number, app.Tree.Path(app.ID))
+	}
+	return revision, err
+}
+
+// Promote lets an update go on from its canaries to the other instances.
+func (a Apps) Promote(ctx context.Context, id string) (api.Result, error) {
+	return a.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		app, _, err := a.service(id)
+		if err != nil {
+			return err
+		}
+		next, path := app.Copy(), app.Tree.Path(app.ID)
+		entry := next.Current()
+		if entry.State == api.RolloutFailed {
+			return domain.Errorf(domain.Conflict, "revision %d of %s has failed; apply a correction, or use `serviced revert`", entry.Number, path)
+		}
+		if entry.Rolling() {
+			result.IDs = append(result.IDs, rollout.Release(next)...)
+		}
+		if len(result.IDs) == 0 {
+			result.Warnings = append(result.Warnings, path+" has no canary that waits for a promotion")
+			return nil
+		}
+		if entry.State != api.RolloutCanary {
+			result.Warnings = append(result.Warnings, "its canaries are not known to be healthy yet")
+		}
+		entry.State, entry.Message = api.RolloutRolling, ""
+		tx.PutApp(next)
+		return nil
+	})
+}

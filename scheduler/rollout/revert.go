@@ -1,0 +1,73 @@
+package rollout
+
+import (
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// Fallback is the newest earlier revision that differs from the current one and did not fail, or nil.
+// One that was superseded before it was judged is taken only if there is no other.
+func Fallback(app *dao.App) *dao.Entry {
+	failed := map[string]bool{}
+	var unproven *dao.Entry
+	for i := range slices.Backward(app.History) {
+		switch entry := &app.History[i]; {
+		case entry.Revision == app.Name:
+		case entry.State == api.RolloutHealthy:
+			return entry
+		case entry.State == api.RolloutFailed, entry.State == api.RolloutReverted, entry.CarriedBy != 0, failed[entry.Revision]:
+			failed[entry.Revision] = true
+		case entry.State == api.RolloutStored:
+			return entry
+		case unproven == nil:
+			unproven = entry
+		}
+	}
+	return unproven
+}
+
+// Restored is an earlier revision's services as a revert makes them current: those that still exist keep their pools.
+func Restored(app *dao.App, earlier *dao.Revision) []domain.Service {
+	services := earlier.CopyServices()
+	for i := range services {
+		if current := app.Tree.Service(services[i].ID); current != nil {
+			services[i].PoolID = current.PoolID
+		}
+	}
+	return services
+}
+
+// Halt keeps the update of an application, which must be a copy, from reaching any further instance.
+func Halt(app *dao.App, w *World) {
+	for _, id := range app.Current().Judged {
+		control := app.Controls[id]
+		if control.Halted = Behind(app, app.Tree.Service(id), w) > 0; control.Halted {
+			app.Controls[id] = control
+		}
+	}
+}
+
+// Behind counts the instances that an update has yet to reach.
+func Behind(app *dao.App, service *domain.Service, w *World) (count int) {
+	control := app.Controls[service.ID]
+	for _, r := range w.Runs[service.ID] {
+		if r.stays(service, control) && control.Updates(r.Assignment, app.Tree.Shape(service.ID, r.Index)) {
+			count++
+		}
+	}
+	return count
+}
+
+// Release lets the update of an application, which must be a copy, reach every instance. It returns the services that were held back.
+func Release(app *dao.App) (ids []string) {
+	for _, service := range app.Services {
+		if control := app.Controls[service.ID]; control.Canary > 0 || control.Halted {
+			control.Canary, control.Halted = 0, false
+			app.Controls[service.ID], ids = control, append(ids, service.ID)
+		}
+	}
+	return ids
+}
