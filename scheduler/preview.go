@@ -89,7 +89,8 @@ func Rebalance(store *dao.Store, strategies strategy.Registry, poolID string) (m
 	if err != nil {
 		return nil, err
 	}
-	return r.Rebalance(), nil
+	moves, _ := r.Rebalance()
+	return moves, nil
 }
 
 // Why explains where a service's instances are, or why they wait.

@@ -116,17 +116,21 @@ func (p *Planner) bounce(s *service, o *ordering) {
 	var gate wait
 	for _, index := range slices.Sorted(maps.Keys(s.slots)) {
 		hold := s.hold(index)
-		if hold != nil {
+		if hold != nil && p.hopeless(hold) {
+			p.giveUp(hold)
+			gate = whileSeeking
+		} else if hold != nil {
 			holds = append(holds, hold)
+			gate = cmp.Or(gate, p.unreadyToBounce(s.keeper(index), hold))
 		}
 		for _, r := range s.slots[index] {
 			if r.Order == domain.OrderRun && (r.leaving || r.unwanted()) {
 				keepers = append(keepers, r)
 			}
 		}
-		gate = cmp.Or(gate, p.unreadyToBounce(s.keeper(index), hold))
 	}
 	switch {
+	case gate == whileSeeking:
 	case s.Control.Paused:
 		gate = whilePaused
 	case len(keepers) == 0:
@@ -157,8 +161,6 @@ func (p *Planner) bounce(s *service, o *ordering) {
 // unreadyToBounce says what would keep a slot, and with it all others, from starting again soon.
 func (p *Planner) unreadyToBounce(keeper, hold *run) wait {
 	switch {
-	case hold == nil:
-		return wait{}
 	case keeper == nil:
 		if why := p.blocker(hold); !why.routine {
 			return why
@@ -188,7 +190,7 @@ func (p *Planner) bounceBlocker(s *service, holds []*run) wait {
 		if why := p.blocker(hold); why.reason != "" {
 			return why
 		}
-		if !p.findRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
+		if !p.hasRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
 			return forRoom(h)
 		}
 		taken[h] = taken[h].Plus(hold.Resources)

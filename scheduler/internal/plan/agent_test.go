@@ -21,15 +21,16 @@ type machine struct {
 	version, toldVersion int // of the report
 	work                 *domain.Work
 
-	copies   map[string]*container // by assignment key
-	fetched  set[string]           // the holds that are ready
-	leaving  domain.Leaving
-	noEngine bool
-	refusing bool
-	slow     bool // it reports, but nothing finishes starting or stopping
-	warming  bool // what it starts gets no verdict on its health
-	hung     bool // it has a session, and does nothing
-	wasLost  bool
+	copies    map[string]*container // by assignment key
+	fetched   set[string]           // the holds that are ready
+	leaving   domain.Leaving
+	noEngine  bool
+	processes bool
+	refusing  bool
+	slow      bool // it reports, but nothing finishes starting or stopping
+	warming   bool // what it starts gets no verdict on its health
+	hung      bool // it has a session, and does nothing
+	wasLost   bool
 	// pace, if set, says of each step that the agent could take whether it does.
 	pace func() bool
 }
@@ -80,6 +81,13 @@ func (m *machine) comeBack() {
 	m.version++
 	m.report()
 }
+
+func (m *machine) label(key, value string) {
+	m.stored.Labels = map[string]string{key: value}
+}
+
+func (m *machine) drain()    { m.stored.Cordoned, m.stored.Draining = true, true }
+func (m *machine) uncordon() { m.stored.Cordoned, m.stored.Draining = false, false }
 
 func (m *machine) declareGone() {
 	m.stored.Gone = true
@@ -157,6 +165,9 @@ func (m *machine) report() {
 	next.Leaving, next.Runtimes, next.Instances = m.leaving, nil, map[string]domain.InstanceReport{}
 	if !m.noEngine {
 		next.Runtimes = []domain.Runtime{domain.RuntimeDocker}
+	}
+	if m.processes {
+		next.Runtimes = append(next.Runtimes, domain.RuntimeProcess)
 	}
 	for _, a := range m.work.Assignments {
 		next.Instances[a.Key()] = m.describe(&a)

@@ -193,8 +193,14 @@ func (p *Planner) reserveAll() []*service {
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
 		services := slices.SortedFunc(maps.Keys(p.dirty), largestFirst)
 		for _, s := range services {
-			p.backlogStale = p.backlogStale || s.waits()
-			p.reserve(s)
+			p.reserveFirst(s)
+		}
+		// Vacancies come last: they should see all the room that is freed, and take none that a change is counting on.
+		if p.moreRoom {
+			continue
+		}
+		for _, s := range services {
+			p.reserveRest(s)
 		}
 		if !p.moreRoom {
 			return services

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,6 +44,7 @@ func (c *chaos) join() {
 	if len(c.machines) < 5 {
 		c.joined++
 		c.world.join(fmt.Sprint("h", c.joined), pick[int64](c.t, "cores", 4, 2), pick(c.t, "memory", 8*gib, 4*gib))
+		c.machines[len(c.machines)-1].label("rack", fmt.Sprint("r", c.joined%2))
 	}
 }
 
@@ -92,7 +95,7 @@ func (c *chaos) hostEvent() {
 		}
 		return
 	}
-	switch event := pick(c.t, "live host", "cut", "off", "shutdown", "restart", "engine", "refusing", "slow", "hung", "resized", "removed"); event {
+	switch event := pick(c.t, "live host", "cut", "off", "shutdown", "restart", "engine", "refusing", "slow", "warming", "hung", "resized", "removed"); event {
 	case "cut":
 		m.cut()
 	case "off":
@@ -108,6 +111,8 @@ func (c *chaos) hostEvent() {
 		m.comeBack()
 	case "slow":
 		m.slow = !m.slow
+	case "warming":
+		m.warming = !m.warming
 	case "hung":
 		m.hung = !m.hung
 	case "resized":
@@ -119,27 +124,96 @@ func (c *chaos) hostEvent() {
 
 func (c *chaos) deploy(id string) {
 	c.edit(id, anyMode(c.t), count(pick(c.t, "count", 2, 1, 4)), policy(anyStrategy(c.t)),
-		memory(pick(c.t, "memory", gib, 3*gib, 0)), cores(pick[int64](c.t, "cores", 0, 1, 3)))
+		memory(pick(c.t, "memory", gib, 3*gib, 0)), cores(pick[int64](c.t, "cores", 0, 1, 3)), c.anyRule(id), c.anyRule(id))
+}
+
+// anyRule draws one of the settings that most services do without.
+func (c *chaos) anyRule(id string) option {
+	switch pick(c.t, "rule", "none", "order", "batch", "depends", "level", "together", "spread", "constraint", "every host") {
+	case "order":
+		return order(pick(c.t, "order", domain.StartFirst, domain.StopFirst, ""))
+	case "batch":
+		return batches(pick(c.t, "batch", 2, 3, 0))
+	case "depends": // on an earlier one, as cycles are refused
+		if other := pick(c.t, "on", "s0", "s1"); other < id && c.services[other].ID != "" {
+			return dependsOn(other)
+		}
+	case "level":
+		return level(map[string]uint{"s0": 1, "s1": 2}[id])
+	case "together":
+		return together(pick(c.t, "together", domain.RestartAllOnInstanceChanged, domain.RestartAllOnInstanceZeroDown, ""))
+	case "spread":
+		return spread(pick(c.t, "spread", "rack", ""))
+	case "constraint":
+		return only(pick[domain.Constraint](c.t, "constraint", "rack=r0", "rack!=r0", "rack"))
+	case "every host":
+		return everyHost(!c.services[id].EveryHost)
+	}
+	return func(*Service) {}
+}
+
+func (c *chaos) remove(id string) {
+	delete(c.services, id)
+	for other, s := range c.services {
+		if slices.Contains(s.DependsOn, id) {
+			c.edit(other, dependsOn())
+		}
+	}
+	c.tellApp()
+}
+
+func (c *chaos) updateEvent() {
+	id := pick(c.t, "service", "s0", "s1", "s2")
+	switch pick(c.t, "update", "update", "resize", "canary", "promote", "halt", "pause", "rule") {
+	case "update":
+		c.edit(id, updated(pick(c.t, "revision", "v2", "v1", sick, missing)))
+	case "resize":
+		c.edit(id, updated("v1"), memory(pick(c.t, "memory", gib, 2*gib, 3*gib)), count(rapid.IntRange(1, 5).Draw(c.t, "count")))
+	case "canary":
+		c.edit(id, updated(pick(c.t, "revision", "v3", sick)), canary(1))
+	case "promote":
+		c.edit(id, canary(0))
+	case "halt":
+		c.edit(id, halted)
+	case "pause":
+		c.edit(id, paused(!c.services[id].Control.Paused))
+	default:
+		c.edit(id, c.anyRule(id))
+	}
+}
+
+func (c *chaos) operatorEvent() {
+	switch m := c.anyHost(); pick(c.t, "operator", "drains", "cordons", "uncordons", "labels", "rebalances") {
+	case "drains":
+		m.drain()
+	case "cordons":
+		m.stored.Cordoned = true
+	case "uncordons":
+		m.uncordon()
+	case "labels":
+		m.label("rack", pick(c.t, "rack", "r0", "r1"))
+	default:
+		c.rebalance()
+	}
 }
 
 func (c *chaos) serviceEvent() {
 	id := pick(c.t, "service", "s0", "s1", "s2")
-	switch pick(c.t, "edit", "restart", "scale", "replace one", "rebalance", "resize", "redefine", "remove") {
+	switch pick(c.t, "edit", "restart", "scale", "replace one", "afresh", "resize", "redefine", "remove") {
 	case "restart":
 		c.edit(id, restarted)
 	case "scale":
 		c.edit(id, count(rapid.IntRange(0, 5).Draw(c.t, "count")))
 	case "replace one":
 		c.edit(id, replacing(rapid.IntRange(0, 2).Draw(c.t, "index")))
-	case "rebalance":
-		c.edit(id, rebalanced)
+	case "afresh":
+		c.edit(id, afresh)
 	case "resize":
 		c.edit(id, memory(pick(c.t, "memory", gib, 5*gib, 9*gib)), restarted)
 	case "redefine":
 		c.deploy(id)
 	default:
-		delete(c.services, id)
-		c.tellApp()
+		c.remove(id)
 	}
 }
 
@@ -194,14 +268,17 @@ func (w *world) requireNothingMissed() {
 
 func (w *world) heal() {
 	for _, m := range w.machines {
-		m.noEngine, m.refusing, m.slow = false, false, false
+		m.noEngine, m.refusing, m.slow, m.warming = false, false, false, false
 		m.comeBack()
 	}
 	if w.frozen {
 		w.frozen = false
 		w.tellApp()
 	}
-	w.pass(2 * refusalMemory)
+	for _, id := range slices.Sorted(maps.Keys(w.services)) {
+		w.edit(id, paused(false), updated(strings.NewReplacer(sick, "v4", missing, "v4").Replace(w.services[id].Revision)))
+	}
+	w.pass(time.Hour)
 }
 
 func (w *world) requireConverged() {
@@ -209,26 +286,47 @@ func (w *world) requireConverged() {
 	require.Empty(w.t, w.backlog.Notes)
 	for _, m := range w.machines {
 		require.False(w.t, m.stored.Removing, "host %s was not drained", m.name)
-		require.Len(w.t, m.copies, len(m.work.Assignments))
+		running := 0
 		for _, a := range m.work.Assignments {
-			s := w.services[a.Service]
-			require.Equal(w.t, domain.OrderRun, a.Order)
-			require.Less(w.t, a.Index, s.Count)
-			require.False(w.t, s.Control.Replaces(&a))
-			stalled := false
-			for index := range a.Index + 1 {
-				stalled = stalled || w.reason(domain.Slot(s.ID, index)) != ""
+			s, why := w.services[a.Service], w.why(a.Service, a.Index)
+			if a.Order == domain.OrderHold {
+				require.NotEmpty(w.t, why, "%s is on hold without a reason", a.Key())
+				continue
 			}
-			require.False(w.t, s.Control.Restarts(&a) && !stalled, "the restart of %s stopped without a reason", a.Key())
+			if a.Revision != missing {
+				running++
+			}
+			require.Equal(w.t, domain.OrderRun, a.Order)
+			require.False(w.t, a.Paused)
+			done := (a.Index < s.Count || s.EveryHost && s.Count > 0) && !s.Control.Replaces(&a) && !s.Control.Restarts(&a) &&
+				!s.Control.Updates(&a, s.Shapes.Shape(s.ID, a.Index)) && !m.stored.Draining
+			require.True(w.t, done || why != "", "the change of %s stopped without a reason", a.Key())
 		}
+		require.Len(w.t, m.copies, running)
 	}
-	for _, wait := range w.backlog.Waits {
-		require.Regexp(w.t, "no host fits|has no hosts", wait.Reason)
-	}
+	w.requireOnlyLackOfPlaces()
 	w.requireNothingMissed()
 	w.elect()
 	w.plan()
 	require.Empty(w.t, w.last.Work, "a new leader must find nothing to do")
+}
+
+// requireOnlyLackOfPlaces fails if anything waits that neither lacks a place nor waits for something that does.
+func (w *world) requireOnlyLackOfPlaces() {
+	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped")
+	some := func(pattern *regexp.Regexp) bool {
+		return slices.ContainsFunc(w.backlog.Waits, func(wait domain.Wait) bool { return pattern.MatchString(wait.Reason) })
+	}
+	allowed := lacksPlace.String()
+	if some(lacksPlace) {
+		allowed += "|it depends on|other instances have left"
+		if some(regexp.MustCompile("it depends on")) {
+			allowed += "|to make room"
+		}
+	}
+	for _, wait := range w.backlog.Waits {
+		require.Regexp(w.t, allowed, wait.Reason, wait.Subjects)
+	}
 }
 
 func (w *world) requireNothingKept() {
@@ -258,6 +356,8 @@ func stir(t *rapid.T) *world {
 		"stumble":         func(*rapid.T) { c.stumble() },
 		"flap":            func(*rapid.T) { c.flap() },
 		"service":         func(*rapid.T) { c.serviceEvent() },
+		"update":          func(*rapid.T) { c.updateEvent() },
+		"operator":        func(*rapid.T) { c.operatorEvent() },
 		"leader":          func(*rapid.T) { c.leaderEvent() },
 		"all stand still": func(*rapid.T) { c.now = c.now.Add(c.duration()) },
 		"time passes": func(t *rapid.T) {

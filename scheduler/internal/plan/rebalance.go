@@ -3,52 +3,151 @@ package plan
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 
 	"serviced/domain"
 )
 
-// maxRebalancePasses is far more than a pool needs to come to rest.
-const maxRebalancePasses = 100
+const (
+	// maxRebalancePasses is far more than a pool needs to come to rest.
+	maxRebalancePasses = 100
+	// maxRebalanceTries bounds the rehearsals. A second is needed only where room is scarce.
+	maxRebalanceTries = 8
+)
+
+// Moves holds hosts' IDs by service and index.
+type Moves = map[string]map[int]string
+
+func addMove(moves Moves, r *run, hostID string) {
+	if moves[r.Service] == nil {
+		moves[r.Service] = map[int]string{}
+	}
+	moves[r.Service][r.Index] = hostID
+}
 
 // Rebalance moves each instance to where its strategy would rather have it, until none would rather be elsewhere.
-// It returns the hosts' IDs by service and index. It is for a planner that has made one plan, and spoils it for any more.
-func (p *Planner) Rebalance() map[string]map[int]string {
-	movable := p.movable()
-	layout := func() []*host {
-		hosts := make([]*host, len(movable))
-		for i, r := range movable {
-			hosts[i] = r.host
+// Every move is rehearsed, so a leader will make it. Final is false if the hosts are too full to get there in
+// one go, as when instances would have to swap places. It is for a planner that has made one plan.
+func (p *Planner) Rebalance() (moves Moves, final bool) {
+	next := p.movesTo(layoutOf(p.movable()))
+	for range maxRebalanceTries {
+		q := p.fork(next)
+		runs := q.movable()
+		reached := layoutOf(runs)
+		if made := p.movesTo(reached); !reflect.DeepEqual(made, next) {
+			next = made
+			continue
 		}
-		return hosts
-	}
-	layouts := [][]*host{layout()}
-	final := layouts[0]
-	for range maxRebalancePasses {
-		for _, r := range movable {
-			p.improve(r)
-		}
-		final = layout()
-		// Services that pack and services that balance can chase each other in a circle. Taking the same
-		// layout from it, wherever it was entered, is what makes a second rebalance move nothing.
-		if again := slices.IndexFunc(layouts, func(earlier []*host) bool { return slices.Equal(earlier, final) }); again >= 0 {
-			final = slices.MinFunc(layouts[again:], func(a, b []*host) int {
-				return slices.CompareFunc(a, b, func(a, b *host) int { return cmp.Compare(a.rank, b.rank) })
-			})
+		if moves != nil && reflect.DeepEqual(moves, next) {
 			break
 		}
-		layouts = append(layouts, final)
+		moves = next
+		q.improveAll(runs)
+		if next = p.movesTo(layoutOf(runs)); reflect.DeepEqual(moves, next) {
+			return moves, true
+		}
 	}
-	moves := map[string]map[int]string{}
-	for i, r := range movable {
-		if final[i] != layouts[0][i] {
-			if moves[r.Service] == nil {
-				moves[r.Service] = map[int]string{}
+	return moves, false
+}
+
+// fork is a new leader's planner, after it has planned for some moves.
+func (p *Planner) fork(moves Moves) *Planner {
+	q := New(p.pool, p.strategies, p.timeout, p.now)
+	for _, h := range p.hosts {
+		q.AddHost(h.Host, h.work(), p.now)
+	}
+	for id := range p.frozen {
+		q.FreezeApp(id)
+	}
+	for id, a := range p.apps {
+		services := slices.Collect(maps.Values(a.wants))
+		for i, s := range services {
+			if len(moves[s.ID]) > 0 {
+				services[i].Control = s.Control.Moving(moves[s.ID])
 			}
-			moves[r.Service][r.Index] = final[i].ID
+		}
+		if !p.frozen[id] {
+			q.SetApp(id, services)
+			q.SetPeers(id, a.peers)
+		}
+	}
+	q.Plan(p.now)
+	return q
+}
+
+func layoutOf(runs []*run) Moves {
+	layout := Moves{}
+	for _, r := range runs {
+		addMove(layout, r, r.host.ID)
+	}
+	return layout
+}
+
+// movesTo is the fewest moves that give each host as many of each service's instances as a layout does.
+func (p *Planner) movesTo(layout Moves) Moves {
+	moves := Moves{}
+	for id, hostIDs := range layout {
+		s, open := p.services[id], map[string]int{}
+		for _, hostID := range hostIDs {
+			open[hostID]++
+		}
+		var leaving []*run
+		for _, index := range slices.Sorted(maps.Keys(hostIDs)) {
+			switch r := cmp.Or(s.hold(index), s.keeper(index)); {
+			case r == nil: // it waits, and the moves make room for it
+				leaving = append(leaving, &run{Assignment: domain.Assignment{Service: id, Index: index}})
+			case open[r.host.ID] == 0:
+				leaving = append(leaving, r)
+			default:
+				if open[r.host.ID]--; r.destination() != "" { // take back an earlier wish that could not be met
+					addMove(moves, r, r.host.ID)
+				}
+			}
+		}
+		for _, hostID := range slices.Sorted(maps.Keys(open)) {
+			for range open[hostID] {
+				addMove(moves, leaving[0], hostID)
+				leaving = leaving[1:]
+			}
 		}
 	}
 	return moves
+}
+
+// improveAll brings runs to rest, in the sums only, which spoils the planner.
+func (p *Planner) improveAll(runs []*run) {
+	p.hostsByName()
+	byRank := func(a, b *host) int { return cmp.Compare(a.rank, b.rank) }
+	var layouts [][]*host
+	for range maxRebalancePasses {
+		// A service's instances are alike, so which of them is where must not matter.
+		hosts := make([]*host, len(runs))
+		for i, from := 0, 0; i < len(runs); i++ {
+			if hosts[i] = runs[i].host; i+1 == len(runs) || runs[i+1].service != runs[i].service {
+				slices.SortFunc(hosts[from:i+1], byRank)
+				from = i + 1
+			}
+		}
+		// Services that pack and services that balance can chase each other in a circle. Taking the same
+		// layout from it, wherever it was entered, is what makes a second rebalance move nothing.
+		again := slices.IndexFunc(layouts, func(earlier []*host) bool { return slices.Equal(earlier, hosts) })
+		if again >= 0 {
+			hosts = slices.MinFunc(layouts[again:], func(a, b []*host) int { return slices.CompareFunc(a, b, byRank) })
+		}
+		for i, r := range runs {
+			r.count(-1)
+			r.host = hosts[i]
+			r.count(1)
+		}
+		if again >= 0 {
+			return
+		}
+		layouts = append(layouts, hosts)
+		for _, r := range runs {
+			p.improve(r)
+		}
+	}
 }
 
 // movable lists the runs that a rebalance may move. Those that can move without a gap come first, so that the others seldom need to.
@@ -61,7 +160,7 @@ func (p *Planner) movable() []*run {
 		if s.EveryHost || s.HasData || s.Together != "" || s.Control.Paused || p.frozen[s.App] {
 			continue
 		}
-		for _, index := range slices.Backward(s.indexes()) {
+		for _, index := range s.indexes() {
 			if r := cmp.Or(s.hold(index), s.keeper(index)); r != nil && r.host.up() && r.reachable() && r.Shape == s.shape(index) {
 				runs = append(runs, r)
 			}

@@ -8,24 +8,31 @@ import (
 	"serviced/domain"
 )
 
-// reserve gives a host to each of a service's slots that needs one: first to successors, then to vacancies.
-func (p *Planner) reserve(s *service) {
+// reserveFirst gives hosts to a service's successors, and to its instances that have no choice of host.
+func (p *Planner) reserveFirst(s *service) {
+	p.backlogStale = p.backlogStale || s.waits()
 	s.unplaced, s.stuck = "", nil
-	if s.Count == 0 {
-		return
+	if s.Count > 0 {
+		p.reserveSuccessors(s)
 	}
-	p.reserveSuccessors(s)
-	if s.EveryHost {
+	if s.Count > 0 && s.EveryHost {
 		p.reserveEverywhere(s)
-	} else {
-		p.reserveVacancies(s)
 	}
+	p.reserveBounce(s)
+}
+
+// reserveRest gives hosts to a service's vacant slots.
+func (p *Planner) reserveRest(s *service) {
+	if !s.EveryHost {
+		p.reserveVacancies(s)
+		p.reserveBounce(s)
+	}
+}
+
+func (p *Planner) reserveBounce(s *service) {
 	if !s.bouncing && s.mustBounce() {
 		s.bouncing = true
 		p.reserveSuccessors(s)
-	}
-	if s.unplaced != "" || len(s.stuck) > 0 {
-		p.waiting.add(s)
 	}
 }
 
@@ -161,7 +168,7 @@ func (p *Planner) reserveEverywhere(s *service) {
 		case broken == 0:
 			p.assign(s, a, h)
 			s.homes[h] = index
-		case broken&(ruleLeaving|ruleSilent|ruleCordoned|ruleConstraints) == 0:
+		case broken&ruleNotMeant == 0:
 			tally.add(p, want, h, broken)
 		}
 	}

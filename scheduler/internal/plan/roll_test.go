@@ -186,6 +186,6 @@ func TestOneInstanceOrAllArePlacedAfresh(t *testing.T) {
 	w.pass(0)
 	w.expect("a: s/0 s/2; b: s/1")
 
-	w.apply("s", rebalanced)
+	w.apply("s", afresh)
 	w.expect("a: s/0; b: s/1; c: s/2")
 }

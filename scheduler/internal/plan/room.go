@@ -120,17 +120,23 @@ func (p *Planner) hopeless(hold *run) bool {
 
 // findRoom is hasRoom, but also says why a hold waits, or drops one whose host will never have the room.
 func (p *Planner) findRoom(hold, without *run) bool {
-	switch s := hold.service; {
+	switch {
 	case p.hasRoom(hold, without):
 		return true
 	case p.hopeless(hold):
-		s.gate(hold.Index, wait{reason: fmt.Sprintf("host %s has the room no longer, so another is sought", hold.host.Name), routine: true})
-		p.release(hold)
-		p.alarm(s, p.now)
+		p.giveUp(hold)
 	default:
-		s.gate(hold.Index, forRoom(hold.host))
+		hold.service.gate(hold.Index, forRoom(hold.host))
 	}
 	return false
+}
+
+var whileSeeking = wait{reason: "a host has the room no longer, so another is sought", routine: true}
+
+func (p *Planner) giveUp(hold *run) {
+	hold.service.gate(hold.Index, whileSeeking)
+	p.release(hold)
+	p.alarm(hold.service, p.now)
 }
 
 func forRoom(h *host) wait {

@@ -25,6 +25,9 @@ const (
 	ruleMemory
 	ruleCores
 	ruleStrategy
+
+	// ruleNotMeant holds those under which a service on every host is not missed on one.
+	ruleNotMeant = ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints
 )
 
 // first is the one rule that a host is counted under.

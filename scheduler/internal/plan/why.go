@@ -3,11 +3,8 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 
-	"serviced/domain"
 	"serviced/domain/api"
 )
 
@@ -35,8 +32,13 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 			why.Hosts = append(why.Hosts, api.WhyHost{HostName: h.Name, Reason: p.describeOne(want, broken.first(), h)})
 		}
 	}
-	if s.unplaced != "" || len(s.stuck) > 0 || (s.Count == 0 && len(ranked) == 0) {
-		why.Remedies = p.remedies(want, excluded)
+	if s.unplaced != "" || (s.Count == 0 && len(ranked) == 0) {
+		why.Remedies = p.remedies(want)
+	} else if keeper := s.firstStuck(); keeper != nil {
+		a := s.draft(keeper.Index)
+		keeper.setLeaving(true)
+		why.Remedies = p.remedies(askAfter(keeper, &a))
+		keeper.setLeaving(false)
 	}
 	return why
 }
@@ -152,62 +154,5 @@ func (p *Planner) whyThere(r *run) string {
 		return fmt.Sprintf("none of the %d hosts that fit ranks higher under %s", len(ranked), p.strategyName(r.service))
 	default:
 		return fmt.Sprintf("its host ranked first when it was placed; %s does now, and instances move only with `serviced pool rebalance`", ranked[0].host.Name)
-	}
-}
-
-// remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
-func (p *Planner) remedies(want ask, excluded map[*host]rules) []string {
-	var near tally
-	for _, h := range p.hostsByName() {
-		if broken := excluded[h]; broken != 0 && broken == broken.first() && (!want.service.EveryHost || want.service.staying[h] == 0) {
-			near.add(p, want, h, broken)
-		}
-	}
-	var remedies []string
-	effort := []rules{ruleCordoned, ruleSilent, ruleRuntime, ruleRefused, ruleMemory, ruleCores, ruleConstraints, ruleStrategy}
-	for _, rule := range slices.SortedFunc(maps.Keys(near.nearest), func(a, b rules) int { return slices.Index(effort, a) - slices.Index(effort, b) }) {
-		remedies = append(remedies, p.remedy(want, rule, near.nearest[rule])...)
-	}
-	host := fmt.Sprintf("add a host to pool %s", p.pool.ID)
-	if want.request.Memory > 0 {
-		host += fmt.Sprintf(" with at least %s of memory", domain.Bytes(math.Ceil(float64(want.request.Memory)/p.pool.MemoryRatio)))
-	}
-	if len(want.service.Constraints) > 0 {
-		host += ", labelled to meet " + joinConstraints(want.service.Constraints)
-	}
-	return append(remedies, host)
-}
-
-func (p *Planner) remedy(want ask, rule rules, h *host) []string {
-	s, free, with := want.service, p.free(h, h.planned), h.planned.Plus(want.request)
-	ratio := func(needed, capacity int64) float64 {
-		return math.Ceil(100*float64(needed)/float64(max(capacity, 1))) / 100
-	}
-	switch rule {
-	case ruleCordoned:
-		return []string{fmt.Sprintf("let host %s take it: `serviced host uncordon %s`", h.Name, h.ID)}
-	case ruleSilent, ruleRuntime, ruleRefused:
-		return []string{fmt.Sprintf("see to host %s, which has the room but is %s", h.Name, p.describe(want, rule, h))}
-	case ruleMemory:
-		remedies := []string{
-			fmt.Sprintf("free %s of requested memory on host %s", want.request.Memory-free.Memory, h.Name),
-			fmt.Sprintf("overcommit memory: `serviced pool set %s --memory-ratio %g`", p.pool.ID, ratio(int64(with.Memory), int64(h.Capacity.Memory))),
-		}
-		if mebibytes := int64(free.Memory >> 20); mebibytes > 0 {
-			return slices.Insert(remedies, 0, fmt.Sprintf("request less memory: `serviced service tune %s --ramCommitment %dM`", s.ID, mebibytes))
-		}
-		return remedies
-	case ruleCores:
-		return []string{
-			fmt.Sprintf("request fewer cores: `serviced service tune %s --cpuCommitment %g`", s.ID, inCores(free.Millicores)),
-			fmt.Sprintf("overcommit cores: `serviced pool set %s --cpu-ratio %g`", p.pool.ID, ratio(with.Millicores, h.Capacity.Millicores)),
-		}
-	case ruleConstraints:
-		unmet := slices.DeleteFunc(slices.Clone(s.Constraints), func(c domain.Constraint) bool { return c.Allows(h.labels) })
-		return []string{fmt.Sprintf("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))}
-	case ruleStrategy:
-		return []string{fmt.Sprintf("let instances share a host: change HostPolicy from %s to %s", p.strategyName(s), domain.StrategyPreferSeparate)}
-	default:
-		return nil
 	}
 }

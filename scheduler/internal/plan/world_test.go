@@ -47,6 +47,8 @@ type world struct {
 	woken   bool
 	last    Plan
 	backlog *domain.Backlog
+	// watch, if set, is called whenever a plan was written or the agents have acted.
+	watch func()
 }
 
 // newWorld has hosts of 4 cores and 8G, and a leader whose grace is over.
@@ -113,14 +115,30 @@ func (w *world) tellApp() {
 
 type option func(*Service)
 
-func count(n int) option                { return func(s *Service) { s.Count = n } }
-func memory(m domain.Bytes) option      { return func(s *Service) { s.Request.Memory = m } }
-func cores(n int64) option              { return func(s *Service) { s.Request.Millicores = n * 1000 } }
-func policy(name string) option         { return func(s *Service) { s.Strategy = name } }
-func order(o domain.UpdateOrder) option { return func(s *Service) { s.Order = o } }
-func restarted(s *Service)              { s.Control = s.Control.Restarted() }
-func rebalanced(s *Service)             { s.Control = s.Control.Stopped().Started() }
-func replacing(index int) option        { return func(s *Service) { s.Control = s.Control.Replacing(index) } }
+func count(n int) option                  { return func(s *Service) { s.Count = n } }
+func memory(m domain.Bytes) option        { return func(s *Service) { s.Request.Memory = m } }
+func cores(n int64) option                { return func(s *Service) { s.Request.Millicores = n * 1000 } }
+func policy(name string) option           { return func(s *Service) { s.Strategy = name } }
+func order(o domain.UpdateOrder) option   { return func(s *Service) { s.Order = o } }
+func batches(n int) option                { return func(s *Service) { s.BatchSize = n } }
+func level(n uint) option                 { return func(s *Service) { s.Level = n } }
+func dependsOn(ids ...string) option      { return func(s *Service) { s.DependsOn = ids } }
+func together(how string) option          { return func(s *Service) { s.Together = how } }
+func spread(label string) option          { return func(s *Service) { s.Spread = label } }
+func only(on ...domain.Constraint) option { return func(s *Service) { s.Constraints = on } }
+func everyHost(on bool) option            { return func(s *Service) { s.EveryHost = on } }
+func paused(on bool) option               { return func(s *Service) { s.Control.Paused = on } }
+func canary(n int) option                 { return func(s *Service) { s.Control.Canary = n } }
+func halted(s *Service)                   { s.Control.Halted = true }
+func stopped(s *Service)                  { s.Count, s.Control = 0, s.Control.Stopped() }
+
+func updated(revision string) option {
+	return func(s *Service) { s.Revision, s.Control = revision, s.Control.Updating(0) }
+}
+
+func restarted(s *Service)       { s.Control = s.Control.Restarted() }
+func afresh(s *Service)          { s.Control = s.Control.Stopped().Started() }
+func replacing(index int) option { return func(s *Service) { s.Control = s.Control.Replacing(index) } }
 
 func mode(onDisconnect domain.OnDisconnect, volumes ...domain.Volume) option {
 	return func(s *Service) {
@@ -165,7 +183,7 @@ func (w *world) apply(id string, options ...option) {
 // hear passes on to the leader what is stored about hosts.
 func (w *world) hear(machines ...*machine) {
 	for _, m := range machines {
-		if m.told.Standing != m.stored.Standing || m.toldVersion != m.version {
+		if m.told.Standing != m.stored.Standing || !maps.Equal(m.told.Labels, m.stored.Labels) || m.toldVersion != m.version {
 			m.told, m.toldVersion = m.stored, m.version
 			w.tell(func(p *Planner) { p.SetHost(m.told, w.now) })
 		}
@@ -202,6 +220,7 @@ func (w *world) plan(unwritten ...string) {
 		return
 	}
 	w.checkBacklog()
+	w.look()
 	for _, id := range w.last.Drained {
 		m := w.host(id)
 		require.Empty(w.t, m.work.Assignments)
@@ -218,6 +237,7 @@ func (w *world) pass(d time.Duration) {
 		require.Less(w.t, turns, 5000, "the pool never comes to rest")
 		for _, m := range w.machines {
 			m.act()
+			w.look()
 		}
 		w.hear(w.machines...)
 		switch recheck := w.last.Recheck; {
@@ -231,6 +251,49 @@ func (w *world) pass(d time.Duration) {
 			return
 		}
 	}
+}
+
+func (w *world) look() {
+	if w.watch != nil {
+		w.watch()
+	}
+}
+
+// rehearse is what a dry run uses: a planner that is loaded from what is stored, told of a change, and has planned once.
+func (w *world) rehearse(change func()) *Planner {
+	p := New(w.pool, strategy.Builtin(), timeout, w.now)
+	for _, m := range w.machines {
+		p.AddHost(m.stored, m.work, w.now)
+	}
+	p.SetApp(appID, slices.Collect(maps.Values(w.services)))
+	change()
+	p.SetApp(appID, slices.Collect(maps.Values(w.services)))
+	for _, m := range w.machines {
+		p.SetHost(m.stored, w.now)
+	}
+	p.Plan(w.now)
+	return p
+}
+
+func (w *world) rebalance() (moves Moves, final bool) {
+	moves, final = w.rehearse(func() {}).Rebalance()
+	for id, hostIDs := range moves {
+		w.edit(id, func(s *Service) { s.Control = s.Control.Moving(hostIDs) })
+	}
+	return moves, final
+}
+
+// healthy counts a service's slots that have a healthy container which is not told to stop.
+func (w *world) healthy(id string) int {
+	slots := set[int]{}
+	for _, m := range w.machines {
+		for _, c := range m.copies {
+			if c.Service == id && c.health == domain.Healthy && !m.doomed(c) {
+				slots.add(c.Index)
+			}
+		}
+	}
+	return len(slots)
 }
 
 func (w *world) checkWork(m *machine, work *domain.Work) {

@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"serviced/domain"
+)
+
+// firstStuck is an instance that must be replaced, and whose replacement has no place.
+func (s *service) firstStuck() *run {
+	for _, index := range slices.Sorted(maps.Keys(s.stuck)) {
+		if keeper := s.keeper(index); keeper != nil && (keeper.renewing() || keeper.evicted() || s.bouncing) {
+			return keeper
+		}
+	}
+	return nil
+}
+
+// remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
+func (p *Planner) remedies(want ask) []string {
+	s := want.service
+	if name := p.strategyName(s); p.strategies[name] == nil {
+		return []string{fmt.Sprintf("change HostPolicy from %s to %s", name, domain.StrategyBalance)}
+	}
+	var remedies []string
+	if alone := (ask{service: s, request: want.request, runtime: want.runtime, home: want.home}); want.overlaps && p.admits(alone, want.home.host) {
+		remedies = append(remedies, fmt.Sprintf("stop each instance before its replacement starts: set Update.Order to %s", domain.StopFirst))
+	}
+	var near tally
+	for _, h := range p.hostsByName() {
+		if _, broken := p.consider(want, h); broken != 0 && broken == broken.first() && want.concerns(h, broken) {
+			near.add(p, want, h, broken)
+		}
+	}
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleRuntime, ruleRefused, ruleMemory, ruleCores, ruleConstraints, ruleStrategy} {
+		if h := near.nearest[rule]; h != nil {
+			remedies = append(remedies, p.remedy(want, rule, h)...)
+		}
+	}
+	if !s.EveryHost || len(s.homes) == 0 {
+		remedies = append(remedies, p.newHost(want))
+	}
+	return remedies
+}
+
+// concerns reports whether a change to a host could help. A service on every host is helped only where it is missing or stuck.
+func (a ask) concerns(h *host, broken rules) bool {
+	switch s := a.service; {
+	case !s.EveryHost:
+		return true
+	case a.home != nil:
+		return a.home.host == h
+	default:
+		return s.staying[h] == 0 && (len(s.homes) == 0 || broken&ruleNotMeant == 0)
+	}
+}
+
+func (p *Planner) newHost(want ask) string {
+	text, joint := "add a host to pool "+p.pool.ID, "with"
+	if want.request.Memory > 0 {
+		text += fmt.Sprintf(" with at least %s of memory", roundUp(float64(want.request.Memory)/p.pool.MemoryRatio))
+		joint = "and"
+	}
+	if want.request.Millicores > 0 && p.pool.CPURatio > 0 {
+		text += fmt.Sprintf(" %s %g cores", joint, math.Ceil(inCores(want.request.Millicores)/p.pool.CPURatio))
+	}
+	if len(want.service.Constraints) > 0 {
+		text += ", labelled to meet " + joinConstraints(want.service.Constraints)
+	}
+	return text
+}
+
+// roundUp writes an amount of memory so that it reads back as no less.
+func roundUp(bytes float64) string {
+	const mebibyte = 1 << 20
+	mebibytes := int64(math.Ceil(bytes / mebibyte))
+	if mebibytes%256 == 0 {
+		return domain.Bytes(mebibytes * mebibyte).String()
+	}
+	return fmt.Sprintf("%dM", mebibytes)
+}
+
+// ratioFor is the lowest ratio of two decimals under which a capacity bears what is needed.
+func ratioFor(needed, capacity int64) float64 {
+	percent := math.Ceil(100 * float64(needed) / float64(max(capacity, 1)))
+	if float64(capacity)*(percent/100) < float64(needed) { // rounding
+		percent++
+	}
+	return percent / 100
+}
+
+func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
+	taken, _ := want.taken(h)
+	s, free, with := want.service, p.free(h, taken), taken.Plus(want.request)
+	add := func(format string, args ...any) { remedies = append(remedies, fmt.Sprintf(format, args...)) }
+	switch rule {
+	case ruleCordoned:
+		add("let host %s take it: `serviced host uncordon %s`", h.Name, h.ID)
+	case ruleMemory:
+		if mebibytes := int64(free.Memory >> 20); mebibytes > 0 {
+			add("request less memory: `serviced service tune %s --ramCommitment %dM`", s.ID, mebibytes)
+		}
+		if excess := with.Memory - p.free(h, domain.Resources{}).Memory; excess <= h.planned.Memory {
+			add("free %s of requested memory on host %s", roundUp(float64(excess)), h.Name)
+		}
+		add("overcommit memory: `serviced pool set %s --memory-ratio %g`", p.pool.ID, ratioFor(int64(with.Memory), int64(h.Capacity.Memory)))
+	case ruleCores:
+		if free.Millicores > 0 {
+			add("request fewer cores: `serviced service tune %s --cpuCommitment %g`", s.ID, inCores(free.Millicores))
+		}
+		add("overcommit cores: `serviced pool set %s --cpu-ratio %g`", p.pool.ID, ratioFor(with.Millicores, h.Capacity.Millicores))
+	case ruleConstraints:
+		unmet := slices.DeleteFunc(slices.Clone(s.Constraints), func(c domain.Constraint) bool { return c.Allows(h.labels) })
+		add("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))
+	case ruleStrategy:
+		add("let instances share a host: change HostPolicy from %s to %s", p.strategyName(s), domain.StrategyPreferSeparate)
+	default:
+		add("see to host %s, which has the room but is %s", h.Name, p.describe(want, rule, h))
+	}
+	return remedies
+}
