@@ -13,7 +13,7 @@ import (
 
 const (
 	// runPoll is how often the instances are listed while their output is followed.
-	runPoll = 500 * time.Millisecond
+	runPoll = time.Second
 	// rereadAfter is the wait before output that has ended is read again, unless its instance has changed.
 	rereadAfter = 10 * time.Second
 )

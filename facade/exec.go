@@ -162,7 +162,7 @@ func (in Instances) orderInNewPlace(ctx context.Context, order *domain.TaskOrder
 	if order.Spec, err = app.Tree.Spec(service.ID, 0); err != nil {
 		return nil, err
 	}
-	return hosts, nil
+	return hosts, in.addSecretValues(ctx, order.Spec)
 }
 
 // shellHosts lists the hosts that may run a service. Those that do already come first, as they have its image and its secrets.

@@ -1,0 +1,17 @@
+package instance
+
+import "serviced/domain"
+
+// ErrandWord follows `serviced supervise`, in place of a directory, to run one Errand. That process
+// exchanges frames on its standard input and output, and ends the command when its input closes.
+const ErrandWord = "exec"
+
+// Errand is an operator's command, and the surroundings that it runs in. It is the first frame.
+type Errand struct {
+	Task domain.Task
+	Plan *Plan
+	// Fresh means that the place was made for this command, so the plan's files and prereqs are still to be seen to.
+	Fresh bool `json:",omitempty"`
+	// Scratch is deleted at the end, when the agent may be gone.
+	Scratch Dir `json:",omitempty"`
+}
