@@ -70,15 +70,20 @@ func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) 
 		}
 	}
 	v.proposed = nil
+	elsewhere := len(changes.Apps) > 0
 	for id := range changes.Hosts {
+		elsewhere = elsewhere || v.hosts[id] == nil
 		if err := v.updateHost(id, false, now); err != nil {
 			return err
 		}
+		elsewhere = elsewhere || v.hosts[id] == nil
 	}
 	for id := range changes.Apps {
 		v.updateApp(id)
 	}
-	v.updatePeers(now)
+	if elsewhere {
+		v.updatePeers(now)
+	}
 	return nil
 }
 

@@ -86,8 +86,11 @@ func (p *Planner) startHolds(s *service, o *ordering) {
 
 // blocker says what must be gone from a slot before its hold starts.
 func (p *Planner) blocker(hold *run) wait {
-	s := hold.service
-	for _, r := range slices.SortedFunc(slices.Values(s.slots[hold.Index]), betterFirst) {
+	runs := hold.service.slots[hold.Index]
+	if len(runs) > 1 {
+		runs = slices.SortedFunc(slices.Values(runs), betterFirst)
+	}
+	for _, r := range runs {
 		h, exclusive := r.host, r.Exclusive || hold.Exclusive
 		switch {
 		case r == hold:

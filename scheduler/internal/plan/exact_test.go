@@ -253,3 +253,21 @@ func TestASecondRebalanceMovesNothing(t *testing.T) {
 	}
 	require.Less(t, 20*swaps, tried, "only a few pools are so full that one rebalance is not enough")
 }
+
+func TestChangesThatOvertakeEachOtherNeverDeadlock(t *testing.T) {
+	for range 3 {
+		rapid.Check(t, func(t *rapid.T) {
+			c := calm(t, memory(pick(t, "memory", 2*gib, 3*gib, 4*gib)))
+			for range rapid.IntRange(2, 8).Draw(t, "changes") {
+				if rapid.IntRange(0, 3).Draw(t, "uncordon") == 3 {
+					c.anyHost().uncordon()
+				}
+				c.anyChange()
+				c.stumble()
+			}
+			c.dawdle()
+			c.requireOnlyLackOfPlaces()
+			c.requireNothingMissed()
+		})
+	}
+}

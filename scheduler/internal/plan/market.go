@@ -44,11 +44,25 @@ type offer struct {
 
 // compareMerits leaves out what passes by itself, and the hosts' names.
 func compareMerits(a, b *offer) int {
-	return cmp.Or(first(!a.overcommitted, !b.overcommitted), slices.Compare(a.rank[:], b.rank[:]))
+	if a.overcommitted != b.overcommitted {
+		return first(b.overcommitted, a.overcommitted)
+	}
+	for i, rank := range a.rank {
+		if other := b.rank[i]; rank != other {
+			return cmp.Compare(rank, other)
+		}
+	}
+	return 0
 }
 
 func compareOffers(a, b *offer) int {
-	return cmp.Or(first(!a.crowded, !b.crowded), compareMerits(a, b), cmp.Compare(a.host.rank, b.host.rank))
+	if a.crowded != b.crowded {
+		return first(b.crowded, a.crowded)
+	}
+	if order := compareMerits(a, b); order != 0 {
+		return order
+	}
+	return a.host.rank - b.host.rank
 }
 
 // market holds the offers for an ask. Placing on one host changes no other's rank, so one
@@ -91,6 +105,9 @@ func (p *Planner) newMarket(want ask) *market {
 			value := h.labels[want.service.Spread]
 			if g = byValue[value]; g == nil {
 				g = &group{instances: counts[value]}
+				if counts == nil {
+					g.offers = make(offerHeap, 0, len(p.hosts))
+				}
 				byValue[value], m.groups = g, append(m.groups, g)
 			}
 		}

@@ -120,6 +120,21 @@ func TestStopsRunInReverse(t *testing.T) {
 	})
 }
 
+func TestAStopHasItsOwnPatience(t *testing.T) {
+	w, a, b := layered(t, level(1), level(2))
+	w.edit("last", level(3), memory(0))
+	w.pass(0)
+	a.warming = true
+	w.edit("db", updated("v2"))
+	w.apply("web", updated(missing))
+	w.pass(time.Hour)
+
+	a.slow, b.slow = true, true
+	w.edit("last", stopped)
+	w.apply("web", stopped)
+	assert.Equal(t, "last must stop first", w.why("web", 0))
+}
+
 func TestARemovedServiceStopsAtOnce(t *testing.T) {
 	eachOrder(t, func(_ *testing.T, w *world, _, b *machine) {
 		b.slow = true

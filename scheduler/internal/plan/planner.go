@@ -112,6 +112,9 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		// Any edit changes these two for all services, and only what is yet to start or to be updated uses them.
 		reshaped := s.Revision != want.Revision && want.Control.Update > 0
 		s.Revision, s.Shapes = want.Revision, want.Shapes
+		if s.Control.Generation != want.Control.Generation || s.Control.Paused != want.Control.Paused {
+			s.gatedSince = time.Time{} // a new request has its own patience
+		}
 		if reshaped || p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
 			s.Service = want
 			p.dirty.add(s)

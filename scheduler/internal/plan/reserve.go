@@ -90,6 +90,9 @@ func (p *Planner) reserveVacancies(s *service) {
 }
 
 func (p *Planner) reserveSuccessors(s *service) {
+	if len(s.slots) == 0 {
+		return
+	}
 	for _, index := range s.indexes() {
 		keeper := s.keeper(index)
 		if keeper == nil || !keeper.host.up() || !keeper.reachable() || (!keeper.outdated() && !s.bouncing) || s.hold(index) != nil {

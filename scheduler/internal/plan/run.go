@@ -124,7 +124,7 @@ func (p *Planner) order(r *run, order domain.Order) {
 }
 
 func (p *Planner) release(r *run) {
-	if s := r.service; !s.EveryHost && s.spares(&r.Assignment) {
+	if s := r.service; !s.EveryHost && s.spares(&r.Assignment) && !r.unwanted() {
 		if s.former == nil {
 			s.former = map[int]domain.Assignment{}
 		}

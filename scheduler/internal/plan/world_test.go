@@ -38,9 +38,11 @@ type world struct {
 	now      time.Time
 	pool     domain.Pool
 	services map[string]Service
-	frozen   bool
-	machines []*machine
-	removed  []*machine // what they run may run on
+	// generation is the highest so far. A service that is removed and added again goes on from it.
+	generation int64
+	frozen     bool
+	machines   []*machine
+	removed    []*machine // what they run may run on
 
 	planner *Planner
 	twin    *Planner // if set, it is told the same, and must plan the same
@@ -162,14 +164,14 @@ func (w *world) edit(id string, options ...option) {
 	if !known {
 		s = Service{
 			ID: id, App: appID, Path: id, Revision: "v1", Count: 1, Request: domain.Resources{Memory: gib},
-			Runtime: domain.RuntimeDocker, OnDisconnect: domain.DisconnectReplace, Control: domain.Control{Run: true},
+			Runtime: domain.RuntimeDocker, OnDisconnect: domain.DisconnectReplace, Control: domain.Control{Run: true, Generation: w.generation},
 		}
 	}
 	for _, change := range options {
 		change(&s)
 	}
 	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData))
-	w.services[id] = s
+	w.services[id], w.generation = s, max(w.generation, s.Control.Generation)
 	w.tellApp()
 }
 
