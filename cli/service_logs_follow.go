@@ -25,6 +25,8 @@ type follower struct {
 	runs    map[runID]*followedRun
 	readers sync.WaitGroup
 	fail    context.CancelCauseFunc
+	// outage is when the masters last failed to answer, which explains any reading that broke before.
+	outage time.Time
 
 	mu    sync.Mutex // for printing, and for names
 	names map[string]bool
@@ -76,8 +78,10 @@ func (s *session) followLogs(target api.Match, options domain.LogOptions) error 
 			return context.Cause(ctx)
 		case err != nil && domain.KindOf(err) != domain.Unavailable:
 			return err
-		case err != nil && !failedBefore:
-			f.warnf("cannot list the instances, and will keep trying: %v", err)
+		case err != nil:
+			if f.outage = time.Now(); !failedBefore {
+				f.warnf("cannot list the instances, and will keep trying: %v", err)
+			}
 		}
 	}
 }
@@ -129,7 +133,7 @@ func (f *follower) review(r *followedRun, now logRun) bool {
 	settled := func(run logRun) bool {
 		return run.State == domain.InstanceStarted || run.State == domain.InstanceUnknown
 	}
-	if !r.warned && settled(r.seen) && settled(now) {
+	if !r.warned && r.endedAt.After(f.outage) && settled(r.seen) && settled(now) {
 		r.warned = true
 		f.warnf("cannot read %s, and will keep trying: %v", now.name, r.err)
 	}

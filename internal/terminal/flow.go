@@ -35,7 +35,8 @@ func NewFlow(conn Conn) *Flow {
 	f.changed.L = &f.mu
 	go func() {
 		defer close(f.broken)
-		for f.take(conn.Receive()) {
+		for more := true; more; {
+			more = f.take(conn.Receive())
 		}
 	}()
 	return f

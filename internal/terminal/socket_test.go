@@ -140,7 +140,8 @@ func TestASenderThatIgnoresTheWindowIsRefused(t *testing.T) {
 		defer pipe.Close()
 		flow := NewFlow(pipe)
 		go func() {
-			for pipe.Send(Frame{Kind: Stdin, Payload: make([]byte, maxData)}) == nil {
+			for err := error(nil); err == nil; {
+				err = pipe.Send(Frame{Kind: Stdin, Payload: make([]byte, maxData)})
 			}
 		}()
 		<-flow.Broken()
