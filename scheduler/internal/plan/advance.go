@@ -39,7 +39,7 @@ func (p *Planner) stopUnwanted(s *service, o *ordering) {
 			switch {
 			case gate.reason != "":
 				s.gate(index, *gate)
-			case s.EveryHost && s.Count > 0 && r.host.Draining && hasTenants(r.host):
+			case r.lingers():
 				s.gate(index, wait{reason: "it stops once the host's other instances have left", routine: true})
 			default:
 				p.order(r, domain.OrderStop)
@@ -48,8 +48,11 @@ func (p *Planner) stopUnwanted(s *service, o *ordering) {
 	}
 }
 
-func hasTenants(h *host) bool {
-	return slices.ContainsFunc(h.runs, func(r *run) bool { return !r.service.EveryHost })
+// lingers reports whether a run of a service on every host is kept for the instances that have yet to leave its host.
+func (r *run) lingers() bool {
+	s := r.service
+	return s.EveryHost && s.Count > 0 && r.host.Draining && s.hold(r.Index) == nil &&
+		slices.ContainsFunc(r.host.runs, func(other *run) bool { return !other.service.EveryHost })
 }
 
 var whilePaused = wait{reason: "the service is paused"}
@@ -194,7 +197,7 @@ func (p *Planner) bounceBlocker(s *service, holds []*run) wait {
 			return why
 		}
 		if !p.hasRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
-			return forRoom(h)
+			return p.forRoom(h)
 		}
 		taken[h] = taken[h].Plus(hold.Resources)
 	}
@@ -206,7 +209,7 @@ func (p *Planner) pause(s *service, o *ordering) {
 	var gate *wait
 	for index, runs := range s.slots {
 		for _, r := range runs {
-			if r.Order != domain.OrderRun || r.Paused == s.Control.Paused || r.unwanted() {
+			if r.Order != domain.OrderRun || r.Paused == s.Control.Paused || (r.unwanted() && !r.lingers()) {
 				continue
 			}
 			if gate == nil && s.Control.Paused {

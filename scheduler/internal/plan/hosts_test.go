@@ -243,3 +243,21 @@ func TestSwitchingToEveryHostAndBack(t *testing.T) {
 	assert.Contains(t, w.placements(), "a s-0-1")
 	assert.Contains(t, w.placements(), "b s-1-1")
 }
+
+func TestAMoveThatIsReservedAgainDoesNotWaitInACircle(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	w.edit("x", memory(6*gib))
+	w.apply("y", memory(6*gib))
+	w.join("c", 4, 8*gib)
+	w.host("c").slow = true
+	w.apply("y", only("host!=b"))
+	w.apply("x", only("host!=a"))
+	w.expect("a: x/0; b: x/0(hold) y/0; c: y/0(hold)")
+
+	// Host a is where x would leave room, but x needs y's.
+	w.host("c").powerOff()
+	w.pass(time.Hour)
+	w.expect("a: x/0; b: y/0")
+	assert.Contains(t, w.why("x", 0), "has no place")
+	assert.Contains(t, w.why("y", 0), "has no place")
+}

@@ -100,7 +100,7 @@ func (s *service) peer() Peer {
 		for _, r := range runs {
 			unwanted := r.Order != domain.OrderHold && r.unwanted()
 			peer.Healthy = peer.Healthy || (r.Order == domain.OrderRun && !unwanted && r.healthy())
-			peer.Stopping = peer.Stopping || (unwanted && r.host.Alive)
+			peer.Stopping = peer.Stopping || (unwanted && r.host.Alive && !r.lingers())
 			peer.Renewing = peer.Renewing || (r.host.Alive && r.Order != domain.OrderRevoked && !unwanted && r.renewing())
 		}
 	}

@@ -59,6 +59,7 @@ type Planner struct {
 
 	now     time.Time // of the plan being made
 	changed set[*host]
+	crowded bool // some hold waits for room
 	guards  struct{ apps, reports set[string] }
 }
 
@@ -161,6 +162,10 @@ func (p *Planner) Plan(now time.Time) Plan {
 		}
 	}
 	p.advanceAll(p.reserveAll())
+	if p.crowded {
+		p.crowded = false
+		p.breakCircles()
+	}
 	clear(p.dirty)
 	for _, at := range p.alarms {
 		recheck = earliest(recheck, at)

@@ -48,15 +48,15 @@ func larger(a, b domain.Resources) domain.Resources {
 	return domain.Resources{Millicores: max(a.Millicores, b.Millicores), Memory: max(a.Memory, b.Memory)}
 }
 
-// claimed is the room that a hold must leave to the others on its host.
-func (r *run) claimed() domain.Resources {
+// claimed is the room that a hold must leave to the others on its host, but for those that count as started.
+func (r *run) claimed(started set[*run]) domain.Resources {
 	var sum, spare domain.Resources
 	if r.heir {
 		return sum
 	}
 	own, _ := r.needs()
 	for _, other := range r.host.runs {
-		if other.Order == domain.OrderHold && (other.heir || (other.Serial < r.Serial && own != domain.Resources{})) {
+		if other.Order == domain.OrderHold && !started.has(other) && (other.heir || (other.Serial < r.Serial && own != domain.Resources{})) {
 			growth, more := other.needs()
 			sum, spare = sum.Plus(growth), larger(spare, more)
 		}
@@ -77,7 +77,7 @@ func (p *Planner) hasRoom(hold, without *run) bool {
 	if without != nil && without.host == h {
 		taken = taken.Minus(without.Resources)
 	}
-	if p.tight(h) && p.shortages(h, taken.Plus(hold.claimed()), hold.Resources) != 0 {
+	if p.tight(h) && p.shortages(h, taken.Plus(hold.claimed(nil)), hold.Resources) != 0 {
 		return false
 	}
 	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
@@ -126,7 +126,7 @@ func (p *Planner) findRoom(hold, without *run) bool {
 	case p.hopeless(hold):
 		p.giveUp(hold)
 	default:
-		hold.service.gate(hold.Index, forRoom(hold.host))
+		hold.service.gate(hold.Index, p.forRoom(hold.host))
 	}
 	return false
 }
@@ -139,7 +139,8 @@ func (p *Planner) giveUp(hold *run) {
 	p.alarm(hold.service, p.now)
 }
 
-func forRoom(h *host) wait {
+func (p *Planner) forRoom(h *host) wait {
+	p.crowded = true
 	return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", h.Name), routine: true}
 }
 
