@@ -36,12 +36,16 @@ func routes(f *facade.Facade) []route {
 		{get, "/pools/:id", nil, byID(f.Pools.Get)},
 		{patch, "/pools/:id", nil, byIDWithBody(f.Pools.Change)},
 		{remove, "/pools/:id", nil, byID(f.Pools.Remove)},
+		{post, "/pools/:id/rebalance", nil, byIDWithBody(f.Pools.Rebalance)},
 
 		{get, "/hosts", nil, plain(f.Hosts.List)},
 		{get, "/hosts/:id", nil, byID(f.Hosts.Get)},
 		{patch, "/hosts/:id", nil, byIDWithBody(f.Hosts.Change)},
 		{remove, "/hosts/:id", nil, byID(f.Hosts.Remove)},
 		{post, "/hosts/:id/declare-gone", nil, byID(f.Hosts.DeclareGone)},
+		{post, "/hosts/:id/cordon", nil, byID(f.Hosts.Cordon)},
+		{post, "/hosts/:id/uncordon", nil, byID(f.Hosts.Uncordon)},
+		{post, "/hosts/:id/drain", nil, byIDWithBody(f.Hosts.Drain)},
 		{post, "/join-tokens", nil, withBody(f.Hosts.Token)},
 
 		{get, "/templates", nil, plain(f.Templates.List)},
@@ -50,18 +54,31 @@ func routes(f *facade.Facade) []route {
 		{remove, "/templates/:id", nil, byID(f.Templates.Remove)},
 		{post, "/deployments", nil, withBody(f.Templates.Deploy)},
 
+		{post, "/apply", nil, withBody(f.Apps.Apply)},
+		{get, "/apps/:id/revisions", nil, byID(f.Apps.History)},
+		{get, "/apps/:id/revisions/:number", nil, revision(f.Apps.Rollout)},
+		{post, "/apps/:id/revert", nil, byIDWithBody(f.Apps.Revert)},
+		{post, "/apps/:id/promote", nil, byID(f.Apps.Promote)},
+
+		{get, "/secrets", nil, plain(f.Secrets.List)},
+		{put, "/secrets/:id", nil, setSecret(f.Secrets.Set)},
+		{remove, "/secrets/:id", nil, byID(f.Secrets.Remove)},
+
 		{get, "/services", nil, plain(f.Services.List)},
 		{post, "/services", nil, withBody(f.Services.Add)},
 		{get, "/services/find", []string{"name", "suffix"}, findServices(f.Services.Find)},
 		{get, "/services/status", nil, plain(allStatuses)},
 		{post, "/services/start", nil, withBody(f.Instances.Start)},
 		{post, "/services/stop", nil, withBody(f.Instances.Stop)},
+		{post, "/services/pause", nil, withBody(f.Instances.Pause)},
 		{post, "/services/restart", nil, withBody(f.Instances.Restart)},
 		{get, "/services/:id", nil, byID(f.Services.Get)},
 		{put, "/services/:id", []string{"name"}, editService(f.Services.Edit)},
 		{patch, "/services/:id", nil, byIDWithBody(f.Services.Tune)},
 		{remove, "/services/:id", nil, byID(f.Services.Remove)},
 		{get, "/services/:id/status", nil, byID(f.Services.Status)},
+		{get, "/services/:id/why", nil, byID(f.Services.Why)},
+		{post, "/services/:id/clone", nil, byIDWithBody(f.Services.Clone)},
 		{get, "/services/:id/instances/:index/logs", []string{"follow", "tail", "timestamps"}, logs(f.Instances.Logs)},
 	}, execRoutes(f)...)
 }
@@ -115,6 +132,33 @@ func editService(edit func(context.Context, string, api.Document) (api.Result, e
 			return nil, err
 		}
 		return edit(ctx, r.id(), doc)
+	}
+}
+
+func revision(read func(context.Context, string, int) (api.Rollout, error)) serveFunc {
+	return func(ctx context.Context, r *request) (any, error) {
+		number, err := strconv.Atoi(r.params["number"])
+		if err != nil || number < 0 {
+			return nil, domain.Errorf(domain.Invalid, "the revision must be its number, or 0 for the current one, not %q", r.params["number"])
+		}
+		if err := r.noBody(); err != nil {
+			return nil, err
+		}
+		return read(ctx, r.id(), number)
+	}
+}
+
+// setSecret does not say what is wrong with a body, since that would quote it.
+func setSecret(set func(context.Context, string, api.SecretValue) (api.Result, error)) serveFunc {
+	return func(ctx context.Context, r *request) (any, error) {
+		value, err := decode[api.SecretValue](r)
+		switch {
+		case errors.Is(err, errTooLarge):
+			return nil, err
+		case err != nil:
+			return nil, domain.Errorf(domain.Invalid, `the body must be {"Value": TEXT}, with the value in base64`)
+		}
+		return set(ctx, r.id(), value)
 	}
 }
 

@@ -135,6 +135,11 @@ func TestBadInputStopsAtTheDoor(t *testing.T) {
 		{"PATCH /services/s", `{"RAMCommitment": "lots"}`, `"lots" is not a size`},
 		{"POST /services/stop?dryRun=true", `{}`, `unknown query parameter "dryRun"`},
 		{"DELETE /hosts/h", `{"DryRun": true}`, "takes no body"},
+		{"POST /hosts/h/drain", `{"Dry": true}`, `unknown field "Dry"`},
+		{"POST /hosts/h/cordon", `{"DryRun": true}`, "takes no body"},
+		{"POST /apply?dryRun=true", `{}`, "unknown query parameter"},
+		{"GET /apps/a/revisions/-1", ``, "0 for the current one"},
+		{"GET /apps/a/revisions/last", ``, "0 for the current one"},
 		{"GET /services/find", ``, "?name="},
 		{"GET /services/find?name=a&name=b", ``, "more than once"},
 		{"GET /services/find?name=%zz", ``, "the query"},
@@ -147,6 +152,14 @@ func TestBadInputStopsAtTheDoor(t *testing.T) {
 		w := ask(s, method, path, strings.NewReader(bad.body))
 		assert.Equal(t, http.StatusBadRequest, w.Code, bad.request)
 		assert.Contains(t, refusal(t, w).Message, bad.want)
+	}
+}
+
+func TestARefusalQuotesNothingOfASecret(t *testing.T) {
+	s := serving(allRoutes()...)
+	for _, body := range []string{`hunter2`, `{"Value": "hunter2!"}`, `{"hunter2": ""}`, `{"Value": hunter2}`, `{"Value": [2000]}`} {
+		w := ask(s, http.MethodPut, "/secrets/db", strings.NewReader(body))
+		assert.Equal(t, domain.Error{Kind: domain.Invalid, Message: `the body must be {"Value": TEXT}, with the value in base64`}, refusal(t, w))
 	}
 }
 
