@@ -191,7 +191,7 @@ func TestParsingLabels(t *testing.T) {
 }
 
 func TestOneNewlineIsDropped(t *testing.T) {
-	for given, want := range map[string]string{"a": "a", "a\n": "a", "a\r\n": "a", "a\n\n": "a\n", "a\r": "a\r", " a \n": " a "} {
+	for given, want := range map[string]string{"a": "a", "a\n": "a", "a\r\n": "a", "a\n\n": "a\n", "a\r": "a\r", "a \n": "a "} {
 		assert.Equal(t, want, string(dropNewline([]byte(given))))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -74,6 +75,7 @@ func (o *output) String() string {
 type cluster struct {
 	t      *testing.T
 	config string
+	log    *output
 	stop   func()
 }
 
@@ -90,7 +92,7 @@ func startCluster(t *testing.T) *cluster {
 		args := []string{"serviced", "dev", "--hosts", "2", "--runtime", "process", "--data-dir", dir, "--listen", "127.0.0.1:0"}
 		assert.Zero(t, cli.Run(ctx, args, strings.NewReader(""), &log, &log))
 	}()
-	c := &cluster{t: t, config: filepath.Join(dir, conf.AdminFile), stop: func() { cancel(); <-ended }}
+	c := &cluster{t: t, config: filepath.Join(dir, conf.AdminFile), log: &log, stop: func() { cancel(); <-ended }}
 	t.Cleanup(func() {
 		if c.stop(); t.Failed() {
 			t.Log(log.String())
@@ -123,11 +125,53 @@ type outcome struct {
 
 func (c *cluster) feed(stdin string, args ...string) outcome {
 	var stdout, stderr output
-	code := cli.Run(c.t.Context(), append([]string{"serviced", "--config-file", c.config}, args...), strings.NewReader(stdin), &stdout, &stderr)
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	code := cli.Run(ctx, append([]string{"serviced", "--config-file", c.config}, args...), strings.NewReader(stdin), &stdout, &stderr)
 	return outcome{code, stdout.String(), stderr.String()}
 }
 
 func (c *cluster) run(args ...string) outcome { return c.feed("", args...) }
+
+// running is a command that has been left to run.
+type running struct {
+	c         *cluster
+	stderr    output
+	code      chan int
+	interrupt context.CancelFunc
+}
+
+func (c *cluster) begin(args ...string) *running { return c.beginWith(strings.NewReader(""), args...) }
+
+func (c *cluster) beginWith(stdin io.Reader, args ...string) *running {
+	ctx, cancel := context.WithCancel(c.t.Context())
+	r := &running{c: c, code: make(chan int, 1), interrupt: cancel}
+	go func() {
+		r.code <- cli.Run(ctx, append([]string{"serviced", "--config-file", c.config}, args...), stdin, io.Discard, &r.stderr)
+	}()
+	c.t.Cleanup(func() {
+		if c.t.Failed() {
+			c.t.Logf("%q said:\n%s", args, &r.stderr)
+		}
+	})
+	return r
+}
+
+func (r *running) awaitSaying(text string) {
+	r.c.t.Helper()
+	r.c.await("the command says "+text, func() bool {
+		ended, said := len(r.code) > 0, strings.Contains(r.stderr.String(), text)
+		require.True(r.c.t, said || !ended, "it ended without saying %s", text)
+		return said
+	})
+}
+
+func (r *running) ends(code int, saying string) {
+	r.c.t.Helper()
+	r.c.await("the command ends", func() bool { return len(r.code) > 0 })
+	assert.Equal(r.c.t, code, <-r.code)
+	assert.Contains(r.c.t, r.stderr.String(), saying)
+}
 
 // ok is the result of a command that must succeed.
 func (c *cluster) ok(args ...string) string {
@@ -155,9 +199,13 @@ func read[T any](c *cluster, args ...string) T {
 
 func (c *cluster) save(name, content string) string {
 	path := filepath.Join(c.t.TempDir(), name)
+	c.write(path, content)
+	return path
+}
+
+func (c *cluster) write(path, content string) {
 	require.NoError(c.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(c.t, os.WriteFile(path, []byte(content), 0o600))
-	return path
 }
 
 // deployShop deploys it as prod, and returns the application's ID.

@@ -60,7 +60,7 @@ func TestRunningServices(t *testing.T) {
 	c.ok("service", "start", "crasher")
 	c.await("status tells of the wait and the crashes", func() bool {
 		text := c.ok("service", "status")
-		return regexp.MustCompile(`web/3 .* waiting .*memory`).MatchString(text) && regexp.MustCompile(`crasher .* [1-9]\d* +3, \w+ ago`).MatchString(text)
+		return regexp.MustCompile(`web/3 .* waiting .*memory`).MatchString(text) && regexp.MustCompile(`crasher .* crash-loop .* [1-9]\d* +3, \w+ ago`).MatchString(text)
 	})
 	assert.Regexp(t, `(?s)Problems:.*prod/shop/web`, c.ok("status"))
 
