@@ -197,6 +197,7 @@ func followAdvice(t *testing.T, o *operator, advice string) {
 		r := o.finish(nil, o.command("sh", "-c", lines("alias ")[0]+"\n"+strings.ReplaceAll(line, "--follow", "")), patience)
 		require.Zero(t, r.code, "%s: %s", line, r.stderr)
 		require.NotEmpty(t, r.stdout, line)
+		require.NotContains(t, r.stdout, "Nothing ", line)
 		return r.stdout
 	}
 	for _, line := range lines("serviced ") {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/container"
-	"github.com/docker/docker/api/types/events"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/stretchr/testify/require"
 
@@ -29,7 +27,8 @@ type instance struct {
 	index     int
 	host      string
 	container string
-	pid       int // of the service's own command, or 0 if that is not running
+	ip        string // on its host's bridge, while it runs
+	pid       int    // of the service's own command, or 0 if that is not running
 }
 
 func (i instance) String() string {
@@ -56,6 +55,14 @@ func (all instances) off(host string) instances {
 
 func (all instances) running() instances {
 	return all.where(func(i instance) bool { return i.pid != 0 })
+}
+
+func (all instances) perHost() map[string]int {
+	counts := map[string]int{}
+	for _, i := range all {
+		counts[i.host]++
+	}
+	return counts
 }
 
 // are checks for exactly one running copy of each index below n, and nothing else.
@@ -101,7 +108,11 @@ func (o *operator) containersOn(host *machine) (instances, error) {
 		if err != nil {
 			return nil, fmt.Errorf("container %s: %w", c.ID, err)
 		}
-		all = append(all, instance{service: path.Base(c.Labels["serviced.path"]), index: index, host: host.name, container: c.ID})
+		i := instance{service: path.Base(c.Labels["serviced.path"]), index: index, host: host.name, container: c.ID}
+		if bridge := c.NetworkSettings.Networks["bridge"]; bridge != nil {
+			i.ip = bridge.IPAddress
+		}
+		all = append(all, i)
 	}
 	for _, pid := range o.sleepers() {
 		cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
@@ -193,29 +204,7 @@ func (c *cluster) requireUndisturbed(before snapshot, period time.Duration) {
 		now := c.containers()
 		return expect(slices.Equal(now, before.instances), "there were %v, and now there are %v", before.instances, now)
 	})
-	for _, host := range c.lab.hosts {
-		require.Empty(c.t, c.eventsSince(host, before.taken), "what the engine of %s did", host.name)
-	}
-}
-
-func (c *cluster) eventsSince(host *machine, since time.Time) (seen []string) {
-	c.t.Helper()
-	wanted := filters.NewArgs(filters.Arg("type", "container"))
-	for _, action := range []events.Action{events.ActionCreate, events.ActionStart, events.ActionKill, events.ActionDie, events.ActionDestroy} {
-		wanted.Add("event", string(action))
-	}
-	messages, end := host.engine.Client().Events(c.t.Context(), events.ListOptions{
-		Since: since.Format(time.RFC3339Nano), Until: time.Now().Format(time.RFC3339Nano), Filters: wanted,
-	})
-	for {
-		select {
-		case m := <-messages:
-			seen = append(seen, fmt.Sprintf("%s %s at %s", m.Action, m.Actor.Attributes["name"], time.Unix(0, m.TimeNano).Format(time.StampMilli)))
-		case err := <-end:
-			require.ErrorIs(c.t, err, io.EOF)
-			return seen
-		}
-	}
+	require.Empty(c.t, c.eventsSince(before.taken), "what the engines did")
 }
 
 // watchForTwins looks for two live processes of one instance, until the
@@ -250,4 +239,10 @@ func (c *cluster) watchForTwins() func() []string {
 		require.NoError(c.t, <-done)
 		return services
 	}
+}
+
+// touch makes a file in a running container.
+func (c *cluster) touch(i instance, file string) {
+	c.t.Helper()
+	require.NoError(c.t, os.WriteFile(fmt.Sprintf("/proc/%d/root%s", c.inspect(i).State.Pid, file), nil, 0o644))
 }

@@ -3,11 +3,16 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -107,6 +112,13 @@ func read[T any](o *operator, args ...string) (value T, err error) {
 	return value, err
 }
 
+func mustRead[T any](o *operator, args ...string) T {
+	o.t.Helper()
+	value, err := read[T](o, args...)
+	require.NoError(o.t, err)
+	return value
+}
+
 // awaitStatus waits until `serviced status` passes a check, and returns it.
 func (o *operator) awaitStatus(what string, check func(api.Status) error) (status api.Status) {
 	o.t.Helper()
@@ -189,6 +201,14 @@ func (o *operator) awaitReported(service, what string, wanted func(api.Instance)
 	return found
 }
 
+// awaitWaiting waits until some instance of a service is reported to wait, for a reason that has the words.
+func (o *operator) awaitWaiting(service, words string) (reason string) {
+	o.t.Helper()
+	return o.awaitReported(service, fmt.Sprintf("waiting (%s)", words), func(i api.Instance) bool {
+		return i.State == domain.InstanceWaiting && strings.Contains(i.Message, words)
+	}).Message
+}
+
 // keys are those of a template.
 type keys map[string]any
 
@@ -210,14 +230,93 @@ func (o *operator) script(text string) string {
 	return "/bin/sh -c '" + text + "; exec /bin/sleep " + o.nap + "'"
 }
 
-// deploy adds a template of the services, and starts it in the default pool.
-func (o *operator) deploy(deployment string, services ...keys) {
+func (o *operator) write(name, content string) string {
+	o.t.Helper()
+	file := o.scratch.Path(name)
+	require.NoError(o.t, os.WriteFile(file, []byte(content), 0o644))
+	return file
+}
+
+// template writes a template of the services. Its name is the deployment that apply gives it.
+func (o *operator) template(deployment string, services ...keys) string {
 	o.t.Helper()
 	template, err := json.Marshal(keys{"Name": deployment, "Services": []keys{{"Name": "app", "Services": services}}})
 	require.NoError(o.t, err)
-	file := o.scratch.Path(deployment + ".json")
-	require.NoError(o.t, os.WriteFile(file, template, 0o644))
-	o.run("template", "deploy", o.run("template", "add", file), domain.DefaultPool, deployment, "--start")
+	return o.write(deployment+".json", string(template))
+}
+
+// deploy adds a template of the services, and starts it in the default pool.
+func (o *operator) deploy(deployment string, services ...keys) {
+	o.t.Helper()
+	o.run("template", "deploy", o.run("template", "add", o.template(deployment, services...)), domain.DefaultPool, deployment, "--start")
+}
+
+// apply applies a template of the services, and waits until they are healthy.
+func (o *operator) apply(deployment string, services ...keys) {
+	o.t.Helper()
+	o.run("apply", o.template(deployment, services...), "--wait")
+}
+
+// A job is a CLI command that runs in the background, and at most until the test ends.
+type job struct {
+	*testbed.Process
+	t    *testing.T
+	file string
+}
+
+func (o *operator) begin(args ...string) *job {
+	o.t.Helper()
+	j := &job{t: o.t, file: o.scratch.Path(fmt.Sprint("job-", rand.Int()))}
+	var err error
+	j.Process, err = testbed.StartLogged(o.network, o.cli(args...), j.file)
+	require.NoError(o.t, err)
+	o.t.Cleanup(j.Kill)
+	return j
+}
+
+// said is both of its streams so far.
+func (j *job) said() string {
+	j.t.Helper()
+	text, err := os.ReadFile(j.file)
+	require.NoError(j.t, err)
+	return string(text)
+}
+
+func (j *job) awaitSaying(words string) {
+	j.t.Helper()
+	eventually(j.t, fmt.Sprintf("the command says %q", words), func() error {
+		return expect(strings.Contains(j.said(), words), "it has said: %s", j.said())
+	})
+}
+
+func (j *job) awaitSuccess() {
+	j.t.Helper()
+	eventually(j.t, "the command ends", func() error { return expect(!j.Running(), "it has said: %s", j.said()) })
+	require.NoError(j.t, j.Wait(), j.said())
+}
+
+// call makes one request of the first master's REST API, and returns the reply's status and body.
+func (o *operator) call(method, path, body, authorization string) (int, []byte) {
+	o.t.Helper()
+	ca, err := base64.StdEncoding.DecodeString(o.adminSetting("SERVICED_CA"))
+	require.NoError(o.t, err)
+	roots := x509.NewCertPool()
+	require.True(o.t, roots.AppendCertsFromPEM(ca))
+	transport := &http.Transport{DialContext: o.network.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: api.MasterName}}
+	defer transport.CloseIdleConnections()
+
+	master, _, _ := strings.Cut(o.adminSetting("SERVICED_ENDPOINT"), ",")
+	request, err := http.NewRequestWithContext(o.t.Context(), method, "https://"+master+"/api/v3/"+path, strings.NewReader(body))
+	require.NoError(o.t, err)
+	if authorization != "" {
+		request.Header.Set("Authorization", authorization)
+	}
+	reply, err := transport.RoundTrip(request)
+	require.NoError(o.t, err)
+	defer reply.Body.Close()
+	content, err := io.ReadAll(reply.Body)
+	require.NoError(o.t, err)
+	return reply.StatusCode, content
 }
 
 // adminSetting returns a value from the operator's admin.conf.

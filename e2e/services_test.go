@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/internal/testbed"
 )
@@ -104,32 +103,9 @@ func TestScalingKeepsTheInstancesThatStay(t *testing.T) {
 	assert.Equal(t, six[:3], c.awaitRunning("web", 3))
 }
 
-func TestWhatCannotBePlacedSaysWhy(t *testing.T) {
-	c := startCluster(t, 1)
-	c.deploy("prod",
-		c.service("apart", 4, keys{"HostPolicy": "REQUIRE_SEPARATE"}),
-		c.service("huge", 1, keys{"RAMCommitment": "60T"}))
-	waiting := func(i api.Instance) bool { return i.State == domain.InstanceWaiting && i.Message != "" }
-
-	eventually(t, "apart runs 3", func() error { return c.containers().are(3) })
-	for _, agent := range c.agents {
-		assert.Len(t, c.containers().on(agent.name), 1, "instances on %s", agent.name)
-	}
-	reason := c.awaitReported("apart", "waiting", waiting).Message
-	assert.Contains(t, reason, "REQUIRE_SEPARATE")
-	assert.Contains(t, reason, "3")
-	assert.Contains(t, c.run("service", "status"), reason)
-	assert.Contains(t, c.awaitReported("huge", "waiting", waiting).Message, "memory")
-
-	c.run("service", "tune", "huge", "--ramCommitment", "16M")
-	c.awaitRunning("huge", 1)
-	assert.NoError(t, c.containers().of("apart").are(3))
-}
-
 func TestEditTakesEffectAtRestart(t *testing.T) {
 	c := startCluster(t, 1)
-	c.deploy("prod", c.service("web", 2, keys{"Environment": []string{"COLOUR=green"}}))
-	c.awaitRunning("web", 2)
+	c.apply("prod", c.server("web", 2, "v1", keys{"Environment": []string{"COLOUR=green"}}))
 	before := c.snapshot()
 
 	service, err := read[keys](c.operator, "service", "list", "web")
@@ -144,6 +120,7 @@ func TestEditTakesEffectAtRestart(t *testing.T) {
 	c.awaitReported("web", "out of sync", func(i api.Instance) bool { return !i.InSync })
 	c.requireUndisturbed(before, session)
 
+	fewest := c.watchServing()
 	c.run("service", "restart", "web")
 	eventually(t, "no old container is left", func() error {
 		old := c.containers().where(func(i instance) bool { return i.container == before.instances[i.index].container })
@@ -153,6 +130,7 @@ func TestEditTakesEffectAtRestart(t *testing.T) {
 		assert.Contains(t, procFile(t, i, "environ"), "COLOUR=blue\x00")
 		assert.Equal(t, before.instances[i.index].host, i.host)
 	}
+	assert.Equal(t, map[string]int{"web": 2}, fewest(), "a restart waits for each successor's health")
 	reported, err := c.reported("web")
 	require.NoError(t, err)
 	assert.False(t, slices.ContainsFunc(reported, func(i api.Instance) bool { return !i.InSync }))
@@ -166,14 +144,10 @@ func TestLogsAreFollowedAcrossHosts(t *testing.T) {
 	r := c.finish(c.network, c.cli("service", "logs", "web"), patience)
 	assert.Equal(t, result{stdout: "out", stderr: "err"}, r)
 
-	file := c.scratch.Path("followed")
-	follower, err := testbed.StartLogged(c.network, c.cli("service", "logs", "web", "--follow"), file)
-	require.NoError(t, err)
-	defer follower.Kill()
+	follower := c.begin("service", "logs", "web", "--follow")
 	greeted := func(times int) func() error {
 		return func() error {
-			text, err := os.ReadFile(file)
-			return expect(strings.Count(string(text), "out\n") == times, "it has %q (%v)", text, err)
+			return expect(strings.Count(follower.said(), "out\n") == times, "it has %q", follower.said())
 		}
 	}
 	eventually(t, "the follower has the first run's output", greeted(1))

@@ -3,9 +3,6 @@
 package e2e
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/base64"
 	"net/http"
 	"os"
 	"strings"
@@ -17,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
-	"serviced/domain/api"
 	"serviced/internal/pki"
 )
 
@@ -57,22 +53,9 @@ func TestNobodyGetsInWithoutACredential(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 
-	ca, err := base64.StdEncoding.DecodeString(c.adminSetting("SERVICED_CA"))
-	require.NoError(t, err)
-	roots := x509.NewCertPool()
-	require.True(t, roots.AppendCertsFromPEM(ca))
-	transport := &http.Transport{DialContext: c.network.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: api.MasterName}}
-	defer transport.CloseIdleConnections()
 	call := func(method, path, body, authorization string) int {
-		request, err := http.NewRequestWithContext(t.Context(), method, "https://"+c.adminSetting("SERVICED_ENDPOINT")+"/api/v3/"+path, strings.NewReader(body))
-		require.NoError(t, err)
-		if authorization != "" {
-			request.Header.Set("Authorization", authorization)
-		}
-		reply, err := transport.RoundTrip(request)
-		require.NoError(t, err)
-		defer reply.Body.Close()
-		return reply.StatusCode
+		status, _ := c.call(method, path, body, authorization)
+		return status
 	}
 	assert.Equal(t, http.StatusOK, call(http.MethodGet, "status", "", "Bearer "+token))
 	for _, authorization := range []string{"", "Bearer", "Bearer " + token[:len(token)-1], "Bearer " + c.run("host", "token", domain.DefaultPool)} {

@@ -23,25 +23,32 @@ func main() {
 	}
 }
 
+var errUsage = errors.New("usage: shop web|worker|billing PORT")
+
 func run(args []string) error {
+	if len(args) != 2 {
+		return errUsage
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	switch {
-	case len(args) == 1 && args[0] == "web":
-		return serve(ctx, cmp.Or(os.Getenv("SHOP_TITLE"), "A shop"))
-	case len(args) == 2 && args[0] == "worker":
-		repeat(ctx, 2*time.Second, "worker "+args[1]+" packed order")
-	case len(args) == 1 && args[0] == "billing":
-		repeat(ctx, 5*time.Second, "sent invoice")
+	role, port := args[0], args[1]
+	title := role
+	switch role {
+	case "web":
+		title = cmp.Or(os.Getenv("SHOP_TITLE"), "A shop")
+	case "worker":
+		go repeat(ctx, 2*time.Second, "packed order")
+	case "billing":
+		go repeat(ctx, 5*time.Second, "sent invoice")
 	default:
-		return errors.New("usage: shop web | shop worker NUMBER | shop billing")
+		return errUsage
 	}
-	return nil
+	return serve(ctx, port, title)
 }
 
-// serve takes any free port, since instances that run as processes share one localhost.
-func serve(ctx context.Context, title string) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// serve answers on every path, /health among them.
+func serve(ctx context.Context, port, title string) error {
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", port))
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 // Command tour is `make run`. It starts a development cluster in a temporary
-// directory, deploys the example shop, says what to try, and on Ctrl-C removes
+// directory, applies the example shop, says what to try, and on Ctrl-C removes
 // it all. It expects the programs serviced and shop beside it.
 package main
 
@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	template := flag.String("template", "examples/shop/shop.yaml", "the `file` to deploy")
+	template := flag.String("template", "examples/shop/shop.yaml", "the `file` to apply")
 	runtime := flag.String("runtime", "", "docker or process (default: docker if an engine answers)")
 	listen := flag.String("listen", "127.0.0.1:0", "the `address` of the REST API; port 0 picks a free one")
 	flag.Parse()

@@ -12,36 +12,50 @@ import (
 )
 
 const advice = `
-%s
+%[1]s
 
 The example is running. In another terminal:
 
-  alias serviced=%s
+  alias serviced=%[2]s
 
-  serviced status                            # masters, pools, hosts and anything unwell
-  serviced service status                    # every instance and its host
-  serviced service logs worker/0 --follow
+  serviced status                             # masters, pools, hosts and anything unwell
+  serviced service status                     # every instance, its host and its health
+  serviced service logs worker --follow       # all its instances at once
+  serviced service why web                    # why each is where it is
+
+Change it. This copy of its template gives the shop another title, and is yours to edit:
+
+  serviced apply %[3]s --dry-run
+  serviced apply %[3]s --wait
+  serviced history shop
+  serviced revert shop --wait
   serviced service tune web --instances 6
-  serviced service restart billing
 
-The REST API is at https://%s/api/v3. This gives curl its token and certificate:
+Take a host out for repair, and put it back to work:
 
-  curl --config %s https://%s/api/v3/status
+  serviced host drain dev-3 --wait
+  serviced host uncordon dev-3
+  serviced pool rebalance default
 
-The cluster's own log is %s.
+The REST API is at https://%[4]s/api/v3. This gives curl its token and certificate:
+
+  curl --config %[5]s https://%[6]s/api/v3/status
+
+The cluster's own log is %[7]s.
 Ctrl-C stops everything and cleans up.
 `
 
-// show deploys the template, waits until it runs, and says what to try.
+// show applies the template, waits until it is healthy, and says what to try.
 func (c *cluster) show(ctx context.Context, template string) error {
 	if err := c.await(ctx, func() error { return c.hostsUp(ctx) }); err != nil {
 		return err
 	}
-	fmt.Printf("Deploying %s.\n", template)
-	if err := c.deploy(ctx, template); err != nil {
+	first, second, err := c.copyTemplate(template)
+	if err != nil {
 		return err
 	}
-	if err := c.await(ctx, func() error { return c.instancesStarted(ctx) }); err != nil {
+	fmt.Printf("Applying %s.\n", template)
+	if _, err := c.cli(ctx, "apply", first, "--wait"); err != nil {
 		return err
 	}
 	table, err := c.cli(ctx, "service", "status")
@@ -53,7 +67,7 @@ func (c *cluster) show(ctx context.Context, template string) error {
 		return err
 	}
 	alias := shellWord(shellWord(c.program) + " --config-file " + shellWord(c.file("admin.conf")))
-	fmt.Printf(advice, table, alias, endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"))
+	fmt.Printf(advice, table, alias, shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"))
 	return nil
 }
 

@@ -95,6 +95,9 @@ func (z *ZooKeeper) addr(m *member) string {
 	return net.JoinHostPort(z.options.IP, strconv.Itoa(m.clientPort))
 }
 
+// DataDir returns the directory of a member's snapshots and transaction logs.
+func (z *ZooKeeper) DataDir(i int) string { return z.members[i].data() }
+
 // Pid returns the process ID of a member, or 0 while it is stopped.
 func (z *ZooKeeper) Pid(i int) int {
 	if p := z.members[i].process; p.Running() {
