@@ -127,7 +127,7 @@ linters:
           allow: [serviced/web, serviced/domain, serviced/facade, serviced/coordinator, serviced/dao, serviced/internal]
           deny: *outside
         internal:
-          files: ["${config-path}/internal/**"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/simhost/**"]
           list-mode: lax
           allow: [serviced/internal, serviced/domain, serviced/coordinator, serviced/packaging]
           deny: *outside
@@ -139,8 +139,10 @@ linters:
           deny:
             - pkg: serviced/internal/testbed
               desc: only tests and benchmarks may start servers
+            - pkg: serviced/internal/simhost
+              desc: only tests and benchmarks may simulate hosts
         storage:
-          files: ["${config-path}/domain/**", "${config-path}/web/**", "${config-path}/internal/**", "!$test"]
+          files: ["${config-path}/domain/**", "${config-path}/web/**", "${config-path}/internal/**", "!${config-path}/internal/simhost/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: serviced/coordinator

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"serviced/coordinator"
@@ -26,7 +27,9 @@ func Move(ctx context.Context, from, to coordinator.Backend, cluster Cluster, no
 	if err != nil {
 		return err
 	}
-	m := mover{cluster: cluster, source: source, target: target}
+	// Versions start again in the copy, so it needs a new epoch.
+	record.Epoch = max(now.UnixMilli(), record.Epoch+1)
+	m := mover{cluster: cluster, source: source, target: target, epoch: record.Epoch}
 	if used, err := m.targetUsed(ctx); err != nil || used {
 		return err
 	}
@@ -36,14 +39,14 @@ func Move(ctx context.Context, from, to coordinator.Backend, cluster Cluster, no
 	if err := m.copyTree(ctx, rootDir); err != nil {
 		return err
 	}
-	// The copy counts only once it has this record. Versions start again, so it needs a new epoch.
-	record.Epoch = max(now.UnixMilli(), record.Epoch+1)
+	// The copy counts only once it has this record.
 	return m.put(ctx, clusterPath, encode(record))
 }
 
 type mover struct {
 	cluster        Cluster
 	source, target coordinator.Session
+	epoch          int64
 }
 
 // targetUsed reports whether a user or a leader has written to the target, which is then ahead of the source.
@@ -95,6 +98,9 @@ func (m mover) copyTree(ctx context.Context, path string) error {
 		return nil
 	}
 	node, err := m.source.Get(ctx, path, nil)
+	if err == nil && strings.HasPrefix(path, workDir+"/") {
+		node.Data, err = m.restamp(node.Data)
+	}
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
@@ -106,6 +112,16 @@ func (m mover) copyTree(ctx context.Context, path string) error {
 		err = m.copyTree(ctx, path+"/"+names[i])
 	}
 	return err
+}
+
+// restamp keeps a host from taking its copied work for an older one.
+func (m mover) restamp(data []byte) ([]byte, error) {
+	work, err := decode[workRecord](data)
+	if err != nil {
+		return nil, err
+	}
+	work.Epoch = m.epoch
+	return encode(work), nil
 }
 
 func (m mover) put(ctx context.Context, path string, data []byte) error {

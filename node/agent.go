@@ -21,7 +21,7 @@ const (
 )
 
 // ErrRemoved ends the agent of a host that an operator has removed.
-var ErrRemoved = errors.New("this host was removed from the cluster, and its instances are stopped; to join again, start the agent with a new token")
+var ErrRemoved = errors.New("this host was removed from the cluster; to join again, start the agent with a new token")
 
 // Config is what an agent needs.
 type Config struct {
@@ -106,7 +106,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	parts.Go(func() { failed <- a.runner.Run(working) })
 
 	var err error
-	cleanUp := false
+	var cleanUp bool
 	select {
 	case err = <-failed:
 		cleanUp = errors.Is(err, ErrRemoved)
@@ -123,7 +123,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	cleaning, cancel := context.WithTimeout(lasting, handOverPatience)
 	defer cancel()
 	if stopErr := a.runner.StopAll(cleaning); stopErr != nil {
-		return fmt.Errorf("stop the host's instances: %w", stopErr)
+		return errors.Join(err, fmt.Errorf("cannot stop all of the host's instances; start the agent again to finish that: %w", stopErr))
 	}
 	if errors.Is(err, ErrRemoved) {
 		return errors.Join(err, a.member.forget())

@@ -33,7 +33,7 @@ func (u *uplink) run(ctx context.Context) error {
 				u.log.Info("in touch with the cluster again")
 			}
 		})
-		if ctx.Err() != nil {
+		if isClosed(ctx.Done()) {
 			return nil
 		}
 		if errors.Is(err, coordinator.ErrSessionEnded) {

@@ -122,7 +122,7 @@ func (h *Host) Obey(ctx context.Context) error {
 	for {
 		err := h.obeyOnce(ctx, masters, changed)
 		if errors.Is(err, dao.ErrNoHost) || ctx.Err() != nil {
-			return nil //nolint:nilerr // both are orderly ends
+			return nil
 		}
 		if err != nil {
 			return fmt.Errorf("simulated host %s: %w", h.report.Name, err)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -32,7 +33,7 @@ type process struct {
 	Options
 	listener net.Listener
 	server   *rpc.Server
-	failed   chan error
+	failed   chan struct{}
 	cleanups []func() error
 }
 
@@ -43,7 +44,7 @@ func openProcess(options Options) (_ *process, err error) {
 	if options.DataDir, err = filepath.Abs(options.DataDir); err != nil {
 		return nil, err
 	}
-	p := &process{Options: options, server: rpc.NewServer(options.Log), failed: make(chan error, 1)}
+	p := &process{Options: options, server: rpc.NewServer(options.Log), failed: make(chan struct{}, 1)}
 	lock, err := lockDir(p.DataDir)
 	if err != nil {
 		return nil, err
@@ -89,7 +90,7 @@ func (p *process) start(ctx context.Context, parts ...func(context.Context) erro
 		running.Go(func() {
 			if errs[i] = part(ctx); errs[i] != nil {
 				select {
-				case p.failed <- errs[i]:
+				case p.failed <- struct{}{}:
 				default:
 				}
 			}
@@ -109,8 +110,8 @@ func (p *process) serve(ctx context.Context) {
 // close stops what was started, last first.
 func (p *process) close() error {
 	var errs []error
-	for i := len(p.cleanups) - 1; i >= 0; i-- {
-		errs = append(errs, p.cleanups[i]())
+	for _, cleanup := range slices.Backward(p.cleanups) {
+		errs = append(errs, cleanup())
 	}
 	return errors.Join(errs...)
 }

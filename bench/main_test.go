@@ -1,0 +1,34 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/internal/testbed"
+)
+
+func TestPlaceEndsWithItsFigures(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("peak memory is read from /proc")
+	}
+	var stdout strings.Builder
+	testbed.Require(t, run(t.Context(), strings.Fields("place --hosts 5 --services 3 --instances 4"), &stdout, io.Discard))
+	lines := strings.Split(strings.TrimSpace(stdout.String()), "\n")
+	var figures map[string]float64
+	require.NoError(t, json.Unmarshal([]byte(lines[len(lines)-1]), &figures))
+	for _, key := range []string{"seconds", "per_second", "peak_mib"} {
+		assert.Positive(t, figures[key], key)
+	}
+	assert.Greater(t, figures["peak_mib"], figures["master_mib"], "ZooKeeper counts too")
+}
+
+func TestPlaceRefusesWhatCannotFit(t *testing.T) {
+	err := run(t.Context(), strings.Fields("place --hosts 1 --services 2 --instances 100"), io.Discard, io.Discard)
+	assert.ErrorContains(t, err, "have cores for 128 instances")
+}
