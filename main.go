@@ -19,15 +19,19 @@ func main() {
 	os.Exit(cli.Run(untilSignalled(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 
-// untilSignalled is cancelled by the first SIGINT or SIGTERM. A second ends the process at once.
+// untilSignalled is cancelled by the first SIGINT, SIGTERM or SIGHUP. A second of the first two ends the process at once.
 func untilSignalled() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		<-signals
 		cancel()
-		<-signals
+		for <-signals == syscall.SIGHUP { //nolint:revive // a closing terminal sends several
+		}
 		os.Exit(1)
 	}()
 	return ctx

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	maxDevHosts       = 100
 	minSessionTimeout = time.Second
 	maxSessionTimeout = 5 * time.Minute
 )
@@ -31,7 +30,7 @@ func daemonCommands() []*cli.Command {
 			Description: "Its state is kept. Stopping it removes its instances, which come back at the next start.",
 			Action:      runDev,
 			Flags: append([]cli.Flag{
-				&cli.IntFlag{Name: "hosts", Value: 1, Usage: "run `N` hosts"},
+				&cli.IntFlag{Name: "hosts", DefaultText: "1, or as many as last time", Usage: "run `N` hosts"},
 				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
 			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn)...),
 		},
@@ -39,7 +38,7 @@ func daemonCommands() []*cli.Command {
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk and --session-timeout. With SERVICED_MASTER=0 it is only an agent.",
+				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise and --allow-processes.\nWith SERVICED_MASTER=0 it is only an agent.",
 			Action: runServer,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
@@ -49,10 +48,11 @@ func daemonCommands() []*cli.Command {
 			}, hostFlags()...),
 		},
 		{
-			Name:        "agent",
-			Usage:       "Run instances on this machine, on the engine in DOCKER_HOST",
-			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.",
-			Action:      runAgent,
+			Name:  "agent",
+			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
+			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.\n" +
+				"It remembers --zk, --name, --advertise and --allow-processes.",
+			Action: runAgent,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`, if not where the masters reach them"},
@@ -78,7 +78,8 @@ func hostFlags() []cli.Flag {
 	)
 }
 
-func daemonOptions(c *cli.Context) (daemon.Options, error) {
+// daemonOptions first gives the remembered flags that are not set the values that they last had.
+func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error) {
 	for _, flag := range []string{"config-file", "endpoint"} {
 		if c.IsSet(flag) {
 			fmt.Fprintf(c.App.ErrWriter, "warning: --%s does nothing for %s\n", flag, c.Command.Name)
@@ -91,6 +92,10 @@ func daemonOptions(c *cli.Context) (daemon.Options, error) {
 	if c.String("data-dir") == "" || c.String("listen") == "" {
 		return daemon.Options{}, usageErrorf("--data-dir and --listen may not be empty")
 	}
+	remember, err := recallFlags(c, remembered)
+	if err != nil {
+		return daemon.Options{}, err
+	}
 	if advertise := c.String("advertise"); advertise != "" {
 		if err := daemon.CheckAdvertise(advertise); err != nil {
 			return daemon.Options{}, usageErrorf("--advertise: %w", err)
@@ -99,7 +104,7 @@ func daemonOptions(c *cli.Context) (daemon.Options, error) {
 	hostname, _ := os.Hostname()
 	return daemon.Options{
 		DataDir: c.String("data-dir"), Listen: c.String("listen"), Advertise: c.String("advertise"),
-		Name: cmp.Or(c.String("name"), hostname, "unnamed"), Version: buildVersion(),
+		Name: cmp.Or(c.String("name"), hostname, "unnamed"), Version: buildVersion(), Started: remember,
 		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
 	}, nil
 }
@@ -118,15 +123,11 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 }
 
 func runAgent(c *cli.Context) error {
-	options, err := daemonOptions(c)
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "zk")
 	if err != nil {
 		return err
 	}
-	servers, err := zooKeeperServers(c)
-	if err != nil {
-		return err
-	}
-	return daemon.Agent(c.Context, options, hostOptions(c), c.String("join"), servers)
+	return daemon.Agent(c.Context, options, hostOptions(c), c.String("join"), conf.SplitList(c.String("zk")))
 }
 
 func runServer(c *cli.Context) error {
@@ -136,11 +137,15 @@ func runServer(c *cli.Context) error {
 		}
 		return runAgent(c)
 	}
-	options, err := daemonOptions(c)
+	if c.Bool("no-agent") && hostOptions(c) != (daemon.HostOptions{}) {
+		return usageErrorf("--allow-processes and --hand-over concern the agent, which --no-agent leaves out")
+	}
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "no-agent")
 	if err != nil {
 		return err
 	}
-	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join")}
+	_, inEnvironment := os.LookupEnv("SERVICED_JOIN")
+	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: inEnvironment || c.IsSet("join")}
 	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
 		return err
 	}
@@ -148,19 +153,10 @@ func runServer(c *cli.Context) error {
 	switch {
 	case c.IsSet("session-timeout") && (cluster.SessionTimeout < minSessionTimeout || cluster.SessionTimeout > maxSessionTimeout):
 		return usageErrorf("--session-timeout must be between %s and %s", minSessionTimeout, maxSessionTimeout)
-	case c.IsSet("join") && cluster.Join == "" && !inEnvironment("SERVICED_JOIN"):
-		return usageErrorf("--join is empty; give it what 'serviced host token POOL --master' prints")
-	case c.Bool("no-agent") && *host != (daemon.HostOptions{}):
-		return usageErrorf("--allow-processes and --hand-over concern the agent, which --no-agent leaves out")
 	case c.Bool("no-agent"):
 		host = nil
 	}
 	return daemon.Server(c.Context, options, cluster, host)
-}
-
-func inEnvironment(name string) bool {
-	_, set := os.LookupEnv(name)
-	return set
 }
 
 func runDev(c *cli.Context) error {
@@ -170,23 +166,23 @@ func runDev(c *cli.Context) error {
 	}
 	options.Name = "dev"
 	hosts, runtime := c.Int("hosts"), domain.Runtime(strings.ToLower(c.String("runtime")))
-	if hosts < 1 || hosts > maxDevHosts {
-		return usageErrorf("--hosts must be from 1 to %d", maxDevHosts)
+	if c.IsSet("hosts") && (hosts < 1 || hosts > daemon.MaxDevHosts) {
+		return usageErrorf("--hosts must be from 1 to %d", daemon.MaxDevHosts)
 	}
 	if runtime != "" && runtime != domain.RuntimeDocker && runtime != domain.RuntimeProcess {
 		return usageErrorf("--runtime must be docker or process, not %q", runtime)
 	}
 	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ready: func(cluster daemon.DevCluster) {
-		announceDev(c, hosts, cluster)
+		announceDev(c, cluster)
 	}})
 }
 
-func announceDev(c *cli.Context, hosts int, cluster daemon.DevCluster) {
+func announceDev(c *cli.Context, cluster daemon.DevCluster) {
 	var text strings.Builder
 	if cluster.NoDocker != nil {
 		fmt.Fprintf(&text, "Not using Docker: %s\n", escapeLines(cluster.NoDocker.Error()))
 	}
-	fmt.Fprintf(&text, "The cluster is ready at https://%s (hosts: %d, runtime: %s).\n", cluster.Address, hosts, cluster.Runtime)
+	fmt.Fprintf(&text, "The cluster is ready at https://%s (hosts: %d, runtime: %s).\n", cluster.Address, cluster.Hosts, cluster.Runtime)
 	if cluster.Runtime == domain.RuntimeProcess {
 		text.WriteString("Only services with no ImageID can run.\n")
 	}

@@ -66,6 +66,11 @@ func clusterCommand() *cli.Command {
 func printStatus(s *session, status api.Status) error {
 	s.linef("Cluster:      %s", status.ClusterID)
 	s.linef("Coordinator:  %s", status.Coordinator)
+	if status.Stale != "" && len(status.Pools) == 0 { // every cluster has a pool
+		s.write("\nNothing else is known, as this master has not read the cluster's state since it started.\n")
+		printProblems(s, status)
+		return nil
+	}
 	s.linef("Hosts:        %s", tally(hostStates(status.Hosts)))
 	s.linef("Instances:    %s", tally(status.Instances))
 

@@ -148,7 +148,7 @@ func (s *Store) HasDeployment(deploymentID, exceptApp string) bool {
 	s.cache.mu.RLock()
 	defer s.cache.mu.RUnlock()
 	for id, app := range s.cache.apps {
-		if id != exceptApp && app.Root().DeploymentID == deploymentID {
+		if id != exceptApp && deploymentKey(app.Root().DeploymentID) == deploymentKey(deploymentID) {
 			return true
 		}
 	}

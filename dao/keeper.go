@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -130,6 +132,9 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 // register records this master and marks it as live. It may be repeated.
 func (s *Store) register(ctx context.Context, session coordinator.Session, presence string) error {
 	path, record := child(mastersDir, s.self.ID), encode(s.self)
+	if err := s.refuseTwin(ctx, session); err != nil {
+		return err
+	}
 	live := coordinator.CreateEphemeral(presence, nil, s.grant)
 	err := session.Commit(ctx, coordinator.Set(path, record, coordinator.AnyVersion), live)
 	if errors.Is(err, coordinator.ErrNoNode) {
@@ -137,6 +142,23 @@ func (s *Store) register(ctx context.Context, session coordinator.Session, prese
 	}
 	if errors.Is(err, coordinator.ErrExists) {
 		return nil
+	}
+	return err
+}
+
+// refuseTwin keeps a copy of a master's data directory from taking the place of that master while it lives.
+func (s *Store) refuseTwin(ctx context.Context, session coordinator.Session) error {
+	last, err := session.Get(ctx, child(mastersDir, s.self.ID), nil)
+	if errors.Is(err, coordinator.ErrNoNode) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	twin, unreadable := decode[Master](last.Data)
+	live, err := session.Children(ctx, liveMastersDir, nil)
+	if unreadable == nil && twin.Address != s.self.Address && slices.ContainsFunc(live, func(name string) bool { return strings.HasPrefix(name, s.self.ID+".") }) {
+		return fmt.Errorf("a master with this one's identity is running at %s. If this data directory is a copy, empty it and use `serviced server --join`", twin.Address)
 	}
 	return err
 }

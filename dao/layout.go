@@ -5,6 +5,7 @@ package dao
 import (
 	"net/url"
 	"path"
+	"strings"
 
 	"serviced/coordinator"
 	"serviced/internal/pki"
@@ -47,6 +48,9 @@ func emptyNodes() []string {
 
 // child is the path of a name, which may be a user's text.
 func child(dir, name string) string { return dir + "/" + url.PathEscape(name) }
+
+// deploymentKey ignores letter case, as the naming of services does.
+func deploymentKey(id string) string { return strings.ToLower(id) }
 
 func masterIdentity(key pki.Key) coordinator.Identity {
 	return coordinator.Identity{Name: "master", Password: key.Password("master")}

@@ -90,7 +90,7 @@ func (tx *Tx) RemoveTemplate(id string) {
 }
 
 // AddDeployment takes a deployment's ID, so that no other can.
-func (tx *Tx) AddDeployment(id string) { tx.create(deploymentsDir, id, struct{}{}) }
+func (tx *Tx) AddDeployment(id string) { tx.create(deploymentsDir, deploymentKey(id), struct{}{}) }
 
 // AddApp stores a new application, whose root comes first.
 func (tx *Tx) AddApp(services []domain.Service, controls map[string]domain.Control) error {
@@ -127,7 +127,7 @@ func (tx *Tx) RemoveApp(app *App) {
 		tx.alone = true // or the last two could each leave the ID to the other
 		return
 	}
-	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deployment), coordinator.AnyVersion))
+	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deploymentKey(deployment)), coordinator.AnyVersion))
 }
 
 func (tx *Tx) addRevision(services []domain.Service) (*Revision, error) {

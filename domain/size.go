@@ -2,6 +2,7 @@ package domain
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -15,6 +16,14 @@ type Size string
 func (s Size) Bytes() Bytes {
 	n, _ := ParseSize(string(s))
 	return n
+}
+
+// Doubt warns of a size so small that its unit was surely forgotten. It is empty for any other.
+func (s Size) Doubt() string {
+	if bytes, err := strconv.Atoi(strings.TrimSpace(string(s))); err == nil && bytes > 0 && bytes < 1<<20 {
+		return fmt.Sprintf("%d has no unit, so it is %[1]d bytes: did you mean %[1]dM or %[1]dG?", bytes)
+	}
+	return ""
 }
 
 // UnmarshalJSON accepts a string that ParseSize does, or a number of bytes.

@@ -45,6 +45,10 @@ func (a *Assignment) Key() string {
 // Lease is how long a fenced instance may run after its assignment was last confirmed.
 func (a *Assignment) Lease() time.Duration { return time.Duration(a.FenceSeconds) * time.Second }
 
+// LeaseWithMargin is how long after its last confirmation a fenced instance has surely stopped.
+// The margin covers the time that a kill takes, and a host's clock that runs slow.
+func (a *Assignment) LeaseWithMargin() time.Duration { return a.Lease() + 2*time.Second + a.Lease()/50 }
+
 // Order is what the leader wants of an assignment.
 type Order string
 
@@ -64,9 +68,13 @@ type Report struct {
 	Name    string
 	Address string // host:port of the agent
 	Version string
-	Kernel  string `json:",omitempty"`
-	Cores   int
-	Memory  Bytes
+	// Machine tells this boot of this machine from a copy of it.
+	Machine string `json:",omitempty"`
+	// Neighbours are the IDs of the cluster's other hosts that have containers on this one's engine.
+	Neighbours []string `json:",omitempty"`
+	Kernel     string   `json:",omitempty"`
+	Cores      int
+	Memory     Bytes
 	// Runtimes are those that can start an instance now.
 	Runtimes []Runtime `json:",omitempty"`
 	// Problems say what is wrong with the host and what to check, such as an engine that does not answer.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -37,6 +38,33 @@ func TestRestartingAnAgentChangesNoContainer(t *testing.T) {
 
 	c.run("service", "stop", "web")
 	c.awaitRunning("web", 0)
+}
+
+func TestCopiedAndLostDataDirectoriesAreCaught(t *testing.T) {
+	c := startCluster(t, 1)
+	c.deploy("prod", c.service("web", 3, keys{"HostPolicy": "REQUIRE_SEPARATE"}))
+	c.awaitRunning("web", 3)
+	original, other := c.agents[0], c.agents[1]
+	before := c.snapshot()
+
+	copied := c.scratch.Path("copied")
+	require.NoError(t, os.MkdirAll(copied+"/agent", 0o700))
+	identity, err := os.ReadFile(original.dataDir() + "/agent/identity.json")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(copied+"/agent/identity.json", identity, 0o600))
+	twin := c.command(program("serviced"), "agent", "--data-dir", copied, "--listen", other.ip+":0")
+	twin.Env = append(twin.Env, other.env...)
+	assert.Contains(t, c.finish(other.network, twin, time.Minute).stderr, "another machine is running as this host")
+	c.requireUndisturbed(before, 0)
+	c.awaitWell()
+
+	original.kill()
+	require.NoError(t, os.Rename(original.dataDir(), original.dataDir()+".lost"))
+	host, err := read[api.Host](c.operator, "host", "list", original.name)
+	require.NoError(t, err)
+	original.start("--join", c.run("host", "token", domain.DefaultPool))
+	c.run("host", "remove", host.ID)
+	c.awaitComplaint("label=serviced.host=" + host.ID)
 }
 
 func TestEngineThatStopsAnsweringIsReportedAndItsContainersAdopted(t *testing.T) {

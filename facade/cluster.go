@@ -3,6 +3,7 @@ package facade
 import (
 	"context"
 	"crypto/subtle"
+	"fmt"
 	"slices"
 
 	"serviced/dao"
@@ -11,7 +12,10 @@ import (
 )
 
 // Cluster concerns the cluster as a whole.
-type Cluster struct{ state }
+type Cluster struct {
+	state
+	strays *strays
+}
 
 // Authenticate checks an API token.
 func (c Cluster) Authenticate(token string) error {
@@ -35,6 +39,7 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 		Instances: map[domain.InstanceState]int{},
 	}
 	found := clusterProblems(&status, survey, c.store.Faults())
+	found.addStrays(survey.hosts, c.strays.calling(now()))
 	for _, app := range survey.apps {
 		for _, service := range app.Services {
 			instances := survey.instances(app, service)
@@ -77,7 +82,9 @@ func (c Cluster) Confirm(ctx context.Context) (api.Result, error) {
 		return api.Result{}, err
 	}
 	_ = c.store.Sync(accepting) // so that the caller's next request finds this master ready
-	return api.Result{IDs: []string{c.store.Cluster().ID}}, nil
+	return api.Result{IDs: []string{c.store.Cluster().ID}, Warnings: []string{fmt.Sprintf(
+		"the cluster now has the %d hosts and %d applications that ZooKeeper holds; any other host runs on unmanaged until it joins again with a new token",
+		len(c.store.Hosts()), len(c.store.Apps()))}}, nil
 }
 
 // RemoveMaster forgets a master that is down for good. It is named by ID, or by a name that only it has.

@@ -42,15 +42,15 @@ type Facade struct {
 
 // New makes a facade.
 func New(cfg Config) *Facade {
-	s := state{store: cfg.Store}
+	s, strays := state{store: cfg.Store}, &strays{}
 	return &Facade{
-		Cluster:   Cluster{state: s},
+		Cluster:   Cluster{state: s, strays: strays},
 		Pools:     Pools{state: s, strategies: cfg.Strategies},
 		Hosts:     Hosts{state: s, embedded: len(cfg.ZooKeeper) == 0},
 		Templates: Templates{state: s},
 		Services:  Services{state: s, verdicts: &verdicts{}},
 		Instances: Instances{state: s, agents: cfg.Agents},
-		Members:   Members{state: s, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Members:   Members{state: s, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 

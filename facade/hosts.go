@@ -106,6 +106,9 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 		if err != nil || record == old.Host {
 			return nil, err
 		}
+		if doubt := domain.Size(record.RAMLimit).Doubt(); doubt != "" {
+			result.Warnings = append(result.Warnings, doubt)
+		}
 		if asked := domain.Size(record.RAMLimit).Bytes(); asked > old.Report.Memory {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("host %s has only %s, so that is its limit", old.Report.Name, old.Report.Memory))
 		}

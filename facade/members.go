@@ -16,6 +16,7 @@ const hostIDLength = 12
 // Members is what masters do for other daemons: admit them, and tell hosts what to run.
 type Members struct {
 	state
+	strays         *strays
 	zooKeeper      []string
 	sessionTimeout time.Duration
 }
@@ -111,7 +112,11 @@ func (m Members) JoinMaster(ctx context.Context, request rpc.MasterJoin) (*rpc.M
 func (m Members) Hello(ctx context.Context, hostID string) (*rpc.Greeting, error) {
 	stale, err := m.store.Refresh(ctx)
 	sure := err == nil && stale == "" && !slices.Contains(m.store.UnreadableHosts(), hostID)
-	return &rpc.Greeting{Directory: m.directory(), Unknown: sure && m.store.Host(hostID) == nil, Epoch: m.store.Stamp().Epoch}, nil
+	unknown := sure && m.store.Host(hostID) == nil
+	if unknown {
+		m.strays.note(hostID, now())
+	}
+	return &rpc.Greeting{Directory: m.directory(), Sure: sure, Unknown: unknown, Epoch: m.store.Stamp().Epoch}, nil
 }
 
 // Spec evaluates an instance for the host that it is assigned to, and for no other.

@@ -103,6 +103,9 @@ func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.R
 		if tuning.RAMThreshold != nil {
 			result.Warnings = template.Inert([]domain.Service{{Settings: domain.Settings{RAMThreshold: service.RAMThreshold}}})
 		}
+		if doubt := service.RAMCommitment.Doubt(); doubt != "" && tuning.RAMCommitment != nil {
+			result.Warnings = append(result.Warnings, doubt)
+		}
 		if service.Instances > old.Instances && service.Runtime() == "" {
 			result.Warnings = append(result.Warnings, service.Name+" has no image and no command, so it runs nothing")
 		}

@@ -47,6 +47,9 @@ type Invitation struct {
 	// Pins reports whether it is to the cluster that has this CA.
 	Pins func(ca []byte) bool
 	Join func(context.Context, rpc.HostJoin) (*rpc.HostWelcome, error)
+	// Standing is set if no operator gave it for this start. It then never makes
+	// a host that the cluster has forgotten join again, which would stop its instances.
+	Standing bool
 }
 
 // Exit is what becomes of a host's instances when its agent ends.
@@ -76,9 +79,10 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{member: member, uplink: newUplink(member, cfg.Coordinator, cfg.Log), log: cfg.Log}
+	address := cfg.Address(member.Directory.Masters)
+	a := &Agent{member: member, uplink: newUplink(member, machineID(cfg.DataDir, address), cfg.Coordinator, cfg.Log), log: cfg.Log}
 	a.runner, err = runner.New(runner.Config{
-		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: cfg.Address(member.Directory.Masters), Version: cfg.Version,
+		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
 		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {

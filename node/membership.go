@@ -2,8 +2,11 @@ package node
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -58,7 +61,15 @@ func openMembership(ctx context.Context, cfg Config) (*membership, error) {
 	return m, nil
 }
 
-func (m *membership) path() string { return filepath.Join(m.cfg.DataDir, "identity.json") }
+func identityPath(dataDir string) string { return filepath.Join(dataDir, "identity.json") }
+
+// HasJoined reports whether a data directory is that of a host. One that cannot be read counts as such.
+func HasJoined(dataDir string) bool {
+	var stored identity
+	return identityFormat.ReadFile(identityPath(dataDir), &stored) != nil || stored.HostID != ""
+}
+
+func (m *membership) path() string { return identityPath(m.cfg.DataDir) }
 
 func (m *membership) save() error { return identityFormat.WriteFile(m.path(), m.identity) }
 
@@ -119,8 +130,21 @@ func (m *membership) learnWork(stamp dao.Stamp, version int32) {
 	m.learn(directory, stamp.Epoch, version)
 }
 
+// machineID is the same for every agent that this boot of this machine runs from one directory.
+func machineID(dataDir, address string) string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // elsewhere the rest must do
+	ip, _, _ := net.SplitHostPort(address)
+	sum := sha256.Sum256(fmt.Appendf(boot, "\x00%s\x00%s", dataDir, ip))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (m *membership) twinError() error {
+	return fmt.Errorf("%w, so %s must be a copy of its data directory. To make this machine a host of its own, remove that directory and "+
+		"any containers labelled serviced.host=%s from this machine, and start the agent with --join and a token", dao.ErrTwin, m.cfg.DataDir, m.HostID)
+}
+
 var errForgotten = errors.New("the cluster lost its record of this host along with other data; " +
-	"its instances run on unmanaged until the agent is started with a new token, which stops those that the cluster does not know")
+	"its instances run on unmanaged until it is started with --join and a new token, which stops them")
 
 // consult asks a master what to make of trouble with the coordinator. It returns nil if the trouble stands as it is.
 func (m *membership) consult(ctx context.Context, mayRejoin bool) error {
@@ -129,12 +153,12 @@ func (m *membership) consult(ctx context.Context, mayRejoin bool) error {
 		return nil //nolint:nilerr // without a master's word, nothing is concluded
 	}
 	if !greeting.Unknown {
-		// A master without the coordinator may not know the other masters, but it knows its own settings.
-		greeting.Directory.Masters = m.Directory.Masters
-		m.learn(greeting.Directory, m.Epoch, m.WorkVersion)
+		if greeting.Sure {
+			m.learn(greeting.Directory, m.Epoch, m.WorkVersion)
+		}
 		return nil
 	}
-	if mayRejoin && m.cfg.Invitation != nil {
+	if invitation := m.cfg.Invitation; mayRejoin && invitation != nil && (!invitation.Standing || greeting.Epoch == m.Epoch) {
 		if err = m.join(ctx); err == nil {
 			return nil
 		}

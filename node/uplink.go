@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"serviced/coordinator"
 	"serviced/dao"
@@ -21,18 +22,23 @@ const aheadProblem = "ZooKeeper holds older work than this host has seen, as aft
 // uplink is the runner's link to the cluster. This file is its side towards the runner.
 type uplink struct {
 	member      *membership
+	machine     string
 	coordinator func(rpc.Directory) (coordinator.Backend, error)
 	log         *slog.Logger
 
 	online     chan struct{}
 	goneOnline func()
 	reportDue  signal
+	// twinPatience outlasts a session that this machine left behind when it rebooted.
+	twinPatience time.Duration
 
 	mu      sync.Mutex
 	session *dao.HostSession // set while work is
 	work    *domain.Work
 	version int32
 	changed chan struct{}
+	// tookOver is when this machine became the host in place of another, whose leases may last a while yet.
+	tookOver time.Time
 	// ahead is set once the coordinator has shown older work, and until a new epoch says to accept that.
 	ahead bool
 
@@ -51,9 +57,9 @@ func (s signal) Notify(string) {
 	}
 }
 
-func newUplink(member *membership, backend func(rpc.Directory) (coordinator.Backend, error), log *slog.Logger) *uplink {
+func newUplink(member *membership, machine string, backend func(rpc.Directory) (coordinator.Backend, error), log *slog.Logger) *uplink {
 	u := &uplink{
-		member: member, coordinator: backend, log: log,
+		member: member, machine: machine, coordinator: backend, log: log,
 		online: make(chan struct{}), reportDue: make(signal, 1), changed: make(chan struct{}), flushed: make(chan struct{}),
 	}
 	u.goneOnline = sync.OnceFunc(func() { close(u.online) })
@@ -79,12 +85,21 @@ func (u *uplink) setWork(session *dao.HostSession, work *domain.Work, version in
 
 func (u *uplink) Confirm(ctx context.Context, version int32) error {
 	u.mu.Lock()
-	session := u.session
+	session, work, tookOver := u.session, u.work, u.tookOver
 	u.mu.Unlock()
 	if session == nil {
 		return coordinator.ErrUnavailable
 	}
+	if !tookOver.IsZero() && slices.ContainsFunc(work.Assignments, func(a domain.Assignment) bool { return time.Since(tookOver) < a.LeaseWithMargin() }) {
+		return errors.New("the host has rebooted or moved, and the leases from before that must lapse first")
+	}
 	return session.Confirm(ctx, version)
+}
+
+func (u *uplink) noteTakeOver() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.tookOver = time.Now()
 }
 
 func (u *uplink) Report(report domain.Report) {
@@ -111,6 +126,7 @@ func (u *uplink) setAhead(ahead bool) bool {
 func (u *uplink) send(ctx context.Context, force bool, store func(context.Context, *domain.Report) error) error {
 	u.mu.Lock()
 	report, made, due := *u.report, u.made, force || u.made != u.stored
+	report.Machine = u.machine
 	if report.Ahead = u.ahead; report.Ahead {
 		report.Problems = append(slices.Clip(report.Problems), aheadProblem)
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -26,6 +27,7 @@ func (u *uplink) run(ctx context.Context) error {
 		return nil
 	}
 	said := ""
+	var twinSince time.Time
 	for {
 		err := u.serve(ctx, func() {
 			if said != "" {
@@ -38,6 +40,11 @@ func (u *uplink) run(ctx context.Context) error {
 		}
 		if errors.Is(err, coordinator.ErrSessionEnded) {
 			continue
+		}
+		if !errors.Is(err, dao.ErrTwin) {
+			twinSince = time.Time{}
+		} else if twinSince = cmp.Or(twinSince, time.Now()); time.Since(twinSince) > u.twinPatience && !isClosed(u.online) {
+			return u.member.twinError()
 		}
 		if errors.Is(err, dao.ErrNoHost) {
 			err = errNoNodes
@@ -79,6 +86,7 @@ func (u *uplink) serve(ctx context.Context, announced func()) error {
 	}
 	defer session.Close()
 	defer u.setWork(nil, nil, 0)
+	u.twinPatience = 2 * session.Timeout()
 	f := follower{uplink: u, session: session, workChanged: make(signal, 1), announced: announced}
 	for {
 		link, linkChanged := session.Link()
@@ -105,11 +113,12 @@ func (u *uplink) serve(ctx context.Context, announced func()) error {
 // follower is the uplink's progress within one session.
 type follower struct {
 	*uplink
-	session     *dao.HostSession
-	workChanged signal
-	announced   func()
-	link        coordinator.Link // the one that the host was announced on
-	workRead    bool
+	session       *dao.HostSession
+	workChanged   signal
+	announced     func()
+	link          coordinator.Link // the one that the host was announced on
+	workRead      bool
+	tookOverNoted bool
 }
 
 func (f *follower) catchUp(ctx context.Context, link coordinator.Link) error {
@@ -118,7 +127,12 @@ func (f *follower) catchUp(ctx context.Context, link coordinator.Link) error {
 		if !link.Up {
 			return nil
 		}
-		if err := f.send(ctx, true, f.session.Announce); err != nil {
+		err := f.send(ctx, true, f.session.Announce)
+		if f.session.TookOver() && !f.tookOverNoted {
+			f.noteTakeOver() // even after a lost reply, since the next try finds this machine's own report
+			f.tookOverNoted = err == nil
+		}
+		if err != nil {
 			return err
 		}
 		f.link, f.workRead = link, false

@@ -191,6 +191,8 @@ func (v *validator) resources(at *place, s *domain.Settings) {
 		v.fault(at.field("RAMCommitment"), "%v", err)
 	} else if memory > maxMemory {
 		v.fault(at.field("RAMCommitment"), "must be at most %s, not %s", maxMemory, s.RAMCommitment)
+	} else if doubt := s.RAMCommitment.Doubt(); doubt != "" {
+		v.warn(at.field("RAMCommitment"), "%s", doubt)
 	}
 	if cores := s.CPUCommitment; cores != 0 && !(cores >= minCores && cores <= maxCores) {
 		v.fault(at.field("CPUCommitment"), "must be 0, or from %g to %d cores, not %g", minCores, maxCores, cores)

@@ -84,6 +84,8 @@ type MasterWelcome struct {
 // Greeting tells a host where it stands.
 type Greeting struct {
 	Directory Directory
+	// Sure is set if the master has just heard from the coordinator. Otherwise its directory may be wrong.
+	Sure bool `json:",omitempty"`
 	// Unknown is set only when the master is sure that the cluster has no such host.
 	Unknown bool `json:",omitempty"`
 	// Epoch changes when an operator accepts a coordinator that has lost data.

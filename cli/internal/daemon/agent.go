@@ -42,9 +42,11 @@ func machineIsStopping() bool {
 	return strings.TrimSpace(string(state)) == "stopping"
 }
 
+func (p *process) agentDir() string { return filepath.Join(p.DataDir, "agent") }
+
 func (p *process) agentConfig(options HostOptions) node.Config {
 	return node.Config{
-		DataDir: filepath.Join(p.DataDir, "agent"), Name: p.Name, Version: p.Version, Address: p.address,
+		DataDir: p.agentDir(), Name: p.Name, Version: p.Version, Address: p.address,
 		Docker: true, Processes: options.AllowProcesses, Server: p.server, Log: p.Log,
 	}
 }
@@ -107,7 +109,8 @@ func (m *master) openOwnAgent(ctx context.Context, cfg node.Config) (*node.Agent
 	cfg.Address = func([]string) string { return m.store.Self().Address }
 	cfg.Coordinator = func(rpc.Directory) (coordinator.Backend, error) { return m.backend, nil }
 	cfg.Invitation = &node.Invitation{
-		Pins: func(ca []byte) bool { return bytes.Equal(ca, m.state.Cluster.CA.Cert) },
+		Standing: !m.invited && len(m.state.ZooKeeper) > 0, // the embedded coordinator has no tokens
+		Pins:     func(ca []byte) bool { return bytes.Equal(ca, m.state.Cluster.CA.Cert) },
 		Join: func(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
 			welcome, err := m.facade.Members.Enroll(ctx, m.state.PoolID, request)
 			if domain.KindOf(err) == domain.NotFound { // its pool has been removed since
@@ -120,11 +123,11 @@ func (m *master) openOwnAgent(ctx context.Context, cfg node.Config) (*node.Agent
 }
 
 // ownAgent is the part that runs such an agent. The master carries on if the host is removed.
-func (m *master) ownAgent(agent *node.Agent, exit func() node.Exit) func(context.Context) error {
+func ownAgent(agent *node.Agent, exit func() node.Exit, removed func()) func(context.Context) error {
 	return func(ctx context.Context) error {
 		err := agent.Run(ctx, exit)
 		if errors.Is(err, node.ErrRemoved) {
-			m.Log.Warn("this master's own host was removed; it joins again at the next start, unless that has --no-agent", "host", agent.HostID())
+			removed()
 			return nil
 		}
 		return err

@@ -17,6 +17,7 @@ import (
 	"serviced/internal/format"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
+	"serviced/node"
 )
 
 const (
@@ -35,6 +36,8 @@ type masterState struct {
 	SessionTimeoutMillis int64
 	// PoolID is the pool of the master's own agent.
 	PoolID string
+	// Proven holds ZooKeeper's earlier addresses, until the present ones have worked.
+	Proven []string `json:"-"`
 }
 
 func (s *masterState) sessionTimeout() time.Duration {
@@ -49,11 +52,15 @@ func (p *process) establish(ctx context.Context, options MasterOptions) (*master
 	if err := masterFormat.ReadFile(p.masterFile(), state); err != nil {
 		return nil, nil, err
 	}
+	if err := p.refuseMistakes(state, options); err != nil {
+		return nil, nil, err
+	}
 	if options.Join != "" {
 		if err := p.joinAsMaster(ctx, state, options.Join); err != nil {
 			return nil, nil, err
 		}
 	}
+	proven := state.ZooKeeper
 	moving := state.Founded && len(state.ZooKeeper) == 0 && len(options.ZooKeeper) > 0
 	if len(options.ZooKeeper) > 0 || !state.Founded {
 		state.ZooKeeper = options.ZooKeeper
@@ -68,7 +75,7 @@ func (p *process) establish(ctx context.Context, options MasterOptions) (*master
 	case moving:
 		err = p.moveToZooKeeper(ctx, state, backend)
 	default:
-		err = state.Cluster.Key.Validate()
+		state.Proven, err = proven, state.Cluster.Key.Validate()
 	}
 	if errors.Is(err, dao.ErrOtherCluster) {
 		return nil, nil, fmt.Errorf("cannot use ZooKeeper at %s: %w; to add a master to that cluster, give --join what `serviced host token default --master` prints", backend, err)
@@ -77,7 +84,33 @@ func (p *process) establish(ctx context.Context, options MasterOptions) (*master
 		return nil, nil, err
 	}
 	state.Founded = true
-	return state, backend, masterFormat.WriteFile(p.masterFile(), state)
+	return state, backend, p.saveMaster(*state)
+}
+
+// saveMaster keeps the last ZooKeeper addresses that worked until new ones have, so that a typing slip is not remembered.
+func (p *process) saveMaster(state masterState) error {
+	if state.Proven != nil {
+		state.ZooKeeper = state.Proven
+	}
+	return masterFormat.WriteFile(p.masterFile(), state)
+}
+
+// refuseMistakes keeps a slip from making a new cluster, or from bringing a real one into `serviced dev`.
+func (p *process) refuseMistakes(state *masterState, options MasterOptions) error {
+	isHost := node.HasJoined(p.agentDir())
+	switch {
+	case options.Dev && (isHost || len(state.ZooKeeper) > 0):
+		return fmt.Errorf("%s belongs to `serviced server` or `serviced agent`; give dev another --data-dir", p.DataDir)
+	case state.Founded || options.Join != "":
+		return nil
+	case isHost:
+		return fmt.Errorf("%s belongs to a host of a cluster, so no new cluster is made there; "+
+			"run `serviced agent`, or make this machine a master too with `serviced server --join TOKEN`", p.DataDir)
+	case options.MeantToJoin:
+		return errors.New("the token in --join or SERVICED_JOIN is empty; give it what `serviced host token POOL --master` prints")
+	default:
+		return nil
+	}
 }
 
 func (p *process) joinAsMaster(ctx context.Context, state *masterState, text string) error {
@@ -87,7 +120,7 @@ func (p *process) joinAsMaster(ctx context.Context, state *masterState, text str
 	}
 	if state.Founded {
 		if !token.Pins(state.Cluster.CA.Cert) {
-			return fmt.Errorf("%s belongs to a master of another cluster (%s); use another --data-dir", p.DataDir, state.Cluster.ID)
+			return fmt.Errorf("%s belongs to a master of another cluster (%s); if that was made by accident and runs nothing, remove the directory", p.DataDir, state.Cluster.ID)
 		}
 		return nil
 	}

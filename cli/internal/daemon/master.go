@@ -29,6 +29,9 @@ type MasterOptions struct {
 	ZooKeeper      []string
 	SessionTimeout time.Duration
 	Join           string
+	// MeantToJoin is set if a token was given, if only an empty one.
+	MeantToJoin bool
+	Dev         bool
 }
 
 type master struct {
@@ -37,6 +40,7 @@ type master struct {
 	backend coordinator.Backend
 	store   *dao.Store
 	facade  *facade.Facade
+	invited bool // it was started with a token
 }
 
 func (p *process) startMaster(ctx context.Context, options MasterOptions) (*master, error) {
@@ -44,7 +48,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	if err != nil {
 		return nil, err
 	}
-	m := &master{process: p, state: state, backend: backend}
+	m := &master{process: p, state: state, backend: backend, invited: options.Join != ""}
 	address := p.address(state.ZooKeeper)
 	if err := m.openStore(address); err != nil {
 		return nil, err
@@ -62,8 +66,27 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	p.server.AddMaster(creds, m.facade.Members, web.New(m.facade, p.Log))
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
 	p.start(ctx, func(ctx context.Context) error { scheduler.Run(ctx, m.store, strategies, p.Log); return nil })
+	p.start(ctx, m.saveOnceConnected)
 	p.serve(ctx)
 	return m, nil
+}
+
+func (m *master) saveOnceConnected(ctx context.Context) error {
+	if m.state.Proven == nil || slices.Equal(m.state.Proven, m.state.ZooKeeper) {
+		return nil
+	}
+	feed := m.store.Watch(dao.TopicSeats)
+	defer feed.Close()
+	for !m.store.Connected() {
+		select {
+		case <-feed.Wake():
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	proven := *m.state
+	proven.Proven = nil
+	return m.saveMaster(proven)
 }
 
 func (m *master) openStore(address string) (err error) {

@@ -26,6 +26,8 @@ type Options struct {
 	Name      string
 	Version   string
 	Log       *slog.Logger
+	// Started is called once the daemon has been set up. It may be nil.
+	Started func() error
 }
 
 // process is what the roles of one daemon share: a data directory, a port, and an order of stopping.
@@ -122,7 +124,10 @@ func run(ctx context.Context, options Options, setUp func(context.Context, *proc
 	if err != nil {
 		return err
 	}
-	if err := setUp(ctx, p); err != nil && ctx.Err() == nil {
+	if err = setUp(ctx, p); err == nil && p.Started != nil {
+		err = p.Started()
+	}
+	if err != nil && ctx.Err() == nil {
 		return errors.Join(err, p.close())
 	}
 	select {

@@ -155,19 +155,25 @@ func TestOneMachineGrowsIntoACluster(t *testing.T) {
 	startDaemon(t, agentDir, "agent", "--join", hostToken, "--hand-over").awaitLog("joined the cluster")
 }
 
-func TestHostsLearnOfMastersThatJoinLater(t *testing.T) {
+func TestHostsLearnOfMastersThatJoinOrAreRestored(t *testing.T) {
 	first := startServer(t, t.TempDir(), "--no-agent", "--zk", testbed.ZooKeeperForTest(t, 1).Addrs()[0])
 	startDaemon(t, t.TempDir(), "agent", "--join", first.ok("host", "token", "default"), "--allow-processes", "--hand-over").awaitLog("the agent is ready")
 	second := startServer(t, t.TempDir(), "--no-agent", "--join", first.ok("host", "token", "default", "--master"))
 	first.stop()
 	second.deployShop("--start")
 	second.awaitStarted("web", 2)
+
+	backup, err := os.ReadFile(filepath.Join(filepath.Dir(first.config), "master.json"))
+	require.NoError(t, err)
+	second.stop()
+	restored := startServer(t, filepath.Dir(first.save("master.json", string(backup))), "--no-agent")
+	restored.ok("service", "tune", "web", "--instances", "3")
+	restored.awaitStarted("web", 3)
 }
 
 func TestDaemonsRefuseBadFlags(t *testing.T) {
 	for cause, args := range map[string][]string{
 		"--zk names no server":   {"server", "--zk", ""},
-		"--join is empty":        {"server", "--join", ""},
 		"--session-timeout must": {"server", "--session-timeout", "1ms"},
 		"--no-agent leaves out":  {"server", "--no-agent", "--hand-over"},
 		"--advertise":            {"agent", "--advertise", "0.0.0.0"},
@@ -181,6 +187,89 @@ func TestDaemonsRefuseBadFlags(t *testing.T) {
 	}
 	t.Setenv("SERVICED_MASTER", "0")
 	startDaemon(t, t.TempDir(), "server").requireFailure(1, "has not joined")
+}
+
+func TestSlipsMakeNoNewClusterAndSpoilNoOldOne(t *testing.T) {
+	zk := testbed.ZooKeeperForTest(t, 1).Addrs()[0]
+	masterDir, agentDir := t.TempDir(), t.TempDir()
+	master := startServer(t, masterDir, "--no-agent", "--zk", zk)
+	agent := startDaemon(t, agentDir, "agent", "--join", master.ok("host", "token", "default"), "--name", "a1", "--allow-processes")
+	agent.awaitLog("the agent is ready").stop()
+
+	startDaemon(t, agentDir, "server").requireFailure(1, "no new cluster is made there")
+	startDaemon(t, agentDir, "dev", "--runtime", "process").requireFailure(1, "give dev another --data-dir")
+	assert.NoFileExists(t, filepath.Join(agentDir, "master.json"))
+	startDaemon(t, t.TempDir(), "server", "--join", "").requireFailure(1, "is empty")
+
+	startDaemon(t, agentDir, "agent").awaitLog("the agent is ready")
+	host := read[api.Host](master.cluster, "host", "list", "a1")
+	assert.Equal(t, []domain.Runtime{domain.RuntimeProcess}, host.Runtimes, "its flags are remembered")
+
+	copyDir := t.TempDir()
+	require.NoError(t, os.CopyFS(copyDir, os.DirFS(masterDir)))
+	twin := startDaemon(t, copyDir, "server").awaitLog("a master with this one's identity is running")
+	twin.stop()
+
+	master.stop()
+	startDaemon(t, masterDir, "dev", "--runtime", "process").requireFailure(1, "give dev another --data-dir")
+	assert.FileExists(t, master.config)
+	typo := startServer(t, masterDir, "--zk", "127.0.0.1:1")
+	assert.Contains(t, typo.ok("status"), "Nothing else is known")
+	typo.stop()
+	again := startServer(t, masterDir)
+	assert.Len(t, read[[]api.Host](again.cluster, "host", "list"), 1, "--zk is as it last worked, and --no-agent still holds")
+}
+
+func TestConfirmingAnEmptyZooKeeperStopsNothingUntilAHostIsInvited(t *testing.T) {
+	ensemble, dir := testbed.ZooKeeperForTest(t, 1), t.TempDir()
+	server := startServer(t, dir, "--allow-processes", "--zk", ensemble.Addrs()[0], "--session-timeout", "2s")
+	server.deployShop("--start")
+	server.awaitStarted("web", 2)
+	running := func() int {
+		found, _ := filepath.Glob(filepath.Join(dir, "agent/instances/process/*"))
+		return len(found)
+	}
+	require.Equal(t, 3, running())
+	require.NoError(t, ensemble.Wipe())
+	require.NoError(t, ensemble.Start())
+	server.awaitLog("it is empty")
+	assert.Contains(t, server.run("cluster", "confirm").stderr, "0 hosts")
+	server.stop()
+
+	server = startServer(t, dir).awaitLog("lost its record of this host")
+	server.await("status tells of it", func() bool { return strings.Contains(server.ok("status"), "runs its instances unmanaged") })
+	assert.Equal(t, 3, running())
+	token := server.ok("host", "token", "default", "--master")
+	server.stop()
+	startServer(t, dir, "--join", token).await("its instances have stopped", func() bool { return running() == 0 })
+}
+
+func TestDevRemembersAndRetiresItsHosts(t *testing.T) {
+	dir := t.TempDir()
+	for _, step := range []struct {
+		flags []string
+		hosts int
+	}{{[]string{"--hosts", "3"}, 3}, {nil, 3}, {[]string{"--hosts", "2"}, 2}, {nil, 2}} {
+		dev := startDaemon(t, dir, append([]string{"dev", "--runtime", "process"}, step.flags...)...).awaitLog("is ready")
+		status := read[api.Status](dev.cluster, "status")
+		assert.Len(t, status.Hosts, step.hosts)
+		assert.Empty(t, status.Problems)
+		dev.await("surplus hosts have forgotten the cluster", func() bool {
+			found, _ := filepath.Glob(filepath.Join(dir, "hosts/*/identity.json"))
+			return len(found) == step.hosts
+		})
+		dev.stop()
+	}
+}
+
+func TestLikelySlipsAreCaught(t *testing.T) {
+	c := startCluster(t)
+	c.deployShop()
+	c.fails(1, "in use", "template", "deploy", "shop", "default", "PROD")
+	assert.Contains(t, c.run("service", "tune", "web", "--ramCommitment", "512").stderr, "did you mean 512M")
+	assert.Contains(t, c.run("host", "set-memory", "dev-1", "20").stderr, "20 has no unit")
+	file := c.save("small.yaml", "Name: a\nServices: [{Name: a, Command: x, Instances: 1, RAMCommitment: 64}]")
+	assert.Contains(t, c.run("template", "compile", file).stderr, "small.yaml:2: Services[0].RAMCommitment: 64 has no unit")
 }
 
 func TestDataOfANewerFormatIsRefusedByName(t *testing.T) {

@@ -32,6 +32,7 @@ func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 		report.Instances[id.key], next.runtimes[id.key] = state, id.runtime
 	}
 	for _, runtime := range slices.Sorted(maps.Keys(l.runtimes)) {
+		report.Neighbours = append(report.Neighbours, l.runtimes[runtime].neighbours...)
 		if rt := l.runtimes[runtime]; !rt.usable {
 			report.Problems = append(report.Problems, clip(cmp.Or(rt.problem, slowRuntime(runtime))))
 		} else if l.allows(runtime) {

@@ -22,6 +22,10 @@ type runtimeState struct {
 	surveyed, reachable, usable bool
 	problem                     string
 
+	// neighbours are the other hosts with units here, as of neighboursAt.
+	neighbours   []string
+	neighboursAt time.Time
+
 	stale     bool // something may have changed since the last survey began
 	surveying bool
 	next      *time.Timer
@@ -65,6 +69,15 @@ func (l *loop) survey(ctx context.Context) {
 		rt.stale, rt.surveying = false, true
 		l.round++
 		d, round, checked := l.drivers[runtime], l.round, rt.usable
+		// They are left by an agent whose data was lost, so once there are none, none appear.
+		if shared, ok := d.(driver.Shared); ok && (!checked || (len(rt.neighbours) > 0 && time.Since(rt.neighboursAt) > surveyInterval/2)) {
+			rt.neighboursAt = time.Now()
+			l.tasks.Go(func() {
+				if ids, err := shared.Neighbours(ctx); err == nil {
+					l.tell(ctx, func() { rt.neighbours = ids })
+				}
+			})
+		}
 		l.tasks.Go(func() {
 			units, err := d.List(ctx)
 			if err == nil && !checked {

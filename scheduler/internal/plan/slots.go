@@ -156,9 +156,7 @@ func (p *Planner) leaseLapsed(r *run) bool {
 		p.alarm(r.service, p.now)
 		return false
 	}
-	// The margin covers the time that a kill takes, and a host's clock that runs slow.
-	margin := 2*time.Second + r.Lease()/50
-	return p.reached(r.service, r.withdrawn.Add(r.Lease()+margin))
+	return p.reached(r.service, r.withdrawn.Add(r.LeaseWithMargin()))
 }
 
 func (p *Planner) order(r *run, order domain.Order) {
