@@ -47,7 +47,7 @@ func (d *daemon) adminFile() string { return d.dataDir() + "/admin.conf" }
 // start takes arguments that are needed only this once.
 func (d *daemon) start(once ...string) {
 	d.operator.t.Helper()
-	cmd := d.operator.command(program("serviced"), d.args...)
+	cmd := d.operator.command(binary(), d.args...)
 	cmd.Args = append(cmd.Args, once...)
 	cmd.Env = append(cmd.Env, d.env...)
 	if d.args[0] == "dev" {

@@ -52,7 +52,7 @@ func TestCopiedAndLostDataDirectoriesAreCaught(t *testing.T) {
 	identity, err := os.ReadFile(original.dataDir() + "/agent/identity.json")
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(copied+"/agent/identity.json", identity, 0o600))
-	twin := c.command(program("serviced"), "agent", "--data-dir", copied, "--listen", other.ip+":0")
+	twin := c.command(binary(), "agent", "--data-dir", copied, "--listen", other.ip+":0")
 	twin.Env = append(twin.Env, other.env...)
 	assert.Contains(t, c.finish(other.network, twin, time.Minute).stderr, "another machine is running as this host")
 	c.requireUndisturbed(before, 0)

@@ -35,7 +35,7 @@ const (
 // bin holds the built programs, where any user can run them.
 var bin string
 
-func program(name string) string { return filepath.Join(bin, name) }
+func binary() string { return filepath.Join(bin, "serviced") }
 
 func TestMain(m *testing.M) {
 	if err := runSuite(m); err != nil {

@@ -72,7 +72,7 @@ func (o *operator) finish(network *testbed.Namespace, cmd *exec.Cmd, limit time.
 }
 
 func (o *operator) cli(args ...string) *exec.Cmd {
-	return o.command(program("serviced"), append([]string{"--config-file", o.config}, args...)...)
+	return o.command(binary(), append([]string{"--config-file", o.config}, args...)...)
 }
 
 func (o *operator) try(args ...string) (string, error) {

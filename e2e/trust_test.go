@@ -36,7 +36,7 @@ func TestOnlyAGoodTokenJoins(t *testing.T) {
 	join := func(args ...string) string {
 		dir, err := os.MkdirTemp(c.scratch.Path(), "newcomer")
 		require.NoError(t, err)
-		return c.refused(newcomer.network, c.command(program("serviced"), append(args, "--data-dir", dir, "--listen", newcomer.ip+":4979")...))
+		return c.refused(newcomer.network, c.command(binary(), append(args, "--data-dir", dir, "--listen", newcomer.ip+":4979")...))
 	}
 	assert.Contains(t, join("agent"), "token")
 	assert.Contains(t, join("agent", "--join", "hello"), "not a join token")
