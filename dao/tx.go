@@ -94,7 +94,7 @@ func (tx *Tx) RemoveTemplate(id string) {
 }
 
 // AddDeployment takes a deployment's ID, so that no other can.
-func (tx *Tx) AddDeployment(id string) { tx.create(deploymentsDir, id, struct{}{}) }
+func (tx *Tx) AddDeployment(id string) { tx.create(deploymentsDir, deploymentKey(id), struct{}{}) }
 
 // Alone makes the change depend on no other change at all having been made since it was begun.
 func (tx *Tx) Alone() { tx.alone = true }
@@ -152,5 +152,5 @@ func (tx *Tx) RemoveApp(app *App) {
 		tx.alone = true // or the last two could each leave the ID to the other
 		return
 	}
-	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deployment), coordinator.AnyVersion))
+	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deploymentKey(deployment)), coordinator.AnyVersion))
 }

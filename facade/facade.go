@@ -45,9 +45,9 @@ type Facade struct {
 
 // New makes a facade.
 func New(cfg Config) *Facade {
-	s := state{store: cfg.Store}
+	s, strays := state{store: cfg.Store}, &strays{}
 	return &Facade{
-		Cluster:   Cluster{state: s},
+		Cluster:   Cluster{state: s, strays: strays},
 		Pools:     Pools{state: s, strategies: cfg.Strategies},
 		Hosts:     Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
 		Templates: Templates{state: s},
@@ -55,7 +55,7 @@ func New(cfg Config) *Facade {
 		Apps:      Apps{state: s, strategies: cfg.Strategies},
 		Instances: Instances{state: s, agents: cfg.Agents},
 		Secrets:   Secrets{state: s},
-		Members:   Members{state: s, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Members:   Members{state: s, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 

@@ -149,6 +149,9 @@ func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.R
 		if tuning.Instances != nil && service.EveryHost {
 			result.Warnings = append(result.Warnings, service.Name+" runs on every host, whatever its instance count")
 		}
+		if doubt := service.RAMCommitment.Doubt(); doubt != "" && tuning.RAMCommitment != nil {
+			result.Warnings = append(result.Warnings, doubt)
+		}
 		if service.Instances > old.Instances && service.Runtime() == "" {
 			result.Warnings = append(result.Warnings, service.Name+" has no image and no command, so it runs nothing")
 		}

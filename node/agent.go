@@ -21,7 +21,7 @@ const (
 )
 
 // ErrRemoved ends the agent of a host that an operator has removed.
-var ErrRemoved = errors.New("this host was removed from the cluster, and its instances are stopped; to join again, start the agent with a new token")
+var ErrRemoved = errors.New("this host was removed from the cluster; to join again, start the agent with a new token")
 
 // Config is what an agent needs.
 type Config struct {
@@ -47,6 +47,9 @@ type Invitation struct {
 	// Pins reports whether it is to the cluster that has this CA.
 	Pins func(ca []byte) bool
 	Join func(context.Context, rpc.HostJoin) (*rpc.HostWelcome, error)
+	// Standing is set if no operator gave it for this start. It then never makes
+	// a host that the cluster has forgotten join again, which would stop its instances.
+	Standing bool
 }
 
 // Exit is what becomes of a host's instances when its agent ends.
@@ -76,9 +79,10 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{member: member, uplink: newUplink(member, cfg.Coordinator, cfg.Log), log: cfg.Log}
+	address := cfg.Address(member.Directory.Masters)
+	a := &Agent{member: member, uplink: newUplink(member, machineID(cfg.DataDir, address), cfg.Coordinator, cfg.Log), log: cfg.Log}
 	a.runner, err = runner.New(runner.Config{
-		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: cfg.Address(member.Directory.Masters), Version: cfg.Version,
+		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
 		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
@@ -106,7 +110,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	parts.Go(func() { failed <- a.runner.Run(working) })
 
 	var err error
-	cleanUp := false
+	var cleanUp bool
 	select {
 	case err = <-failed:
 		cleanUp = errors.Is(err, ErrRemoved)
@@ -123,7 +127,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	cleaning, cancel := context.WithTimeout(lasting, handOverPatience)
 	defer cancel()
 	if stopErr := a.runner.StopAll(cleaning); stopErr != nil {
-		return fmt.Errorf("stop the host's instances: %w", stopErr)
+		return errors.Join(err, fmt.Errorf("cannot stop all of the host's instances; start the agent again to finish that: %w", stopErr))
 	}
 	if errors.Is(err, ErrRemoved) {
 		return errors.Join(err, a.member.forget())
