@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Constraint limits a service to some hosts, by their labels: "KEY=A,B" (one of those values),
@@ -30,7 +31,7 @@ func (c Constraint) Parse() (key string, values []string, negated bool) {
 // Validate checks that a constraint could be met by some labels.
 func (c Constraint) Validate() error {
 	key, values, _ := c.Parse()
-	if !labelPattern.MatchString(key) || slices.ContainsFunc(values, func(v string) bool { return !labelPattern.MatchString(v) }) {
+	if !isLabel(key) || slices.ContainsFunc(values, func(v string) bool { return !isLabel(v) }) {
 		return Errorf(Invalid, "%q must be KEY=VALUE, KEY!=VALUE, KEY or !KEY, with several values joined by commas; each is %s", c, labelRule)
 	}
 	return nil
@@ -43,7 +44,11 @@ func (c Constraint) Allows(labels map[string]string) bool {
 	return (has && (len(values) == 0 || slices.Contains(values, value))) != negated
 }
 
-var labelPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._/:-]{0,99}$`)
+var labelPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._/:-]*$`)
+
+func isLabel(text string) bool {
+	return labelPattern.MatchString(text) && utf8.RuneCountInString(text) <= maxName
+}
 
 const labelRule = "up to 100 letters, digits and . _ / : -, and starts with a letter or a digit"
 
@@ -52,7 +57,7 @@ const MaxLabels = 64
 
 // ValidateLabel checks a label's key, or its value.
 func ValidateLabel(text string) error {
-	if !labelPattern.MatchString(text) {
+	if !isLabel(text) {
 		return Errorf(Invalid, "%q cannot be part of a label, which is %s", text, labelRule)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // DefaultPool exists from the start and cannot be removed.
@@ -58,11 +59,14 @@ func (p *Pool) Validate() error {
 	return nil
 }
 
-var namePattern = regexp.MustCompile(`^[^\p{C}/]{1,100}$`)
+// maxName is counted apart from the patterns, since a bounded repeat of a Unicode class takes megabytes to compile.
+const maxName = 100
+
+var namePattern = regexp.MustCompile(`^[^\p{C}/]+$`)
 
 // ValidateName checks a name that the operator chooses for a pool or a deployment.
 func ValidateName(what, name string) error {
-	if !namePattern.MatchString(name) || strings.TrimSpace(name) != name || strings.Trim(name, ".") == "" {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > maxName || strings.TrimSpace(name) != name || strings.Trim(name, ".") == "" {
 		return Errorf(Invalid, "%s %q must be 1 to 100 printable characters, not only dots, with no slash and no space at either end", what, name)
 	}
 	return nil

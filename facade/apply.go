@@ -62,6 +62,9 @@ func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain
 		}
 	}
 	known := len(existing) > 0
+	if !known && c.store.HasDeployment(deployment, "") {
+		return domain.Errorf(domain.Conflict, "deployment ID %s is in use in another letter case; see `serviced service list`", deployment)
+	}
 	if !known {
 		c.writes = append(c.writes, func(tx *dao.Tx) { tx.AddDeployment(deployment) })
 	}

@@ -266,6 +266,7 @@ func TestLikelySlipsAreCaught(t *testing.T) {
 	c := startCluster(t)
 	c.deployShop()
 	c.fails(1, "in use", "template", "deploy", "shop", "default", "PROD")
+	c.fails(1, "another letter case", "apply", c.save("shop.yaml", shop), "--deployment", "PROD")
 	assert.Contains(t, c.run("service", "tune", "web", "--ramCommitment", "512").stderr, "did you mean 512M")
 	assert.Contains(t, c.run("host", "set-memory", "dev-1", "20").stderr, "20 has no unit")
 	file := c.save("small.yaml", "Name: a\nServices: [{Name: a, Command: x, Instances: 1, RAMCommitment: 64}]")
