@@ -141,11 +141,10 @@ func (p *Planner) bounce(s *service, o *ordering) {
 		gate = whilePaused
 	case len(keepers) == 0:
 		gate = cmp.Or(p.bounceBlocker(s, holds), p.startGate(s, o, false))
-	case slices.ContainsFunc(keepers, func(r *run) bool { return s.Control.Replaces(&r.Assignment) }):
+	case len(holds) == 0, slices.ContainsFunc(keepers, func(r *run) bool { return s.Control.Replaces(&r.Assignment) }):
 		gate = cmp.Or(gate, p.stopGate(s, o))
 	case gate.reason == "":
-		due := slices.DeleteFunc(slices.Clone(keepers), func(r *run) bool { return s.hold(r.Index) == nil })
-		if gate = p.startGate(s, o, true); gate.reason != "" && len(p.inTheWay(s, due)) > 0 {
+		if gate = p.startGate(s, o, true); gate.reason != "" && len(p.inTheWay(s, keepers)) > 0 {
 			gate = wait{}
 		}
 	}
@@ -154,6 +153,10 @@ func (p *Planner) bounce(s *service, o *ordering) {
 			p.order(keeper, domain.OrderStop)
 		}
 		gate = allStopFirst(s)
+	} else {
+		for _, keeper := range keepers {
+			s.gate(keeper.Index, gate)
+		}
 	}
 	for _, hold := range holds {
 		if gate.reason != "" {

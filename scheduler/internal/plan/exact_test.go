@@ -40,7 +40,7 @@ func calm(t *rapid.T, options ...option) *chaos {
 
 // dawdle lets the pool come to rest with agents that act, and news that arrives, in any order and at any speed.
 func (c *chaos) dawdle() {
-	dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(c.t, "dice"), 0)) //nolint:gosec // it must repeat
+	dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(c.t, "dice"), 0))
 	c.hear(c.machines...)
 	c.plan()
 	for _, m := range c.machines {

@@ -37,9 +37,9 @@ func (r *run) needs() (growth, spare domain.Resources) {
 	if old == nil {
 		return r.Resources, spare
 	}
-	growth = larger(r.Resources.Minus(old.Resources), domain.Resources{})
+	growth = larger(r.Minus(old.Resources), domain.Resources{})
 	if old.Order == domain.OrderRun && old.mustOverlap(&r.Assignment) {
-		spare = r.Resources.Minus(growth)
+		spare = r.Minus(growth)
 	}
 	return growth, spare
 }
@@ -155,7 +155,7 @@ func (p *Planner) inTheWay(s *service, due []*run) set[*host] {
 	hosts, seen := set[*host]{}, set[*host]{}
 	for _, keeper := range due {
 		h, hold := keeper.host, s.hold(keeper.Index)
-		frees := hold.host != h || larger(hold.Resources, keeper.Resources) != hold.Resources || keeper.mustOverlap(&hold.Assignment)
+		frees := hold == nil || hold.host != h || larger(hold.Resources, keeper.Resources) != hold.Resources || keeper.mustOverlap(&hold.Assignment)
 		if !frees || seen.has(h) || !p.tight(h) {
 			continue
 		}

@@ -15,16 +15,16 @@ import (
 	"serviced/domain/api"
 )
 
-func (w *world) explain(id string) api.Why { return w.rehearse(func() {}).Why(appID, id) }
+func (w *world) explain() api.Why { return w.rehearse(func() {}).Why(appID, "s") }
 
 func TestWhySaysWhereAndWhy(t *testing.T) {
 	w := newWorld(t, "a")
 	w.apply("s", count(2))
-	assert.Equal(t, "its host is the only one that fits", w.explain("s").Instances[0].Reason)
+	assert.Equal(t, "its host is the only one that fits", w.explain().Instances[0].Reason)
 
 	w.join("b", 4, 8*gib)
 	w.join("tiny", 4, gib/2)
-	why := w.explain("s")
+	why := w.explain()
 	assert.Equal(t, []string{"each instance requests 1G of memory and 0 cores", "it has its pool's strategy, balance"}, why.Rules)
 	assert.Contains(t, why.Instances[1].Reason, "b does now, and instances move only with `serviced pool rebalance`")
 	assert.Equal(t, []api.WhyHost{
@@ -36,10 +36,10 @@ func TestWhySaysWhereAndWhy(t *testing.T) {
 
 	w.rebalance()
 	w.pass(0)
-	assert.Equal(t, api.WhyInstance{Index: 1, HostName: "b", Reason: "none of the 2 hosts that fit ranks higher under balance"}, w.explain("s").Instances[1])
+	assert.Equal(t, api.WhyInstance{Index: 1, HostName: "b", Reason: "none of the 2 hosts that fit ranks higher under balance"}, w.explain().Instances[1])
 
 	w.apply("s", updated(missing))
-	assert.Contains(t, w.explain("s").Instances[0].Reason, "its replacement has a place on a, and waits: host a cannot fetch its image")
+	assert.Contains(t, w.explain().Instances[0].Reason, "its replacement has a place on a, and waits: host a cannot fetch its image")
 }
 
 // carryOut does for service s just what a remedy says.
@@ -130,7 +130,7 @@ func TestEachRemedyLetsTheInstanceFit(t *testing.T) {
 					})
 				}
 				require.True(t, waits())
-				remedies := w.explain("s").Remedies
+				remedies := w.explain().Remedies
 				require.Len(t, remedies, len(c.want))
 				require.True(t, strings.HasPrefix(remedies[i], start), remedies[i])
 				w.carryOut(remedies[i])
