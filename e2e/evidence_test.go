@@ -241,8 +241,10 @@ func (c *cluster) watchForTwins() func() []string {
 	}
 }
 
-// touch makes a file in a running container.
+// touch makes a file in a container, once that runs.
 func (c *cluster) touch(i instance, file string) {
 	c.t.Helper()
-	require.NoError(c.t, os.WriteFile(fmt.Sprintf("/proc/%d/root%s", c.inspect(i).State.Pid, file), nil, 0o644))
+	eventually(c.t, fmt.Sprintf("%s/%d has %s", i.service, i.index, file), func() error {
+		return os.WriteFile(fmt.Sprintf("/proc/%d/root%s", c.inspect(i).State.Pid, file), nil, 0o644)
+	})
 }

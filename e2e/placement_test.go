@@ -79,6 +79,7 @@ func TestFieldFailure06WaitingInstancesSayWhichRuleExcludedHowManyHosts(t *testi
 	follow("big", "host uncordon")
 	c.awaitPlaced("big", map[string]int{"h1": 1, "h2": 1})
 	c.awaitPlaced("apart", map[string]int{"h1": 1, "h2": 1, "h3": 1})
+	c.run("host", "set-memory", "h2", "0")
 	c.awaitWaiting("apart", "3 of 3 running an instance of it already")
 }
 
@@ -88,7 +89,7 @@ func TestLabelsDecideWhereInstancesRun(t *testing.T) {
 	c.run("host", "label", "h2", "rack=a", "watched=yes")
 	c.run("host", "label", "h3", "rack=b", "watched=yes")
 	c.run("apply", c.template("prod",
-		c.service("db", 2, keys{"Constraints": "disk=ssd"}),
+		c.server("db", 2, "v1", keys{"Constraints": "disk=ssd"}),
 		// Left to its policy, it would all be on one host.
 		c.service("web", 4, keys{"Spread": "rack", "HostPolicy": "pack"}),
 		c.service("monitor", 0, keys{"EveryHost": true, "Constraints": "watched"})))

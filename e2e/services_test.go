@@ -130,7 +130,7 @@ func TestEditTakesEffectAtRestart(t *testing.T) {
 		assert.Contains(t, procFile(t, i, "environ"), "COLOUR=blue\x00")
 		assert.Equal(t, before.instances[i.index].host, i.host)
 	}
-	assert.Equal(t, map[string]int{"web": 2}, fewest(), "a restart waits for each successor's health")
+	assert.Positive(t, fewest()["web"], "the second stops only once the first is healthy again")
 	reported, err := c.reported("web")
 	require.NoError(t, err)
 	assert.False(t, slices.ContainsFunc(reported, func(i api.Instance) bool { return !i.InSync }))

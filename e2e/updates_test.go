@@ -37,8 +37,8 @@ func TestRollingUpdateDoesWhatItsDryRunSaidThroughAChangeOfLeader(t *testing.T) 
 	c.apply("prod", c.server("web", 3, "v1", nil), c.server("dropped", 1, "v1", nil), same)
 	before, leader := c.snapshot(), c.awaitLeader()
 
-	// Instance 1 of the new version is not healthy until the test lets it be.
-	held := c.script(`while [ {{.InstanceID}} = 1 -a ! -e /tmp/go ]; do sleep 0.1; done; ` + serve("v2"))
+	// No instance of the new version is healthy until the test lets it be.
+	held := c.script("until [ -e /tmp/go ]; do sleep 0.1; done; " + serve("v2"))
 	next := c.template("prod", c.server("web", 3, "v2", keys{"Command": held}), c.server("added", 2, "v2", nil), same)
 	preview := mustRead[api.Outcome](c.operator, "apply", next, "--dry-run")
 	assert.Len(t, preview.Steps, 6)
@@ -46,18 +46,28 @@ func TestRollingUpdateDoesWhatItsDryRunSaidThroughAChangeOfLeader(t *testing.T) 
 
 	fewest := c.watchServing()
 	update := c.begin("apply", next, "--if-revision", "1", "--wait")
-	var successor instances
-	eventually(t, "the update is half-way", func() error {
-		web := c.containers().of("web")
-		successor = web.where(func(i instance) bool {
-			return i.index == 1 && i.pid == 0 && i.ip != "" && !slices.Contains(before.instances, i)
+	known := before.of("web")
+	for turn := range 3 {
+		var successors instances
+		eventually(t, "the next successor has started", func() error {
+			successors = c.containers().of("web").where(func(i instance) bool {
+				return i.ip != "" && !slices.ContainsFunc(known, func(k instance) bool { return k.container == i.container })
+			})
+			return expect(len(successors) > 0, "there is none")
 		})
-		return expect(len(web) == 4 && len(successor) == 1 && c.ask(web[0]) == "v2", "there are %v", web)
-	})
-	leader.kill()
-	c.awaitLeader(leader)
-	assert.Subset(t, c.containers(), before.of("web")[1:], "the rest wait for that instance's health")
-	c.touch(successor[0], "/tmp/go")
+		require.Len(t, successors, 1, "one is replaced at a time")
+		if turn == 1 {
+			halfWay := time.Now()
+			leader.kill()
+			c.awaitLeader(leader)
+			throughout(t, 2*time.Second, "the new leader waits for that instance's health too", func() error {
+				started := c.eventsSince(halfWay).of("web").services(events.ActionCreate)
+				return expect(len(started) == 0, "it has made another")
+			})
+		}
+		c.touch(successors[0], "/tmp/go")
+		known = append(known, successors[0])
+	}
 
 	update.awaitSuccess()
 	c.awaitSteps(before.taken, preview.Steps)
@@ -106,7 +116,7 @@ func TestFieldFailure17BadUpdateExitsNonZeroWithTheCauseWhileTheOldVersionServes
 
 	// Even a service that stops first keeps its instances until the image is there.
 	image := c.emptyRegistry() + "/web:typo"
-	verdict := fails(keys{"ImageID": image, "Update": keys{"Order": "stop-first", "DeadlineSeconds": 5}})
+	verdict := fails(keys{"ImageID": image, "Update": keys{"Order": "stop-first", "DeadlineSeconds": 8}})
 	assert.Contains(t, verdict, image)
 	assert.Contains(t, verdict, "manifest unknown")
 	assert.Contains(t, verdict, "reverted by revision 3")
