@@ -18,6 +18,14 @@ func (s *site) sweep(janitor *Janitor, times int) {
 	}
 }
 
+// age pushes earlier revisions towards the end of the history.
+func (r running) age(id, command string, revisions int) (name string) {
+	for range revisions {
+		name = r.setApp(id, command)
+	}
+	return name
+}
+
 func TestTheJanitorCollectsOnlyWhatNothingNeeds(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		a, tree := s.store(), s.raw()
@@ -27,7 +35,8 @@ func TestTheJanitorCollectsOnlyWhatNothingNeeds(t *testing.T) {
 		assigned := a.setApp("app", "assigned")
 		require.NoError(t, a.assign(term, Premises{}, domain.Assignment{App: "app", Revision: assigned}))
 		chunked := a.setApp("app", noise(600<<10))
-		current := a.setApp("app", "current")
+		remembered := a.setApp("app", "remembered")
+		current := a.age("app", "current", MaxHistory-1)
 		a.do(func(tx *Tx) error {
 			tx.AddToken("expired", JoinToken{Expires: time.Now().Add(-time.Minute)})
 			tx.AddToken("valid", JoinToken{Expires: time.Now().Add(time.Hour)})
@@ -38,11 +47,11 @@ func TestTheJanitorCollectsOnlyWhatNothingNeeds(t *testing.T) {
 		tree.do(s.cluster.create(child(receiptsDir, "left"), nil))
 
 		s.sweep(janitor, 1)
-		assert.Len(t, tree.list(blobsDir), 5, "a change may be about to use any of them")
+		assert.Len(t, tree.list(blobsDir), 6, "a change may be about to use any of them")
 		assert.Contains(t, tree.list(receiptsDir), "left")
 		assert.Equal(t, []string{"valid"}, tree.list(tokensDir))
 		eventually(t, func() bool { return janitor.Sweep(s.ctx, time.Now()) == nil && len(tree.list(receiptsDir)) == 0 })
-		assert.ElementsMatch(t, []string{assigned, current, a.Templates()[0].Blob}, tree.list(blobsDir))
+		assert.ElementsMatch(t, []string{assigned, remembered, current, a.Templates()[0].Blob}, tree.list(blobsDir))
 
 		b := s.store()
 		revision, err := b.Revision(s.ctx, "app", assigned)
@@ -65,7 +74,7 @@ func TestTheJanitorNeverTakesARevisionFromARacingWrite(t *testing.T) {
 		for _, command := range []string{"inline", noise(300 << 10)} {
 			old := a.setApp("app", command)
 			path := child(blobsDir, old)
-			a.setApp("app", "other")
+			a.age("app", "other", MaxHistory)
 			s.sweep(janitor, 1)
 			suspect := janitor.suspects[path]
 
@@ -74,7 +83,7 @@ func TestTheJanitorNeverTakesARevisionFromARacingWrite(t *testing.T) {
 			require.ErrorIs(t, janitor.deleteTree(s.ctx, path, suspect), coordinator.ErrBadVersion)
 
 			// It is deleted while a change that takes it up is being built.
-			a.setApp("app", "other")
+			a.age("app", "other", MaxHistory)
 			require.NoError(t, a.overtake(func() {
 				s.sweep(janitor, 3) // the first clears the old suspicion
 				require.NotContains(t, tree.list(blobsDir), old)

@@ -187,24 +187,26 @@ func (c *appsChange) warn(format string, args ...any) {
 }
 
 // revise makes services current in place of old's, which is nil for a new application, and rolls them out.
-func (c *appsChange) revise(old *dao.App, services []domain.Service, change rollout.Change) (err error) {
+func (c *appsChange) revise(old *dao.App, services []domain.Service, change rollout.Change) error {
 	var before []domain.Service
 	if old != nil {
 		before = old.CopyServices()
 	}
-	described := api.AppChange{ID: services[0].ID, Created: old == nil, Differences: append([]domain.Difference{}, template.Diff(before, services)...)}
-	world := rollout.Observe(c.store, described.ID)
 	if err := c.tx.NeedResources(services); err != nil {
 		return err
 	}
+	draft, err := c.store.Draft(services)
+	if err != nil {
+		return err
+	}
+	described := api.AppChange{ID: draft.Root().ID, Created: old == nil, Differences: append([]domain.Difference{}, template.Diff(before, draft.CopyServices())...)}
+	world := rollout.Observe(c.store, described.ID)
 	switch {
 	case len(described.Differences) > 0:
-		if change.Revision, err = c.store.Draft(services); err != nil {
+		if err := c.check(old, draft, change.Back, world); err != nil {
 			return err
 		}
-		if err := c.check(old, change, world); err != nil {
-			return err
-		}
+		change.Revision = draft
 	case rollout.Needed(old, world):
 		change.Revision = old.Revision
 	}
@@ -219,14 +221,14 @@ func (c *appsChange) revise(old *dao.App, services []domain.Service, change roll
 	return nil
 }
 
-func (c *appsChange) check(old *dao.App, change rollout.Change, world *rollout.World) error {
-	for _, service := range change.Revision.Services {
+func (c *appsChange) check(old *dao.App, draft *dao.Revision, back bool, world *rollout.World) error {
+	for _, service := range draft.Services {
 		var was *domain.Service
 		if old != nil {
 			was = old.Tree.Service(service.ID)
 		}
 		if was == nil {
-			c.fresh[service.ID] = !change.Back
+			c.fresh[service.ID] = !back
 		} else if was.PoolID != service.PoolID && (old.Controls[was.ID].Wants(was) || len(world.Runs[was.ID]) > 0) {
 			return runningMove(old, was.ID)
 		}
@@ -234,7 +236,7 @@ func (c *appsChange) check(old *dao.App, change rollout.Change, world *rollout.W
 	if old == nil {
 		return nil // Instantiate has checked these very services
 	}
-	return change.Revision.Tree.Check()
+	return draft.Tree.Check()
 }
 
 func (c *appsChange) hideFreshIDs() {

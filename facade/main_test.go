@@ -249,7 +249,7 @@ func (h *host) give(serviceID string, index int) domain.Assignment {
 	h.work.LastSerial++
 	a := domain.Assignment{
 		App: app.ID, Service: serviceID, Index: index, Serial: h.work.LastSerial, Revision: app.Name, Generation: app.Controls[serviceID].Generation,
-		Runtime: service.Runtime(), Resources: service.Request(), OnDisconnect: service.Disconnect(),
+		Shape: app.Tree.Shape(serviceID, index), Runtime: service.Runtime(), Resources: service.Request(), OnDisconnect: service.Disconnect(),
 	}
 	h.work.Assignments = append(h.work.Assignments, a)
 	return a

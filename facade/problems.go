@@ -84,8 +84,10 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool) 
 
 // addUpdate reports a rollout that needs an operator, or that is being undone.
 func (p *problems) addUpdate(app *dao.App) {
-	path, entry := app.Tree.Path(app.ID), app.Current()
-	subject := "application " + path
+	if !slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return app.Controls[s.ID].Wants(s) }) {
+		return
+	}
+	subject, entry := "application "+app.Tree.Path(app.ID), app.Current()
 	switch undone := app.Entry(entry.Number - 1); {
 	case entry.State == api.RolloutFailed:
 		p.add(subject, "revision %d failed: %s; apply a correction, or use `serviced revert`", entry.Number, entry.Message)

@@ -232,7 +232,8 @@ func TestTune(t *testing.T) {
 		assert.Equal(t, count, m.get("web").Instances)
 	}
 	assert.Equal(t, domain.Resources{Millicores: 500, Memory: 1 << 30}, m.status("web").Request)
-	assert.Contains(t, m.ok(m.Services.Tune(m.ctx, before.ID, api.Tuning{RAMThreshold: new(uint(80))})).Warnings[0], "does nothing")
+	m.ok(m.Services.Tune(m.ctx, before.ID, api.Tuning{RAMThreshold: new(uint(80))}))
+	assert.Equal(t, uint(80), m.get("web").RAMThreshold)
 }
 
 func TestAddAndRemove(t *testing.T) {

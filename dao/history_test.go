@@ -1,0 +1,54 @@
+package dao
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+func TestALeadersVerdictIsFencedAndConditional(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *site) {
+		a := s.store()
+		term := a.lead()
+		first := a.setApp("app", "first")
+		stale := a.App("app")
+		a.setApp("app", "second")
+		revert := func(app *App) error {
+			return term.Update(s.ctx, func(tx *Tx) error {
+				revision, err := a.Draft(services("app", "app", domain.DefaultPool, "first"))
+				tx.PutApp(app.Revised(revision, "revert", time.Now()))
+				return err
+			})
+		}
+		require.ErrorIs(t, revert(stale), coordinator.ErrBadVersion)
+		require.NoError(t, revert(a.App("app")), "its blob is there already")
+		require.NoError(t, a.Sync(s.ctx))
+		require.NoError(t, term.Resign(s.ctx))
+		require.ErrorIs(t, revert(a.App("app")), coordinator.ErrDeposed)
+
+		app := s.store().App("app")
+		assert.Equal(t, first, app.Name)
+		assert.Equal(t, 3, app.Current().Number)
+	})
+}
+
+func TestASecretIsBoundToItsName(t *testing.T) {
+	s := onEmbedded(t)
+	a, tree := s.store(), s.raw()
+	a.do(func(tx *Tx) error { tx.SetSecret(nil, "one", []byte("value"), time.Now()); return nil })
+	node, err := tree.Get(s.ctx, child(secretsDir, "one"), nil)
+	require.NoError(t, err)
+	tree.do(s.cluster.create(child(secretsDir, "two"), node.Data))
+	require.NoError(t, a.Sync(s.ctx))
+
+	value, err := a.Reveal(a.Secret("one"))
+	require.NoError(t, err)
+	assert.Equal(t, "value", string(value))
+	_, err = a.Reveal(a.Secret("two"))
+	require.ErrorContains(t, err, "another name")
+}
