@@ -251,10 +251,10 @@ func (o *operator) deploy(deployment string, services ...keys) {
 	o.run("template", "deploy", o.run("template", "add", o.template(deployment, services...)), domain.DefaultPool, deployment, "--start")
 }
 
-// apply applies a template of the services, and waits until they are healthy.
-func (o *operator) apply(deployment string, services ...keys) {
+// apply applies a template of the services as prod, and waits until they are healthy.
+func (o *operator) apply(services ...keys) {
 	o.t.Helper()
-	o.run("apply", o.template(deployment, services...), "--wait")
+	o.run("apply", o.template("prod", services...), "--wait")
 }
 
 // A job is a CLI command that runs in the background, and at most until the test ends.

@@ -115,7 +115,7 @@ func TestFieldFailure14RebalanceFillsAReturningHostAndKeepsTheHealthyCount(t *te
 	away := c.named("h3")
 	away.stop(syscall.SIGTERM)
 	c.awaitHost(away.name, api.HostRestarting)
-	c.apply("prod", c.server("web", 6, "v1", nil))
+	c.apply(c.server("web", 6, "v1", nil))
 	before := c.snapshot()
 	require.Equal(t, map[string]int{"h1": 3, "h2": 3}, before.perHost())
 	away.start()
@@ -139,7 +139,7 @@ func TestFieldFailure14RebalanceFillsAReturningHostAndKeepsTheHealthyCount(t *te
 func TestFieldFailure15DrainStartsTheReplacementFirstOrWaitsAndSaysWhy(t *testing.T) {
 	c := startCluster(t, 1)
 	c.run("host", "cordon", "h2", "h3")
-	c.apply("prod",
+	c.apply(
 		c.server("web", 1, "v1", keys{"RAMCommitment": "128M"}),
 		// It may not run twice. Its gap also shows that the watch can see one.
 		c.server("lone", 1, "v1", keys{"RAMCommitment": "128M", "OnDisconnect": "fence", "Command": c.script("sleep 1; " + serve("v1"))}))

@@ -105,7 +105,7 @@ func TestScalingKeepsTheInstancesThatStay(t *testing.T) {
 
 func TestEditTakesEffectAtRestart(t *testing.T) {
 	c := startCluster(t, 1)
-	c.apply("prod", c.server("web", 2, "v1", keys{"Environment": []string{"COLOUR=green"}}))
+	c.apply(c.server("web", 2, "v1", keys{"Environment": []string{"COLOUR=green"}}))
 	before := c.snapshot()
 
 	service, err := read[keys](c.operator, "service", "list", "web")

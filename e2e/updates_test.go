@@ -34,7 +34,7 @@ func (o *operator) states(app string) (states []api.RolloutState) {
 func TestRollingUpdateDoesWhatItsDryRunSaidThroughAChangeOfLeader(t *testing.T) {
 	c := startCluster(t, 2)
 	same := c.server("same", 1, "v1", nil)
-	c.apply("prod", c.server("web", 3, "v1", nil), c.server("dropped", 1, "v1", nil), same)
+	c.apply(c.server("web", 3, "v1", nil), c.server("dropped", 1, "v1", nil), same)
 	before, leader := c.snapshot(), c.awaitLeader()
 
 	// No instance of the new version is healthy until the test lets it be.
@@ -99,7 +99,7 @@ func (c *cluster) emptyRegistry() string {
 
 func TestFieldFailure17BadUpdateExitsNonZeroWithTheCauseWhileTheOldVersionServes(t *testing.T) {
 	c := startCluster(t, 1)
-	c.apply("prod", c.server("web", 2, "v1", nil))
+	c.apply(c.server("web", 2, "v1", nil))
 	before, fewest := c.snapshot(), c.watchServing()
 	fails := func(bad keys) string {
 		r := c.finish(c.network, c.cli("apply", c.template("prod", c.server("web", 2, "v2", bad)), "--wait"), patience)
@@ -136,10 +136,10 @@ func TestFieldFailure17BadUpdateExitsNonZeroWithTheCauseWhileTheOldVersionServes
 
 func TestCanaryWaitsForPromotionAndRevertUndoesIt(t *testing.T) {
 	c := startCluster(t, 1)
-	c.apply("prod", c.server("web", 3, "v1", keys{"Update": keys{"BatchSize": 3}}))
+	c.apply(c.server("web", 3, "v1", keys{"Update": keys{"BatchSize": 3}}))
 	old, fewest := c.containers(), c.watchServing()
 
-	c.apply("prod", c.server("web", 3, "v2", keys{"Update": keys{"Canary": 1, "BatchSize": 2}}))
+	c.apply(c.server("web", 3, "v2", keys{"Update": keys{"Canary": 1, "BatchSize": 2}}))
 	canary := c.awaitServing("web", "v2", "v1", "v1")
 	assert.Equal(t, old[1:], canary[1:])
 	c.requireUndisturbed(c.snapshot(), 2*time.Second)

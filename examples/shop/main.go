@@ -31,19 +31,20 @@ func run(args []string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	role, port := args[0], args[1]
-	title := role
-	switch role {
+	var title string
+	switch args[0] {
 	case "web":
 		title = cmp.Or(os.Getenv("SHOP_TITLE"), "A shop")
 	case "worker":
+		title = "The packing desk"
 		go repeat(ctx, 2*time.Second, "packed order")
 	case "billing":
+		title = "The billing office"
 		go repeat(ctx, 5*time.Second, "sent invoice")
 	default:
 		return errUsage
 	}
-	return serve(ctx, port, title)
+	return serve(ctx, args[1], title)
 }
 
 // serve answers on every path, /health among them.
