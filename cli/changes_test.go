@@ -96,7 +96,7 @@ func TestOnlyARevisionThatRunsWellIsASuccess(t *testing.T) {
 		{api.RolloutHealthy, lagging, true, "prod/shop/web has too few healthy instances now"},
 		{api.RolloutCanary, lagging, true, "serviced promote prod/shop\n"},
 		{api.RolloutStored, nil, true, "is healthy"},
-		{api.RolloutStored, lagging, false, "serviced service restart prod/shop"},
+		{api.RolloutStored, lagging, false, "serviced service status prod/shop"},
 		{api.RolloutSuperseded, nil, false, "was superseded"},
 		{api.RolloutFailed, nil, false, "failed: cause\nThe last output of web/1:\n  | one\n  | two\nIt was left as it stood"},
 		{api.RolloutReverted, nil, false, "  | two\nIt was reverted by revision 5 (automatic revert to 3)."},

@@ -89,6 +89,7 @@ func (s *session) awaitRollouts(watches []*watch) error {
 		return nil
 	}
 	var failures []error
+	giveUp := time.Now().Add(domain.UpdatePolicy{}.Deadline())
 	err := s.poll("the update carries on. Follow it with: serviced history "+shellWord(watches[0].path), func() (bool, error) {
 		done := true
 		for _, w := range watches {
@@ -99,7 +100,9 @@ func (s *session) awaitRollouts(watches []*watch) error {
 			if err != nil {
 				return false, err
 			}
-			w.last, w.ended = rollout, rollout.State != api.RolloutRolling
+			// No leader judges a stored revision, such as a deploy's, so its instances get the default deadline here.
+			starting := rollout.State == api.RolloutStored && len(shortServices(rollout)) > 0 && time.Now().Before(giveUp)
+			w.last, w.ended = rollout, rollout.State != api.RolloutRolling && !starting
 			w.shown.show(s, progressLines(rollout))
 			if w.ended {
 				failures = append(failures, s.conclude(w))
@@ -135,15 +138,19 @@ func (s *session) conclude(w *watch) error {
 	return err
 }
 
+func shortServices(r api.Rollout) (paths []string) {
+	for _, p := range r.Services {
+		if p.Healthy < p.Wanted {
+			paths = append(paths, p.Path)
+		}
+	}
+	return paths
+}
+
 // verdict words how a revision ended. Undo is the cause of the revision that reverted it, which names the one restored.
 func verdict(path string, r api.Rollout, undo string) (success string, failure error) {
 	subject, app := fmt.Sprintf("%s: revision %d", path, r.Number), shellWord(path)
-	var short []string
-	for _, p := range r.Services {
-		if p.Healthy < p.Wanted {
-			short = append(short, p.Path)
-		}
-	}
+	short := shortServices(r)
 	var headline, next string
 	switch {
 	case r.State == api.RolloutCanary:
@@ -154,8 +161,10 @@ func verdict(path string, r api.Rollout, undo string) (success string, failure e
 			subject, strings.Join(short, ", "), app), nil
 	case r.State == api.RolloutHealthy, r.State == api.RolloutStored && r.Current && len(short) == 0:
 		return subject + " is healthy.", nil
+	case r.State == api.RolloutStored && r.Current:
+		headline, next = "has too few healthy instances of "+strings.Join(short, ", "), "See why with: serviced service status "+app
 	case r.State == api.RolloutStored:
-		headline, next = "is an edit, which waits for a restart", "Roll it out with: serviced service restart "+app
+		headline, next = "was not rolled out, and a later one has replaced it", "See what came after it with: serviced history "+app
 	case r.State == api.RolloutSuperseded:
 		headline, next = "was superseded before it became healthy", "See what came after it with: serviced history "+app
 	case r.State == api.RolloutReverted:

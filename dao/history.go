@@ -98,6 +98,14 @@ func (a *App) edited(revision *Revision, cause string, at time.Time) *App {
 		is.Judged = slices.DeleteFunc(slices.Clone(was.Judged), func(id string) bool { return revision.Tree.Service(id) == nil })
 		next.Entry(was.Number).CarriedBy = is.Number
 	}
+	// An instance that an earlier update had no need to replace must not be taken by it now, with nobody to judge the outcome.
+	for id, control := range next.Controls {
+		over := control.Canary == 0 && !control.Halted && (a.Current().State == api.RolloutHealthy || !slices.Contains(a.Current().Judged, id))
+		if control.Update > 0 && over && a.Tree.Shape(id, 0)+a.Tree.Shape(id, 1) != revision.Tree.Shape(id, 0)+revision.Tree.Shape(id, 1) {
+			control.Update = 0
+			next.Controls[id] = control
+		}
+	}
 	return next
 }
 

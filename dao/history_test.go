@@ -9,6 +9,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/domain/api"
 )
 
 func TestALeadersVerdictIsFencedAndConditional(t *testing.T) {
@@ -35,6 +36,24 @@ func TestALeadersVerdictIsFencedAndConditional(t *testing.T) {
 		assert.Equal(t, first, app.Name)
 		assert.Equal(t, 3, app.Current().Number)
 	})
+}
+
+func TestAnEditIsNotTakenUpByAnUpdateThatIsOver(t *testing.T) {
+	store, err := NewStore(Config{Cluster: newCluster(t)})
+	require.NoError(t, err)
+	draft := func(command string) *Revision {
+		revision, err := store.Draft(services("app", "app", domain.DefaultPool, command))
+		require.NoError(t, err)
+		return revision
+	}
+	app := NewApp(draft("old"), "apply", time.Now())
+	app.Controls["app"], app.Current().Judged = domain.Control{Run: true}.Updating(0), []string{"app"}
+	untouched := &domain.Assignment{Shape: app.Tree.Shape("app", 0)}
+	for state, replaced := range map[api.RolloutState]bool{api.RolloutRolling: true, api.RolloutHealthy: false} {
+		app.Current().State = state
+		next := app.edited(draft("new"), "edit", time.Now())
+		assert.Equal(t, replaced, next.Controls["app"].Updates(untouched, next.Tree.Shape("app", 0)), state)
+	}
 }
 
 func TestASecretIsBoundToItsName(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// MaxHostInstances is the most assignments that one host is given. It keeps
-// a host's work and its report each within one coordinator request.
+// MaxHostInstances is the most instances that one host is given. While each has a successor it
+// has twice as many assignments, and its work and its report must each fit in one coordinator request.
 const MaxHostInstances = 1000
 
 // Work is everything one host should run. Only its pool's leader changes it.

@@ -49,6 +49,9 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 	}
 	step := api.Step{ServiceID: s.ID, Path: s.Path, Index: index}
 	keeper := s.keeper(index)
+	if to == nil && len(from) > 0 && from[0].superseded {
+		to = keeper // it has started, and its predecessor has yet to stop
+	}
 	switch {
 	case to != nil && len(from) > 0:
 		step.Action, step.From, step.To = api.ActionMove, from[0].host.Name, to.host.Name
