@@ -51,7 +51,7 @@ func TestReadHonoursKeys(t *testing.T) {
 	inProject(t, "app.conf", "a\r\n", "web.env", "A=file\nB=file\n", "compose.yaml", `
 version: "3.8"
 services:
-  db: {image: postgres, deploy: {mode: global}, mem_limit: 1g, mem_reservation: 1000001, restart: always}
+  db: {image: postgres, deploy: {mode: global}, mem_limit: 1g, mem_reservation: 10000001, restart: always}
   web:
     image: nginx:1.27
     entrypoint: [/init]
@@ -88,7 +88,7 @@ secrets:
 	services, warnings := mustRead(t)
 	assert.Equal(t, []domain.Definition{{
 		Instances: domain.InstanceLimits{Default: 1},
-		Settings:  domain.Settings{Name: "db", ImageID: "postgres", Launch: "auto", EveryHost: true, MemoryLimit: 1 << 30, RAMCommitment: "1000001"},
+		Settings:  domain.Settings{Name: "db", ImageID: "postgres", Launch: "auto", EveryHost: true, MemoryLimit: 1 << 30, RAMCommitment: "10000001"},
 	}, {
 		Instances: domain.InstanceLimits{Default: 3},
 		Settings: domain.Settings{

@@ -155,6 +155,9 @@ func (j *judgment) evidence(t *tally) (Verdict, bool) {
 			if report.LastExit != nil {
 				what += " (" + LastExit(report.LastExit) + ")"
 			}
+			if strings.HasPrefix(report.Message, "crash loop: ") { // the agent has counted too, and says how it exited
+				what = "on host " + s.run.Host.Report.Name
+			}
 			return failure(t, &s, "", what, report.Message), true
 		case report.State == domain.InstanceFailed && j.reached(seen.failing.Add(failedPatience)):
 			what, detail := s.describe()
