@@ -98,12 +98,28 @@ func apply(s *session) error {
 		return err
 	}
 	request.Template = source.Document
+	if err := s.refuseMisspeltUpdate(request, source.nearMisses()); err != nil {
+		return err
+	}
 	outcome, err := s.cluster.Apply(s.ctx, request)
 	if err != nil {
 		return err
 	}
 	outcome.Warnings = source.news(outcome.Warnings)
 	return s.rollOut(outcome)
+}
+
+// refuseMisspeltUpdate is stricter than a first deploy: an ignored key would take away what the application has.
+func (s *session) refuseMisspeltUpdate(request api.Apply, nearMisses []string) error {
+	if request.DryRun || len(nearMisses) == 0 {
+		return nil
+	}
+	request.DryRun = true
+	outcome, err := s.cluster.Apply(s.ctx, request)
+	if err == nil && slices.ContainsFunc(outcome.Apps, func(app api.AppChange) bool { return app.Changed && !app.Created }) {
+		return fmt.Errorf("%s\nNothing was changed. Correct each key, or start it with x- if it is meant to be ignored", strings.Join(nearMisses, "\n"))
+	}
+	return err
 }
 
 func revert(s *session) error {

@@ -93,9 +93,9 @@ func TestOnlyARevisionThatRunsWellIsASuccess(t *testing.T) {
 		want     string
 	}{
 		{api.RolloutHealthy, nil, true, "prod/shop: revision 4 is healthy."},
-		{api.RolloutHealthy, lagging, true, "prod/shop/web has too few healthy instances now"},
+		{api.RolloutHealthy, lagging, false, "prod/shop/web has too few healthy instances now"},
 		{api.RolloutCanary, lagging, true, "serviced promote prod/shop\n"},
-		{api.RolloutStored, nil, true, "is healthy"},
+		{api.RolloutStored, nil, false, "is stored but untested"},
 		{api.RolloutStored, lagging, false, "serviced service status prod/shop"},
 		{api.RolloutSuperseded, nil, false, "was superseded"},
 		{api.RolloutFailed, nil, false, "failed: cause\nThe last output of web/1:\n  | one\n  | two\nIt was left as it stood"},

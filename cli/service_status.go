@@ -266,7 +266,7 @@ func statusNotes(services []api.ServiceStatus) []string {
 			indexes[message] = append(indexes[message], strconv.Itoa(instance.Index))
 		}
 		for _, message := range messages {
-			all := indexes[message]
+			all := slices.Compact(indexes[message])
 			named := strings.Join(all[:min(len(all), maxNamedIndexes)], ",")
 			if len(all) > maxNamedIndexes {
 				named += fmt.Sprintf(" and %d more", len(all)-maxNamedIndexes)

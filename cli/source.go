@@ -22,11 +22,22 @@ func mapFlag() cli.Flag {
 type source struct {
 	api.Document
 	compiled bool
+	// warnings are those that compiling it gave, and have been shown.
+	warnings []string
 }
 
 // news drops a master's warnings about the lines of a compiled template, which repeat those given about its files.
 func (src source) news(warnings []string) []string {
 	return slices.DeleteFunc(warnings, func(warning string) bool { return src.compiled && strings.HasPrefix(warning, src.Name) })
+}
+
+// nearMisses are the warnings about keys that are probably misspelt.
+func (src source) nearMisses() []string {
+	warnings := slices.Clone(src.warnings)
+	if !src.compiled {
+		_, warnings, _ = template.Parse(src.Name, src.Content) // a master reports any fault
+	}
+	return slices.DeleteFunc(warnings, func(warning string) bool { return !template.IsNearMiss(warning) })
 }
 
 // readTemplate leaves a template's file as it was saved if it can, so that a master's faults name its lines.
@@ -35,11 +46,11 @@ func (s *session) readTemplate(path string, images map[string]string) (source, e
 		doc, err := s.readDocument(path)
 		return source{Document: doc}, err
 	}
-	compiled, err := s.compile(path, images)
+	compiled, warnings, err := s.compile(path, images)
 	if path == "-" {
 		path = "stdin"
 	}
-	return source{Document: api.Document{Name: path + " (compiled)", Content: []byte(compiled)}, compiled: true}, err
+	return source{Document: api.Document{Name: path + " (compiled)", Content: []byte(compiled)}, compiled: true, warnings: warnings}, err
 }
 
 func isDirectory(path string) bool {
@@ -54,10 +65,8 @@ func isCompose(path string) bool {
 }
 
 // compile reads a template or a Compose file, and gives it as JSON.
-func (s *session) compile(path string, images map[string]string) (string, error) {
+func (s *session) compile(path string, images map[string]string) (text string, warnings []string, err error) {
 	var t *domain.Template
-	var warnings []string
-	var err error
 	switch {
 	case path == "-":
 		var doc api.Document
@@ -72,13 +81,14 @@ func (s *session) compile(path string, images map[string]string) (string, error)
 	}
 	s.warn(warnings...)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if len(images) > 0 {
 		t.ID = "" // it is a hash of what is about to change
 		s.warn(mapImages(t, images)...)
 	}
-	return formatJSON(t)
+	text, err = formatJSON(t)
+	return text, warnings, err
 }
 
 // mapImages does for a template that is already read what template.Compile does as it reads.

@@ -76,7 +76,7 @@ func compileTemplate(s *session) error {
 	if err != nil {
 		return err
 	}
-	compiled, err := s.compile(s.arg(0), images)
+	compiled, _, err := s.compile(s.arg(0), images)
 	s.write(compiled)
 	return err
 }

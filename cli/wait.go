@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -151,16 +152,20 @@ func shortServices(r api.Rollout) (paths []string) {
 func verdict(path string, r api.Rollout, undo string) (success string, failure error) {
 	subject, app := fmt.Sprintf("%s: revision %d", path, r.Number), shellWord(path)
 	short := shortServices(r)
+	anyHealthy := slices.ContainsFunc(r.Services, func(p api.Progress) bool { return p.Healthy > 0 })
 	var headline, next string
 	switch {
 	case r.State == api.RolloutCanary:
 		return fmt.Sprintf("%s has healthy canaries. Update the rest with: serviced promote %s\n"+
 			"Or go back with: serviced revert %[2]s", subject, app), nil
 	case r.State == api.RolloutHealthy && len(short) > 0:
-		return fmt.Sprintf("%s became healthy, but %s has too few healthy instances now; see: serviced service status %s",
-			subject, strings.Join(short, ", "), app), nil
-	case r.State == api.RolloutHealthy, r.State == api.RolloutStored && r.Current && len(short) == 0:
+		headline, next = "became healthy, but "+strings.Join(short, ", ")+" has too few healthy instances now", "See why with: serviced service status "+app
+	case r.State == api.RolloutHealthy && r.Message != "":
+		return fmt.Sprintf("%s is healthy. Note that %s.", subject, r.Message), nil
+	case r.State == api.RolloutHealthy, r.State == api.RolloutStored && r.Current && len(short) == 0 && r.Message == "" && anyHealthy:
 		return subject + " is healthy.", nil
+	case r.State == api.RolloutStored && r.Current && len(short) == 0:
+		headline, next = "is stored but untested, as what it changes is not running", "Start it with: serviced service start "+app
 	case r.State == api.RolloutStored && r.Current:
 		headline, next = "has too few healthy instances of "+strings.Join(short, ", "), "See why with: serviced service status "+app
 	case r.State == api.RolloutStored:

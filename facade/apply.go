@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"serviced/dao"
 	"serviced/domain"
@@ -61,6 +63,10 @@ func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain
 			existing[app.Root().Name] = app
 		}
 	}
+	named := map[string]bool{}
+	for _, services := range apps {
+		named[services[0].Name] = true
+	}
 	known := len(existing) > 0
 	if !known && c.store.HasDeployment(deployment, "") {
 		return domain.Errorf(domain.Conflict, "deployment ID %s is in use in another letter case; see `serviced service list`", deployment)
@@ -77,6 +83,12 @@ func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain
 		switch {
 		case old != nil:
 			services = merged(old, services, request.PoolID)
+			if removesAllThatRuns(old, services) {
+				return domain.Errorf(domain.Conflict, "the template leaves %s nothing to run, so it may be cut short or have a key misspelt; "+
+					"if that is meant, first run `serviced service stop %s`", path, old.ID)
+			}
+		case slices.ContainsFunc(slices.Collect(maps.Keys(existing)), func(name string) bool { return strings.EqualFold(name, services[0].Name) && !named[name] }):
+			return domain.Errorf(domain.Conflict, "%s exists in another letter case, and would be deployed a second time; rename it with `serviced service edit`", path)
 		case known && len(c.store.UnreadableApps()) > 0:
 			return domain.Errorf(domain.Conflict, "%s may be an application whose record cannot be read; see `serviced status`", path)
 		case known:
@@ -92,6 +104,11 @@ func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain
 		}
 	}
 	return nil
+}
+
+func removesAllThatRuns(old *dao.App, next []domain.Service) bool {
+	return slices.ContainsFunc(old.Services, func(s *domain.Service) bool { return old.Controls[s.ID].Wants(s) }) &&
+		!slices.ContainsFunc(next, func(s domain.Service) bool { return s.Runtime() != "" })
 }
 
 func checkRevision(app *dao.App, path string, expected int) error {

@@ -79,6 +79,11 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 			change.replace(app, service, *target.Index)
 		}
 		for app, controls := range change.controls {
+			if v.restarts {
+				if err := checkWithheld(app, controls); err != nil {
+					return err
+				}
+			}
 			tx.SetControls(app, controls)
 		}
 		result.IDs = append(result.IDs, change.changed...)
@@ -88,6 +93,30 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 		result.Warnings = in.awaitLeaders(ctx, change.covered)
 	}
 	return result, err
+}
+
+// checkWithheld refuses a restart that would carry an update to the instances that it is being kept from.
+func checkWithheld(app *dao.App, next map[string]domain.Control) error {
+	for _, service := range app.Services {
+		was, is := app.Controls[service.ID], next[service.ID]
+		reaches := func(from int) bool {
+			for index, generation := range is.ReplaceOne {
+				if index >= from && generation > was.Generation {
+					return true
+				}
+			}
+			return max(is.Restart, is.Replace) > was.Generation
+		}
+		switch path := app.Tree.Path(service.ID); {
+		case !was.Run:
+		case was.Halted && reaches(0):
+			return domain.Errorf(domain.Conflict, "a restart would give %s the update that failed; use `serviced revert`, or apply a correction", path)
+		case was.Canary > 0 && app.Current().Rolling() && reaches(was.Canary):
+			return domain.Errorf(domain.Conflict, "a restart would take the update of %s past its canaries; "+
+				"restart a canary as SERVICE/0, or first use `serviced promote` or `serviced revert`", path)
+		}
+	}
+	return nil
 }
 
 func (in Instances) checkIndex(ctx context.Context, app *dao.App, service *domain.Service, index int) error {

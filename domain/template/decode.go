@@ -105,7 +105,7 @@ func (d decoder) fields(at *place, from *node, to reflect.Value) {
 		index, known := shape.byLower[strings.ToLower(m.key)]
 		if !known {
 			if likely := shape.likelyKey(m.key); likely != "" {
-				d.warn(at.field(m.key), "unknown key, ignored: did you mean %s?", likely)
+				d.warn(at.field(m.key), nearMiss+" %s?", likely)
 			}
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"serviced/domain"
 )
@@ -21,6 +22,11 @@ func Parse(name string, content []byte) (t *domain.Template, warnings []string, 
 	c := newCompiler(nil)
 	return c.finish(c.file(name, content))
 }
+
+const nearMiss = "unknown key, ignored: did you mean"
+
+// IsNearMiss reports whether a warning is about a key that is probably misspelt.
+func IsNearMiss(warning string) bool { return strings.Contains(warning, ": "+nearMiss+" ") }
 
 // ParseService reads a deployed service in JSON or YAML, and checks it as ValidateService does.
 func ParseService(name string, content []byte) (s *domain.Service, warnings []string, err error) {
