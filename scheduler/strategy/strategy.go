@@ -17,6 +17,8 @@ type Candidate struct {
 	// Instances counts what the host has already, and Siblings those of the newcomer's service.
 	Instances int
 	Siblings  int
+	// Weightless is set if the newcomer requests nothing.
+	Weightless bool
 }
 
 // Score is the committed fraction of the host's cores plus that of its memory.
@@ -25,9 +27,11 @@ func (c Candidate) Score() float64 {
 		float64(c.Committed.Memory)/float64(max(c.Capacity.Memory, 1))
 }
 
-// Overcommitted reports whether more cores would be requested than the host has.
+// Overcommitted reports whether the newcomer requests something, and more cores would be requested than the host has.
 // Such hosts come after all others, whatever their rank.
-func (c Candidate) Overcommitted() bool { return c.Committed.Millicores > c.Capacity.Millicores }
+func (c Candidate) Overcommitted() bool { return !c.Weightless && c.shortOfCores() }
+
+func (c Candidate) shortOfCores() bool { return c.Committed.Millicores > c.Capacity.Millicores }
 
 // Rank orders hosts element by element, lowest first. Equal ranks go by the hosts' names.
 type Rank [3]float64
@@ -61,25 +65,32 @@ func (r Registry) Spelling(name string) (string, error) {
 	return "", domain.Errorf(domain.Invalid, "there is no strategy %q; choose from %s", name, strings.Join(names, ", "))
 }
 
-func balance(c Candidate) (Rank, bool) { return Rank{c.Score(), float64(c.Instances)}, true }
+// balance goes by counts for what requests nothing: that changes no score, so all of it would go to one host.
+func balance(c Candidate) (Rank, bool) {
+	if c.Weightless {
+		return Rank{float64(c.Siblings), float64(c.Instances)}, true
+	}
+	return Rank{c.Score(), float64(c.Instances)}, true
+}
 
 // pack and firstFit spread whatever no host has the cores for, rather than bury one host in it.
 func pack(c Candidate) (Rank, bool) {
-	if c.Overcommitted() {
+	if c.shortOfCores() {
 		return balance(c)
 	}
 	return Rank{-c.Score(), -float64(c.Instances)}, true
 }
 
 func firstFit(c Candidate) (Rank, bool) {
-	if c.Overcommitted() {
+	if c.shortOfCores() {
 		return balance(c)
 	}
 	return Rank{}, true
 }
 
 func preferSeparate(c Candidate) (Rank, bool) {
-	return Rank{float64(c.Siblings), c.Score(), float64(c.Instances)}, true
+	rank, _ := balance(c)
+	return Rank{float64(c.Siblings), rank[0], rank[1]}, true
 }
 
 func requireSeparate(c Candidate) (Rank, bool) {

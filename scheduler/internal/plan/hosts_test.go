@@ -113,7 +113,7 @@ func TestRebalance(t *testing.T) {
 		want    string
 	}{
 		"evens the load":     {memory(gib), memory(gib), "a: db/0 db/1; b: web/0 web/1; c: web/2 web/3"},
-		"goes by counts":     {memory(0), memory(0), "a: db/0 db/1; b: web/0 web/1; c: web/2 web/3"},
+		"goes by counts":     {memory(0), memory(0), "a: db/0 web/0; b: web/1 web/2; c: db/1 web/3"},
 		"leaves data alone":  {count(1), mode("", domain.Volume{}), "a: db/0 db/1; b: web/0"},
 		"follows strategies": {policy(domain.StrategyPack), policy(domain.StrategyPreferSeparate), "a: web/0 web/1 web/2 web/3; b: db/0; c: db/1"},
 	} {

@@ -58,6 +58,26 @@ func TestTiesGoByInstancesAndThenByName(t *testing.T) {
 	w.expect("b: free/0 packed/0")
 }
 
+func TestWhatRequestsNothingGoesByCounts(t *testing.T) {
+	for name, want := range map[string]string{
+		domain.StrategyBalance:         "a: free/1 free/4 hog/0; b: free/2 small/0 small/1; c: free/0 free/3",
+		domain.StrategyPreferSeparate:  "a: free/1 free/4 hog/0; b: free/2 small/0 small/1; c: free/0 free/3",
+		domain.StrategyRequireSeparate: "a: free/1 hog/0; b: free/2 small/0 small/1; c: free/0",
+		domain.StrategyPack:            "a: hog/0; b: free/0 free/1 free/2 free/3 free/4 small/0 small/1",
+		domain.StrategyNone:            "a: hog/0; b: free/0 free/1 free/2 free/3 free/4 small/0 small/1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "a", "b", "c")
+			w.apply("hog", cores(5), only("host=a"))
+			w.apply("small", count(2), memory(gib/64), only("host=b"))
+			w.apply("free", count(5), memory(0), policy(name))
+			w.expect(want)
+			moves, _ := w.rebalance()
+			assert.Empty(t, moves)
+		})
+	}
+}
+
 func TestSeparationWithTooFewHosts(t *testing.T) {
 	w := newWorld(t, "a", "b")
 	w.apply("may", count(3), policy(domain.StrategyPreferSeparate))

@@ -401,7 +401,7 @@ func TestNothingIsKeptOfWhatWasRemoved(t *testing.T) {
 func scan(w *world, s Service) (hosts []string) {
 	candidates := map[string]*strategy.Candidate{}
 	for _, m := range w.machines {
-		c := &strategy.Candidate{Capacity: m.stored.Capacity, Committed: s.Request, Instances: len(m.work.Assignments)}
+		c := &strategy.Candidate{Capacity: m.stored.Capacity, Committed: s.Request, Instances: len(m.work.Assignments), Weightless: s.Request == domain.Resources{}}
 		for _, a := range m.work.Assignments {
 			c.Committed = c.Committed.Plus(a.Resources)
 		}

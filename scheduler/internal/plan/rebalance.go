@@ -175,20 +175,10 @@ func (p *Planner) improve(r *run) {
 	defer r.count(1)
 	s := r.service
 	want, byMerit := askFor(s, &r.Assignment), s.byMerit()
-	judge := func(h *host) (offer, rules) {
-		if want.request != (domain.Resources{}) {
-			return p.consider(want, h)
-		}
-		// What requests nothing changes no score, so all of it would go to one host. It goes by counts instead.
-		planned := h.planned
-		h.planned = domain.Resources{}
-		defer func() { h.planned = planned }()
-		return p.consider(want, h)
-	}
-	best, broken := judge(r.host)
+	best, broken := p.consider(want, r.host)
 	fits := broken&^ruleCordoned == 0
 	for _, h := range p.hostsByName() {
-		o, broken := judge(h)
+		o, broken := p.consider(want, h)
 		if broken == 0 && (!fits || byMerit(o, best) < 0) {
 			best, fits = o, true
 		}

@@ -48,7 +48,10 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	s := want.service
 	_, refused := s.refusals[h]
 	taken, siblings := want.taken(h)
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings}
+	candidate := strategy.Candidate{
+		Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings,
+		Weightless: want.request == domain.Resources{},
+	}
 	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
 	ranked := false
 	if rank := p.strategies[p.strategyName(s)]; rank != nil {
