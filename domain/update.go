@@ -14,6 +14,8 @@ type UpdatePolicy struct {
 	Canary int `json:",omitempty"`
 	// DeadlineSeconds is how long an update may go without one more instance becoming healthy.
 	DeadlineSeconds int `json:",omitempty"`
+	// WatchSeconds is how long the updated instances must all stay healthy before the update is.
+	WatchSeconds int `json:",omitempty"`
 	// AutoRevert is true by default.
 	AutoRevert *bool `json:",omitempty"`
 }
@@ -35,6 +37,9 @@ const DefaultDeadlineSeconds = 300
 func (u UpdatePolicy) Deadline() time.Duration {
 	return time.Duration(cmp.Or(u.DeadlineSeconds, DefaultDeadlineSeconds)) * time.Second
 }
+
+// Watch is WatchSeconds as a duration.
+func (u UpdatePolicy) Watch() time.Duration { return time.Duration(u.WatchSeconds) * time.Second }
 
 // Reverts is AutoRevert with its default filled in.
 func (u UpdatePolicy) Reverts() bool { return u.AutoRevert == nil || *u.AutoRevert }

@@ -77,7 +77,7 @@ services:
         constraints: [node.labels.disk == ssd, node.hostname!=old]
         preferences: [spread: node.labels.rack]
         max_replicas_per_node: 1
-      update_config: {parallelism: 2, order: start-first, failure_action: pause}
+      update_config: {parallelism: 2, order: start-first, failure_action: pause, monitor: 1m500ms}
 configs:
   app: {file: app.conf}
   motd: {content: hi}
@@ -106,7 +106,7 @@ secrets:
 			},
 			MemoryLimit: 512 << 20, RAMCommitment: "256M", CPUCommitment: 0.1,
 			Constraints: []domain.Constraint{"disk=ssd", "host!=old"}, Spread: "rack", HostPolicy: domain.StrategyRequireSeparate,
-			Update: domain.UpdatePolicy{BatchSize: 2, Order: domain.StartFirst, AutoRevert: new(false)},
+			Update: domain.UpdatePolicy{BatchSize: 2, Order: domain.StartFirst, WatchSeconds: 61, AutoRevert: new(false)},
 		},
 	}}, services)
 	assert.Equal(t, []string{

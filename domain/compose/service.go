@@ -216,6 +216,7 @@ func label(attribute string) string {
 
 func (c *converter) update(u *types.UpdateConfig) {
 	c.to.Update.Order = domain.UpdateOrder(u.Order)
+	c.to.Update.WatchSeconds = int(math.Ceil(seconds(&u.Monitor)))
 	if u.Parallelism != nil {
 		c.to.Update.BatchSize = int(min(cmp.Or(*u.Parallelism, domain.MaxInstances), domain.MaxInstances)) // 0 is all at once
 	}

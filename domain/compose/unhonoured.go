@@ -29,7 +29,7 @@ var honoured = keys{
 		"deploy": keys{
 			"resources":      {"limits": all("memory"), "reservations": all("cpus memory")},
 			"placement":      keys{"preferences": {"*": all("spread")}}.and("constraints max_replicas_per_node"),
-			"update_config":  all("parallelism order failure_action"),
+			"update_config":  all("parallelism order failure_action monitor"),
 			"restart_policy": all("condition"),
 		}.and("mode replicas"),
 	}.and(`image command entrypoint environment env_file user working_dir hostname privileged stop_grace_period

@@ -155,6 +155,7 @@ func (v *validator) update(at *place, s *domain.Settings) {
 	v.within(at.field("BatchSize"), int64(s.Update.BatchSize), 0, domain.MaxInstances)
 	v.within(at.field("Canary"), int64(s.Update.Canary), 0, domain.MaxInstances)
 	v.within(at.field("DeadlineSeconds"), int64(s.Update.DeadlineSeconds), 0, day)
+	v.within(at.field("WatchSeconds"), int64(s.Update.WatchSeconds), 0, day)
 	oneOf(v.report, at.field("Order"), s.Update.Order, updateOrders)
 	switch at := at.field("Order"); {
 	case s.Update.Order != domain.StartFirst:

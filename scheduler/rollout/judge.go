@@ -44,6 +44,8 @@ type serviceClock struct {
 	// proven holds the slots that have been healthy, so that one that flaps makes progress only once.
 	proven map[int]bool
 	runs   map[runID]runClock
+	// watched is set while its healthy instances have yet to stay so for its WatchSeconds.
+	watched bool
 }
 
 type runID struct {
@@ -55,6 +57,7 @@ type runClock struct {
 	// restarts is the count that is not held against it, and failing when it was first seen to be failed.
 	restarts int
 	failing  time.Time
+	watch    runWatch
 }
 
 // Judge decides on an application's current revision, which is rolling, at canary or failed, and advances the clock.
@@ -92,7 +95,12 @@ type judgment struct {
 
 // recovery clears a revision that was left standing once all of it is healthy after all.
 func (j *judgment) recovery() Verdict {
-	if len(j.notes) > 0 || len(j.tallies) == 0 || slices.ContainsFunc(j.tallies, func(t *tally) bool { return t.worst().standing != done }) {
+	well := len(j.notes) == 0 && len(j.tallies) > 0
+	for _, t := range j.tallies {
+		j.advance(t)
+		well = well && t.worst().standing == done && !j.clock[t.service.ID].watched
+	}
+	if !well {
 		return Verdict{State: api.RolloutFailed}
 	}
 	return Verdict{State: api.RolloutHealthy, Message: "it became healthy after it had failed"}
@@ -128,8 +136,11 @@ func (j *judgment) advance(t *tally) {
 		}
 		id, report := runID{s.run.Host.ID, s.run.Serial}, s.run.report()
 		seen, known := c.runs[id]
-		if older := s.run.Revision != j.app.Name || s.run.Generation < t.control.Update; s.healthy || (!known && older) {
+		if older := s.run.Revision != j.app.Name || s.run.Generation < t.control.Update; (s.healthy && !seen.watch.begun) || (!known && older) {
 			seen.restarts = report.Restarts
+		}
+		if t.service.Update.Watch() > 0 && seen.watch.note(s.healthy, report.Restarts, j.now) {
+			c.since = j.now // the crash limit bounds how often
 		}
 		switch {
 		case report.State == domain.InstanceFailed && seen.failing.IsZero():
@@ -140,16 +151,22 @@ func (j *judgment) advance(t *tally) {
 		runs[id] = seen
 	}
 	c.runs = runs
+	j.watch(t, c)
 }
 
 // evidence looks for a new instance that plainly will not become healthy.
 func (j *judgment) evidence(t *tally) (Verdict, bool) {
 	for _, s := range t.slots {
-		if s.standing != ailing {
+		if s.run == nil {
 			continue
 		}
 		report, seen := s.run.report(), j.clock[t.service.ID].runs[runID{s.run.Host.ID, s.run.Serial}]
 		switch restarts := report.Restarts - seen.restarts; {
+		case s.standing != ailing && !seen.watch.begun:
+		case seen.watch.lapses > 0 && restarts+seen.watch.lapses >= crashLimit:
+			what := fmt.Sprintf("on host %s did not stay healthy for %s: it restarted or lost its health %d times",
+				s.run.Host.Report.Name, t.service.Update.Watch(), restarts+seen.watch.lapses)
+			return failure(t, &s, "", what, report.Message), true
 		case restarts >= crashLimit:
 			what := fmt.Sprintf("on host %s is in a crash loop, with %d restarts", s.run.Host.Report.Name, restarts)
 			if report.LastExit != nil {
@@ -180,7 +197,7 @@ func (j *judgment) conclude() Verdict {
 		worst, c, deadline := t.worst(), j.clock[t.service.ID], t.service.Update.Deadline()
 		healthy := t.count(func(s *slot) bool { return s.healthy }) > 0
 		held := t.count(func(s *slot) bool { return s.standing == withheld }) > 0
-		canary, tested = canary || held, tested || healthy
+		canary, tested, rolling = canary || held, tested || healthy, rolling || c.watched
 		switch {
 		case worst.standing <= withheld:
 			c.resting = true

@@ -61,6 +61,8 @@ func Progress(app *dao.App, w *World) []api.Progress {
 			progress.Updated, progress.Healthy = t.count(func(s *slot) bool { return s.updated }), t.count(func(s *slot) bool { return s.healthy })
 			if worst := t.worst(); worst.standing != done {
 				progress.Message = fmt.Sprintf("instance %d %s", worst.index, sentence(worst.describe()))
+			} else if watch := service.Update.Watch(); watch > 0 && app.Current().State == api.RolloutRolling && slices.Contains(app.Current().Judged, service.ID) {
+				progress.Message = fmt.Sprintf("its instances are healthy, and must stay so for %s", watch)
 			}
 		}
 		list = append(list, progress)
