@@ -10,7 +10,7 @@ import (
 	"serviced/domain/api"
 )
 
-// MaxHistory is how many revisions an application keeps.
+// MaxHistory is how many of its latest revisions an application keeps. It also keeps the newest healthy one, and a rollout's Target.
 const MaxHistory = 20
 
 // Entry is a numbered revision, and what became of it.
@@ -28,6 +28,10 @@ type Entry struct {
 	// CarriedBy is the edit that took its rollout over, and RevertedBy the revision that undid it.
 	CarriedBy  int `json:",omitempty"`
 	RevertedBy int `json:",omitempty"`
+	// Target is the revision that was running when its rollout began, if that is known.
+	Target int `json:",omitempty"`
+	// LeftBy is the revert, automatic or not, that turned away from it.
+	LeftBy int `json:",omitempty"`
 	// Dropped keeps the controls of the services that it removed, for a revert that brings them back.
 	Dropped map[string]domain.Control `json:",omitempty"`
 
@@ -49,8 +53,18 @@ func (a *App) Current() *Entry { return &a.History[len(a.History)-1] }
 
 // Entry is the entry with that number, or nil if it is not kept.
 func (a *App) Entry(number int) *Entry {
-	if i := number - a.History[0].Number; i >= 0 && i < len(a.History) {
+	if i := slices.IndexFunc(a.History, func(e Entry) bool { return e.Number == number }); i >= 0 {
 		return &a.History[i]
+	}
+	return nil
+}
+
+// LastHealthy is the newest entry that is healthy, or nil.
+func (a *App) LastHealthy() *Entry {
+	for i := range slices.Backward(a.History) {
+		if a.History[i].State == api.RolloutHealthy {
+			return &a.History[i]
+		}
 	}
 	return nil
 }
@@ -73,26 +87,40 @@ func NewApp(revision *Revision, cause string, at time.Time) *App {
 
 // Revised is a Copy with one more revision, which supersedes a rollout that is under way.
 func (a *App) Revised(revision *Revision, cause string, at time.Time) *App {
+	return a.RevisedFrom(0, revision, cause, at)
+}
+
+// RevisedFrom is Revised for a revision with a Target, which is kept however old it is.
+func (a *App) RevisedFrom(target int, revision *Revision, cause string, at time.Time) *App {
 	next := a.Copy()
 	last := next.Current()
 	if last.Rolling() {
 		last.State, last.Message = api.RolloutSuperseded, ""
 	}
 	last.Judged = nil
-	entry := Entry{Number: last.Number + 1, Revision: revision.Name, At: at, Cause: cause, State: api.RolloutStored, Dropped: map[string]domain.Control{}}
+	entry := Entry{
+		Number: last.Number + 1, Revision: revision.Name, At: at, Cause: cause, State: api.RolloutStored, Target: target, Dropped: map[string]domain.Control{},
+	}
 	for _, service := range a.Services {
 		if revision.Tree.Service(service.ID) == nil {
 			entry.Dropped[service.ID] = a.Controls[service.ID]
 			delete(next.Controls, service.ID)
 		}
 	}
-	next.Revision, next.History = revision, append(next.History[max(len(next.History)+1-MaxHistory, 0):], entry)
+	healthy := a.LastHealthy()
+	next.Revision, next.History = revision, slices.DeleteFunc(append(next.History, entry), func(e Entry) bool {
+		return e.Number <= entry.Number-MaxHistory && e.Number != target && (healthy == nil || e.Number != healthy.Number)
+	})
 	return next
 }
 
 // edited is Revised for a change that rolls nothing out itself, and so carries on a rollout that is under way.
 func (a *App) edited(revision *Revision, cause string, at time.Time) *App {
-	next := a.Revised(revision, cause, at)
+	target := 0
+	if a.Current().Rolling() {
+		target = a.Current().Target
+	}
+	next := a.RevisedFrom(target, revision, cause, at)
 	if was, is := a.Current(), next.Current(); was.Rolling() {
 		is.State, is.Undo = was.State, was.Undo
 		is.Judged = slices.DeleteFunc(slices.Clone(was.Judged), func(id string) bool { return revision.Tree.Service(id) == nil })

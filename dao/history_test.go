@@ -71,3 +71,26 @@ func TestASecretIsBoundToItsName(t *testing.T) {
 	_, err = a.Reveal(a.Secret("two"))
 	require.ErrorContains(t, err, "another name")
 }
+
+func TestEditsPushOutNeitherTheLastHealthyRevisionNorARolloutsTarget(t *testing.T) {
+	store, err := NewStore(Config{Cluster: newCluster(t)})
+	require.NoError(t, err)
+	revision, err := store.Draft(services("app", "app", domain.DefaultPool, "run"))
+	require.NoError(t, err)
+	app := NewApp(revision, "apply", time.Now())
+	app.Current().State = api.RolloutHealthy
+	app = app.edited(revision, "tune", time.Now()).RevisedFrom(2, revision, "apply", time.Now())
+	app.Current().State = api.RolloutRolling
+	for range MaxHistory {
+		app = app.edited(revision, "tune", time.Now())
+	}
+	assert.Len(t, app.History, MaxHistory+2)
+	assert.Equal(t, 2, app.Current().Target)
+	assert.Nil(t, app.Entry(3))
+	for _, number := range []int{1, 2, 4, MaxHistory + 3} {
+		assert.Equal(t, number, app.Entry(number).Number)
+	}
+
+	app.Current().State = api.RolloutHealthy
+	assert.Len(t, app.edited(revision, "tune", time.Now()).History, MaxHistory)
+}

@@ -48,7 +48,7 @@ func (a Apps) Apply(ctx context.Context, request api.Apply) (api.Outcome, error)
 	warnings = append(warnings, template.Inert(slices.Concat(apps...))...)
 	return a.change(ctx, request.DryRun, func(c *appsChange) error {
 		c.outcome.Warnings = slices.Clone(warnings)
-		return c.apply(request, deployment, apps)
+		return c.apply(ctx, request, deployment, apps)
 	})
 }
 
@@ -56,7 +56,7 @@ func badRevision(number int) error {
 	return domain.Errorf(domain.Invalid, "%d is not a revision's number, which is 1 or more", number)
 }
 
-func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain.Service) error {
+func (c *appsChange) apply(ctx context.Context, request api.Apply, deployment string, apps [][]domain.Service) error {
 	existing := map[string]*dao.App{}
 	for _, app := range c.store.Apps() {
 		if app.Root().DeploymentID == deployment {
@@ -94,7 +94,7 @@ func (c *appsChange) apply(request api.Apply, deployment string, apps [][]domain
 		case known:
 			c.writes = append(c.writes, (*dao.Tx).Alone) // or two could each add it
 		}
-		if err := c.revise(old, services, rollout.Change{Cause: "apply"}); err != nil {
+		if err := c.revise(ctx, old, services, rollout.Change{Cause: "apply"}); err != nil {
 			return err
 		}
 	}
@@ -148,6 +148,11 @@ func (a Apps) Revert(ctx context.Context, id string, request api.Revert) (api.Ou
 			}
 		case target == nil:
 			return domain.Errorf(domain.Conflict, "%s has no earlier revision that differs from this one and did not fail; see `serviced history`", path)
+		default:
+			c.warn("no revision was named, so %s goes back to revision %d (%s)", path, target.Number, target.Cause)
+			if by := rollout.LeftBy(app, target); by != 0 {
+				c.warn("revision %d is one that the revert in revision %d had left; to go further back, name a revision from `serviced history`", target.Number, by)
+			}
 		}
 		earlier, err := a.revision(ctx, app, target)
 		if err != nil {
@@ -159,7 +164,7 @@ func (a Apps) Revert(ctx context.Context, id string, request api.Revert) (api.Ou
 		if target.State == api.RolloutFailed || target.State == api.RolloutReverted {
 			c.warn("revision %d failed when it was rolled out", target.Number)
 		}
-		return c.revise(app, rollout.Restored(app, earlier), rollout.Change{Cause: fmt.Sprintf("revert to %d", target.Number), Back: true})
+		return c.revise(ctx, app, rollout.Restored(app, earlier), rollout.Change{Cause: fmt.Sprintf("revert to %d", target.Number), Back: true})
 	})
 }
 
@@ -204,7 +209,7 @@ func (c *appsChange) warn(format string, args ...any) {
 }
 
 // revise makes services current in place of old's, which is nil for a new application, and rolls them out.
-func (c *appsChange) revise(old *dao.App, services []domain.Service, change rollout.Change) error {
+func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain.Service, change rollout.Change) error {
 	var before []domain.Service
 	if old != nil {
 		before = old.CopyServices()
@@ -229,6 +234,9 @@ func (c *appsChange) revise(old *dao.App, services []domain.Service, change roll
 	}
 	next := old
 	if change.Revision != nil {
+		if change.Target, err = c.running(ctx, old, world); err != nil {
+			return err
+		}
 		change.At = now()
 		next = rollout.Begin(old, change, world)
 		c.apps, c.writes = append(c.apps, next), append(c.writes, func(tx *dao.Tx) { tx.PutApp(next) })

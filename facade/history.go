@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,14 +42,18 @@ func describeEntry(app *dao.App, entry *dao.Entry) api.Revision {
 	return revision
 }
 
-// holdUp says what the first unfinished service of a rollout waits for.
-func holdUp(app *dao.App, services []api.Progress) string {
+// holdUp says what the first unfinished service of a rollout waits for. One whose instances are all healthy comes last.
+func holdUp(app *dao.App, services []api.Progress) (lesser string) {
 	for _, progress := range services {
-		if progress.Message != "" && progress.Wanted > 0 && slices.Contains(app.Current().Judged, progress.ServiceID) {
+		if progress.Message == "" || progress.Wanted == 0 || !slices.Contains(app.Current().Judged, progress.ServiceID) {
+			continue
+		}
+		if progress.Healthy < progress.Wanted {
 			return progress.Path + ": " + progress.Message
 		}
+		lesser = cmp.Or(lesser, progress.Path+": "+progress.Message)
 	}
-	return ""
+	return lesser
 }
 
 // Rollout gives a revision in full; 0 is the current one. If an edit carried its rollout on, it tells how that went.
@@ -67,7 +72,7 @@ func (a Apps) Rollout(ctx context.Context, id string, number int) (api.Rollout, 
 		}
 	}
 	last := entry
-	for last.CarriedBy != 0 {
+	for app.Entry(last.CarriedBy) != nil {
 		last = app.Entry(last.CarriedBy)
 	}
 	whole := api.Rollout{Revision: describeEntry(app, entry), FailedInstance: last.FailedInstance, Output: last.Output, RevertedBy: last.RevertedBy}
@@ -88,9 +93,34 @@ func findEntry(app *dao.App, number int) (*dao.Entry, error) {
 	}
 	entry := app.Entry(number)
 	if entry == nil {
-		return nil, domain.Errorf(domain.NotFound, "%s has no revision %d; it has %d to %d", app.Tree.Path(app.ID), number, app.History[0].Number, app.Current().Number)
+		return nil, domain.Errorf(domain.NotFound, "%s has no revision %d; it has %s", app.Tree.Path(app.ID), number, keptNumbers(app))
 	}
 	return entry, nil
+}
+
+// keptNumbers is such as "1, 6 to 25".
+func keptNumbers(app *dao.App) (text string) {
+	kept, last := app.History, app.Current().Number
+	for ; last-kept[0].Number >= len(kept); kept = kept[1:] {
+		text += fmt.Sprintf("%d, ", kept[0].Number)
+	}
+	return fmt.Sprintf("%s%d to %d", text, kept[0].Number, last)
+}
+
+// running is the number of the revision that an application, which is nil if it is new, runs as.
+func (c *appsChange) running(ctx context.Context, app *dao.App, world *rollout.World) (int, error) {
+	if app == nil {
+		return 0, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	return rollout.Running(app, world, func(name string) (*dao.Revision, error) {
+		revision, err := c.store.Revision(ctx, app.ID, name)
+		if err != nil && domain.KindOf(err) != domain.Unavailable && ctx.Err() == nil {
+			return nil, nil // an old revision that cannot be read must not stand in the way of a new one
+		}
+		return revision, err
+	})
 }
 
 // differences are those from the revision before. There are none if that is no longer kept.

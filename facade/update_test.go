@@ -1,6 +1,8 @@
 package facade_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -137,4 +139,101 @@ func TestAServiceOnEveryHostIsRolledOut(t *testing.T) {
 	s.refused(domain.NotFound, "no instance 2")(s.Instances.Restart(s.ctx, api.Control{Targets: []api.Target{{ID: s.id("web"), Index: new(2)}}}))
 	s.apply(blog("Name: web, ImageID: v2, EveryHost: true"))
 	assert.Equal(t, 2, s.ends(2, api.RolloutHealthy).Services[0].Healthy)
+}
+
+func (s *site) setImage(image string) {
+	s.t.Helper()
+	s.ok(s.edit("web", func(service *domain.Service) { service.ImageID = image }))
+}
+
+// serves waits until three instances of web are healthy, and run as the current revision says.
+func (s *site) serves() {
+	s.t.Helper()
+	eventually(s.t, func() bool {
+		return slices.ContainsFunc(s.rollout(0).Services, func(p api.Progress) bool { return p.Healthy == 3 && p.Message == "" })
+	})
+}
+
+func TestAnAutomaticRevertGoesBackToWhatRan(t *testing.T) {
+	t.Parallel()
+	const db = "Name: db, ImageID: x, Instances: 1"
+	for name, c := range map[string]struct {
+		prepare func(s *site)
+		want    int
+	}{
+		"not to an edit that awaits a restart": {want: 1, prepare: func(s *site) { s.setImage("typo") }},
+		"to a tune": {want: 2, prepare: func(s *site) {
+			s.ok(s.Services.Tune(s.ctx, s.id("web"), api.Tuning{Instances: new(2)}))
+			s.setImage("typo")
+		}},
+		"to an edit that was restarted": {want: 2, prepare: func(s *site) {
+			s.setImage("v2")
+			s.ok(s.Instances.Restart(s.ctx, s.targets("web")))
+			s.serves()
+			s.setImage("typo")
+		}},
+		"not to what was applied to a stopped service": {want: 1, prepare: func(s *site) {
+			s.ok(s.Instances.Stop(s.ctx, s.targets("db")))
+			s.apply(blog(web("v1"), "Name: db, ImageID: typo, Instances: 1"))
+		}},
+		"past a full history of edits": {want: 1, prepare: func(s *site) {
+			for i := range dao.MaxHistory + 1 {
+				s.setImage(fmt.Sprint("typo", i))
+			}
+			s.refused(domain.NotFound, "it has 1, 3 to 22")(s.Apps.Rollout(s.ctx, s.id("web"), 2))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := running(t, web("v1"), db)
+			c.prepare(s)
+			number := s.apply(blog(web("crash"), db)).Apps[0].Revision
+			s.ends(number, api.RolloutReverted)
+			assert.Equal(t, fmt.Sprint("automatic revert to ", c.want), s.ends(number+1, api.RolloutHealthy).Cause)
+		})
+	}
+}
+
+func TestADeployThatWasStartedIsRevertedToThroughASupersededRollout(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 2)
+	s.deploy("prod", blog(web("v1")), true)
+	s.ok(s.Instances.Start(s.ctx, s.targets("blog")))
+	s.serves()
+	s.setImage("typo")
+	s.apply(blog(web("v2", "Update: {Canary: 1}")))
+	s.ends(3, api.RolloutCanary)
+	s.apply(blog(web("crash")))
+	s.ends(4, api.RolloutReverted)
+	assert.Equal(t, "automatic revert to 1", s.ends(5, api.RolloutHealthy).Cause)
+}
+
+func TestARevertNamesItsDefaultAndWarnsOfGoingBackAndForth(t *testing.T) {
+	t.Parallel()
+	s := running(t, web("v1"))
+	revert := func(request api.Revert) []string {
+		return s.outcome(s.Apps.Revert(s.ctx, s.id("web"), request)).Warnings
+	}
+	s.apply(blog(web("v2")))
+	s.ends(2, api.RolloutHealthy)
+	assert.Equal(t, []string{"no revision was named, so prod/blog goes back to revision 1 (apply)"}, revert(api.Revert{}))
+	s.ends(3, api.RolloutHealthy)
+
+	again := revert(api.Revert{DryRun: true})
+	require.Len(t, again, 2)
+	assert.Contains(t, again[0], "goes back to revision 2")
+	assert.Contains(t, again[1], "revision 2 is one that the revert in revision 3 had left")
+	assert.Empty(t, revert(api.Revert{Revision: 2}))
+}
+
+func TestAWatchedUpdateEndsByItself(t *testing.T) {
+	t.Parallel()
+	s := running(t, web("v1"))
+	s.refused(domain.Invalid, "WatchSeconds")(s.Apps.Apply(s.ctx, api.Apply{Template: document(blog(web("v2", "Update: {WatchSeconds: -1}")))}))
+	s.apply(blog(web("v2", "Update: {WatchSeconds: 3600}")))
+	eventually(t, func() bool {
+		return s.rollout(2).Message == "prod/blog/web: its instances are healthy, and must stay so for 1h0m0s"
+	})
+	s.ok(s.edit("web", func(web *domain.Service) { web.Update.WatchSeconds = 1 }))
+	s.ends(2, api.RolloutHealthy)
 }

@@ -186,13 +186,13 @@ func (l *updateLoop) fail(ctx context.Context, tx *dao.Tx, app *dao.App, verdict
 	if entry.Undo {
 		return app, nil // to halt it would keep instances on the revision that failed first
 	}
-	if target := rollout.Fallback(app); target != nil && verdict.Service.Update.Reverts() {
+	if target := rollout.Refuge(app); target != nil && verdict.Service.Update.Reverts() {
 		revision, err := l.restore(ctx, tx, app, target)
 		switch kind := domain.KindOf(err); {
 		case err == nil:
 			entry.State, entry.RevertedBy = api.RolloutReverted, entry.Number+1
 			cause := fmt.Sprintf("automatic revert to %d", target.Number)
-			next := rollout.Begin(app, rollout.Change{Revision: revision, Cause: cause, At: time.Now().UTC(), Back: true}, world)
+			next := rollout.Begin(app, rollout.Change{Revision: revision, Cause: cause, At: time.Now().UTC(), Back: true, Target: target.Number}, world)
 			next.Current().Undo = true
 			return next, nil
 		case kind == domain.Unavailable, ctx.Err() != nil:

@@ -16,6 +16,8 @@ type Change struct {
 	At       time.Time
 	// Back is set for a revert, which waits at no canary.
 	Back bool
+	// Target is what Running says of the application before the change.
+	Target int
 }
 
 // Begin is the application as it is once the change is made. Old is nil for a new one.
@@ -24,7 +26,12 @@ func Begin(old *dao.App, change Change, w *World) *dao.App {
 	if old == nil {
 		next = dao.NewApp(change.Revision, change.Cause, change.At)
 	} else {
-		next = old.Revised(change.Revision, change.Cause, change.At)
+		next = old.RevisedFrom(change.Target, change.Revision, change.Cause, change.At)
+		for _, number := range []int{old.Current().Number, change.Target} {
+			if left := next.Entry(number); change.Back && left != nil && left.Revision != next.Name {
+				left.LeftBy = next.Current().Number
+			}
+		}
 	}
 	entry, carried, dormant := next.Current(), map[string]bool{}, old != nil && stopped(old)
 	if old != nil && old.Current().State != api.RolloutHealthy {

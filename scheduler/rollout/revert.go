@@ -8,9 +8,44 @@ import (
 	"serviced/domain/api"
 )
 
-// Fallback is the newest earlier revision that differs from the current one and did not fail, or nil.
-// One that was superseded before it was judged is taken only if there is no other.
+// Refuge is the revision that a failed rollout is reverted to, or nil. Unlike Fallback, it puts any that
+// was healthy before one that was only stored.
+func Refuge(app *dao.App) *dao.Entry {
+	if entry := target(app); entry != nil {
+		return entry
+	}
+	for i := range slices.Backward(app.History) {
+		if entry := &app.History[i]; entry.State == api.RolloutHealthy && entry.Revision != app.Name {
+			return entry
+		}
+	}
+	return Fallback(app)
+}
+
+// target is the revision that ran before the current one, if that is known and differs from it.
+func target(app *dao.App) *dao.Entry {
+	if entry := app.Entry(app.Current().Target); app.Current().Target != 0 && entry != nil && entry.Revision != app.Name {
+		return entry
+	}
+	return nil
+}
+
+// LeftBy is the number of the last revert that turned away from an entry's services since the entry was made, or 0.
+func LeftBy(app *dao.App, entry *dao.Entry) (number int) {
+	for i := range app.History {
+		if other := &app.History[i]; other.Number >= entry.Number && other.Revision == entry.Revision {
+			number = max(number, other.LeftBy)
+		}
+	}
+	return number
+}
+
+// Fallback is the revision that ran before the current one, or else the newest earlier one that differs from it and
+// did not fail, or nil. One that was superseded before it was judged is taken only if there is no other.
 func Fallback(app *dao.App) *dao.Entry {
+	if entry := target(app); entry != nil {
+		return entry
+	}
 	failed := map[string]bool{}
 	var unproven *dao.Entry
 	for i := range slices.Backward(app.History) {
