@@ -12,7 +12,7 @@ import (
 
 // advance opens the gates of a service that can be opened, and says why the others stay shut.
 func (p *Planner) advance(s *service, o *ordering) {
-	s.gated = nil
+	s.gated, s.dropped = nil, nil
 	p.pause(s, o)
 	if s.bouncing {
 		p.bounce(s, o)
@@ -20,6 +20,9 @@ func (p *Planner) advance(s *service, o *ordering) {
 		p.stopUnwanted(s, o)
 		p.startHolds(s, o)
 		p.roll(s, o)
+	}
+	if s.shifting != s.mustShift() {
+		p.alarm(s, p.now) // its holds may have to be drafted again
 	}
 	if len(s.gated) == 0 {
 		s.gatedSince = time.Time{}

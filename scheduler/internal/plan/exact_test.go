@@ -188,6 +188,31 @@ func TestWhatADryRunSaysIsWhatThenHappens(t *testing.T) {
 	}
 }
 
+func TestDrainsAreExactAndTakeNoStoredEdit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := calm(t, everyHost(false))
+		if len(c.backlog.Waits) > 0 {
+			t.Skip("an instance that has yet to start rightly takes an edit")
+		}
+		for _, id := range slices.Sorted(maps.Keys(c.services)) {
+			c.edit(id, edited)
+		}
+		c.pass(time.Hour)
+		for range rapid.IntRange(1, 2).Draw(t, "drains") {
+			happened := c.record()
+			steps := c.rehearse(c.anyHost().drain).Steps()
+			c.dawdle()
+			require.Equal(t, eventsOf(steps), happened(), "%v", c.backlog)
+			for key, a := range c.placements() {
+				require.Equal(t, "v1", a.Revision, key)
+			}
+			if len(c.backlog.Waits) > 0 {
+				return
+			}
+		}
+	})
+}
+
 func TestDrainsRebalancesAndStartFirstUpdatesKeepTheHealthyCount(t *testing.T) {
 	for range 3 {
 		rapid.Check(t, func(t *rapid.T) {

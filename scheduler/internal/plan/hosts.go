@@ -142,8 +142,9 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 	for _, a := range work.Assignments {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
 		r.observe()
+		r.carries = a.Order == domain.OrderHold
 		if old := before[a.Serial]; old != nil {
-			r.begun, r.heir = old.begun, old.heir
+			r.begun, r.heir, r.carries = old.begun, old.heir, old.carries
 			if old.Order != domain.OrderRun && old.Order != domain.OrderHold && !old.unwritten {
 				r.withdrawn = old.withdrawn
 			}

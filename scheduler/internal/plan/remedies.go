@@ -29,6 +29,9 @@ func (p *Planner) remedies(want ask) []string {
 	if alone := (ask{service: s, request: want.request, runtime: want.runtime, home: want.home}); want.overlaps && p.admits(alone, want.home.host) {
 		remedies = append(remedies, fmt.Sprintf("stop each instance before its replacement starts: set Update.Order to %s", domain.StopFirst))
 	}
+	if edited := (ask{service: s, request: s.Request, runtime: s.Runtime, home: want.home, overlaps: want.overlaps}); want.ignoresEdits() && p.newMarket(edited).best() != nil {
+		remedies = append(remedies, fmt.Sprintf("let it take the stored edit, with which it fits: `serviced service restart %s`", s.ID))
+	}
 	var near tally
 	for _, h := range p.hostsByName() {
 		if _, broken := p.consider(want, h); broken != 0 && broken == broken.first() && want.concerns(h, broken) {
@@ -44,6 +47,11 @@ func (p *Planner) remedies(want ask) []string {
 		remedies = append(remedies, p.newHost(want))
 	}
 	return remedies
+}
+
+// ignoresEdits reports whether an ask is for a successor that keeps its predecessor's requests.
+func (a ask) ignoresEdits() bool {
+	return a.home != nil && (a.home.onlyMoves() || a.service.spares(&a.home.Assignment))
 }
 
 // concerns reports whether a change to a host could help. A service on every host is helped only where it is missing or stuck.
@@ -96,12 +104,16 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 	taken, _ := want.taken(h)
 	s, free, with := want.service, p.free(h, taken), taken.Plus(want.request)
 	add := func(format string, args ...any) { remedies = append(remedies, fmt.Sprintf(format, args...)) }
+	var restart string
+	if want.ignoresEdits() {
+		restart = fmt.Sprintf(", then `serviced service restart %s`, as a move takes no edit", s.ID)
+	}
 	switch rule {
 	case ruleCordoned:
 		add("let host %s take it: `serviced host uncordon %s`", h.Name, h.ID)
 	case ruleMemory:
 		if mebibytes := int64(free.Memory >> 20); mebibytes > 0 {
-			add("request less memory: `serviced service tune %s --ramCommitment %dM`", s.ID, mebibytes)
+			add("request less memory: `serviced service tune %s --ramCommitment %dM`%s", s.ID, mebibytes, restart)
 		}
 		if excess := with.Memory - p.free(h, domain.Resources{}).Memory; excess <= h.planned.Memory {
 			add("free %s of requested memory on host %s", roundUp(float64(excess)), h.Name)
@@ -109,7 +121,7 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 		add("overcommit memory: `serviced pool set %s --memory-ratio %g`", p.pool.ID, ratioFor(int64(with.Memory), int64(h.Capacity.Memory)))
 	case ruleCores:
 		if free.Millicores > 0 {
-			add("request fewer cores: `serviced service tune %s --cpuCommitment %g`", s.ID, inCores(free.Millicores))
+			add("request fewer cores: `serviced service tune %s --cpuCommitment %g`%s", s.ID, inCores(free.Millicores), restart)
 		}
 		add("overcommit cores: `serviced pool set %s --cpu-ratio %g`", p.pool.ID, ratioFor(with.Millicores, h.Capacity.Millicores))
 	case ruleConstraints:

@@ -36,7 +36,7 @@ func (p *Planner) reserveBounce(s *service) {
 	}
 }
 
-// draft is the assignment that a slot gets next. One that an update may not reach yet stays as its predecessor was.
+// draft is the assignment that a slot gets next. One that an update may not reach yet, or that only moves, stays as its predecessor was.
 func (s *service) draft(index int) domain.Assignment {
 	if s.withheld(index) {
 		runs := slices.SortedFunc(slices.Values(s.slots[index]), betterFirst)
@@ -47,6 +47,11 @@ func (s *service) draft(index int) domain.Assignment {
 			return a
 		}
 	}
+	if r := s.carried(index); r != nil && r.Shape != s.shape(index) {
+		a := r.Assignment
+		a.Generation = s.Control.Generation
+		return a
+	}
 	return domain.Assignment{
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
@@ -56,7 +61,7 @@ func (s *service) draft(index int) domain.Assignment {
 func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	h.lastSerial++
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
-	r := &run{Assignment: a, host: h, service: s, begun: p.now}
+	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}
 	r.attach()
 	delete(s.former, a.Index)
 	p.changed.add(h)

@@ -22,6 +22,8 @@ type run struct {
 	leaving, superseded bool
 	// heir is set on a hold whose predecessor was stopped for it. Its room is kept from all others.
 	heir bool
+	// carries is set on a hold that takes no edit, as it is for a move.
+	carries bool
 
 	begun time.Time // when it was told to run, or first seen
 	// withdrawn is a time by which its revocation or stop was surely stored. The lease counts from it.
@@ -129,6 +131,12 @@ func (p *Planner) release(r *run) {
 			s.former = map[int]domain.Assignment{}
 		}
 		s.former[r.Index] = r.Assignment
+	}
+	if s := r.service; r.Order == domain.OrderHold && r.carries {
+		if s.dropped == nil {
+			s.dropped = map[int]*run{}
+		}
+		s.dropped[r.Index] = r
 	}
 	r.detach()
 	p.changed.add(r.host)

@@ -77,8 +77,10 @@ type service struct {
 	homes map[*host]int
 	// former holds, for vacant slots, the last assignments that an update had spared.
 	former map[int]domain.Assignment
-	// bouncing is set while all instances must restart together.
-	bouncing bool
+	// dropped holds the moves that lost their places, until other places have been sought.
+	dropped map[int]*run
+	// bouncing is set while all instances must restart together, and shifting while only moves would call for that.
+	bouncing, shifting bool
 	// gatedSince is when it began to wait for other services.
 	gatedSince time.Time
 

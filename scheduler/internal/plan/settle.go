@@ -35,6 +35,7 @@ func (p *Planner) settle(s *service) {
 			p.settleRivals(slices.Clone(runs))
 		}
 	}
+	s.markCarriers()
 	for index := range s.slots {
 		if hold := s.hold(index); hold != nil && p.misplaced(hold) {
 			p.release(hold)

@@ -55,6 +55,7 @@ func (w *world) carryOut(remedy string) {
 		return n
 	}
 	for pattern, do := range map[string]func(m []string){
+		`take the stored edit`:                 func([]string) {},
 		`uncordon (\w+)`:                       func(m []string) { w.host(m[1]).uncordon() },
 		`see to host (\w+)`:                    func(m []string) { w.host(m[1]).noEngine = false; w.host(m[1]).comeBack() },
 		`--ramCommitment (\w+)`:                func(m []string) { w.edit("s", memory(size(m[1]))) },
@@ -71,7 +72,9 @@ func (w *world) carryOut(remedy string) {
 		},
 	} {
 		if m := regexp.MustCompile(pattern).FindStringSubmatch(remedy); m != nil {
-			do(m)
+			if do(m); strings.Contains(remedy, "service restart s") {
+				w.edit("s", restarted)
+			}
 			w.pass(0)
 			return
 		}
@@ -105,6 +108,12 @@ func TestEachRemedyLetsTheInstanceFit(t *testing.T) {
 			w.apply("other", stopped)
 			a.drain()
 		}, []string{"let host a", "add a host"}},
+		"move": {func(w *world, _ *machine) {
+			w.apply("s", memory(3*gib))
+			w.join("b", 4, 2*gib)
+			w.host("b").label("disk", "ssd")
+			w.edit("s", memory(gib), only("disk=ssd"))
+		}, []string{"let it take", "request less", "overcommit memory", "label host a", "add a host"}},
 		"update": {func(w *world, _ *machine) {
 			w.apply("s", memory(3*gib))
 			w.edit("s", memory(odd), updated("v2"))
