@@ -172,10 +172,11 @@ func (j *judgment) evidence(t *tally) (Verdict, bool) {
 			if report.LastExit != nil {
 				what += " (" + LastExit(report.LastExit) + ")"
 			}
-			if strings.HasPrefix(report.Message, "crash loop: ") { // the agent has counted too, and says how it exited
-				what = "on host " + s.run.Host.Report.Name
+			detail := report.Message
+			if _, cause, cut := strings.Cut(detail, "; "); cut && strings.HasPrefix(detail, "crash loop: ") {
+				detail = cause // the agent has counted too
 			}
-			return failure(t, &s, "", what, report.Message), true
+			return failure(t, &s, "", what, detail), true
 		case report.State == domain.InstanceFailed && j.reached(seen.failing.Add(failedPatience)):
 			what, detail := s.describe()
 			return failure(t, &s, "", what, detail), true
