@@ -27,7 +27,8 @@ func TestSlipsDoNotTakeAnApplicationDown(t *testing.T) {
 
 	c.fails(1, "did you mean Instances", "apply", variant("Instances", "Instanses"))
 	c.fails(1, "did you mean Instances", "apply", variant("Instances", "Instanses"), "--map", "a,b")
-	c.fails(1, "nothing to run", "apply", c.save("cut.yaml", pair[:strings.Index(pair, "    Services:")]))
+	cutShort, _, _ := strings.Cut(pair, "    Services:")
+	c.fails(1, "nothing to run", "apply", c.save("cut.yaml", cutShort))
 	c.fails(1, "another letter case", "apply", variant("- Name: pair", "- Name: Pair"))
 	assert.Len(t, read[[]api.Revision](c, "history", "pair"), 1)
 
