@@ -120,7 +120,7 @@ func (p *Planner) order(r *run, order domain.Order) {
 	r.Order, r.leaving = order, order != domain.OrderRun
 	r.count(1)
 	p.changed.add(r.host)
-	if order == domain.OrderStop && (!r.host.Alive || r.OnDisconnect == domain.DisconnectFence) {
+	if order == domain.OrderStop && (!r.reachable() || r.OnDisconnect == domain.DisconnectFence) {
 		p.alarm(r.service, p.now) // no report may come to prompt the next look
 	}
 }
