@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"serviced/internal/await"
 )
 
 // retryPause keeps a loop that is settling a doubt from spinning on a failure that repeats at once.
@@ -19,7 +21,7 @@ const voidMark = "\x00void"
 func AwaitLink(ctx context.Context, s Session) error {
 	for {
 		link, changed := s.Link()
-		if isClosed(s.Done()) {
+		if await.Closed(s.Done()) {
 			return ErrSessionEnded
 		}
 		if link.Up {
@@ -72,7 +74,7 @@ func CommitOnce(ctx context.Context, session func(context.Context) (Session, err
 	if !errors.Is(err, ErrUncertain) {
 		return withoutFirstOp(err)
 	}
-	for pause(ctx, retryPause) {
+	for await.Pause(ctx, retryPause) {
 		if s, err = session(ctx); err != nil {
 			continue
 		}
@@ -144,22 +146,4 @@ func withoutFirstOp(err error) error {
 // unanswered tells a failure to get an answer from an answer.
 func unanswered(err error) bool {
 	return errors.Is(err, ErrUncertain) || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrSessionEnded)
-}
-
-// pause waits, and reports whether ctx outlasted the wait.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

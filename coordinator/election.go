@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"serviced/internal/await"
 )
 
 // FenceBytes is the room that Term.Commit needs in a commit.
@@ -92,7 +94,7 @@ type Term struct {
 
 // Commit is Session.Commit, except that once the term is over it applies nothing and fails with ErrDeposed.
 func (t *Term) Commit(ctx context.Context, ops ...Op) error {
-	if isClosed(t.done) {
+	if await.Closed(t.done) {
 		return ErrDeposed
 	}
 	err := t.session.Commit(ctx, slices.Concat([]Op{Check(t.node, AnyVersion)}, ops)...)
@@ -115,7 +117,7 @@ func (t *Term) Resign(ctx context.Context) error {
 	case <-t.vacated:
 	case <-ctx.Done():
 	}
-	if !isClosed(t.vacated) {
+	if !await.Closed(t.vacated) {
 		return fmt.Errorf("resign %s: %w: %w", t.election.Path, ErrUnavailable, ctx.Err())
 	}
 	return t.vacateErr
@@ -157,7 +159,7 @@ func (t *Term) persist(ctx context.Context, step func() error) error {
 		if err := step(); !unanswered(err) {
 			return err
 		}
-		pause(ctx, retryPause)
+		await.Pause(ctx, retryPause)
 	}
 }
 

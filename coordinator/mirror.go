@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/maphash"
 	"sync"
+
+	"serviced/internal/await"
 )
 
 // Entry is a child as a Mirror read it: its Node or, in a Dir with Lists, its sorted Children.
@@ -127,7 +129,7 @@ func (m *Mirror) Settle(ctx context.Context) error {
 			link, changed = s.Link()
 			done = s.Done()
 			switch {
-			case isClosed(done):
+			case await.Closed(done):
 				return ErrSessionEnded
 			case !running && errors.Is(stopped, ErrNoNode):
 				return stopped

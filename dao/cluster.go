@@ -139,7 +139,7 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 	}
 	if found.Epoch != seen.Epoch {
 		s.change(TopicPools, "", func() { s.cache.position = found })
-		nudge(s.chores)
+		s.chores.Wake()
 	}
 	return nil
 }
@@ -164,6 +164,6 @@ func (s *Store) Accept(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return s.explain(fmt.Errorf("cannot accept the data in %s: %w", s.where(), err))
 	}
-	nudge(s.retry)
+	s.retry.Wake()
 	return nil
 }

@@ -1,6 +1,10 @@
 package dao
 
-import "sync"
+import (
+	"sync"
+
+	"serviced/internal/await"
+)
 
 // Topics choose what a Feed hears of.
 type Topics uint8
@@ -23,7 +27,7 @@ type Changes struct {
 type Feed struct {
 	feeds   *feeds
 	topics  Topics
-	wake    chan struct{}
+	wake    await.Signal
 	pending Changes
 }
 
@@ -34,7 +38,7 @@ type feeds struct {
 
 // Watch starts a feed, which must be closed.
 func (s *Store) Watch(topics Topics) *Feed {
-	feed := &Feed{feeds: &s.feeds, topics: topics, wake: make(chan struct{}, 1), pending: noChanges()}
+	feed := &Feed{feeds: &s.feeds, topics: topics, wake: await.NewSignal(), pending: noChanges()}
 	s.feeds.mu.Lock()
 	defer s.feeds.mu.Unlock()
 	s.feeds.open[feed] = struct{}{}
@@ -75,13 +79,6 @@ func (f *feeds) publish(topic Topics, id string) {
 		if topic == TopicApps {
 			feed.pending.Apps[id] = struct{}{}
 		}
-		nudge(feed.wake)
-	}
-}
-
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
+		feed.wake.Wake()
 	}
 }

@@ -114,7 +114,7 @@ func followTable[T any](s *Store, dir string, records table[T], topic Topics) co
 
 func (s *Store) applyMeta(_ context.Context, _ coordinator.Session, name string, e *coordinator.Entry) error {
 	if e == nil {
-		nudge(s.distrust)
+		s.distrust.Wake()
 		return nil
 	}
 	switch child(metaDir, name) {
@@ -125,12 +125,12 @@ func (s *Store) applyMeta(_ context.Context, _ coordinator.Session, name string,
 	case clusterPath:
 		record, err := decode[clusterRecord](e.Data)
 		if err != nil || record.Older {
-			nudge(s.distrust)
+			s.distrust.Wake()
 			return nil //nolint:nilerr // the next session's check reports it
 		}
 		s.change(TopicPools, "", func() { s.cache.position.Epoch = record.Epoch })
 	}
-	nudge(s.chores)
+	s.chores.Wake()
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"serviced/coordinator"
+	"serviced/internal/await"
 	"serviced/internal/pki"
 )
 
@@ -186,7 +187,7 @@ func (s *Store) doChores(ctx context.Context, saved Position) {
 		case <-s.chores:
 			saved = s.save(saved)
 			s.deleteReceipts(ctx)
-			pause(ctx, time.Second)
+			await.Pause(ctx, time.Second)
 		case <-ctx.Done():
 		}
 	}

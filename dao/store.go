@@ -11,6 +11,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/internal/await"
 )
 
 const (
@@ -49,9 +50,9 @@ type Store struct {
 	blobs            *blobCodec
 	loaded           atomic.Bool
 
-	distrust chan struct{} // the data must be verified again
-	retry    chan struct{} // verifying it may now succeed
-	chores   chan struct{}
+	distrust await.Signal // the data must be verified again
+	retry    await.Signal // verifying it may now succeed
+	chores   await.Signal
 
 	mu       sync.Mutex
 	session  *gate // nil while there is trouble
@@ -69,7 +70,7 @@ func NewStore(cfg Config) (*Store, error) {
 	s := &Store{
 		backend: cfg.Backend, cluster: cfg.Cluster, grant: masterGrant(cfg.Cluster.Key), self: cfg.Self, remember: cfg.Remember, log: cfg.Log,
 		cache: newCache(cfg.Seen), feeds: feeds{open: map[*Feed]struct{}{}}, revisions: revisions{byName: map[string]*keptRevision{}}, blobs: blobs,
-		distrust: make(chan struct{}, 1), retry: make(chan struct{}, 1), chores: make(chan struct{}, 1),
+		distrust: await.NewSignal(), retry: await.NewSignal(), chores: await.NewSignal(),
 		trouble: errConnecting, changed: make(chan struct{}),
 	}
 	s.catalog, s.runtime = coordinator.NewMirror(s.catalogDirs()...), coordinator.NewMirror(s.runtimeDirs()...)
@@ -156,7 +157,7 @@ func (s *Store) catchUp(ctx context.Context, mirrors ...*coordinator.Mirror) err
 		if !away(err) {
 			return err
 		}
-		if !pause(ctx, retryPause) {
+		if !await.Pause(ctx, retryPause) {
 			return coordinator.ErrUnavailable // even a lost reply has changed nothing
 		}
 	}
@@ -222,12 +223,3 @@ func (s *Store) JoinToken(ctx context.Context, id string) (*JoinToken, error) {
 }
 
 const retryPause = 20 * time.Millisecond
-
-// pause waits, and reports whether ctx outlasted the wait.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

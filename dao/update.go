@@ -10,6 +10,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/internal/pki"
 )
 
@@ -37,7 +38,7 @@ func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
 		if fault := s.faultBehind(err); fault != nil && attempt > 1 {
 			return fault
 		}
-		if !pause(ctx, rand.N(time.Duration(min(attempt, 10))*retryPause)) {
+		if !await.Pause(ctx, rand.N(time.Duration(min(attempt, 10))*retryPause)) {
 			return domain.Errorf(domain.Conflict, "other changes kept overtaking this one (%v); nothing was changed, so try again", err)
 		}
 	}
@@ -123,7 +124,7 @@ func (s *Store) commitOnce(ctx context.Context, ops ...coordinator.Op) error {
 		s.mu.Lock()
 		s.receipts = append(s.receipts, receipt.Path)
 		s.mu.Unlock()
-		nudge(s.chores)
+		s.chores.Wake()
 	}
 	return err
 }

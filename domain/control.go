@@ -25,6 +25,8 @@ type Control struct {
 	Halted bool `json:",omitempty"`
 	// Paused counts only with Run.
 	Paused bool `json:",omitempty"`
+	// Address is where its AddressConfig ports are published. A service that has any cannot start without one.
+	Address Address `json:",omitzero"`
 }
 
 // Move sends an instance of a lower generation to another host.
@@ -78,7 +80,7 @@ func (c Control) Started() Control {
 
 // Stopped is the control after a stop.
 func (c Control) Stopped() Control {
-	return Control{Generation: c.Generation + 1, Replace: c.Generation + 1}
+	return Control{Generation: c.Generation + 1, Replace: c.Generation + 1, Address: c.Address}
 }
 
 // Restarted is the control after a rolling restart.

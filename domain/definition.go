@@ -44,6 +44,11 @@ type Settings struct {
 	WorkingDir  string   `json:",omitempty"`
 	StopSeconds int      `json:",omitempty"` // between SIGTERM and SIGKILL; 30 by default
 
+	// Aliases are further names by which the application's containers reach the service.
+	Aliases []string `json:",omitempty"`
+	// DrainSeconds bounds how long a stop waits for public traffic to leave an instance.
+	DrainSeconds int `json:",omitempty"`
+
 	// DependsOn names services of the same application that must be healthy before this one starts.
 	DependsOn   []string     `json:",omitempty"`
 	Update      UpdatePolicy `json:",omitzero"`

@@ -19,8 +19,10 @@ type Endpoint struct {
 	ApplicationTemplate string        `json:",omitempty"`
 	VirtualAddress      string        `json:",omitempty"`
 	AddressConfig       AddressConfig `json:",omitzero"`
-	VHostList           []VHost       `json:",omitempty"`
-	PortList            []PublicPort  `json:",omitempty"`
+	// HostPort publishes an export on whichever host runs the instance.
+	HostPort  HostPort     `json:",omitzero"`
+	VHostList []VHost      `json:",omitempty"`
+	PortList  []PublicPort `json:",omitempty"`
 }
 
 // AddressConfig publishes an export on one of the pool's addresses.
@@ -33,6 +35,8 @@ type AddressConfig struct {
 type VHost struct {
 	Name    string
 	Enabled bool
+	// HTTPSOnly answers plain HTTP with a redirect.
+	HTTPSOnly bool `json:",omitempty"`
 }
 
 // PublicPort publishes an export on a port.
@@ -41,6 +45,8 @@ type PublicPort struct {
 	Enabled  bool
 	UseTLS   bool
 	Protocol string
+	// ProxyProtocol starts each TCP connection to the instance with a PROXY header, which names the client.
+	ProxyProtocol bool `json:",omitempty"`
 }
 
 // Volume is a directory that outlives a container.

@@ -21,9 +21,10 @@ type Pool struct {
 	// MemoryRatio bounds a host's memory requests, as a multiple of its memory.
 	MemoryRatio float64
 	// CPURatio does the same for cores. With 0, a host with free cores is only preferred.
-	CPURatio  float64
-	CreatedAt time.Time
-	UpdatedAt time.Time
+	CPURatio   float64
+	VirtualIPs []VirtualIP `json:",omitempty"`
+	CreatedAt  time.Time
+	UpdatedAt  time.Time
 }
 
 // NewPool is a pool with the default settings.

@@ -127,6 +127,11 @@ type InstanceSpec struct {
 	Files       []ConfigFile // in order of Filename
 	Secrets     []Secret     `json:",omitempty"`
 
+	Exports []Export `json:",omitempty"`
+	Imports []Import `json:",omitempty"`
+	// Pass is added by a master, like the secrets' values.
+	Pass *Pass `json:",omitempty"`
+
 	Entrypoint  []string `json:",omitempty"`
 	Args        []string `json:",omitempty"`
 	WorkingDir  string   `json:",omitempty"`

@@ -14,6 +14,8 @@ type Work struct {
 	// LastSerial is the highest Serial ever given on this host.
 	LastSerial  int64        `json:",omitempty"`
 	Assignments []Assignment `json:",omitempty"`
+	// Claims are the virtual IPs that the host is to hold, in order of IP.
+	Claims []Claim `json:",omitempty"`
 }
 
 // Assignment is one run of one instance on one host. Only Order and Paused ever change.
@@ -39,6 +41,10 @@ type Assignment struct {
 	FenceSeconds int `json:",omitempty"`
 	// Exclusive means that this must be known to have stopped before a successor starts.
 	Exclusive bool `json:",omitempty"`
+	// Address is the IP on which its AddressConfig ports are published.
+	Address string `json:",omitempty"`
+	// Ports are those that it takes on its host, as HostPorts.
+	Ports HostPorts `json:",omitempty"`
 }
 
 // Key names the assignment within its host, for good.
@@ -88,7 +94,8 @@ type Report struct {
 	Problems []string `json:",omitempty"`
 	Leaving  Leaving  `json:",omitempty"`
 	// Ahead is set while the coordinator holds older work than the host has seen, which it then ignores.
-	Ahead bool `json:",omitempty"`
+	Ahead   bool        `json:",omitempty"`
+	Network HostNetwork `json:",omitzero"`
 	// Instances are keyed by Assignment.Key.
 	Instances map[string]InstanceReport `json:",omitempty"`
 }
@@ -118,6 +125,10 @@ type InstanceReport struct {
 	StartedAt   time.Time `json:",omitzero"` // of the command's current run
 	Restarts    int       `json:",omitempty"`
 	LastExit    *Exit     `json:",omitempty"`
+	// IP is where its own host reaches it, while it has a running container or process.
+	IP string `json:",omitempty"`
+	// Offers are its exports, from when it has an IP.
+	Offers []Offer `json:",omitempty"`
 }
 
 // Health is the verdict on a running instance. It is empty until there is one.

@@ -13,6 +13,7 @@ import (
 	"serviced/coordinator"
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/internal/rpc"
 )
 
@@ -28,7 +29,7 @@ type uplink struct {
 
 	online     chan struct{}
 	goneOnline func()
-	reportDue  signal
+	reportDue  await.Signal
 	// twinPatience outlasts a session that this machine left behind when it rebooted.
 	twinPatience time.Duration
 
@@ -47,20 +48,10 @@ type uplink struct {
 	flushed      chan struct{}
 }
 
-// signal wakes one goroutine. It is also a coordinator.Watcher.
-type signal chan struct{}
-
-func (s signal) Notify(string) {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 func newUplink(member *membership, machine string, backend func(rpc.Directory) (coordinator.Backend, error), log *slog.Logger) *uplink {
 	u := &uplink{
 		member: member, machine: machine, coordinator: backend, log: log,
-		online: make(chan struct{}), reportDue: make(signal, 1), changed: make(chan struct{}), flushed: make(chan struct{}),
+		online: make(chan struct{}), reportDue: await.NewSignal(), changed: make(chan struct{}), flushed: make(chan struct{}),
 	}
 	u.goneOnline = sync.OnceFunc(func() { close(u.online) })
 	return u
@@ -107,7 +98,7 @@ func (u *uplink) Report(report domain.Report) {
 	defer u.mu.Unlock()
 	u.report = &report
 	u.made++
-	u.reportDue.Notify("")
+	u.reportDue.Wake()
 }
 
 // setAhead reports whether that is news.

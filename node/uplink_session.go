@@ -9,6 +9,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/dao"
+	"serviced/internal/await"
 )
 
 const (
@@ -35,7 +36,7 @@ func (u *uplink) run(ctx context.Context) error {
 				u.log.Info("in touch with the cluster again")
 			}
 		})
-		if isClosed(ctx.Done()) {
+		if await.Closed(ctx.Done()) {
 			return nil
 		}
 		if errors.Is(err, coordinator.ErrSessionEnded) {
@@ -43,13 +44,13 @@ func (u *uplink) run(ctx context.Context) error {
 		}
 		if !errors.Is(err, dao.ErrTwin) {
 			twinSince = time.Time{}
-		} else if twinSince = cmp.Or(twinSince, time.Now()); time.Since(twinSince) > u.twinPatience && !isClosed(u.online) {
+		} else if twinSince = cmp.Or(twinSince, time.Now()); time.Since(twinSince) > u.twinPatience && !await.Closed(u.online) {
 			return u.member.twinError()
 		}
 		if errors.Is(err, dao.ErrNoHost) {
 			err = errNoNodes
 		}
-		if verdict := u.member.consult(ctx, !isClosed(u.online)); errors.Is(verdict, ErrRemoved) {
+		if verdict := u.member.consult(ctx, !await.Closed(u.online)); errors.Is(verdict, ErrRemoved) {
 			return verdict
 		} else if verdict != nil {
 			err = verdict
@@ -62,15 +63,6 @@ func (u *uplink) run(ctx context.Context) error {
 		case <-time.After(reconnectPause/2 + rand.N(reconnectPause)):
 		case <-ctx.Done():
 		}
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -87,7 +79,7 @@ func (u *uplink) serve(ctx context.Context, announced func()) error {
 	defer session.Close()
 	defer u.setWork(nil, nil, 0)
 	u.twinPatience = 2 * session.Timeout()
-	f := follower{uplink: u, session: session, workChanged: make(signal, 1), announced: announced}
+	f := follower{uplink: u, session: session, workChanged: await.NewSignal(), announced: announced}
 	for {
 		link, linkChanged := session.Link()
 		var again <-chan time.Time
@@ -114,7 +106,7 @@ func (u *uplink) serve(ctx context.Context, announced func()) error {
 type follower struct {
 	*uplink
 	session       *dao.HostSession
-	workChanged   signal
+	workChanged   await.Signal
 	announced     func()
 	link          coordinator.Link // the one that the host was announced on
 	workRead      bool

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -60,7 +61,7 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 
 // update passes on changes. If work was proposed and not written, the cache must have been caught up since.
 func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) error {
-	if pool != v.pool {
+	if !reflect.DeepEqual(pool, v.pool) {
 		v.pool = pool
 		v.planner.SetPool(pool)
 	}

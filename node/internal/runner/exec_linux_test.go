@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/internal/terminal"
 	"serviced/internal/testbed"
 	"serviced/node/internal/driver"
@@ -71,7 +72,7 @@ func (h *host) shell(spec domain.InstanceSpec, task domain.Task) *operator {
 
 func (o *operator) wait() *operator {
 	o.h.t.Helper()
-	o.h.eventually("the command ends", func() bool { return isClosed(o.done) })
+	o.h.eventually("the command ends", func() bool { return await.Closed(o.done) })
 	return o
 }
 

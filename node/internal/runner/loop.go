@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/node/internal/instance"
 )
 
@@ -83,7 +84,7 @@ func (l *loop) run(ctx context.Context) error {
 	defer timer.Stop()
 	var changed <-chan struct{}
 	for ctx.Err() == nil {
-		if changed == nil || isClosed(changed) {
+		if changed == nil || await.Closed(changed) {
 			var work *domain.Work
 			work, _, changed = l.up.Work()
 			if l.workKnown = work != nil; l.workKnown {
@@ -106,15 +107,6 @@ func (l *loop) run(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 func (l *loop) gather() {
