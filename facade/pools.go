@@ -2,6 +2,7 @@ package facade
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"serviced/dao"
@@ -63,7 +64,7 @@ func (p Pools) Change(ctx context.Context, id string, change api.PoolChange) (ap
 			return noPool(id)
 		}
 		pool, err := p.changed(old.Pool, change)
-		if err != nil || pool == old.Pool {
+		if err != nil || reflect.DeepEqual(pool, old.Pool) {
 			return err
 		}
 		pool.UpdatedAt = now()
