@@ -48,7 +48,9 @@ type Config struct {
 	ClusterID, HostID, Name, Address, Version, DataDir string
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
 	Docker, Processes bool
-	Log               *slog.Logger
+	// Network may be nil, and instances then reach only those of this host.
+	Network Network
+	Log     *slog.Logger
 }
 
 // Runner runs the instances of one host.
