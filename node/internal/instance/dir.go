@@ -7,18 +7,17 @@
 package instance
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"serviced/internal/diskfile"
 )
 
 // Dir is the directory of one assignment.
 type Dir string
+
+// Mount is where a container sees its directory.
+const Mount Dir = "/.serviced/instance"
 
 // List returns the keys of the instances that have a directory under root.
 func List(root string) ([]string, error) {
@@ -90,46 +89,4 @@ func (d Dir) Remove() error {
 		_ = root.Close()
 	}
 	return os.RemoveAll(string(d))
-}
-
-// format is the version of every file that Save writes.
-const format = 1
-
-// ErrNewerFormat marks a file that only a later release can read.
-var ErrNewerFormat = errors.New("it was written by a newer serviced")
-
-type envelope struct {
-	Format int
-	Data   json.RawMessage
-}
-
-// Save writes value durably, for its owner's eyes only.
-func Save(path string, value any) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		data, err = json.Marshal(envelope{Format: format, Data: data})
-	}
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", path, err)
-	}
-	return diskfile.Write(path, data, 0o600)
-}
-
-// Load reads what Save wrote.
-func Load(path string, value any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	var stored envelope
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
-	}
-	if stored.Format > format {
-		return fmt.Errorf("read %s: %w, in format %d; this one reads format %d", path, ErrNewerFormat, stored.Format, format)
-	}
-	if err := json.Unmarshal(stored.Data, value); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
-	}
-	return nil
 }

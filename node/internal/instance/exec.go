@@ -15,3 +15,11 @@ type Errand struct {
 	// Scratch is deleted at the end, when the agent may be gone.
 	Scratch Dir `json:",omitempty"`
 }
+
+// Dir is where the supervisor of a Fresh errand looks for its wiring. A container needs Control mounted below Mount.
+func (e *Errand) Dir() Dir {
+	if e.Plan.Runtime == domain.RuntimeProcess {
+		return e.Scratch
+	}
+	return Mount
+}

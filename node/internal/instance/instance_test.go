@@ -2,6 +2,7 @@ package instance
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -76,4 +77,20 @@ func TestLeaseHoldsOnlyOnItsOwnBoot(t *testing.T) {
 	deadline, err = dir.ReadLease(clock)
 	assert.Error(t, err)
 	assert.Zero(t, deadline)
+}
+
+func TestLoadTellsALaterReleaseFromDamage(t *testing.T) {
+	dir := newDir(t)
+	want := &Plan{Command: "true", Names: true}
+	require.NoError(t, dir.WritePlan(want))
+	got, err := dir.ReadPlan()
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+
+	for content, newer := range map[string]bool{`{"Format":2,"Data":[]}`: true, `{"Format":1,"Data":[]}`: false, `{"Format":2`: false, `{}`: false} {
+		require.NoError(t, os.WriteFile(dir.planFile(), []byte(content), 0o600))
+		_, err := dir.ReadPlan()
+		require.Error(t, err, content)
+		assert.Equal(t, newer, errors.Is(err, ErrNewerFormat), content)
+	}
 }

@@ -58,6 +58,11 @@ type Plan struct {
 	Hooks           domain.SnapshotHooks          `json:",omitzero"`
 	MemoryThreshold domain.Bytes                  `json:",omitempty"`
 
+	// Pass takes the instance's connections to other hosts.
+	Pass *domain.Pass `json:",omitempty"`
+	// Names says that the container was given NET_ADMIN for its host names. The supervisor gives that up unless it is privileged.
+	Names bool `json:",omitempty"`
+
 	// Lease is the length of the lease, or 0 if the instance is not fenced.
 	Lease time.Duration `json:",omitempty"`
 	// Notice is shown as the instance's message while all is well.
