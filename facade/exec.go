@@ -59,6 +59,11 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 	}
 	var failures []string
 	for _, host := range hosts[:min(len(hosts), maxExecHosts)] {
+		if order.Spec != nil {
+			if err := in.addPass(order.Spec, host.ID); err != nil {
+				return 0, err
+			}
+		}
 		agent, err := agents.Exec(ctx, host.ID, host.Report.Address)
 		if err == nil {
 			return relay(client, agent, order, host)

@@ -143,7 +143,16 @@ func (m Members) Spec(ctx context.Context, hostID string, request domain.SpecReq
 	if err := m.addSecretValues(ctx, spec); err != nil {
 		return nil, err
 	}
+	if err := m.addPass(spec, hostID); err != nil {
+		return nil, err
+	}
 	return spec, nil
+}
+
+// addPass lets what runs from a spec on that host reach its application on other hosts.
+func (s state) addPass(spec *domain.InstanceSpec, hostID string) (err error) {
+	spec.Pass, err = s.store.Cluster().CA.NewPass(rpc.PassName(spec.AppID, hostID))
+	return err
 }
 
 func (m Members) assigned(hostID string, request domain.SpecRequest) bool {

@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"serviced/domain"
 )
 
 const (
@@ -113,6 +115,10 @@ func (ca CA) PEM() []byte { return pem.EncodeToMemory(&pem.Block{Type: "CERTIFIC
 // Issue certifies an applicant under host names or IP addresses. The certificate lasts as long as
 // the CA: a host loses its rights by being removed, and never because a cluster was switched off.
 func (ca CA) Issue(to Applicant, names ...string) ([]byte, error) {
+	return ca.issue(to, names, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+}
+
+func (ca CA) issue(to Applicant, names []string, uses ...x509.ExtKeyUsage) ([]byte, error) {
 	parent, err := x509.ParseCertificate(ca.Cert)
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's CA: %w", err)
@@ -126,7 +132,7 @@ func (ca CA) Issue(to Applicant, names ...string) ([]byte, error) {
 		NotBefore:   parent.NotBefore,
 		NotAfter:    parent.NotAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		ExtKeyUsage: uses,
 	}
 	for _, name := range names {
 		if ip := net.ParseIP(name); ip != nil {
@@ -144,19 +150,32 @@ func (ca CA) Issue(to Applicant, names ...string) ([]byte, error) {
 
 // NewCredentials makes a key and certifies it.
 func (ca CA) NewCredentials(names ...string) (*Credentials, error) {
-	key, err := NewPrivateKey()
-	if err != nil {
-		return nil, err
-	}
-	signer, err := key.signer()
-	if err != nil {
-		return nil, err
-	}
-	cert, err := ca.Issue(Applicant{key: signer.Public()}, names...)
+	cert, key, err := ca.certifyNewKey(names, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
 	if err != nil {
 		return nil, err
 	}
 	return LoadCredentials(ca.Cert, cert, key)
+}
+
+// NewPass makes a key and certifies it for a client only, so that its bearer can never pose as a server.
+func (ca CA) NewPass(name string) (*domain.Pass, error) {
+	cert, key, err := ca.certifyNewKey([]string{name}, x509.ExtKeyUsageClientAuth)
+	if err != nil {
+		return nil, err
+	}
+	return &domain.Pass{CA: ca.Cert, Cert: cert, Key: key}, nil
+}
+
+func (ca CA) certifyNewKey(names []string, uses ...x509.ExtKeyUsage) (cert []byte, key PrivateKey, err error) {
+	if key, err = NewPrivateKey(); err != nil {
+		return nil, nil, err
+	}
+	signer, err := key.signer()
+	if err != nil {
+		return nil, nil, err
+	}
+	cert, err = ca.issue(Applicant{key: signer.Public()}, names, uses...)
+	return cert, key, err
 }
 
 // Credentials are what a daemon shows and trusts in a TLS handshake.

@@ -154,6 +154,13 @@ func (m *Masters) prefer(address string) {
 }
 
 func call[Out any](ctx context.Context, m *Masters, path string, in any) (*Out, error) {
+	return race(ctx, m, func(ctx context.Context, address string) (*Out, error) {
+		return callOne[Out](ctx, m.transport, address, path, in)
+	})
+}
+
+// race asks one master after another, without waiting long for any, and returns the first answer.
+func race[Out any](ctx context.Context, m *Masters, ask func(ctx context.Context, address string) (*Out, error)) (*Out, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type outcome struct {
@@ -174,7 +181,7 @@ func call[Out any](ctx context.Context, m *Masters, path string, in any) (*Out, 
 			address := untried[0]
 			untried, impatient = untried[1:], time.After(stagger)
 			go func() {
-				out, err := callOne[Out](ctx, m.transport, address, path, in)
+				out, err := ask(ctx, address)
 				outcomes <- outcome{address, out, err}
 			}()
 		}

@@ -13,7 +13,7 @@ import (
 
 const maxRequestBytes = 64 << 10
 
-func masterHandler(master Master) http.Handler {
+func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+pathJoinHost, answer(func(r *http.Request, in HostJoin) (*HostWelcome, error) {
 		return master.JoinHost(r.Context(), in)
@@ -25,6 +25,9 @@ func masterHandler(master Master) http.Handler {
 		return master.Hello(ctx, hostID)
 	}))
 	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
+	if able, ok := master.(router); ok {
+		mux.Handle("POST "+pathRoutes, &routeHandler{router: able, stopping: stopping})
+	}
 	return mux
 }
 
@@ -46,13 +49,21 @@ func answer[In, Out any](do func(*http.Request, In) (Out, error)) http.HandlerFu
 
 func answerHost[In, Out any](do func(context.Context, string, In) (*Out, error)) http.HandlerFunc {
 	return answer(func(r *http.Request, in In) (*Out, error) {
-		for _, name := range provenNames(r) {
-			if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
-				return do(r.Context(), hostID, in)
-			}
+		hostID, err := provenHost(r)
+		if err != nil {
+			return nil, err
 		}
-		return nil, domain.Errorf(domain.Unauthenticated, "this call needs a host's certificate")
+		return do(r.Context(), hostID, in)
 	})
+}
+
+func provenHost(r *http.Request) (string, error) {
+	for _, name := range provenNames(r) {
+		if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
+			return hostID, nil
+		}
+	}
+	return "", domain.Errorf(domain.Unauthenticated, "this call needs a host's certificate")
 }
 
 func provenNames(r *http.Request) []string {
@@ -77,6 +88,7 @@ func writeError(w http.ResponseWriter, err error) {
 func agentHandler(agent Agent) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+pathExec, execHandler(agent))
+	mux.Handle("POST "+pathProbe, probeHandler(agent))
 	mux.HandleFunc("POST "+pathLogs, func(w http.ResponseWriter, r *http.Request) {
 		if !slices.Contains(provenNames(r), MasterName) {
 			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))

@@ -26,6 +26,9 @@ type Server struct {
 	log   *slog.Logger
 	mu    sync.RWMutex
 	roles map[string]role // by TLS server name; "" is the public API
+
+	stopping chan struct{} // closed once it takes no more calls
+	stop     func()
 }
 
 type role struct {
@@ -34,13 +37,16 @@ type role struct {
 }
 
 // NewServer makes a server with no roles. They may be added while it serves.
-func NewServer(log *slog.Logger) *Server { return &Server{log: log, roles: map[string]role{}} }
+func NewServer(log *slog.Logger) *Server {
+	stopping := make(chan struct{})
+	return &Server{log: log, roles: map[string]role{}, stopping: stopping, stop: sync.OnceFunc(func() { close(stopping) })}
+}
 
 // AddMaster serves a master's calls, and its public API under any other name.
 func (s *Server) AddMaster(creds *pki.Credentials, master Master, api http.Handler) {
 	s.add("", creds, tls.NoClientCert, api)
 	// A machine that joins has no certificate yet; the other calls insist on one.
-	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master))
+	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master, s.stopping))
 }
 
 // AddAgent serves a host's calls.
@@ -100,6 +106,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
 	case <-ctx.Done():
 	}
+	s.stop()
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	if err := server.Shutdown(drain); errors.Is(err, context.DeadlineExceeded) {
