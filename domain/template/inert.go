@@ -15,7 +15,6 @@ var inertKeys = []struct {
 }{
 	{"Volumes", "nothing is mounted, so data is NOT kept when an instance is replaced; they only make OnDisconnect default to wait",
 		func(s *domain.Settings) bool { return len(s.Volumes) > 0 }},
-	{"Endpoints", "no port is published or imported", func(s *domain.Settings) bool { return len(s.Endpoints) > 0 }},
 	{"CommitOnSuccess", "what a command changes in its container is thrown away", func(s *domain.Settings) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(s.Commands)), func(c domain.Command) bool { return c.CommitOnSuccess })
 	}},

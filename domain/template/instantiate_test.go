@@ -152,7 +152,7 @@ func TestParseService(t *testing.T) {
 
 func TestInert(t *testing.T) {
 	for _, keys := range []string{
-		"Endpoints: [{Name: e, Purpose: import, Application: e}]", "Volumes: [{}]",
+		"Volumes: [{}]",
 		"LogConfigs: [{}]", "MonitoringProfile: {a: b}", "EmergencyShutdownLevel: 1",
 	} {
 		key, _, _ := strings.Cut(keys, ":")

@@ -47,16 +47,17 @@ func Merge(current, next []domain.Service, now time.Time) []domain.Service {
 }
 
 // Clone copies a service, stopped. The suffix is added to its name, its exports and the paths of its volumes;
-// if it is empty, it is a dash and 12 characters of the new ID. The copy shares maps and slices with s.
+// if it is empty, it is a dash and 12 characters of the new ID. The copy has none of the aliases, virtual hosts and
+// public ports, which only one service can have. It shares maps and slices with s.
 func Clone(s domain.Service, newID, suffix string, now time.Time) domain.Service {
 	suffix = cmp.Or(suffix, "-"+newID[:min(len(newID), 12)])
 	s.ID, s.Name, s.CreatedAt, s.UpdatedAt = newID, s.Name+suffix, now, now
-	s.DesiredState, s.CurrentState = domain.DesiredStop, ""
+	s.DesiredState, s.CurrentState, s.Aliases = domain.DesiredStop, "", nil
 	s.Endpoints, s.Volumes = slices.Clone(s.Endpoints), slices.Clone(s.Volumes)
 	for i := range s.Endpoints {
-		if e := &s.Endpoints[i]; e.Purpose == purposeExport {
+		if e := &s.Endpoints[i]; e.Purpose == domain.PurposeExport {
 			e.ApplicationTemplate = cmp.Or(e.ApplicationTemplate, e.Application) + Literal(suffix)
-			e.Name, e.Application = e.Name+suffix, e.Application+suffix
+			e.Name, e.Application, e.VHostList, e.PortList = e.Name+suffix, e.Application+suffix, nil, nil
 		}
 	}
 	for i := range s.Volumes {

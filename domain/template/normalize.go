@@ -9,12 +9,6 @@ import (
 	"serviced/domain"
 )
 
-const (
-	purposeExport    = "export"
-	purposeImport    = "import"
-	purposeImportAll = "import_all"
-)
-
 // The words that some keys are limited to.
 var (
 	launchModes     = []domain.Launch{domain.LaunchAuto, domain.LaunchManual}
@@ -25,8 +19,8 @@ var (
 	}
 	changeOptions   = []string{domain.RestartAllOnInstanceChanged, domain.RestartAllOnInstanceZeroDown}
 	updateOrders    = []domain.UpdateOrder{domain.StartFirst, domain.StopFirst}
-	purposes        = []string{purposeExport, purposeImport, purposeImportAll}
-	transports      = []string{"tcp", "udp"}
+	purposes        = []string{domain.PurposeExport, domain.PurposeImport, domain.PurposeImportAll}
+	transports      = []string{domain.TCP, domain.UDP}
 	publicProtocols = []string{"http", "https", "tcp"}
 )
 
@@ -42,6 +36,9 @@ func normalize(r *report, at *place, s *domain.Settings) {
 	s.ImageID, s.Spread = strings.TrimSpace(s.ImageID), strings.TrimSpace(s.Spread)
 	for i, name := range s.DependsOn {
 		s.DependsOn[i] = strings.TrimSpace(name)
+	}
+	for i, alias := range s.Aliases {
+		s.Aliases[i] = strings.TrimSpace(alias)
 	}
 	for name, check := range s.HealthChecks {
 		s.HealthChecks[name] = normalizeCheck(check)
@@ -70,9 +67,14 @@ func normalizeEndpoint(e *domain.Endpoint) {
 	respell(&e.Purpose, purposes)
 	respell(&e.Protocol, transports)
 	respell(&e.AddressConfig.Protocol, transports)
+	respell(&e.HostPort.Protocol, transports)
+	for i := range e.VHostList {
+		e.VHostList[i].Name = strings.TrimSpace(e.VHostList[i].Name)
+	}
 	for i := range e.PortList {
 		port := &e.PortList[i]
 		respell(&port.Protocol, publicProtocols)
+		port.PortAddr = strings.TrimSpace(port.PortAddr)
 		if _, address, ok := strings.Cut(port.PortAddr, "://"); ok {
 			port.PortAddr = address
 		}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"serviced/domain"
@@ -39,6 +40,7 @@ func (t *Tree) spec(id string, index int) (spec *domain.InstanceSpec, varies boo
 		MemoryLimit: s.MemoryLimit, CPUShares: s.CPUShares,
 		OomKillDisable: s.OomKillDisable, OomScoreAdj: s.OomScoreAdj, Privileged: s.Privileged,
 	}
+	spec.Exports, spec.Imports = r.endpoints()
 	for _, use := range s.Secrets {
 		use.File = secretFile(use)
 		spec.Secrets = append(spec.Secrets, domain.Secret{SecretUse: use})
@@ -157,6 +159,26 @@ func (r *renderer) healthChecks() map[string]domain.HealthCheck {
 		checks[name] = withDefaults(check)
 	}
 	return checks
+}
+
+func (r *renderer) endpoints() (exports []domain.Export, imports []domain.Import) {
+	for i := range r.dot.Endpoints {
+		e, at := &r.dot.Endpoints[i], r.at.field("Endpoints").item(i)
+		application := r.one(applicationText(at, e))
+		if e.Purpose != domain.PurposeExport {
+			imports = append(imports, domain.Import{
+				Name: e.Name, Pattern: application, All: e.Purpose == domain.PurposeImportAll,
+				Port: e.PortNumber, PortTemplate: e.PortTemplate, VirtualAddress: e.VirtualAddress,
+			})
+			continue
+		}
+		port, _ := strconv.ParseUint(strings.TrimSpace(r.one(portText(at, e))), 10, 16) // an empty result leaves PortNumber
+		exports = append(exports, domain.Export{
+			Name: e.Name, Application: application, Protocol: e.Protocol, Port: cmp.Or(uint16(port), e.PortNumber),
+			AddressConfig: e.AddressConfig, HostPort: e.HostPort,
+		})
+	}
+	return exports, imports
 }
 
 func memoryThreshold(s *domain.Settings) domain.Bytes {

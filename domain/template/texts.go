@@ -76,11 +76,7 @@ func textsOf(at *place, commandKey, command string, s *domain.Settings) []text {
 	}
 	for i := range s.Endpoints {
 		e, at := &s.Endpoints[i], at.field("Endpoints").item(i)
-		// An import's own instance plays no part in these two: their InstanceID is the exporter's.
-		imports := e.Purpose != purposeExport
-		texts = append(texts, applicationText(at, e),
-			text{at: at.field("PortTemplate"), source: e.PortTemplate, rule: validPort, firstOnly: imports},
-			text{at: at.field("VirtualAddress"), source: e.VirtualAddress, rule: validAddress, firstOnly: imports})
+		texts = append(texts, applicationText(at, e), portText(at, e), exporterText(at.field("VirtualAddress"), e.VirtualAddress, validAddress))
 	}
 	return texts
 }
@@ -157,6 +153,13 @@ func applicationText(at *place, e *domain.Endpoint) text {
 		t.at, t.source = at.field("ApplicationTemplate"), e.ApplicationTemplate
 	}
 	return t
+}
+
+func portText(at *place, e *domain.Endpoint) text {
+	if e.Purpose != domain.PurposeExport {
+		return exporterText(at.field("PortTemplate"), e.PortTemplate, validPort)
+	}
+	return text{at: at.field("PortTemplate"), source: e.PortTemplate, rule: validPort}
 }
 
 func withoutNUL(result string) error {

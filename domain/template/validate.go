@@ -44,6 +44,7 @@ type validator struct {
 	draft    bool
 	programs *programs
 	vhosts   map[string]bool
+	public   []domain.HostPort
 	badImage map[string]error // by name; nil for a good one
 }
 
@@ -130,7 +131,7 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	for name, check := range sorted(s.HealthChecks) {
 		v.healthCheck(at.field("HealthChecks").entry(name), check)
 	}
-	v.endpoints(at.field("Endpoints"), s.Endpoints)
+	v.network(at, s)
 	v.monitoring(at.field("MonitoringProfile"), s.MonitoringProfile)
 }
 
