@@ -30,7 +30,7 @@ func Load(path string, value any) error {
 		return nil
 	}
 	if head := (struct{ Format format.Version }{}); json.Unmarshal(data, &head) == nil && head.Format > version {
-		err = fmt.Errorf("%w: %w", ErrNewerFormat, err)
+		err = fmt.Errorf("%w, in format %d; this one reads format %d", ErrNewerFormat, head.Format, version)
 	}
 	return fmt.Errorf("read %s: %w", path, err)
 }
