@@ -200,9 +200,19 @@ func followAdvice(t *testing.T, o *operator, advice string) {
 		require.NotContains(t, r.stdout, "Nothing ", line)
 		return r.stdout
 	}
+	shop := regexp.MustCompile(`http://localhost:\d+/`).FindString(advice)
+	visit := func() {
+		assert.Regexp(t, `(?s)is open.*web/\d took your order\s+worker/\d packed order \d+\s+billing/0 sent invoice \d+`, paste("curl -sS --noproxy '*' "+shop))
+	}
+	visit()
 	for _, line := range lines("serviced ") {
 		paste(line)
 	}
+	eventually(t, "the rebalance is over", func() error {
+		status := paste("serviced status")
+		page := paste("curl -sS --noproxy '*' " + shop)
+		return expect(strings.Contains(page, "sent invoice"), "the shop says %s\n%s", page, status)
+	})
 	var status api.Status
 	require.NoError(t, json.Unmarshal([]byte(paste(lines("curl ")[0])), &status))
 	assert.Len(t, status.Hosts, 3)

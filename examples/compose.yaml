@@ -1,4 +1,5 @@
 # serviced apply examples/compose.yaml --wait
+# It then answers on port 8000 of every host, and reaches the store as store:9000.
 # Apply it again with GREETING=Hi in the environment to see a rolling update.
 name: hello
 services:
@@ -14,6 +15,8 @@ services:
     image: busybox:1.36
     command: httpd -f -p 8080 -h /www
     stop_grace_period: 2s
+    ports:
+      - {target: 8080, published: "8000", app_protocol: http}
     depends_on:
       store:
         condition: service_healthy

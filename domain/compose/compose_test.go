@@ -117,9 +117,10 @@ secrets:
 
 func TestReadNamesWhatItIgnores(t *testing.T) {
 	for key, want := range map[string]string{
-		`ports: ["80:80"]`:       "ports: is ignored: ports are NOT published",
+		`ports: ["80"]`:          "ports: 80/tcp is NOT published: no port is picked",
+		`ports: ["1:1/sctp"]`:    "ports: 1/sctp is NOT published",
 		`volumes: ["./d:/data"]`: "volumes: is ignored: volumes are NOT mounted",
-		"networks: [default]":    "networks: is ignored: no network",
+		"network_mode: host":     "network_mode: is ignored: each container is on",
 		"build: .":               "build: is ignored: nothing is built",
 		"labels: {a: b}":         "labels: is ignored",
 		"cap_add: [NET_ADMIN]":   "cap_add: is ignored",

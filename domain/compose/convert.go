@@ -21,6 +21,7 @@ func (r *reader) convert(p *project) *domain.Template {
 	services, _ := p.written["services"].(map[string]any)
 	maps.DeleteFunc(services, func(name string, _ any) bool { _, enabled := p.Services[name]; return !enabled })
 	r.unhonoured("", "", p.written, honoured)
+	r.isolation(p)
 	if len(p.Services) == 0 {
 		r.fault("services", "has no service to run; one with profiles counts only if COMPOSE_PROFILES names one of them")
 	}
@@ -98,7 +99,7 @@ func overlay(values, own map[string]any, anyCase bool) {
 				continue
 			}
 		case []any:
-			if slices.Contains([]string{"Environment", "Secrets", "DependsOn", "Constraints", "Services"}, key) {
+			if slices.Contains([]string{"Environment", "Secrets", "DependsOn", "Constraints", "Endpoints", "Aliases", "Services"}, key) {
 				value = slices.Concat(old, asList(value))
 			}
 		}
@@ -142,6 +143,7 @@ var origins = map[string][]string{
 	"Instances": {"scale", "deploy.replicas"}, "Update": {"deploy.update_config"},
 	"Constraints": {"deploy.placement.constraints"}, "Spread": {"deploy.placement.preferences"},
 	"HealthChecks": {"healthcheck"}, "DependsOn": {"depends_on"}, "ConfigFiles": {"configs"}, "Secrets": {"secrets"},
+	"Endpoints": {"ports"}, "Aliases": {"networks", "container_name"},
 }
 
 var templateKey = regexp.MustCompile(`(?s)^Services\[0\]\.(?:Services\[(\d+)\]\.)?(([^.\[]*).*)$`)

@@ -55,6 +55,8 @@ func (c *converter) service() {
 	c.dependencies()
 	c.configs()
 	c.secrets()
+	c.ports()
+	c.aliases()
 	if s.Deploy != nil {
 		c.deploy(s.Deploy)
 	}

@@ -19,11 +19,14 @@ func (k keys) and(names string) keys {
 
 // honoured are the keys that are acted on. Where only some of a key's values are, its conversion warns of the rest.
 var honoured = keys{
-	"configs": {"*": all("name file content environment external")},
-	"secrets": {"*": all("name external")},
+	"configs":  {"*": all("name file content environment external")},
+	"secrets":  {"*": all("name external")},
+	"networks": {"*": all("name driver attachable")},
 	"services": {"*": keys{
 		"configs":     {"*": all("source target uid gid mode")},
 		"secrets":     {"*": all("source target uid gid mode")},
+		"ports":       {"*": all("name target published host_ip protocol app_protocol mode")},
+		"networks":    {"*": all("aliases")},
 		"depends_on":  {"*": all("condition required")},
 		"healthcheck": all("test interval timeout disable"),
 		"deploy": keys{
@@ -33,12 +36,12 @@ var honoured = keys{
 			"restart_policy": all("condition"),
 		}.and("mode replicas"),
 	}.and(`image command entrypoint environment env_file user working_dir hostname privileged stop_grace_period
-		mem_limit mem_reservation cpu_shares oom_kill_disable oom_score_adj scale restart profiles extends ` + extension)},
+		mem_limit mem_reservation cpu_shares oom_kill_disable oom_score_adj scale restart profiles extends expose links container_name ` + extension)},
 }.and("name version include " + extension)
 
 const (
 	notMounted = "volumes are NOT mounted, so data is lost when an instance is replaced"
-	noNetworks = "no network is made, and services cannot reach each other by name"
+	noNetworks = "each container is on Docker's default network, and reaches only its own application by name"
 	restarts   = "an instance that exits is always started again"
 	setSecret  = "a secret's value is set with `serviced secret set`"
 	noRetries  = "an instance is healthy when its check passes, and an update waits for that until its deadline"
@@ -46,9 +49,9 @@ const (
 
 // consequences say what it means that a key is ignored, by its path within a service or from the top.
 var consequences = map[string]string{
-	"ports": "ports are NOT published", "expose": "ports are NOT published",
 	"volumes": notMounted, "volumes_from": notMounted, "tmpfs": "nothing is mounted",
-	"networks": noNetworks, "links": noNetworks, "network_mode": noNetworks,
+	"network_mode": noNetworks, "external_links": noNetworks, "networks.external": noNetworks, "networks.ipam": noNetworks,
+	"networks.ipv4_address": noNetworks, "networks.internal": "its containers CAN reach the outside",
 	"build": "nothing is built, so every host must be able to pull the image",
 	"cpus":  "processor time is not limited", "deploy.resources.limits.cpus": "processor time is not limited",
 	"healthcheck.retries": noRetries, "healthcheck.start_period": noRetries,

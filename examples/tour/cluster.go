@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,12 +22,13 @@ const patience = 2 * time.Minute
 
 // A cluster is a running `serviced dev`.
 type cluster struct {
-	program string
-	runtime domain.Runtime
-	dir     string
-	daemon  *exec.Cmd
-	ended   chan struct{}
-	exit    error // set before ended is closed
+	program  string
+	runtime  domain.Runtime
+	dir      string
+	httpPort string // where it serves virtual hosts
+	daemon   *exec.Cmd
+	ended    chan struct{}
+	exit     error // set before ended is closed
 }
 
 func (c *cluster) file(name string) string { return filepath.Join(c.dir, name) }
@@ -43,7 +45,11 @@ func startCluster(bin string, runtime domain.Runtime, listen string) (*cluster, 
 	}
 	defer log.Close()
 
-	c.daemon = exec.Command(c.program, "dev", "--hosts", "3", "--runtime", string(runtime), "--data-dir", dir, "--listen", listen)
+	if c.httpPort, err = freePort(); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	c.daemon = exec.Command(c.program, "dev", "--hosts", "3", "--runtime", string(runtime), "--data-dir", dir, "--listen", listen,
+		"--http-port", c.httpPort, "--https-port", "0")
 	// Instances that run as processes find the shop through this.
 	c.daemon.Env = append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	c.daemon.Stdout, c.daemon.Stderr = log, log
@@ -56,6 +62,19 @@ func startCluster(bin string, runtime domain.Runtime, listen string) (*cluster, 
 		close(c.ended)
 	}()
 	return c, nil
+}
+
+// freePort is 8080 if it can be.
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:8080")
+	if err != nil {
+		if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+			return "", fmt.Errorf("find a port for the shop: %w", err)
+		}
+	}
+	defer listener.Close()
+	_, port, err := net.SplitHostPort(listener.Addr().String())
+	return port, err
 }
 
 // close stops the daemon, which removes its instances, and then removes its data.

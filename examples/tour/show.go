@@ -14,7 +14,9 @@ import (
 const advice = `
 %[1]s
 
-The example is running. In another terminal:
+The example is running. Open the shop in a browser: http://localhost:%[8]s/
+
+In another terminal:
 
   alias serviced=%[2]s
 
@@ -22,6 +24,7 @@ The example is running. In another terminal:
   serviced service status                     # every instance, its host and its health
   serviced service logs worker --follow       # all its instances at once
   serviced service why web                    # why each is where it is
+  serviced service endpoints web -a --verify  # what it offers and imports, each tried
 
 Change it. This copy of its template gives the shop another title, and is yours to edit:
 
@@ -67,7 +70,7 @@ func (c *cluster) show(ctx context.Context, template string) error {
 		return err
 	}
 	alias := shellWord(shellWord(c.program) + " --config-file " + shellWord(c.file("admin.conf")))
-	fmt.Printf(advice, table, alias, shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"))
+	fmt.Printf(advice, table, alias, shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"), c.httpPort)
 	return nil
 }
 
