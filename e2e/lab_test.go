@@ -134,8 +134,10 @@ func (l *lab) setPorts(machines []*machine, setting string) error {
 func (l *lab) reset() error {
 	errs := []error{l.reconnect(l.masters...), l.reconnect(l.hosts...)}
 	for _, host := range l.hosts {
-		errs = append(errs, host.engine.Start(), host.engine.RemoveContainers())
+		errs = append(errs, host.engine.Start(), host.engine.RemoveContainers(),
+			host.network.IP("addr flush dev eth0 to 10.77.0.0/24", "addr add "+host.ip+"/24 dev eth0"))
 	}
+	errs = append(errs, l.network.IP("neigh flush all"))
 	return errors.Join(errs...)
 }
 

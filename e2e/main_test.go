@@ -64,6 +64,11 @@ func runSuite(m *testing.M) (err error) {
 	if err := testbed.Run(nil, exec.Command("make", "-C", "..", "build", "examples", "BIN="+bin)); err != nil {
 		return err
 	}
+	build := exec.Command("go", "build", "-o", bin, "./peer")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if err := testbed.Run(nil, build); err != nil {
+		return err
+	}
 	m.Run()
 	return nil
 }

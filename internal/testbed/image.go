@@ -60,6 +60,30 @@ func BusyboxFiles() ([]ImageFile, error) {
 	return files, nil
 }
 
+// ProgramFiles returns one of this machine's programs as /bin/NAME, with the libraries that it needs.
+func ProgramFiles(name, debianPackage string) ([]ImageFile, error) {
+	path, err := Program(name, debianPackage)
+	if err != nil {
+		return nil, err
+	}
+	sources := map[string]string{"bin/" + name: path}
+	needs, _ := exec.Command("ldd", path).Output() // it fails for a static program
+	for word := range strings.FieldsSeq(string(needs)) {
+		if library, ok := strings.CutPrefix(word, "/"); ok {
+			sources[library] = word
+		}
+	}
+	var files []ImageFile
+	for to, from := range sources {
+		data, err := os.ReadFile(from)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, ImageFile{Path: to, Mode: 0o755, Data: data})
+	}
+	return files, nil
+}
+
 // ImportImage makes an image of one layer. Changes are lines of a Dockerfile,
 // such as "USER nobody".
 func (e *Engine) ImportImage(name string, files []ImageFile, changes ...string) error {

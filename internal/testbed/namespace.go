@@ -32,6 +32,15 @@ func NewNamespace() (*Namespace, error) {
 	return ns, nil
 }
 
+// NamespaceOf is the network of a process, such as a container's first.
+func NamespaceOf(pid int) (*Namespace, error) {
+	file, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	if err != nil {
+		return nil, err
+	}
+	return &Namespace{file}, nil
+}
+
 // Path names the namespace to programs such as ip and nsenter.
 func (ns *Namespace) Path() string {
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), ns.file.Fd())
