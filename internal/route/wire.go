@@ -23,9 +23,9 @@ type Client struct {
 
 // Wire works out a client's wiring, and notes what it asked for and does not get.
 // The listeners of its previous wiring, which may be nil, are kept: while an exporter moves, connections are closed rather than refused.
-func Wire(view *View, client Client, previous *Wiring) (_ *Wiring, notes []string) {
+func Wire(scene *Scene, client Client, previous *Wiring) (_ *Wiring, notes []string) {
 	w := &wirer{
-		view: view, client: client, previous: cmp.Or(previous, &Wiring{}),
+		scene: scene, client: client, previous: cmp.Or(previous, &Wiring{}),
 		peers: map[string]Peer{}, listeners: map[uint16]Listener{}, reserved: map[uint16]string{},
 		names: map[string]Name{}, virtual: map[nameAndPort]string{},
 	}
@@ -56,7 +56,7 @@ func Wire(view *View, client Client, previous *Wiring) (_ *Wiring, notes []strin
 
 // wirer is the state of Wire.
 type wirer struct {
-	view     *View
+	scene    *Scene
 	client   Client
 	previous *Wiring
 
@@ -81,7 +81,7 @@ func (w *wirer) note(format string, args ...any) {
 
 // reach lists a backend among the peers, and reports whether it can be connected to.
 func (w *wirer) reach(id string) bool {
-	way := w.view.ways[id]
+	way := w.scene.ways[id]
 	peer := way.peer(w.client.Process)
 	if peer.IP == "" && peer.Mesh == "" {
 		if way.backend.Mesh != "" {
@@ -112,8 +112,8 @@ func (w *wirer) importAsProcess(imp domain.Import) {
 		return
 	}
 	listener := Listener{Port: port, Import: imp.Name}
-	if applications := w.view.matched(imp); len(applications) > 0 {
-		listener.Legs = w.legs(w.view.exports[applications[0]])
+	if applications := w.scene.matched(imp); len(applications) > 0 {
+		listener.Legs = w.legs(w.scene.exports[applications[0]])
 		if len(applications) > 1 {
 			w.note("as a process it has one port for the import %s, which leads to %s and not to %s", imp.Name, applications[0], strings.Join(applications[1:], ", "))
 		}
@@ -129,8 +129,8 @@ type group struct {
 }
 
 func (w *wirer) groups(imp domain.Import) (groups []group) {
-	for _, application := range w.view.matched(imp) {
-		exports := w.view.exports[application]
+	for _, application := range w.scene.matched(imp) {
+		exports := w.scene.exports[application]
 		if !imp.All {
 			groups = append(groups, group{exports: exports})
 			continue

@@ -17,7 +17,7 @@ type nameAndPort struct {
 
 // nameServices gives each name to the nearest service that has it.
 func (w *wirer) nameServices() {
-	for name, services := range w.view.named {
+	for name, services := range w.scene.named {
 		if slices.ContainsFunc(services, func(s *Service) bool { return s.ID == w.client.Service }) {
 			w.own = append(w.own, name)
 		} else if nearest(w.client.Path, services) != nil {
@@ -25,9 +25,9 @@ func (w *wirer) nameServices() {
 		}
 	}
 	slices.Sort(w.own)
-	for _, s := range w.view.services { // in order, for the sake of the notes
+	for _, s := range w.scene.services { // in order, for the sake of the notes
 		for _, name := range s.Names {
-			if _, listed := w.names[name]; listed && nearest(w.client.Path, w.view.named[name]) == s {
+			if _, listed := w.names[name]; listed && nearest(w.client.Path, w.scene.named[name]) == s {
 				w.names[name] = w.nameOf(name, s)
 			}
 		}
@@ -60,7 +60,7 @@ func (w *wirer) nameOf(text string, s *Service) Name {
 	for i := range s.Backends {
 		b := &s.Backends[i]
 		switch id := b.ID(); {
-		case !w.view.ways[id].process():
+		case !w.scene.ways[id].process():
 			if w.reach(id) {
 				name.Peers = append(name.Peers, id)
 			}

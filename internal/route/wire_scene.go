@@ -10,8 +10,8 @@ import (
 	"serviced/domain"
 )
 
-// View is one application as one host sees it: what the wirings of its instances there have in common.
-type View struct {
+// Scene is one application as one host sees it: what the wirings of its instances there have in common.
+type Scene struct {
 	// services are in order of Path. This host's backends are its Locals.
 	services []*Service
 	// ways are keyed by Backend.ID.
@@ -37,31 +37,31 @@ type export struct {
 	index int
 }
 
-// NewView lays what a host knows at first hand over a table, which may be nil.
-func NewView(table *Table, app, hostID string, locals []Local) *View {
-	v := &View{ways: map[string]way{}, exports: map[string][]export{}, named: map[string][]*Service{}}
-	v.services = overlay(cmp.Or(table, &Table{}), app, hostID, locals)
-	for _, s := range v.services {
+// NewScene lays what a host knows at first hand over a table, which may be nil.
+func NewScene(table *Table, app, hostID string, locals []Local) *Scene {
+	c := &Scene{ways: map[string]way{}, exports: map[string][]export{}, named: map[string][]*Service{}}
+	c.services = overlay(cmp.Or(table, &Table{}), app, hostID, locals)
+	for _, s := range c.services {
 		for _, name := range s.Names {
-			if !slices.Contains(v.named[name], s) {
-				v.named[name] = append(v.named[name], s)
+			if !slices.Contains(c.named[name], s) {
+				c.named[name] = append(c.named[name], s)
 			}
 		}
 		for i := range s.Backends {
 			b := &s.Backends[i]
-			v.ways[b.ID()] = way{backend: b, path: s.Path, direct: b.HostID == hostID || b.OnThisMachine()}
+			c.ways[b.ID()] = way{backend: b, path: s.Path, direct: b.HostID == hostID || b.OnThisMachine()}
 			for _, offer := range b.Offers {
 				if !offer.UDP {
-					v.exports[offer.Application] = append(v.exports[offer.Application], export{Offer: offer, peer: b.ID(), index: b.Index})
+					c.exports[offer.Application] = append(c.exports[offer.Application], export{Offer: offer, peer: b.ID(), index: b.Index})
 				}
 			}
 		}
 	}
-	v.applications = slices.Sorted(maps.Keys(v.exports))
-	for _, exports := range v.exports {
+	c.applications = slices.Sorted(maps.Keys(c.exports))
+	for _, exports := range c.exports {
 		slices.SortStableFunc(exports, func(a, b export) int { return a.index - b.index })
 	}
-	return v
+	return c
 }
 
 // overlay copies an application's services, with the host's own backends replaced.
@@ -114,9 +114,9 @@ func (w way) peer(fromProcess bool) Peer {
 }
 
 // matched are the applications that an import matches, in order.
-func (v *View) matched(imp domain.Import) (applications []string) {
+func (c *Scene) matched(imp domain.Import) (applications []string) {
 	matches := matcher(imp.Pattern)
-	for _, application := range v.applications {
+	for _, application := range c.applications {
 		if matches(application) {
 			applications = append(applications, application)
 		}
@@ -135,10 +135,10 @@ type Exporter struct {
 }
 
 // Exporters are those of an import of a process or of a container.
-func (v *View) Exporters(imp domain.Import, fromProcess bool) (exporters []Exporter) {
-	for _, application := range v.matched(imp) {
-		for _, e := range v.exports[application] {
-			w := v.ways[e.peer]
+func (c *Scene) Exporters(imp domain.Import, fromProcess bool) (exporters []Exporter) {
+	for _, application := range c.matched(imp) {
+		for _, e := range c.exports[application] {
+			w := c.ways[e.peer]
 			exporter := Exporter{Path: w.path, Index: e.index, Peer: w.peer(fromProcess), Port: e.Target()}
 			switch {
 			case exporter.Peer.IP != "" || exporter.Peer.Mesh != "":
