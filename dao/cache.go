@@ -15,14 +15,15 @@ type cache struct {
 	mu       sync.RWMutex
 	position Position
 
-	pools     table[domain.Pool]
-	backlogs  table[domain.Backlog]
-	seats     table[seatRecord]
-	masters   table[Master]
-	templates table[Template]
-	hosts     table[domain.Host]
-	reports   table[domain.Report]
-	secrets   table[secretRecord]
+	pools        table[domain.Pool]
+	backlogs     table[domain.Backlog]
+	seats        table[seatRecord]
+	masters      table[Master]
+	templates    table[Template]
+	hosts        table[domain.Host]
+	reports      table[domain.Report]
+	secrets      table[secretRecord]
+	certificates table[certificateRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
 	work        map[string]*Work
@@ -44,7 +45,7 @@ func newCache(position Position) *cache {
 		position: position,
 		pools:    table[domain.Pool]{}, backlogs: table[domain.Backlog]{}, seats: table[seatRecord]{}, masters: table[Master]{},
 		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{}, secrets: table[secretRecord]{},
-		liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
+		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 	}
 }
@@ -116,7 +117,11 @@ func (s *Store) Hosts() []*Host {
 }
 
 func (c *cache) host(id string) *Host {
-	stored, report, work := c.hosts[id], c.reports[id], c.work[id]
+	return c.hostWith(id, c.hosts[id])
+}
+
+func (c *cache) hostWith(id string, stored versioned[domain.Host]) *Host {
+	report, work := c.reports[id], c.work[id]
 	if stored.record == nil || work == nil {
 		return nil
 	}

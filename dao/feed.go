@@ -11,16 +11,18 @@ type Topics uint8
 
 // The topics.
 const (
-	TopicPools    Topics = 1 << iota // their settings, and the cluster's epoch
-	TopicSeats                       // masters, leaders, and the store's own connection
-	TopicHosts                       // their records, work, reports and sessions
-	TopicApps                        // their revisions and controls
-	TopicBacklogs                    // what leaders say waits
+	TopicPools        Topics = 1 << iota // their settings, and the cluster's epoch
+	TopicSeats                           // masters, leaders, and the store's own connection
+	TopicHosts                           // their records, work, reports and sessions
+	TopicApps                            // their revisions and controls
+	TopicBacklogs                        // what leaders say waits
+	TopicCertificates                    // the operator's
 )
 
-// Changes names the hosts and applications that changed. Other topics only wake the reader.
+// Changes names the hosts and applications that changed, and says whether any certificate did. Other topics only wake the reader.
 type Changes struct {
-	Hosts, Apps map[string]struct{}
+	Hosts, Apps  map[string]struct{}
+	Certificates bool
 }
 
 // Feed gathers changes to the cache for one reader, however slow.
@@ -79,6 +81,7 @@ func (f *feeds) publish(topic Topics, id string) {
 		if topic == TopicApps {
 			feed.pending.Apps[id] = struct{}{}
 		}
+		feed.pending.Certificates = feed.pending.Certificates || topic == TopicCertificates
 		feed.wake.Wake()
 	}
 }

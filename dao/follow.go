@@ -20,6 +20,7 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 		followTable(s, hostsDir, s.cache.hosts, TopicHosts),
 		followTable(s, templatesDir, s.cache.templates, 0),
 		followTable(s, secretsDir, s.cache.secrets, 0),
+		followTable(s, certificatesDir, s.cache.certificates, TopicCertificates),
 		followTable(s, mastersDir, s.cache.masters, TopicSeats),
 		followTable(s, leadersDir, s.cache.seats, TopicSeats),
 		follow(s, liveMastersDir, TopicSeats, func(name string, e *coordinator.Entry) {

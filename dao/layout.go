@@ -13,25 +13,26 @@ import (
 
 // The tree. docs/architecture.md says who writes what.
 const (
-	rootDir        = "/serviced"
-	metaDir        = rootDir + "/meta"
-	poolsDir       = rootDir + "/pools"
-	backlogsDir    = rootDir + "/backlogs"
-	leadersDir     = rootDir + "/leaders"
-	termsDir       = rootDir + "/terms"
-	mastersDir     = rootDir + "/masters"
-	liveMastersDir = rootDir + "/live-masters"
-	hostsDir       = rootDir + "/hosts"
-	workDir        = rootDir + "/work"
-	reportsDir     = rootDir + "/reports"
-	aliveDir       = rootDir + "/alive"
-	templatesDir   = rootDir + "/templates"
-	appsDir        = rootDir + "/apps"
-	deploymentsDir = rootDir + "/deployments"
-	blobsDir       = rootDir + "/blobs"
-	tokensDir      = rootDir + "/tokens"
-	secretsDir     = rootDir + "/secrets"
-	receiptsDir    = rootDir + "/receipts"
+	rootDir         = "/serviced"
+	metaDir         = rootDir + "/meta"
+	poolsDir        = rootDir + "/pools"
+	backlogsDir     = rootDir + "/backlogs"
+	leadersDir      = rootDir + "/leaders"
+	termsDir        = rootDir + "/terms"
+	mastersDir      = rootDir + "/masters"
+	liveMastersDir  = rootDir + "/live-masters"
+	hostsDir        = rootDir + "/hosts"
+	workDir         = rootDir + "/work"
+	reportsDir      = rootDir + "/reports"
+	aliveDir        = rootDir + "/alive"
+	templatesDir    = rootDir + "/templates"
+	appsDir         = rootDir + "/apps"
+	deploymentsDir  = rootDir + "/deployments"
+	blobsDir        = rootDir + "/blobs"
+	tokensDir       = rootDir + "/tokens"
+	secretsDir      = rootDir + "/secrets"
+	certificatesDir = rootDir + "/certificates"
+	receiptsDir     = rootDir + "/receipts"
 
 	clusterPath = metaDir + "/cluster"
 	// The versions of these two count the writes made for users and by leaders.
@@ -43,7 +44,7 @@ const (
 func emptyNodes() []string {
 	return []string{
 		rootDir, metaDir, poolsDir, backlogsDir, leadersDir, termsDir, mastersDir, liveMastersDir, hostsDir, workDir, reportsDir,
-		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, receiptsDir, editsPath, plansPath,
+		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, certificatesDir, receiptsDir, editsPath, plansPath,
 	}
 }
 

@@ -32,30 +32,32 @@ type Agents interface {
 
 // Facade holds the areas.
 type Facade struct {
-	Cluster   Cluster
-	Pools     Pools
-	Hosts     Hosts
-	Templates Templates
-	Apps      Apps
-	Services  Services
-	Instances Instances
-	Secrets   Secrets
-	Members   Members
+	Cluster      Cluster
+	Pools        Pools
+	Hosts        Hosts
+	Templates    Templates
+	Apps         Apps
+	Services     Services
+	Instances    Instances
+	Secrets      Secrets
+	Certificates Certificates
+	Members      Members
 }
 
 // New makes a facade.
 func New(cfg Config) *Facade {
 	s, strays := state{store: cfg.Store}, &strays{}
 	return &Facade{
-		Cluster:   Cluster{state: s, strays: strays},
-		Pools:     Pools{state: s, strategies: cfg.Strategies},
-		Hosts:     Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
-		Templates: Templates{state: s},
-		Services:  Services{state: s, strategies: cfg.Strategies},
-		Apps:      Apps{state: s, strategies: cfg.Strategies},
-		Instances: Instances{state: s, agents: cfg.Agents},
-		Secrets:   Secrets{state: s},
-		Members:   Members{state: s, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Cluster:      Cluster{state: s, strays: strays},
+		Pools:        Pools{state: s, strategies: cfg.Strategies},
+		Hosts:        Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
+		Templates:    Templates{state: s},
+		Services:     Services{state: s, strategies: cfg.Strategies},
+		Apps:         Apps{state: s, strategies: cfg.Strategies},
+		Instances:    Instances{state: s, agents: cfg.Agents},
+		Secrets:      Secrets{state: s},
+		Certificates: Certificates{state: s},
+		Members:      Members{state: s, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 

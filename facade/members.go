@@ -13,9 +13,10 @@ import (
 
 const hostIDLength = 12
 
-// Members is what masters do for other daemons: admit them, and tell hosts what to run.
+// Members is what masters do for other daemons: admit them, and tell hosts what to run and where things are.
 type Members struct {
 	state
+	hub            *routeHub
 	strays         *strays
 	zooKeeper      []string
 	sessionTimeout time.Duration
