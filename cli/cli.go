@@ -38,6 +38,7 @@ func rootCommand() *cli.Command {
 			serviceCommand(),
 			templateCommand(),
 			secretCommand(),
+			certCommand(),
 			hostCommand(),
 			poolCommand(),
 			masterCommand(),

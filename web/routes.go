@@ -64,6 +64,10 @@ func routes(f *facade.Facade) []route {
 		{put, "/secrets/:id", nil, setSecret(f.Secrets.Set)},
 		{remove, "/secrets/:id", nil, byID(f.Secrets.Remove)},
 
+		{get, "/certificates", nil, plain(f.Certificates.List)},
+		{put, "/certificates/:id", nil, addCertificate(f.Certificates.Add)},
+		{remove, "/certificates/:id", nil, byID(f.Certificates.Remove)},
+
 		{get, "/services", nil, plain(f.Services.List)},
 		{post, "/services", nil, withBody(f.Services.Add)},
 		{get, "/services/find", []string{"name", "suffix"}, findServices(f.Services.Find)},
