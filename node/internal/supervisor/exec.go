@@ -16,6 +16,7 @@ import (
 
 	"serviced/domain"
 	"serviced/internal/terminal"
+	"serviced/node/internal/imports"
 	"serviced/node/internal/instance"
 )
 
@@ -33,20 +34,15 @@ type errand struct {
 	agent terminal.Conn
 	flow  *terminal.Flow
 	tasks *tasks
+	names *imports.Redirect
+	// imports is nil beside an instance, whose own supervisor serves them.
+	imports *imports.Proxy
 	// reaping keeps a child's number from being reused between finding and signalling it.
 	reaping sync.Mutex
 }
 
-// errandMain runs the errand that arrives on standard input, and returns the exit code of this process.
-func errandMain() int {
-	if err := serveErrand(); err != nil {
-		fmt.Fprintln(os.Stderr, "serviced supervise:", err)
-		return 1
-	}
-	return 0
-}
-
-func serveErrand() error {
+// serveErrand runs the errand that arrives on standard input.
+func serveErrand(names *imports.Redirect) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	in, inErr := hide(os.Stdin)
@@ -54,7 +50,7 @@ func serveErrand() error {
 	if err := errors.Join(inErr, outErr, adoptOrphans()); err != nil {
 		return err
 	}
-	e := &errand{agent: terminal.NewPipe(in, out, terminal.MaxOrder, stop), tasks: newTasks()}
+	e := &errand{agent: terminal.NewPipe(in, out, terminal.MaxOrder, stop), tasks: newTasks(), names: names}
 	first, err := e.agent.Receive()
 	if err == nil {
 		err = json.Unmarshal(first.Payload, &e.Errand) // a newer agent may say more than we know
@@ -131,6 +127,9 @@ func (e *errand) run(ctx context.Context) (int, error) {
 		if e.Fresh || e.Plan.Runtime == domain.RuntimeProcess || ctx.Err() != nil {
 			e.endAll(group)
 		}
+		if e.imports != nil {
+			e.imports.Close()
+		}
 	}()
 	if e.Fresh {
 		if err := e.furnish(ctx); err != nil {
@@ -176,7 +175,7 @@ func (e *errand) refuse(code int, format string, args ...any) (int, error) {
 	return code, nil
 }
 
-// furnish does what comes before an instance's command: it writes the files, and waits for the prereqs.
+// furnish does what comes before an instance's command: it writes the files, serves the imports, and waits for the prereqs.
 func (e *errand) furnish(ctx context.Context) error {
 	plan := *e.Plan
 	plan.Command, plan.Argv = "", os.Args[:1] // the service's own command need not work
@@ -184,6 +183,7 @@ func (e *errand) furnish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	e.imports = startImports(&plan, e.Dir(), e.names, e.notes(ctx), func() {})
 	s := &supervisor{program: p, tasks: e.tasks, quoter: instance.NewQuoter(plan.Secrets)}
 	said := map[string]bool{}
 	for i := 0; i < len(plan.Prereqs) && ctx.Err() == nil; {
@@ -203,6 +203,22 @@ func (e *errand) furnish(ctx context.Context) error {
 		rest(ctx, prereqRetry)
 	}
 	return ctx.Err()
+}
+
+// notes returns a way to tell the operator something, unless the way there is backed up.
+func (e *errand) notes(ctx context.Context) func(string) {
+	out := &output{notes: make(chan string, 16)}
+	go func() {
+		for {
+			select {
+			case text := <-out.notes:
+				terminal.Notify(e.agent, "serviced: "+text)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return out.note
 }
 
 // endAll hangs up on the command's process group and on every orphan, and kills whatever stays.

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/node/internal/backoff"
+	"serviced/node/internal/imports"
 	"serviced/node/internal/instance"
 )
 
@@ -24,6 +26,7 @@ const (
 
 // supervisor is the state of the loop. Times are on clock.
 type supervisor struct {
+	dir    instance.Dir
 	plan   *instance.Plan
 	clock  instance.Clock
 	out    *output
@@ -35,6 +38,10 @@ type supervisor struct {
 	leases  <-chan leaseNews // nil unless the instance is fenced
 	targets chan target
 	news    chan func() // from the work in the background
+
+	names          *imports.Redirect
+	imports        *imports.Proxy // nil while program is
+	importsChanged await.Signal
 
 	status    instance.Status
 	lease     leaseNews
@@ -59,11 +66,14 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
 		wait := s.step()
 		if s.quitting && s.run == nil {
 			s.clearUp()
+			if s.imports != nil {
+				s.imports.Close()
+			}
 			s.become(domain.InstanceStopped, "")
 			board.post(s.status)
 			return
 		}
-		board.post(s.status)
+		board.post(s.shown())
 		timer.Reset(wait)
 		select {
 		case sig := <-signals:
@@ -81,6 +91,7 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
 			s.lease = leaseNews{deadline: max(s.lease.deadline, news.deadline), err: news.err}
 		case f := <-s.news:
 			f()
+		case <-s.importsChanged:
 		case <-exits:
 		case <-timer.C:
 		}
@@ -232,6 +243,7 @@ func (s *supervisor) begin() time.Duration {
 	if s.program == nil {
 		// This may be slow, so the lease and the signals are looked at again before the start.
 		if s.program, err = prepare(s.plan, s.out); err == nil {
+			s.imports = startImports(s.plan, s.dir, s.names, s.out.note, s.importsChanged.Wake)
 			return 0
 		}
 	} else if s.run, err = s.program.start(now); err == nil {

@@ -11,30 +11,38 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
+	"serviced/node/internal/imports"
 	"serviced/node/internal/instance"
 )
 
 // Main supervises the instance whose directory is the one argument, and returns an exit code.
 func Main(args []string) int {
-	if len(args) == 1 && args[0] == instance.ErrandWord {
-		return errandMain()
-	}
-	if len(args) != 1 || args[0] == "" || args[0][0] != '/' {
+	if len(args) != 1 || args[0] != instance.ErrandWord && !filepath.IsAbs(args[0]) {
 		fmt.Fprintln(os.Stderr, "usage: serviced supervise DIRECTORY\nAgents run this for each instance. It is not meant to be run by hand.")
 		return 2
 	}
-	if err := supervise(instance.Dir(args[0])); err != nil {
+	names, err := imports.Prepare()
+	switch {
+	case err != nil:
+	case args[0] == instance.ErrandWord:
+		err = serveErrand(names)
+	default:
+		err = supervise(instance.Dir(args[0]), names)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "serviced supervise:", err)
 		return 1
 	}
 	return 0
 }
 
-func supervise(dir instance.Dir) error {
+func supervise(dir instance.Dir, names *imports.Redirect) error {
 	// Children have a channel of their own, so that a storm of exits cannot crowd out a stop.
 	signals, exits := make(chan os.Signal, 16), make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT,
@@ -68,6 +76,7 @@ func supervise(dir instance.Dir) error {
 	s := &supervisor{
 		plan: plan, clock: clock, out: out, quoter: instance.NewQuoter(plan.Secrets), tasks: newTasks(),
 		status: nextLife(dir), targets: make(chan target), news: make(chan func()),
+		dir: dir, names: names, importsChanged: await.NewSignal(),
 	}
 	s.status.StopSeconds = plan.StopSeconds
 	s.pauseAsked, _ = dir.PauseAsked() // it is read again soon

@@ -1,0 +1,24 @@
+package supervisor
+
+import (
+	"serviced/domain"
+	"serviced/node/internal/imports"
+	"serviced/node/internal/instance"
+)
+
+// startImports comes after the config files, one of which may be /etc/hosts, and before the prereqs.
+func startImports(plan *instance.Plan, dir instance.Dir, names *imports.Redirect, note func(string), changed func()) *imports.Proxy {
+	if !plan.Names {
+		names = nil
+	}
+	return imports.Start(imports.Config{Dir: dir, Pass: plan.Pass, Names: names, Note: note, Changed: changed})
+}
+
+// shown is the status, with what ails the imports for as long as that matters.
+func (s *supervisor) shown() instance.Status {
+	status := s.status
+	if s.imports != nil && !s.quitting && status.State != domain.InstanceFenced {
+		status.Message = sentences(status.Message, s.imports.Problem())
+	}
+	return status
+}
