@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 const (
 	minSessionTimeout = time.Second
 	maxSessionTimeout = 5 * time.Minute
+
+	httpPort, httpsPort       = 80, 443
+	devHTTPPort, devHTTPSPort = 8080, 8443
 )
 
 func daemonCommands() []*cli.Command {
@@ -29,16 +33,16 @@ func daemonCommands() []*cli.Command {
 			Usage:       "Run a whole cluster in one process, to try things out",
 			Description: "Its state is kept. Stopping it removes its instances, which come back at the next start.",
 			Action:      runDev,
-			Flags: append([]cli.Flag{
+			Flags: slices.Concat([]cli.Flag{
 				&cli.IntFlag{Name: "hosts", DefaultText: "1, or as many as last time", Usage: "run `N` hosts"},
 				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
-			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn)...),
+			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn), vhostFlags(devHTTPPort, devHTTPSPort)),
 		},
 		{
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise and --allow-processes.\nWith SERVICED_MASTER=0 it is only an agent.",
+				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes and the three ports.\nWith SERVICED_MASTER=0 it is only an agent.",
 			Action: runServer,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
@@ -51,7 +55,7 @@ func daemonCommands() []*cli.Command {
 			Name:  "agent",
 			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
 			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.\n" +
-				"It remembers --zk, --name, --advertise and --allow-processes.",
+				"It remembers --zk, --name, --advertise, --allow-processes and the three ports.",
 			Action: runAgent,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
@@ -70,12 +74,13 @@ func processFlags(dataDir, listen string, level slog.Level) []cli.Flag {
 }
 
 func hostFlags() []cli.Flag {
-	return append(processFlags(conf.DefaultDataDir(), ":"+daemon.DefaultPort, slog.LevelInfo),
+	return slices.Concat(processFlags(conf.DefaultDataDir(), ":"+daemon.DefaultPort, slog.LevelInfo), []cli.Flag{
 		&cli.StringFlag{Name: "advertise", Usage: "the `HOST[:PORT]` at which other machines reach this one; by default it is worked out"},
 		&cli.StringFlag{Name: "name", Usage: "the machine's `NAME` in lists; by default its host name"},
 		&cli.BoolFlag{Name: "allow-processes", Usage: "let services with no image run directly on this machine"},
 		&cli.BoolFlag{Name: "hand-over", Usage: "on stopping, stop the instances and have them started elsewhere at once"},
-	)
+		&cli.IntFlag{Name: "mesh-port", DefaultText: strconv.Itoa(daemon.DefaultMeshPort), Usage: "the `PORT` at which other hosts reach this one's instances"},
+	}, vhostFlags(httpPort, httpsPort))
 }
 
 // daemonOptions first gives the remembered flags that are not set the values that they last had.
@@ -109,8 +114,9 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 	}, nil
 }
 
-func hostOptions(c *cli.Context) daemon.HostOptions {
-	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over")}
+func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
+	ports, err := gatewayPorts(c)
+	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports}, err
 }
 
 // zooKeeperServers refuses an empty list, which an unset shell variable would otherwise turn into a new, embedded cluster.
@@ -123,11 +129,15 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 }
 
 func runAgent(c *cli.Context) error {
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "zk")
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "zk", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err
 	}
-	return daemon.Agent(c.Context, options, hostOptions(c), c.String("join"), conf.SplitList(c.String("zk")))
+	host, err := hostOptions(c)
+	if err != nil {
+		return err
+	}
+	return daemon.Agent(c.Context, options, host, c.String("join"), conf.SplitList(c.String("zk")))
 }
 
 func runServer(c *cli.Context) error {
@@ -137,10 +147,13 @@ func runServer(c *cli.Context) error {
 		}
 		return runAgent(c)
 	}
-	if c.Bool("no-agent") && hostOptions(c) != (daemon.HostOptions{}) {
+	if c.Bool("no-agent") && (c.Bool("allow-processes") || c.Bool("hand-over")) {
 		return usageErrorf("--allow-processes and --hand-over concern the agent, which --no-agent leaves out")
 	}
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "no-agent")
+	if c.Bool("no-agent") && slices.ContainsFunc([]string{"mesh-port", "http-port", "https-port"}, c.IsSet) {
+		return usageErrorf("--mesh-port, --http-port and --https-port concern the agent, which --no-agent leaves out")
+	}
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "no-agent", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err
 	}
@@ -149,14 +162,17 @@ func runServer(c *cli.Context) error {
 	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
 		return err
 	}
-	host := new(hostOptions(c))
+	host, err := hostOptions(c)
+	if err != nil {
+		return err
+	}
 	switch {
 	case c.IsSet("session-timeout") && (cluster.SessionTimeout < minSessionTimeout || cluster.SessionTimeout > maxSessionTimeout):
 		return usageErrorf("--session-timeout must be between %s and %s", minSessionTimeout, maxSessionTimeout)
 	case c.Bool("no-agent"):
-		host = nil
+		return daemon.Server(c.Context, options, cluster, nil)
 	}
-	return daemon.Server(c.Context, options, cluster, host)
+	return daemon.Server(c.Context, options, cluster, &host)
 }
 
 func runDev(c *cli.Context) error {
@@ -172,7 +188,11 @@ func runDev(c *cli.Context) error {
 	if runtime != "" && runtime != domain.RuntimeDocker && runtime != domain.RuntimeProcess {
 		return usageErrorf("--runtime must be docker or process, not %q", runtime)
 	}
-	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ready: func(cluster daemon.DevCluster) {
+	ports, err := gatewayPorts(c)
+	if err != nil {
+		return err
+	}
+	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, Ready: func(cluster daemon.DevCluster) {
 		announceDev(c, cluster)
 	}})
 }

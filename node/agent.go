@@ -32,6 +32,7 @@ type Config struct {
 	Address func(masters []string) string
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
 	Docker, Processes bool
+	Network           Network
 	// Invitation is used if the host is not a member when the agent starts. It may be nil.
 	Invitation *Invitation
 	// LocalMaster is the address of a master in the same process, if there is one.
@@ -64,10 +65,11 @@ const (
 
 // Agent is one host's agent.
 type Agent struct {
-	member *membership
-	uplink *uplink
-	runner *runner.Runner
-	log    *slog.Logger
+	member  *membership
+	uplink  *uplink
+	runner  *runner.Runner
+	network *network
+	log     *slog.Logger
 }
 
 // ProbeDocker says why containers cannot be run on the engine in DOCKER_HOST, if they cannot.
@@ -81,9 +83,12 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	}
 	address := cfg.Address(member.Directory.Masters)
 	a := &Agent{member: member, uplink: newUplink(member, machineID(cfg.DataDir, address), cfg.Coordinator, cfg.Log), log: cfg.Log}
+	if a.network, err = newNetwork(cfg, a.uplink, address); err != nil {
+		return nil, err
+	}
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
-		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Log: cfg.Log,
+		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err
@@ -104,38 +109,46 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	// Leaving takes both the uplink and the runner, so they outlast ctx.
 	lasting := context.WithoutCancel(ctx)
 	working, stop := context.WithCancel(lasting)
+	a.network.start(working)
 	var parts sync.WaitGroup
 	failed := make(chan error, 2)
 	parts.Go(func() { failed <- a.uplink.run(working) })
 	parts.Go(func() { failed <- a.runner.Run(working) })
 
 	var err error
-	var cleanUp bool
+	how := ExitCleanUp
 	select {
 	case err = <-failed:
-		cleanUp = errors.Is(err, ErrRemoved)
+		a.network.leave(lasting, how)
 	case <-ctx.Done():
-		how := exit()
-		cleanUp = how == ExitCleanUp
-		a.leave(lasting, how)
+		how = exit()
+		a.network.leave(lasting, how)
+		a.announce(lasting, how)
 	}
 	stop()
 	parts.Wait()
-	if !cleanUp {
+	a.network.wait()
+	if how == ExitRestart || err != nil && !errors.Is(err, ErrRemoved) {
 		return err
 	}
 	cleaning, cancel := context.WithTimeout(lasting, handOverPatience)
 	defer cancel()
+	if stopErr := a.network.Stop(cleaning); stopErr != nil {
+		a.log.Warn("cannot clear the host's gateway away", "error", stopErr)
+	}
+	if how == ExitHandOver {
+		return nil
+	}
 	if stopErr := a.runner.StopAll(cleaning); stopErr != nil {
 		return errors.Join(err, fmt.Errorf("cannot stop all of the host's instances; start the agent again to finish that: %w", stopErr))
 	}
 	if errors.Is(err, ErrRemoved) {
-		return errors.Join(err, a.member.forget())
+		return errors.Join(err, a.network.forget(), a.member.forget())
 	}
 	return nil
 }
 
-func (a *Agent) leave(ctx context.Context, how Exit) {
+func (a *Agent) announce(ctx context.Context, how Exit) {
 	notice, patience := domain.LeavingRestart, noticePatience
 	switch how {
 	case ExitCleanUp:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -27,9 +28,10 @@ type uplink struct {
 	coordinator func(rpc.Directory) (coordinator.Backend, error)
 	log         *slog.Logger
 
-	online     chan struct{}
-	goneOnline func()
-	reportDue  await.Signal
+	online       chan struct{}
+	goneOnline   func()
+	reportDue    await.Signal
+	aheadChanged await.Signal
 	// twinPatience outlasts a session that this machine left behind when it rebooted.
 	twinPatience time.Duration
 
@@ -44,14 +46,17 @@ type uplink struct {
 	ahead bool
 
 	report       *domain.Report
-	made, stored int // count the reports
+	network      domain.HostNetwork
+	problems     []string // of the network
+	made, stored int      // count the reports
 	flushed      chan struct{}
 }
 
 func newUplink(member *membership, machine string, backend func(rpc.Directory) (coordinator.Backend, error), log *slog.Logger) *uplink {
 	u := &uplink{
 		member: member, machine: machine, coordinator: backend, log: log,
-		online: make(chan struct{}), reportDue: await.NewSignal(), changed: make(chan struct{}), flushed: make(chan struct{}),
+		online: make(chan struct{}), reportDue: await.NewSignal(), aheadChanged: await.NewSignal(),
+		changed: make(chan struct{}), flushed: make(chan struct{}),
 	}
 	u.goneOnline = sync.OnceFunc(func() { close(u.online) })
 	return u
@@ -110,16 +115,37 @@ func (u *uplink) setAhead(ahead bool) bool {
 	}
 	u.ahead = ahead
 	u.made++
+	u.aheadChanged.Wake()
 	return true
+}
+
+func (u *uplink) isAhead() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.ahead
+}
+
+// setNetwork gives the part of the reports that the runner does not know.
+func (u *uplink) setNetwork(network domain.HostNetwork, problems []string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if reflect.DeepEqual(network, u.network) && slices.Equal(problems, u.problems) {
+		return
+	}
+	u.network, u.problems = network, problems
+	if u.report != nil {
+		u.made++
+		u.reportDue.Wake()
+	}
 }
 
 // send stores the newest report, if it has not been stored or force is set.
 func (u *uplink) send(ctx context.Context, force bool, store func(context.Context, *domain.Report) error) error {
 	u.mu.Lock()
 	report, made, due := *u.report, u.made, force || u.made != u.stored
-	report.Machine = u.machine
+	report.Machine, report.Network, report.Problems = u.machine, u.network, slices.Concat(report.Problems, u.problems)
 	if report.Ahead = u.ahead; report.Ahead {
-		report.Problems = append(slices.Clip(report.Problems), aheadProblem)
+		report.Problems = append(report.Problems, aheadProblem)
 	}
 	u.mu.Unlock()
 	if !due {

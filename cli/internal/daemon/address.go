@@ -10,10 +10,15 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"serviced/node"
 )
 
 // DefaultPort is the one port that a daemon listens on.
 const DefaultPort = "4979"
+
+// DefaultMeshPort is where a host's gateway takes connections from other hosts.
+const DefaultMeshPort = 22250
 
 const lookupPatience = 2 * time.Second
 
@@ -92,6 +97,7 @@ func ownIP(peers []string) net.IP {
 		}
 	}
 	interfaces, _ := net.Interfaces()
+	own, _ := node.OwnAddrs()
 	for _, candidate := range interfaces {
 		virtual := slices.ContainsFunc([]string{"docker", "br-", "veth"}, func(prefix string) bool { return strings.HasPrefix(candidate.Name, prefix) })
 		if virtual || candidate.Flags&net.FlagUp == 0 {
@@ -99,7 +105,8 @@ func ownIP(peers []string) net.IP {
 		}
 		addresses, _ := candidate.Addrs()
 		for _, address := range addresses {
-			if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() && network.IP.To4() != nil {
+			lasting := slices.ContainsFunc(own, func(a net.Addr) bool { return a.String() == address.String() }) // unlike a virtual IP
+			if network, ok := address.(*net.IPNet); ok && lasting && network.IP.IsGlobalUnicast() && network.IP.To4() != nil {
 				return network.IP
 			}
 		}

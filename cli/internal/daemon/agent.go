@@ -23,6 +23,15 @@ type HostOptions struct {
 	AllowProcesses bool
 	// HandOver stops the host's instances when the agent stops, as when the machine is shutting down.
 	HandOver bool
+	Ports    Ports
+}
+
+// Ports are those of a host's gateway.
+type Ports struct {
+	// Mesh is 0 for the default.
+	Mesh uint16
+	// HTTP and HTTPS are 0 for none.
+	HTTP, HTTPS uint16
 }
 
 func (o HostOptions) exit() node.Exit {
@@ -45,9 +54,15 @@ func machineIsStopping() bool {
 func (p *process) agentDir() string { return filepath.Join(p.DataDir, "agent") }
 
 func (p *process) agentConfig(options HostOptions) node.Config {
+	network := node.Network{MeshPort: options.Ports.Mesh, HTTPPort: options.Ports.HTTP, HTTPSPort: options.Ports.HTTPS}
+	if ip, _ := p.bound(); ip.IsLoopback() {
+		network.Loopback = ip.String()
+	} else if network.MeshPort == 0 {
+		network.MeshPort = DefaultMeshPort
+	}
 	return node.Config{
 		DataDir: p.agentDir(), Name: p.Name, Version: p.Version, Address: p.address,
-		Docker: true, Processes: options.AllowProcesses, Server: p.server, Log: p.Log,
+		Docker: true, Processes: options.AllowProcesses, Network: network, Server: p.server, Log: p.Log,
 	}
 }
 

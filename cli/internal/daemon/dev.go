@@ -20,6 +20,8 @@ type DevOptions struct {
 	Hosts int
 	// Runtime is empty to use Docker if it answers.
 	Runtime domain.Runtime
+	// Ports are those of the first host, which alone serves virtual hosts and public ports.
+	Ports Ports
 	// Ready is called once clients can connect.
 	Ready func(DevCluster)
 }
@@ -52,7 +54,7 @@ func Dev(ctx context.Context, options Options, dev DevOptions) error {
 		p.onClose(p.removeAdminFile)
 		earlier := p.earlierDevHosts()
 		cluster.Hosts = cmp.Or(dev.Hosts, earlier, 1)
-		hostIDs, err := m.startDevHosts(ctx, max(cluster.Hosts, earlier), cluster.Runtime)
+		hostIDs, err := m.startDevHosts(ctx, max(cluster.Hosts, earlier), cluster.Runtime, dev.Ports)
 		if err != nil {
 			return err
 		}
@@ -97,10 +99,11 @@ func (p *process) earlierDevHosts() int {
 	return count
 }
 
-func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Runtime) (hostIDs []string, err error) {
+func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Runtime, ports Ports) (hostIDs []string, err error) {
 	var agents []func(context.Context) error
 	for i := range count {
-		cfg := m.agentConfig(HostOptions{AllowProcesses: true})
+		cfg := m.agentConfig(HostOptions{AllowProcesses: true, Ports: ports})
+		cfg.Network.MeshPort, cfg.Network.InProcess, cfg.Network.NoEdge = 0, true, i > 0
 		cfg.Name = devHostName(i)
 		cfg.DataDir, cfg.Docker, cfg.Log = m.devHostDir(i), runtime == domain.RuntimeDocker, m.Log.With("agent", cfg.Name)
 		agent, err := m.openOwnAgent(ctx, cfg)

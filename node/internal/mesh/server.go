@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -52,15 +53,16 @@ func (s *Server) Update(table *route.Table, locals []route.Local) {
 	s.table, s.locals = table, byKey
 }
 
-// Draining are the keys of the instances that are Leaving and still have public connections, in no order.
-func (s *Server) Draining() (keys []string) {
+// Drained are the keys of the instances that are Leaving and have no public connection, in order.
+func (s *Server) Drained() (keys []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for key := range s.public {
-		if s.leaving(key) {
+	for key := range s.locals {
+		if s.leaving(key) && s.public[key] == 0 {
 			keys = append(keys, key)
 		}
 	}
+	slices.Sort(keys)
 	return keys
 }
 
