@@ -21,6 +21,8 @@ type poolView struct {
 	apps    map[string]*dao.App
 	// spanning holds those that must keep an order with their services in other pools.
 	spanning map[string]*dao.App
+	// ingress holds the hosts of any pool that are chosen to serve public traffic.
+	ingress map[string]bool
 	// stamp is one that every host's work is known to bear.
 	stamp dao.Stamp
 	// proposed names the hosts whose work was planned, and is not known to be written.
@@ -36,7 +38,10 @@ type knownHost struct {
 }
 
 func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now time.Time) (*poolView, error) {
-	v := &poolView{store: store, planner: planner, pool: pool, hosts: map[string]*knownHost{}, apps: map[string]*dao.App{}, spanning: map[string]*dao.App{}}
+	v := &poolView{
+		store: store, planner: planner, pool: pool,
+		hosts: map[string]*knownHost{}, apps: map[string]*dao.App{}, spanning: map[string]*dao.App{}, ingress: map[string]bool{},
+	}
 	for _, id := range store.UnreadableHosts() {
 		if store.Host(id) == nil {
 			return nil, fmt.Errorf("the record of host %s cannot be read, so what runs there is unknown", id)
@@ -90,6 +95,10 @@ func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) 
 
 func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	host, known := v.store.Host(id), v.hosts[id]
+	if delete(v.ingress, id); host != nil && host.Chosen() {
+		v.ingress[id] = true
+	}
+	v.planner.SetIngress(len(v.ingress) > 0)
 	member := host != nil && host.PoolID == v.pool.ID
 	if known != nil && (!member || !host.Work.SameNode(known.Work)) {
 		v.planner.RemoveHost(id)
@@ -132,6 +141,7 @@ func describeHost(host *dao.Host) plan.Host {
 			Gone: host.Gone(), Removing: host.Removing, Cordoned: host.Cordoned, Draining: host.Draining,
 		},
 		ID: host.ID, Name: host.Report.Name, Labels: host.Labels, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
+		Network: host.Report.Network,
 	}
 }
 

@@ -31,6 +31,10 @@ type serviceLoop struct {
 	strategies strategy.Registry
 	log        *slog.Logger
 
+	// stamp is the store's, and restamp wakes when that may have changed.
+	stamp   dao.Stamp
+	restamp *dao.Feed
+
 	view *poolView // nil until the pool has been loaded
 	// link is the connection that the cache was last caught up on.
 	link coordinator.Link
@@ -43,9 +47,12 @@ type serviceLoop struct {
 func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, log *slog.Logger) {
 	l := &serviceLoop{
 		store: store, term: term, poolID: poolID, strategies: strategies, log: log,
-		feed: store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps),
+		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps),
+		restamp: store.Watch(dao.TopicPools | dao.TopicSeats),
 	}
 	defer l.feed.Close()
+	defer l.restamp.Close()
+	l.stamp = store.Stamp()
 	retry := firstRetry
 	for {
 		link, linkChanged := term.Link()
@@ -122,7 +129,12 @@ func (l *serviceLoop) observe(ctx context.Context, link coordinator.Link) error 
 }
 
 func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
-	stamp := l.store.Stamp()
+	select {
+	case <-l.restamp.Wake():
+		l.stamp = l.store.Stamp()
+	default:
+	}
+	stamp := l.stamp
 	if changes := l.view.propose(next.Work, stamp); len(changes) > 0 {
 		if err := l.term.SetWork(ctx, stamp, changes, l.view.premises(next)); err != nil {
 			return fmt.Errorf("write the work of %d hosts: %w", len(changes), err)

@@ -30,8 +30,11 @@ type Host struct {
 // Join makes a host with the given cores and memory, and a Docker engine that is only claimed.
 func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes) (*Host, error) {
 	h := &Host{
-		specs:  map[string]*domain.InstanceSpec{},
-		report: domain.Report{Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker}},
+		specs: map[string]*domain.InstanceSpec{},
+		report: domain.Report{
+			Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker},
+			Network: network(name),
+		},
 	}
 	if err := h.join(ctx, tokenText); err != nil {
 		return nil, fmt.Errorf("join simulated host %s: %w", name, err)
@@ -111,7 +114,7 @@ func (w watcher) Notify(string) {
 	}
 }
 
-// Obey watches the host's work, fetches each spec and reports every order as carried out, until ctx or the session ends.
+// Obey watches the host's work, fetches each spec and reports every order and claim as carried out, until ctx or the session ends.
 func (h *Host) Obey(ctx context.Context) error {
 	masters, err := h.Masters()
 	if err != nil {
@@ -164,10 +167,10 @@ func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed watch
 			states[a.Key()] = domain.InstanceReport{State: domain.InstanceReady}
 			continue
 		}
-		specs[a.Key()], states[a.Key()] = spec, domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy}
+		specs[a.Key()], states[a.Key()] = spec, started(spec)
 	}
 	h.mu.Lock()
-	h.specs, h.report.Instances = specs, states
+	h.specs, h.report.Instances, h.report.Network.Held = specs, states, hold(work.Claims)
 	h.mu.Unlock()
 	return h.session.Report(ctx, &h.report)
 }

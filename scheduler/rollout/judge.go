@@ -65,12 +65,16 @@ func Judge(app *dao.App, w *World, clock Clock, now time.Time) Verdict {
 	j := &judgment{app: app, clock: clock, now: now}
 	for _, id := range app.Current().Judged {
 		service, control := app.Tree.Service(id), app.Controls[id]
-		if control.Wants(service) && !control.Paused {
+		switch waits := w.addressWait(app, service, map[string]bool{}); {
+		case !control.Wants(service) || control.Paused:
+			j.notes = append(j.notes, app.Tree.Path(id)+" is stopped or paused, and was not judged")
+		case waits != "": // that is no fault of the revision's, and a revert would take away what the address is to be assigned to
+			j.notes, j.unaddressed = append(j.notes, app.Tree.Path(id)+" was not judged: "+waits), true
+		default:
 			j.tallies = append(j.tallies, measure(app, service, w))
 			continue
 		}
 		delete(clock, id)
-		j.notes = append(j.notes, app.Tree.Path(id)+" is stopped or paused, and was not judged")
 	}
 	if app.Current().State == api.RolloutFailed {
 		return j.recovery()
@@ -91,6 +95,8 @@ type judgment struct {
 	tallies []*tally
 	notes   []string
 	recheck time.Time
+	// unaddressed is set if some service waits for an address, so that the revision cannot prove itself.
+	unaddressed bool
 }
 
 // recovery clears a revision that was left standing once all of it is healthy after all.
@@ -227,7 +233,7 @@ func (j *judgment) conclude() Verdict {
 		verdict.State, verdict.Message = api.RolloutRolling, ""
 	case canary:
 		verdict.State = api.RolloutCanary
-	case !tested:
+	case !tested || j.unaddressed:
 		verdict.State = api.RolloutStored
 	}
 	return verdict

@@ -9,6 +9,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler/internal/plan"
 )
 
 // standing is how far a slot has come. Of those that hold a service up, the highest is the one to tell of.
@@ -100,7 +101,13 @@ func (t *tally) wants(index int, runs []*Run) bool {
 	if !t.service.EveryHost {
 		return index < t.control.Count(t.service)
 	}
-	return slices.ContainsFunc(runs, func(r *Run) bool { return r.Order != domain.OrderStop && allows(t.service, r.Host) })
+	return slices.ContainsFunc(runs, func(r *Run) bool { return r.Order != domain.OrderStop && t.allows(r.Host) })
+}
+
+// allows reports whether a host meets the service's constraints, and has its address if that is a host's own.
+func (t *tally) allows(host *dao.Host) bool {
+	own := t.control.Address.HostID
+	return plan.Allows(t.service.Constraints, host.Report.Name, host.Labels) && (own == "" || own == host.ID || !t.service.NeedsAddress())
 }
 
 // bareHosts counts those that lack an instance of a service on every host. If it runs nowhere, that is at least one.
@@ -114,7 +121,7 @@ func (t *tally) bareHosts(w *World) (count int) {
 	}
 	for _, host := range w.Hosts {
 		open := host.Alive && !host.Cordoned && !host.Removing && host.Report.Leaving == ""
-		if host.PoolID == t.service.PoolID && open && !housed[host.ID] && allows(t.service, host) {
+		if host.PoolID == t.service.PoolID && open && !housed[host.ID] && t.allows(host) {
 			count++
 		}
 	}
@@ -126,7 +133,8 @@ func (t *tally) bareHosts(w *World) (count int) {
 func (t *tally) current(app *dao.App, r *Run) bool {
 	shape := app.Tree.Shape(t.service.ID, r.Index)
 	reached := app.Current().State != api.RolloutStored && !t.control.Updates(r.Assignment, shape)
-	return (r.Shape == shape || reached) && !t.control.Replaces(r.Assignment) && allows(t.service, r.Host)
+	addressed := r.Address == "" || r.Address == t.control.Address.IP
+	return (r.Shape == shape || reached) && addressed && !t.control.Replaces(r.Assignment) && t.allows(r.Host)
 }
 
 // promise ranks the runs that are as the revision says.

@@ -3,9 +3,11 @@ package rollout
 
 import (
 	"cmp"
+	"slices"
 
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/scheduler/internal/plan"
 )
 
 // World is what is assigned and reported, at one time.
@@ -14,6 +16,7 @@ type World struct {
 	Runs  map[string][]Run
 	Waits map[string]*domain.Wait
 	Hosts []*dao.Host
+	pools []*dao.Pool
 }
 
 // Run is an assignment with its host.
@@ -24,7 +27,8 @@ type Run struct {
 
 // Observe gathers from the store's cache what concerns some applications.
 func Observe(store *dao.Store, appIDs ...string) *World {
-	w := &World{Runs: map[string][]Run{}, Waits: Waits(store.Pools()), Hosts: store.Hosts()}
+	pools := store.Pools()
+	w := &World{Runs: map[string][]Run{}, Waits: Waits(pools), Hosts: store.Hosts(), pools: pools}
 	wanted := map[string]bool{}
 	for _, id := range appIDs {
 		wanted[id] = true
@@ -70,16 +74,32 @@ func (r *Run) stays(service *domain.Service, control domain.Control) bool {
 		(service.EveryHost || r.Index < control.Count(service))
 }
 
-// allows reports whether a host meets a service's constraints.
-func allows(service *domain.Service, host *dao.Host) bool {
-	for _, constraint := range service.Constraints {
-		labels := host.Labels
-		if key, _, _ := constraint.Parse(); key == domain.HostLabel {
-			labels = map[string]string{key: host.Report.Name}
+// addressWait says why a service cannot run as its revision says until an operator gives it an address, if so.
+// One that depends on such a service waits just the same.
+func (w *World) addressWait(app *dao.App, service *domain.Service, seen map[string]bool) string {
+	control := app.Controls[service.ID]
+	if seen[service.ID] || !control.Wants(service) {
+		return ""
+	}
+	seen[service.ID] = true
+	if service.NeedsAddress() {
+		pool := &domain.Pool{ID: service.PoolID}
+		if i := slices.IndexFunc(w.pools, func(p *dao.Pool) bool { return p.ID == service.PoolID }); i >= 0 {
+			pool = &w.pools[i].Pool
 		}
-		if !constraint.Allows(labels) {
-			return false
+		if reason := plan.AddressWait(pool, service.ID, control.Address); reason != "" {
+			return reason
 		}
 	}
-	return true
+	for _, id := range app.Tree.Dependencies(service.ID) {
+		if needed := app.Tree.Service(id); needed != nil && w.addressWait(app, needed, seen) != "" && !w.settled(app, needed) {
+			return "it depends on " + app.Tree.Path(id) + ", which waits for an address"
+		}
+	}
+	return ""
+}
+
+// settled reports whether a service holds up none that depend on it: it has a healthy instance, and none that lacks an update.
+func (w *World) settled(app *dao.App, service *domain.Service) bool {
+	return Behind(app, service, w) == 0 && slices.ContainsFunc(w.Runs[service.ID], func(r Run) bool { return r.healthy() })
 }

@@ -203,7 +203,7 @@ func (p *Planner) bounceBlocker(s *service, holds []*run) wait {
 			return why
 		}
 		if !p.hasRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
-			return p.forRoom(h)
+			return p.forRoom(hold, nil)
 		}
 		taken[h] = taken[h].Plus(hold.Resources)
 	}

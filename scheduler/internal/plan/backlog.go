@@ -24,7 +24,7 @@ func (p *Planner) backlog() *domain.Backlog {
 			}
 		}
 	}
-	backlog := &domain.Backlog{Notes: p.holdNotes()}
+	backlog := &domain.Backlog{Notes: append(p.holdNotes(), p.addressNotes...)}
 	for _, why := range slices.SortedFunc(maps.Keys(subjects), compareWaits) {
 		slices.Sort(subjects[why])
 		backlog.Waits = append(backlog.Waits, domain.Wait{Reason: why.reason, Routine: why.routine, Subjects: subjects[why]})

@@ -18,7 +18,7 @@ func (p *Planner) breakCircles() {
 				continue
 			}
 			worst := strategy.Candidate{Capacity: h.Capacity, Committed: h.occupied, Instances: len(h.runs) - 1, Siblings: len(h.runs) - 1}
-			if r.heir || p.frozen[r.App] || (!p.tight(h) && p.accepts(r.service, worst)) {
+			if r.heir || p.frozen[r.App] || (!p.tight(h) && p.accepts(r.service, worst) && r.rivalNow(nil) == nil) {
 				started.add(r)
 			} else {
 				pending = append(pending, r)
@@ -50,6 +50,9 @@ func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 			stays = started.has(r)
 		} else if successor != nil && r == r.service.keeper(r.Index) && !r.service.bouncing {
 			stays = stays || (!started.has(successor) && (successor != hold || r.mustOverlap(&hold.Assignment)))
+		}
+		if stays && clashes(hold.Ports, r.Ports) {
+			return false
 		}
 		if stays {
 			candidate.Committed, candidate.Instances = candidate.Committed.Plus(r.Resources), candidate.Instances+1

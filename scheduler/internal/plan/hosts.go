@@ -16,6 +16,7 @@ type Host struct {
 	Name     string
 	Labels   map[string]string
 	Runtimes []domain.Runtime
+	Network  domain.HostNetwork
 	// Instances is what it last reported, by assignment key.
 	Instances map[string]domain.InstanceReport
 }
@@ -39,8 +40,11 @@ type host struct {
 	runs       []*run // in order of Serial
 	// planned sums the runs that are not leaving, running those that are not on hold, and occupied all.
 	planned, running, occupied domain.Resources
-	staying                    int // counts the first
+	staying                    int       // counts the first
+	listeners                  set[*run] // those that have ports
+	claims                     []domain.Claim
 
+	upSince       time.Time
 	silentSince   time.Time
 	heldUntil     time.Time // set if it vanished together with most of the pool
 	lost          bool
@@ -61,7 +65,7 @@ func (h *host) relabel() {
 func (h *host) offers(runtime domain.Runtime) bool { return slices.Contains(h.Runtimes, runtime) }
 
 func (h *host) work() *domain.Work {
-	work := &domain.Work{LastSerial: h.lastSerial, Assignments: make([]domain.Assignment, len(h.runs))}
+	work := &domain.Work{LastSerial: h.lastSerial, Claims: h.claims, Assignments: make([]domain.Assignment, len(h.runs))}
 	for i, r := range h.runs {
 		work.Assignments[i] = r.Assignment
 	}
@@ -72,10 +76,11 @@ func (h *host) work() *domain.Work {
 func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 	// A host that is found silent may have been so for long. Unless its work
 	// shows otherwise it counts as lost, and so as no part of a mass loss.
-	h := &host{Host: facts, runtimesSince: now, silentSince: now, lost: !facts.Alive}
+	h := &host{Host: facts, listeners: set[*run]{}, upSince: now, runtimesSince: now, silentSince: now, lost: !facts.Alive}
 	h.relabel()
 	p.hosts[h.ID], p.byName = h, nil
 	p.SetWork(h.ID, work, now)
+	p.noteFailures(h, now)
 	p.noteStanding(h)
 }
 
@@ -100,6 +105,10 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		p.endSilence(h)
 		h.lost = false
 	}
+	if !old.Alive || old.Leaving != "" {
+		h.upSince = now
+	}
+	p.noteNetwork(h, &old, now)
 	if !sameRuntimes || old.Standing != h.Standing {
 		p.noteStanding(h)
 	}
@@ -116,11 +125,12 @@ func (p *Planner) awaits(r *run) bool {
 	if a := p.apps[s.App]; a != nil && (a.ordered || len(a.peers) > 0) {
 		return true
 	}
-	return r.Order != domain.OrderRun || r.state == domain.InstanceRefused || len(s.gated) > 0 || len(s.slots[r.Index]) > 1
+	return s.band != nil || r.Order != domain.OrderRun || r.state == domain.InstanceRefused || len(s.gated) > 0 || len(s.slots[r.Index]) > 1
 }
 
 func (p *Planner) noteStanding(h *host) {
 	p.moreRoom = true
+	p.reviewAddresses()
 	if h.Removing {
 		p.removing.add(h)
 	}
@@ -138,13 +148,15 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 		p.dirty.add(r.service)
 		r.detach()
 	}
+	p.setClaims(h, work.Claims)
+	p.reviewAddresses()
 	h.lastSerial = max(h.lastSerial, work.LastSerial)
 	for _, a := range work.Assignments {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
 		r.observe()
 		r.carries = a.Order == domain.OrderHold
 		if old := before[a.Serial]; old != nil {
-			r.begun, r.heir, r.carries = old.begun, old.heir, old.carries
+			r.begun, r.heir, r.carries, r.outlasting = old.begun, old.heir, old.carries, old.outlasting
 			if old.Order != domain.OrderRun && old.Order != domain.OrderHold && !old.unwritten {
 				r.withdrawn = old.withdrawn
 			}
@@ -165,6 +177,7 @@ func (p *Planner) RemoveHost(hostID string) {
 	h := p.hosts[hostID]
 	p.SetWork(hostID, &domain.Work{}, time.Time{})
 	p.endSilence(h)
+	p.forgetHost(h)
 	delete(p.hosts, hostID)
 	delete(p.removing, h)
 	p.byName = nil

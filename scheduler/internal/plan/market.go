@@ -19,6 +19,15 @@ type ask struct {
 	home *run
 	// overlaps is set if it must fit beside that run.
 	overlaps bool
+	ports    domain.HostPorts
+	// addressless is set if it needs an address, and has none that it can use.
+	addressless bool
+
+	group group
+	// hostID is the only host that will do. If its group has none yet, hint is tried first, and a host must take its mates too.
+	hostID string
+	hint   *host
+	mates  *[]ask
 }
 
 // taken is what is spoken for on a host, and how many of the service's instances are there.
@@ -29,8 +38,19 @@ func (a ask) taken(h *host) (amount domain.Resources, siblings int) {
 	return h.planned, a.service.staying[h]
 }
 
-func askFor(s *service, a *domain.Assignment) ask {
-	return ask{service: s, request: a.Resources, runtime: a.Runtime}
+// askFor is what an assignment needs, as the successor of a run if one is given.
+func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
+	want := ask{service: s, request: a.Resources, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
+	if s.binds(a) {
+		p.bind(&want, a.Index)
+	}
+	return want
+}
+
+// askAnew is what one more instance would need, with the service's stored settings.
+func (p *Planner) askAnew(s *service) ask {
+	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, Runtime: s.Runtime, Ports: s.Ports})
+	return p.askFor(s, &a, nil)
 }
 
 // offer is a host that can take an instance.
@@ -70,12 +90,12 @@ func compareOffers(a, b *offer) int {
 type market struct {
 	planner *Planner
 	ask     ask
-	groups  []*group
-	chosen  *group
+	tiers   []*tier
+	chosen  *tier
 }
 
-// group is the hosts that share a value of the label that a service is spread over, or else all hosts.
-type group struct {
+// tier is the hosts that share a value of the label that a service is spread over, or else all hosts.
+type tier struct {
 	instances int
 	offers    offerHeap
 }
@@ -94,8 +114,8 @@ func (s *service) spreadCounts() map[string]int {
 
 func (p *Planner) newMarket(want ask) *market {
 	m := &market{planner: p, ask: want}
-	counts, byValue := want.service.spreadCounts(), map[string]*group{}
-	var g *group
+	counts, byValue := want.service.spreadCounts(), map[string]*tier{}
+	var g *tier
 	for _, h := range p.hostsByName() {
 		o, broken := p.consider(want, h)
 		if broken != 0 {
@@ -104,16 +124,16 @@ func (p *Planner) newMarket(want ask) *market {
 		if g == nil || counts != nil {
 			value := h.labels[want.service.Spread]
 			if g = byValue[value]; g == nil {
-				g = &group{instances: counts[value]}
+				g = &tier{instances: counts[value]}
 				if counts == nil {
 					g.offers = make(offerHeap, 0, len(p.hosts))
 				}
-				byValue[value], m.groups = g, append(m.groups, g)
+				byValue[value], m.tiers = g, append(m.tiers, g)
 			}
 		}
 		g.offers = append(g.offers, o)
 	}
-	for _, g := range m.groups {
+	for _, g := range m.tiers {
 		heap.Init(&g.offers)
 	}
 	return m
@@ -121,10 +141,10 @@ func (p *Planner) newMarket(want ask) *market {
 
 // best is the host to take, or nil.
 func (m *market) best() *host {
-	if len(m.groups) == 0 {
+	if len(m.tiers) == 0 {
 		return nil
 	}
-	m.chosen = slices.MinFunc(m.groups, func(a, b *group) int {
+	m.chosen = slices.MinFunc(m.tiers, func(a, b *tier) int {
 		return cmp.Or(cmp.Compare(a.instances, b.instances), compareOffers(&a.offers[0], &b.offers[0]))
 	})
 	return m.chosen.offers[0].host
@@ -138,7 +158,7 @@ func (m *market) took() {
 		g.offers[0] = next
 		heap.Fix(&g.offers, 0)
 	} else if heap.Pop(&g.offers); len(g.offers) == 0 {
-		m.groups = slices.DeleteFunc(m.groups, func(other *group) bool { return other == g })
+		m.tiers = slices.DeleteFunc(m.tiers, func(other *tier) bool { return other == g })
 	}
 }
 

@@ -5,6 +5,7 @@
 // A plan has three phases. Settling ends the runs that are over. Reserving gives a host, as a run on hold, to every
 // slot that needs one, and counts hosts as they will be once all changes are done. Advancing lets holds
 // start and their predecessors stop as their gates open. So where things go never depends on how fast hosts act.
+// Last, the virtual IPs are given to hosts, as claims in the same work.
 package plan
 
 import (
@@ -25,7 +26,7 @@ type Plan struct {
 	// Apps and Reports name the applications and the hosts' reports that must be
 	// unchanged when the plan is written, or an exclusive instance might run twice.
 	Apps, Reports []string
-	// Drained hosts are being removed and have no work left.
+	// Drained hosts are being removed and have no assignment or claim left.
 	Drained []string
 	// Lost names the hosts that this plan gave up on.
 	Lost []string
@@ -57,6 +58,17 @@ type Planner struct {
 	// moreRoom is set by whatever may let a waiting instance go ahead, or changes why it cannot.
 	moreRoom, backlogStale bool
 
+	bands    map[string]*band
+	gathered set[*band] // those that the plan being made has looked at
+
+	addresses     map[string]*virtualIP
+	claimants     set[*host]
+	ingressChosen bool
+	addressNotes  []string
+	// The virtual IPs are looked at if addressesStale is set, and at addressAlarm.
+	addressesStale bool
+	addressAlarm   time.Time
+
 	now     time.Time // of the plan being made
 	changed set[*host]
 	crowded bool // some hold waits for room
@@ -79,7 +91,9 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 		hosts: map[string]*host{}, services: map[string]*service{}, apps: map[string]*app{}, frozen: map[string]bool{},
 		silent: set[*host]{}, removing: set[*host]{}, changed: set[*host]{},
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
+		bands: map[string]*band{}, gathered: set[*band]{}, claimants: set[*host]{},
 	}
+	p.setVirtualIPs()
 	p.guards.apps, p.guards.reports = set[string]{}, set[string]{}
 	p.Reconnected(now)
 	return p
@@ -88,10 +102,12 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 // SetPool changes the pool's settings.
 func (p *Planner) SetPool(pool domain.Pool) {
 	p.pool, p.backlogStale = pool, true
+	p.setVirtualIPs()
 	p.reviewAll()
 }
 
 func (p *Planner) reviewAll() {
+	p.addressesStale = true
 	for _, s := range p.services {
 		p.dirty.add(s)
 	}
@@ -142,7 +158,7 @@ func (p *Planner) FreezeApp(appID string) { p.frozen[appID] = true }
 func (p *Planner) service(id, appID string) *service {
 	s := p.services[id]
 	if s == nil {
-		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, staying: map[*host]int{}}
+		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, staying: map[*host]int{}, addressless: true}
 		if a := p.apps[appID]; a != nil && a.wants[id].ID != "" {
 			s.Service = a.wants[id]
 		}
@@ -161,12 +177,20 @@ func (p *Planner) Plan(now time.Time) Plan {
 			p.dirty.add(s)
 		}
 	}
+	if !p.addressAlarm.IsZero() && !p.addressAlarm.After(now) {
+		p.reviewAddresses()
+	}
 	p.advanceAll(p.reserveAll())
 	if p.crowded {
 		p.crowded = false
 		p.breakCircles()
 	}
+	p.claimAll()
+	p.closeBands()
 	clear(p.dirty)
+	if !p.addressAlarm.IsZero() {
+		recheck = earliest(recheck, p.addressAlarm)
+	}
 	for _, at := range p.alarms {
 		recheck = earliest(recheck, at)
 	}
@@ -187,6 +211,7 @@ func (p *Planner) reserveAll() []*service {
 			p.moreRoom = false
 		}
 		p.addGated()
+		p.addBands(settled)
 		// Everything is released before anything is placed, so that freed room counts.
 		for s := range p.dirty {
 			if !settled.has(s) {
@@ -199,7 +224,7 @@ func (p *Planner) reserveAll() []*service {
 			continue
 		}
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
-		services := slices.SortedFunc(maps.Keys(p.dirty), largestFirst)
+		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), largestFirst))
 		for _, s := range services {
 			p.reserveFirst(s)
 		}
@@ -238,6 +263,7 @@ func (p *Planner) advanceAll(services []*service) {
 		}
 		p.backlogStale = p.backlogStale || s.waits()
 		if s.Count == 0 && len(s.slots) == 0 {
+			p.dismiss(s)
 			delete(p.services, s.ID)
 			delete(p.alarms, s)
 		}
@@ -254,7 +280,7 @@ func (p *Planner) collect() Plan {
 		plan.Work[h.ID] = h.work()
 	}
 	for h := range p.removing {
-		if len(h.runs) == 0 {
+		if len(h.runs) == 0 && len(h.claims) == 0 && !p.releasing(h) {
 			plan.Drained = append(plan.Drained, h.ID)
 		}
 	}

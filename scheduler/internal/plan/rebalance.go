@@ -161,7 +161,7 @@ func (p *Planner) movable() []*run {
 			continue
 		}
 		for _, index := range s.indexes() {
-			if r := cmp.Or(s.hold(index), s.keeper(index)); r != nil && r.host.up() && r.reachable() && r.Shape == s.shape(index) {
+			if r := cmp.Or(s.hold(index), s.keeper(index)); r != nil && r.host.up() && r.reachable() && r.Shape == s.shape(index) && !s.needsAddress(&r.Assignment) {
 				runs = append(runs, r)
 			}
 		}
@@ -174,7 +174,7 @@ func (p *Planner) improve(r *run) {
 	r.count(-1)
 	defer r.count(1)
 	s := r.service
-	want, byMerit := askFor(s, &r.Assignment), s.byMerit()
+	want, byMerit := p.askFor(s, &r.Assignment, nil), s.byMerit()
 	best, broken := p.consider(want, r.host)
 	fits := broken&^ruleCordoned == 0
 	for _, h := range p.hostsByName() {

@@ -12,7 +12,7 @@ import (
 // firstStuck is an instance that must be replaced, and whose replacement has no place.
 func (s *service) firstStuck() *run {
 	for _, index := range slices.Sorted(maps.Keys(s.stuck)) {
-		if keeper := s.keeper(index); keeper != nil && (keeper.renewing() || keeper.evicted() || s.bouncing) {
+		if keeper := s.keeper(index); keeper != nil && (keeper.due() || s.bouncing) {
 			return keeper
 		}
 	}
@@ -25,11 +25,17 @@ func (p *Planner) remedies(want ask) []string {
 	if name := p.strategyName(s); p.strategies[name] == nil {
 		return []string{fmt.Sprintf("change HostPolicy from %s to %s", name, domain.StrategyBalance)}
 	}
+	if want.addressless {
+		return []string{fmt.Sprintf("give it an address: `serviced service assign-ip %s`", s.ID)}
+	}
 	var remedies []string
-	if alone := (ask{service: s, request: want.request, runtime: want.runtime, home: want.home}); want.overlaps && p.admits(alone, want.home.host) {
+	alone, edited := want, want
+	alone.overlaps = false
+	edited.request, edited.runtime, edited.ports = s.Request, s.Runtime, s.Ports
+	if want.overlaps && p.admits(alone, want.home.host) {
 		remedies = append(remedies, fmt.Sprintf("stop each instance before its replacement starts: set Update.Order to %s", domain.StopFirst))
 	}
-	if edited := (ask{service: s, request: s.Request, runtime: s.Runtime, home: want.home, overlaps: want.overlaps}); want.ignoresEdits() && p.newMarket(edited).best() != nil {
+	if want.ignoresEdits() && p.newMarket(edited).best() != nil {
 		remedies = append(remedies, fmt.Sprintf("let it take the stored edit, with which it fits: `serviced service restart %s`", s.ID))
 	}
 	var near tally
@@ -38,10 +44,13 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleRuntime, ruleRefused, ruleMemory, ruleCores, ruleConstraints, ruleStrategy} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, rulePorts, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
+	}
+	if want.hostID != "" || want.mates != nil {
+		return append(remedies, fmt.Sprintf("give it another address: `serviced service assign-ip %s IP`", s.ID))
 	}
 	if !s.EveryHost || len(s.homes) == 0 {
 		remedies = append(remedies, p.newHost(want))
@@ -77,6 +86,9 @@ func (p *Planner) newHost(want ask) string {
 	}
 	if len(want.service.Constraints) > 0 {
 		text += ", labelled to meet " + joinConstraints(want.service.Constraints)
+	}
+	if want.group.band != nil {
+		text += ", that can hold virtual IP " + want.group.name
 	}
 	return text
 }
@@ -127,6 +139,8 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 	case ruleConstraints:
 		unmet := slices.DeleteFunc(slices.Clone(s.Constraints), func(c domain.Constraint) bool { return c.Allows(h.labels) })
 		add("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))
+	case rulePorts:
+		add("give it another port, or free this one: %s", describeClash(want.ports, h.rival(want.ports, staying)))
 	case ruleStrategy:
 		add("let instances share a host: change HostPolicy from %s to %s", p.strategyName(s), domain.StrategyPreferSeparate)
 	default:

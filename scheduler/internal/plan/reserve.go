@@ -37,7 +37,10 @@ func (p *Planner) reserveBounce(s *service) {
 }
 
 // draft is the assignment that a slot gets next. One that an update may not reach yet, or that only moves, stays as its predecessor was.
-func (s *service) draft(index int) domain.Assignment {
+func (s *service) draft(index int) domain.Assignment { return s.readdress(s.outline(index)) }
+
+// outline is draft, but for the address.
+func (s *service) outline(index int) domain.Assignment {
 	if s.withheld(index) {
 		runs := slices.SortedFunc(slices.Values(s.slots[index]), betterFirst)
 		if i := slices.IndexFunc(runs, func(r *run) bool { return s.spares(&r.Assignment) && !r.unwanted() }); i >= 0 {
@@ -55,6 +58,7 @@ func (s *service) draft(index int) domain.Assignment {
 	return domain.Assignment{
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
+		Ports: s.Ports,
 	}
 }
 
@@ -66,6 +70,7 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	delete(s.former, a.Index)
 	p.changed.add(h)
 	p.moreRoom = p.moreRoom || len(h.runs) != h.staying // what leaves the host may now be in its way
+	p.moreRoom = p.moreRoom || s.band != nil            // its group may have had no host
 }
 
 func (p *Planner) reserveVacancies(s *service) {
@@ -75,7 +80,11 @@ func (p *Planner) reserveVacancies(s *service) {
 			continue
 		}
 		a := s.draft(index)
-		want := askFor(s, &a)
+		want := p.askFor(s, &a, nil)
+		if want.hint != nil && p.admits(want, want.hint) {
+			p.assign(s, a, want.hint)
+			continue
+		}
 		if move := s.Control.Moves[index]; move.Generation == s.Control.Generation && p.hosts[move.HostID] != nil && p.admits(want, p.hosts[move.HostID]) {
 			p.assign(s, a, p.hosts[move.HostID])
 			market = nil
@@ -119,19 +128,20 @@ func (p *Planner) reserveSuccessors(s *service) {
 	}
 }
 
-// askAfter is what a run's successor needs. Hosts must be considered with the run counted as leaving.
-func askAfter(keeper *run, a *domain.Assignment) ask {
-	want := askFor(keeper.service, a)
-	want.home, want.overlaps = keeper, keeper.mustOverlap(a)
+// askAfter is what a run's successor needs. The run must be counted as leaving.
+func (p *Planner) askAfter(keeper *run, a *domain.Assignment) ask {
+	want := p.askFor(keeper.service, a, keeper)
+	want.overlaps = keeper.mustOverlap(a)
 	return want
 }
 
 // successorHost is where a rebalance wants a run's successor, or else its own host, or else the best other one.
+// It goes elsewhere by choice only to start first, or to be where its virtual IP is.
 // If there is none it says why, unless the only wish was for a host that is no more.
 func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, reason string) {
-	s, want := keeper.service, askAfter(keeper, a)
 	keeper.setLeaving(true)
 	defer keeper.setLeaving(false)
+	s, want := keeper.service, p.askAfter(keeper, a)
 	if wished := p.hosts[keeper.destination()]; wished != nil {
 		_, broken := p.consider(want, wished)
 		if broken == 0 {
@@ -139,14 +149,23 @@ func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, rea
 		}
 		reason = fmt.Sprintf("a rebalance chose host %s, which is now %s; rebalance again", wished.Name, p.describeOne(want, broken.first(), wished))
 	}
-	if !keeper.renewing() && !keeper.evicted() && !s.bouncing {
+	if !keeper.due() && !s.bouncing {
 		return nil, reason
+	}
+	if want.hint != nil && want.hint != keeper.host && p.admits(want, want.hint) {
+		return want.hint, ""
+	}
+	if keeper.sidesteps(a) {
+		// A host that has yet to be cleared would make it wait longer than its own does.
+		if m := p.newMarket(want); m.best() != nil && !m.chosen.offers[0].crowded {
+			return m.best(), ""
+		}
 	}
 	_, broken := p.consider(want, keeper.host)
 	if broken == 0 {
 		return keeper.host, ""
 	}
-	if s.EveryHost {
+	if s.EveryHost && broken.first() != ruleAddress {
 		return nil, "its host is " + p.describe(want, broken.first(), keeper.host)
 	}
 	if h = p.newMarket(want).best(); h != nil {
@@ -171,7 +190,7 @@ func (p *Planner) reserveEverywhere(s *service) {
 			index = free
 		}
 		a := s.draft(index)
-		want := askFor(s, &a)
+		want := p.askFor(s, &a, nil)
 		switch _, broken := p.consider(want, h); {
 		case broken == 0:
 			p.assign(s, a, h)
@@ -180,8 +199,10 @@ func (p *Planner) reserveEverywhere(s *service) {
 			tally.add(p, want, h, broken)
 		}
 	}
-	want := ask{service: s, request: s.Request, runtime: s.Runtime}
+	want := p.askAnew(s)
 	switch {
+	case want.addressless && len(tally.counts) > 0:
+		s.unplaced = p.explain(want)
 	case len(tally.counts) > 0:
 		s.unplaced = "some hosts cannot run it: " + tally.describe(p, want)
 	case len(s.homes) == 0:

@@ -84,7 +84,7 @@ func (p *Planner) roll(s *service, o *ordering) {
 func (p *Planner) orderGate(s *service, o *ordering, due []*run, started int) func(keeper *run) wait {
 	var renewal, cold wait
 	// The last instance does not stop for a move while its successor could not start.
-	leavesNone := func(r *run) bool { return started == 1 && r.started() && !r.mayOverlap(&s.hold(r.Index).Assignment) }
+	leavesNone := func(r *run) bool { return started == 1 && r.started() && !r.overlaps(s.hold(r.Index)) }
 	if slices.ContainsFunc(due, (*run).renewing) {
 		renewal = p.startGate(s, o, true)
 	}
@@ -110,6 +110,9 @@ func (p *Planner) orderGate(s *service, o *ordering, due []*run, started int) fu
 }
 
 func untilHealthy(successor *run) wait {
+	if successor.Address != "" && successor.healthy() {
+		return wait{reason: fmt.Sprintf("the old copy runs on until virtual IP %s has moved to host %s", successor.Address, successor.host.Name), routine: true}
+	}
 	return wait{reason: fmt.Sprintf("the old copy runs on until the new one, on host %s, is healthy", successor.host.Name), routine: true}
 }
 
@@ -157,7 +160,7 @@ func (p *Planner) handOver(keeper, hold *run) bool {
 	// A process would fight its predecessor for ports, and a restart has always meant stop, then start.
 	prefers := keeper.dueUpdate() && keeper.Runtime == domain.RuntimeDocker && hold.Runtime == domain.RuntimeDocker
 	switch {
-	case keeper.mayOverlap(&hold.Assignment) && keeper.serving() && (insists || (prefers && (s.clearing(hold.host) || p.hasRoom(hold, nil)))):
+	case keeper.overlaps(hold) && keeper.serving() && (insists || (prefers && (s.clearing(hold.host) || p.hasRoom(hold, nil)))):
 		if !p.findRoom(hold, nil) {
 			return false
 		}

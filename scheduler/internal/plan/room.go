@@ -26,9 +26,14 @@ func (r *run) mayOverlap(successor *domain.Assignment) bool {
 	return !r.Exclusive && !successor.Exclusive && r.service.Order != domain.StopFirst
 }
 
+// overlaps is mayOverlap for a successor whose host is known.
+func (r *run) overlaps(hold *run) bool {
+	return r.mayOverlap(&hold.Assignment) && (r.host != hold.host || !clashes(r.Ports, hold.Ports))
+}
+
 // mustOverlap reports whether it has to, even on the same host.
 func (r *run) mustOverlap(successor *domain.Assignment) bool {
-	return r.service.Order == domain.StartFirst && r.service.Together == "" && r.mayOverlap(successor)
+	return r.service.Order == domain.StartFirst && r.service.Together == "" && r.mayOverlap(successor) && !clashes(r.Ports, successor.Ports)
 }
 
 // needs is what a hold adds to its host for good, and what more it takes until its predecessor has gone.
@@ -70,6 +75,9 @@ func (p *Planner) tight(h *host) bool { return p.shortages(h, domain.Resources{}
 // hasRoom reports whether a hold's host can bear it now, but for one run that is about to go.
 func (p *Planner) hasRoom(hold, without *run) bool {
 	h, s := hold.host, hold.service
+	if hold.rivalNow(without) != nil {
+		return false
+	}
 	if len(h.runs) == h.staying { // nothing is leaving, so the strategy has seen the host as it is
 		return p.shortages(h, h.running, hold.Resources) == 0
 	}
@@ -114,7 +122,7 @@ func (p *Planner) hopeless(hold *run) bool {
 			}
 		}
 	}
-	return p.shortages(h, taken, hold.Resources) != 0 ||
+	return p.shortages(h, taken, hold.Resources) != 0 || h.rival(hold.Ports, func(r *run) bool { return r != hold && staying(r) }) != nil ||
 		!p.accepts(s, strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
 }
 
@@ -126,7 +134,7 @@ func (p *Planner) findRoom(hold, without *run) bool {
 	case p.hopeless(hold):
 		p.giveUp(hold)
 	default:
-		hold.service.gate(hold.Index, p.forRoom(hold.host))
+		hold.service.gate(hold.Index, p.forRoom(hold, without))
 	}
 	return false
 }
@@ -139,9 +147,12 @@ func (p *Planner) giveUp(hold *run) {
 	p.alarm(hold.service, p.now)
 }
 
-func (p *Planner) forRoom(h *host) wait {
+func (p *Planner) forRoom(hold, without *run) wait {
 	p.crowded = true
-	return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", h.Name), routine: true}
+	if rival := hold.rivalNow(without); rival != nil {
+		return wait{reason: describeClash(hold.Ports, rival) + ", and must stop first", routine: rival.reachable()}
+	}
+	return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", hold.host.Name), routine: true}
 }
 
 // clearing reports whether a run is about to leave a host without any step of another service.
@@ -156,7 +167,7 @@ func (p *Planner) inTheWay(s *service, due []*run) set[*host] {
 	for _, keeper := range due {
 		h, hold := keeper.host, s.hold(keeper.Index)
 		frees := hold == nil || hold.host != h || larger(hold.Resources, keeper.Resources) != hold.Resources || keeper.mustOverlap(&hold.Assignment)
-		if !frees || seen.has(h) || !p.tight(h) {
+		if seen.has(h) || (keeper.Ports == "" && (!frees || !p.tight(h))) {
 			continue
 		}
 		seen.add(h)

@@ -15,19 +15,24 @@ import (
 type rules uint16
 
 const (
-	ruleLeaving rules = 1 << iota
+	ruleTied rules = 1 << iota
+	ruleLeaving
 	ruleSilent
 	ruleConstraints
 	ruleCordoned
+	ruleAddress
+	ruleUnfit
 	ruleRuntime
 	ruleRefused
 	ruleFull
+	rulePorts
 	ruleMemory
 	ruleCores
 	ruleStrategy
+	ruleMates
 
 	// ruleNotMeant holds those under which a service on every host is not missed on one.
-	ruleNotMeant = ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints
+	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints
 )
 
 // first is the one rule that a host is counted under.
@@ -53,11 +58,19 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		Weightless: want.request == domain.Resources{},
 	}
 	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
+	if want.ports != "" {
+		o.crowded = o.crowded || h.rival(want.ports, anyRun) != nil
+		broken = rulePorts.when(h.rival(want.ports, staying) != nil)
+	}
+	if want.hostID != "" || want.group.band != nil {
+		broken |= ruleTied.when(want.hostID != "" && want.hostID != h.ID) | ruleUnfit.when(p.unfitFor(want.group, h) != "") | ruleMates.when(!p.takesMates(want, h))
+	}
 	ranked := false
 	if rank := p.strategies[p.strategyName(s)]; rank != nil {
 		o.rank, ranked = rank(candidate)
 	}
-	return o, ruleLeaving.when(h.leaving()) |
+	return o, broken | ruleAddress.when(want.addressless) |
+		ruleLeaving.when(h.leaving()) |
 		ruleSilent.when(!h.up()) |
 		ruleConstraints.when(!s.allows(h)) |
 		ruleCordoned.when(h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h))) |
@@ -93,11 +106,17 @@ func (p *Planner) freeFor(want ask, h *host) domain.Resources {
 
 // explain says which rule excluded how many hosts.
 func (p *Planner) explain(want ask) string {
+	if s := want.service; want.addressless {
+		return AddressWait(&p.pool, s.ID, s.Control.Address)
+	}
 	if len(p.hosts) == 0 {
 		return fmt.Sprintf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
 	}
 	if name := p.strategyName(want.service); p.strategies[name] == nil {
 		return fmt.Sprintf("the pool's leader knows no strategy %q; change the service's HostPolicy or the pool's strategy", name)
+	}
+	if want.hostID != "" {
+		return p.explainTie(want)
 	}
 	var tally tally
 	for _, h := range p.hostsByName() {
@@ -148,6 +167,16 @@ func joinConstraints(constraints []domain.Constraint) string {
 func (p *Planner) describe(want ask, rule rules, example *host) string {
 	s, free := want.service, p.freeFor(want, example)
 	switch rule {
+	case ruleTied:
+		return "ruled out, as " + p.describeTie(want)
+	case ruleAddress:
+		return "of no use until the service has an address"
+	case ruleUnfit:
+		return fmt.Sprintf("unable to hold virtual IP %s (%s: %s)", want.group.name, example.Name, p.unfitFor(want.group, example))
+	case rulePorts:
+		return fmt.Sprintf("short of a port (%s)", describeClash(want.ports, example.rival(want.ports, staying)))
+	case ruleMates:
+		return fmt.Sprintf("unable to take %s too, with which it shares virtual IP %s", matesOf(s), want.group.name)
 	case ruleLeaving:
 		return "shut down, declared gone or being removed"
 	case ruleSilent:

@@ -25,11 +25,16 @@ type run struct {
 	// carries is set on a hold that takes no edit, as it is for a move.
 	carries bool
 
+	// astray is set if its group is on another host, or cannot be on this one.
+	astray bool
+
 	begun time.Time // when it was told to run, or first seen
 	// withdrawn is a time by which its revocation or stop was surely stored. The lease counts from it.
 	withdrawn time.Time
 	// unwritten is set while that is only planned.
 	unwritten bool
+	// outlasting is since when it has been kept only for its virtual IP.
+	outlasting time.Time
 }
 
 // observe takes in the host's last report, and says whether that is news.
@@ -63,6 +68,11 @@ func (r *run) count(sign int) {
 		amount = domain.Resources{}.Minus(amount)
 	}
 	h.occupied = h.occupied.Plus(amount)
+	if r.Ports != "" && sign > 0 {
+		h.listeners.add(r)
+	} else if r.Ports != "" {
+		delete(h.listeners, r)
+	}
 	if r.Order != domain.OrderHold {
 		h.running = h.running.Plus(amount)
 	}

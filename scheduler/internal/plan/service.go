@@ -26,6 +26,9 @@ type Service struct {
 	Exclusive    bool
 	HasData      bool
 	Control      domain.Control
+	NeedsAddress bool
+	// Ports are those that each instance takes on its host, at the address that it has now.
+	Ports domain.HostPorts
 
 	Strategy    string // empty for the pool's
 	Constraints []domain.Constraint
@@ -52,6 +55,7 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
 		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
+		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
 	}
 	if s.EveryHost && control.Wants(s) {
 		want.Count = 1
@@ -81,6 +85,9 @@ type service struct {
 	dropped map[int]*run
 	// bouncing is set while all instances must restart together, and shifting while only moves would call for that.
 	bouncing, shifting bool
+	band               *band // nil unless it is kept together with others
+	// addressless is set if it has no address, or a virtual IP that the pool lacks.
+	addressless bool
 	// gatedSince is when it began to wait for other services.
 	gatedSince time.Time
 
@@ -125,9 +132,16 @@ func (s *service) shape(index int) string {
 	return s.Shapes.Shape(s.ID, index)
 }
 
-func (s *service) allows(h *host) bool {
-	for _, constraint := range s.Constraints {
-		if !constraint.Allows(h.labels) {
+func (s *service) allows(h *host) bool { return Allows(s.Constraints, h.Name, h.Labels) }
+
+// Allows reports whether a host with a name and some labels meets all constraints.
+func Allows(constraints []domain.Constraint, name string, labels map[string]string) bool {
+	for _, constraint := range constraints {
+		its := labels
+		if key, _, _ := constraint.Parse(); key == domain.HostLabel {
+			its = map[string]string{key: name}
+		}
+		if !constraint.Allows(its) {
 			return false
 		}
 	}
@@ -187,20 +201,29 @@ func (r *run) dueUpdate() bool { return !r.service.withheld(r.Index) && r.behind
 
 // destination is the host that a rebalance wants a run on, if that is another.
 func (r *run) destination() string {
-	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost {
+	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost && r.Address == "" {
 		return move.HostID
 	}
 	return ""
 }
 
 // evicted reports whether a run may not stay on its host.
-func (r *run) evicted() bool { return r.host.Draining || !r.service.allows(r.host) }
+func (r *run) evicted() bool { return r.astray || r.barred() }
+
+// barred is evicted, but for the run's group.
+func (r *run) barred() bool {
+	s, h := r.service, r.host
+	return h.Draining || !s.allows(h) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
+}
 
 // renewing reports whether a run is to get a successor that runs differently, or afresh.
 func (r *run) renewing() bool { return r.service.Control.Restarts(&r.Assignment) || r.dueUpdate() }
 
+// due reports whether a run needs a successor, on whichever host.
+func (r *run) due() bool { return r.renewing() || r.evicted() || r.misaddressed() }
+
 // outdated reports whether a run is to serve only until a successor does.
-func (r *run) outdated() bool { return r.renewing() || r.evicted() || r.destination() != "" }
+func (r *run) outdated() bool { return r.due() || r.destination() != "" }
 
 // findHomes gives each host of a service on every host the lowest index that it has, unless another host has that too.
 func (s *service) findHomes() {

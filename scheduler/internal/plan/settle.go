@@ -65,7 +65,7 @@ func (p *Planner) settleRun(r *run) {
 		if r.Order != domain.OrderRun || !r.host.Alive {
 			p.order(r, domain.OrderStop)
 		}
-	case r.Order == domain.OrderRun && r.OnDisconnect != domain.DisconnectWait && !r.service.EveryHost && p.lost(r):
+	case r.Order == domain.OrderRun && r.OnDisconnect != domain.DisconnectWait && !r.service.EveryHost && (p.lost(r) || p.stranded(r)):
 		p.order(r, domain.OrderRevoked)
 	}
 	if r.Order == domain.OrderStop && p.over(r) {
@@ -98,7 +98,8 @@ func (p *Planner) settleRivals(runs []*run) {
 			hold = r
 		case r.Order == domain.OrderRun && keeper == nil:
 			keeper = r
-		case r.Order == domain.OrderRun && predecessor == nil && !contested && r.outdated() && !keeper.outdated() && !keeper.healthy() && r.serving():
+		case r.Order == domain.OrderRun && predecessor == nil && !contested && r.outdated() && !keeper.outdated() && r.serving() &&
+			(!keeper.healthy() || p.awaitsAddress(r, keeper)):
 			predecessor, r.superseded = r, true
 		case r.Order != domain.OrderRevoked:
 			p.order(r, domain.OrderStop)
@@ -139,7 +140,7 @@ func betterFirst(a, b *run) int {
 func (p *Planner) misplaced(hold *run) bool {
 	s, h := hold.service, hold.host
 	switch inPlace := hold.inPlaceOf() != nil; {
-	case hold.renewing(), hold.evicted(), p.lost(hold):
+	case hold.due(), p.lost(hold), p.stranded(hold):
 		return true
 	case hold.destination() != "" && !hold.behind(): // one in an old shape has its predecessor's generation, whenever it was made
 		return true

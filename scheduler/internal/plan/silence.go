@@ -16,7 +16,10 @@ const (
 )
 
 // Reconnected gives every host two session timeouts to show itself: what the leader missed, they may have too.
-func (p *Planner) Reconnected(now time.Time) { p.graceUntil = now.Add(2 * p.timeout) }
+func (p *Planner) Reconnected(now time.Time) {
+	p.graceUntil = now.Add(2 * p.timeout)
+	p.reviewAddresses()
+}
 
 func (p *Planner) fellSilent(h *host, now time.Time) {
 	h.silentSince = now

@@ -64,7 +64,7 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 	case !wanted:
 	case keeper == nil:
 		step.Action, step.Reason = api.ActionWait, s.unplaced
-	case s.stuck[index] != "" || keeper.behind() || keeper.renewing() || keeper.evicted():
+	case s.stuck[index] != "" || keeper.behind() || keeper.due():
 		step.Action, step.From, step.Reason = api.ActionWait, keeper.host.Name, s.whyKept(keeper)
 	}
 	if step.Action != "" {
@@ -81,7 +81,7 @@ func (s *service) whyKept(keeper *run) string {
 	switch {
 	case s.stuck[keeper.Index] != "":
 		return s.stuck[keeper.Index]
-	case keeper.renewing() || keeper.evicted():
+	case keeper.due():
 		return "its host is out of reach"
 	case s.Control.Halted:
 		return "the update has failed, and goes no further"

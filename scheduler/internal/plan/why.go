@@ -11,7 +11,8 @@ import (
 // Why explains a service. It is for a planner that has been loaded and has made one plan.
 func (p *Planner) Why(appID, serviceID string) api.Why {
 	s := p.service(serviceID, appID)
-	want := ask{service: s, request: s.Request, runtime: s.Runtime}
+	p.enrol(s)
+	want := p.askAnew(s)
 	why := api.Why{ServiceID: s.ID, Path: s.Path, PoolID: p.pool.ID, Rules: p.rulesOf(s), Instances: []api.WhyInstance{}, Hosts: []api.WhyHost{}}
 	if s.Runtime == "" {
 		why.Rules = []string{"it has no image and no command, so it only groups other services"}
@@ -37,7 +38,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 	} else if keeper := s.firstStuck(); keeper != nil {
 		a := s.draft(keeper.Index)
 		keeper.setLeaving(true)
-		why.Remedies = p.remedies(askAfter(keeper, &a))
+		why.Remedies = p.remedies(p.askAfter(keeper, &a))
 		keeper.setLeaving(false)
 	}
 	return why
@@ -58,6 +59,18 @@ func (p *Planner) rulesOf(s *service) []string {
 	}
 	if s.Spread != "" && !s.EveryHost {
 		rules = append(rules, "it is spread over the values of the label "+s.Spread)
+	}
+	if s.Ports != "" {
+		rules = append(rules, "each instance takes these ports of its host: "+string(s.Ports))
+	}
+	switch address := s.Control.Address; {
+	case !s.NeedsAddress:
+	case s.addressless:
+		rules = append(rules, AddressWait(&p.pool, s.ID, address))
+	case address.HostID != "":
+		rules = append(rules, p.describeTie(ask{service: s, hostID: address.HostID}))
+	case !s.EveryHost:
+		rules = append(rules, "it is on one host with all that use virtual IP "+address.IP)
 	}
 	if s.Count == 0 {
 		rules = append(rules, "it is stopped or has no instances, so nothing is placed")
@@ -125,10 +138,14 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 		why.Reason = fmt.Sprintf("its replacement has a place on %s, and waits: %s", hold.host.Name, gate)
 	case !r.host.up():
 		why.Reason = "its host is silent; `serviced service status` says what becomes of it"
-	case s.stuck[index] != "" || r.behind() || r.renewing() || r.evicted():
+	case s.stuck[index] != "" || r.behind() || r.due():
 		why.Reason = s.whyKept(r)
 	case s.EveryHost:
 		why.Reason = "it runs on every host"
+	case r.Address != "" && s.band != nil:
+		why.Reason = fmt.Sprintf("it is kept with virtual IP %s, and all else that uses it", r.Address)
+	case r.Address != "":
+		why.Reason = fmt.Sprintf("its address %s belongs to its host", r.Address)
 	case index*len(p.hosts) > maxWhyChecks:
 		why.Reason = "its host ranked first when it was placed"
 	default:
@@ -141,8 +158,7 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 func (p *Planner) whyThere(r *run) string {
 	r.count(-1)
 	defer r.count(1)
-	want := askFor(r.service, &r.Assignment)
-	want.home = r
+	want := p.askFor(r.service, &r.Assignment, r)
 	ranked, excluded := p.ranking(want)
 	own := slices.IndexFunc(ranked, func(o offer) bool { return o.host == r.host })
 	switch {
