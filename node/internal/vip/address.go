@@ -45,6 +45,7 @@ type address struct {
 
 	rival                 string // the MAC of the machine that last answered for it
 	rivalSince, rivalLast time.Time
+	challenged            bool // the rival has spoken since the last announcement
 
 	fault domain.Holding // why it is not bound, other than a rival
 }
@@ -81,7 +82,7 @@ func (a *address) step(f facts) actions {
 		if a.rival == "" {
 			a.rivalSince = f.now
 		}
-		a.rival, a.rivalLast = f.rival, f.now
+		a.rival, a.rivalLast, a.challenged = f.rival, f.now, true
 	}
 	if a.bound {
 		return a.hold(f)
@@ -108,8 +109,8 @@ func (a *address) hold(f facts) actions {
 	gap := announceEvery
 	if a.announcements < burstSize {
 		gap = burstGap
-	} else if a.rival != "" && !a.rivalLast.Before(a.announced) {
-		gap = defendGap // the rival has had the last word
+	} else if a.challenged {
+		gap = defendGap
 	}
 	do := actions{
 		bind:     f.now.Sub(a.renewed) >= renewEvery,
@@ -120,8 +121,7 @@ func (a *address) hold(f facts) actions {
 		a.renewed = f.now
 	}
 	if do.announce {
-		// Just after now, so that the rival that this answers does not count as having spoken since.
-		a.announced, a.announcements = f.now.Add(time.Nanosecond), min(a.announcements+1, burstSize)
+		a.announced, a.announcements, a.challenged = f.now, min(a.announcements+1, burstSize), false
 	}
 	if do.probe {
 		a.probed = f.now
@@ -183,6 +183,8 @@ func (a *address) holding() domain.Holding {
 		return domain.Holding{Bound: true}
 	case a.fault.Problem != "" || a.rival == "" || a.claim.Manner == domain.StandBy:
 		return a.fault
+	case a.skipsProbe() && !a.yielded && a.rivalLast.Sub(a.rivalSince) < freshFor:
+		return domain.Holding{} // the confirmation is most likely on its way
 	case a.skipsProbe():
 		return domain.Holding{Problem: answers + ", and ZooKeeper has yet to confirm that it belongs on this host"}
 	default:

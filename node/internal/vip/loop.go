@@ -125,8 +125,11 @@ func (l *loop) step(claims map[string]domain.Claim, heard sighting) {
 		if held == nil {
 			held = map[string]domain.Holding{}
 		}
-		holding := e.holding()
-		holding.Bound = holding.Bound || e.inKernel
+		var holding domain.Holding
+		if e.parting == nil {
+			holding = e.holding()
+		}
+		holding.Bound = e.inKernel
 		held[ip] = holding
 	}
 	l.setHeld(held)
@@ -138,6 +141,9 @@ func (l *loop) carryOut(e *entry, s site, f facts) {
 		if err := l.kernel.bind(s, lifetime); err != nil {
 			e.failed(f.now, fmt.Errorf("cannot bind %s on %s: %w", e.claim.IP, e.claim.BindInterface, err))
 			do = actions{}
+		} else if time.Since(f.now) >= lifetime-renewEvery {
+			// The process was frozen after it decided, and the address may have moved meanwhile.
+			e.bound, do = false, actions{}
 		}
 		e.inKernel = true
 	}
