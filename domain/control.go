@@ -25,6 +25,8 @@ type Control struct {
 	Halted bool `json:",omitempty"`
 	// Paused counts only with Run.
 	Paused bool `json:",omitempty"`
+	// Emergency says why it was stopped before a disk filled. It does not run until an operator clears that.
+	Emergency string `json:",omitempty"`
 	// Address is where its AddressConfig ports are published. A service that has any cannot start without one.
 	Address Address `json:",omitzero"`
 }
@@ -37,7 +39,7 @@ type Move struct {
 
 // Wants reports whether any instance of the service should run.
 func (c Control) Wants(s *Service) bool {
-	return c.Run && s.Runtime() != "" && (s.EveryHost || s.Instances > 0)
+	return c.Run && c.Emergency == "" && s.Runtime() != "" && (s.EveryHost || s.Instances > 0)
 }
 
 // Updating is the control after a change that is to be rolled out.
@@ -80,7 +82,7 @@ func (c Control) Started() Control {
 
 // Stopped is the control after a stop.
 func (c Control) Stopped() Control {
-	return Control{Generation: c.Generation + 1, Replace: c.Generation + 1, Address: c.Address}
+	return Control{Generation: c.Generation + 1, Replace: c.Generation + 1, Address: c.Address, Emergency: c.Emergency}
 }
 
 // Restarted is the control after a rolling restart.

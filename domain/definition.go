@@ -84,6 +84,7 @@ type Settings struct {
 	Actions                map[string]string      `json:",omitempty"`
 	LogConfigs             []LogConfig            `json:",omitempty"`
 	Snapshot               SnapshotHooks          `json:",omitzero"`
+	SnapshotPolicy         SnapshotPolicy         `json:",omitzero"`
 	MonitoringProfile      json.RawMessage        `json:",omitempty"`
 }
 

@@ -58,6 +58,7 @@ type Volume struct {
 	InitContainerPath  string `json:",omitempty"`
 	Type               string `json:",omitempty"`
 	ExcludeFromBackups bool   `json:",omitempty"`
+	ReadOnly           bool   `json:",omitempty"`
 }
 
 // Persistent reports whether the volume's data is kept when its container goes.

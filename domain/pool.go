@@ -21,7 +21,9 @@ type Pool struct {
 	// MemoryRatio bounds a host's memory requests, as a multiple of its memory.
 	MemoryRatio float64
 	// CPURatio does the same for cores. With 0, a host with free cores is only preferred.
-	CPURatio   float64
+	CPURatio float64
+	// Shared is where new volumes go. Without it each is on its host's own disk.
+	Shared     SharedMount `json:",omitzero"`
 	VirtualIPs []VirtualIP `json:",omitempty"`
 	CreatedAt  time.Time
 	UpdatedAt  time.Time

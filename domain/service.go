@@ -13,6 +13,8 @@ type Service struct {
 	PoolID          string
 	DeploymentID    string
 	Settings
+	// ImagePin is the image that ImageID stood for when it was deployed. It is empty if no host had one: see Data.Pulled.
+	ImagePin       ImagePin `json:",omitzero"`
 	Startup        string
 	Instances      int
 	InstanceLimits InstanceLimits
@@ -22,6 +24,13 @@ type Service struct {
 	CreatedAt    time.Time
 	// UpdatedAt doubles as a version: an edit that names an older one is refused.
 	UpdatedAt time.Time
+}
+
+// ImagePin names an image by its content.
+type ImagePin struct {
+	ID string
+	// Digest is a name under which a registry has it, if one does.
+	Digest string `json:",omitempty"`
 }
 
 // DesiredState is what the operator last asked of a service.
@@ -126,6 +135,11 @@ type InstanceSpec struct {
 	Environment []string
 	Files       []ConfigFile // in order of Filename
 	Secrets     []Secret     `json:",omitempty"`
+
+	ImagePin ImagePin `json:",omitzero"`
+	Mounts   []Mount  `json:",omitempty"`
+	// Volumes say where the Mounts' data is, by name. A master adds them.
+	Volumes map[string]LiveVolume `json:",omitempty"`
 
 	Exports []Export `json:",omitempty"`
 	Imports []Import `json:",omitempty"`

@@ -41,6 +41,8 @@ type Assignment struct {
 	FenceSeconds int `json:",omitempty"`
 	// Exclusive means that this must be known to have stopped before a successor starts.
 	Exclusive bool `json:",omitempty"`
+	// Data is the Data.Stamp of its volumes when it was placed.
+	Data string `json:",omitempty"`
 	// Address is the IP on which its AddressConfig ports are published.
 	Address string `json:",omitempty"`
 	// Ports are those that it takes on its host, as HostPorts.
