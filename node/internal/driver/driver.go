@@ -44,6 +44,9 @@ type Launch struct {
 	Env        []string
 	Lease      time.Duration
 	Supervisor selfcopy.Copy
+	// Published is for a container, and Ports for a process.
+	Published []Published
+	Ports     Ports
 }
 
 // Plan is the part of the supervisor's plan that is the same in every runtime.
@@ -54,6 +57,7 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
+		Pass: spec.Pass,
 	}
 }
 
@@ -61,6 +65,8 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 type Unit struct {
 	ContainerID string
 	Running     bool
+	// IP is that of a running container.
+	IP string
 	// Frozen means that it counts as running but cannot, as under `docker pause`.
 	Frozen bool
 	// Exit is how the supervisor ended, if that is known.

@@ -10,6 +10,7 @@ const (
 	actionFetch  action = "fetch"  // get its spec and its image
 	actionStart  action = "start"  // start its supervisor
 	actionKill   action = "kill"   // end a supervisor that has outstayed its lease
+	actionDrain  action = "drain"  // wait for public traffic to leave it
 	actionRemove action = "remove" // stop it, and remove every trace
 )
 
@@ -38,7 +39,8 @@ type situation struct {
 	launched bool // it has been started on this host before
 	ready    bool // there is nothing to fetch
 	running  bool // its supervisor is
-	resting  bool // it is waiting out a back-off before the next start
+	serving  bool // public traffic may reach it, and has not been given time to leave
+	resting  bool // it is waiting out a back-off before the next start, or for routes before the first
 	stuck    bool // it is waiting out a back-off before the next removal
 }
 
@@ -54,6 +56,9 @@ func (s situation) ending() bool {
 // ended reports whether nothing of the instance is left, for certain.
 func (s situation) ended() bool { return s.ending() && s.surveyed && !s.traces && !s.blocked }
 
+// draining reports whether the stop of the instance should wait. The fence waits for nothing.
+func (s situation) draining() bool { return s.ending() && s.running && s.serving && !s.overdue }
+
 // wanted reports whether the instance should be started, were it not running.
 func (s situation) wanted() bool {
 	return s.assigned && s.order == domain.OrderRun && !s.ending() && (s.workKnown || s.launched && !s.awaitingWork)
@@ -67,6 +72,8 @@ func decide(s situation) action {
 	switch {
 	case !s.reachable:
 		return actionNone
+	case s.draining():
+		return actionDrain
 	case s.ending() && s.traces && !s.stuck:
 		return actionRemove
 	case s.running && s.overdue && !s.stuck:

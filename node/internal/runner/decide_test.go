@@ -15,7 +15,7 @@ func everySituation(visit func(situation)) {
 	var s situation
 	flags := []*bool{
 		&s.workKnown, &s.awaitingWork, &s.shuttingDown, &s.surveyed, &s.reachable, &s.usable, &s.assigned, &s.refused,
-		&s.unleased, &s.overdue, &s.blocked, &s.traces, &s.launched, &s.ready, &s.running, &s.resting, &s.stuck,
+		&s.unleased, &s.overdue, &s.blocked, &s.traces, &s.launched, &s.ready, &s.running, &s.resting, &s.stuck, &s.serving,
 	}
 	for _, s.order = range []domain.Order{domain.OrderRun, domain.OrderHold, domain.OrderRevoked, domain.OrderStop, "from a later release"} {
 		for bits := range 1 << len(flags) {
@@ -45,6 +45,8 @@ func TestDecisionsAreSafeInEverySituation(t *testing.T) {
 			{"unknown work stops nothing that was not already ordered to", unprovoked && !s.workKnown && s.order != domain.OrderStop},
 			{"an assignment is removed only on its order", unprovoked && s.assigned && s.order != domain.OrderStop},
 			{"only the fence kills", next == actionKill && !s.overdue},
+			{"only what runs and is to end drains", next == actionDrain && (!s.ending() || !s.running)},
+			{"a drain comes before a stop, but never before the fence", s.serving && s.running && (removes && !s.overdue || next == actionDrain && s.overdue)},
 			{"stopped is never a guess", s.ended() && (!s.surveyed || s.traces || s.blocked)},
 		} {
 			if rule.broken {
@@ -52,7 +54,7 @@ func TestDecisionsAreSafeInEverySituation(t *testing.T) {
 			}
 		}
 	})
-	assert.Len(t, seen, 5)
+	assert.Len(t, seen, 6)
 }
 
 func TestClip(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"time"
 
 	"serviced/domain"
@@ -27,11 +28,11 @@ func specFile(dir instance.Dir) string { return filepath.Join(dir.Control(), "sp
 
 func containerFile(dir instance.Dir) string { return dir.Join("container") }
 
-// rememberContainer lets an agent that starts while the engine is away report the last known ID.
-// Nothing is decided by it, so it may be lost.
-func rememberContainer(dir instance.Dir, id string) {
-	if id != "" {
-		_ = os.WriteFile(containerFile(dir), []byte(id), 0o600)
+// rememberContainer lets an agent that starts while the engine is away report the last known ID and IP.
+// The engine's word replaces it, so it may be lost.
+func rememberContainer(dir instance.Dir, unit *driver.Unit) {
+	if unit.ContainerID != "" {
+		_ = os.WriteFile(containerFile(dir), []byte(unit.ContainerID+" "+unit.IP), 0o600)
 	}
 }
 
@@ -75,8 +76,16 @@ func (l *loop) recallInstance(s *slot) (err error) {
 	}
 	s.hasDir = true
 	s.deadline, _ = dir.ReadLease(l.clock) // none is as good as a lapsed one
-	if id, err := os.ReadFile(containerFile(dir)); err == nil {
-		s.unit = &driver.Unit{ContainerID: string(id)}
+	if text, err := os.ReadFile(containerFile(dir)); err == nil {
+		id, ip, _ := strings.Cut(string(text), " ")
+		s.unit = &driver.Unit{ContainerID: id, IP: ip}
+	}
+	if instance.Load(portsFile(dir), &s.ports) == nil {
+		l.ports.adopt(dir, s.ports)
+	}
+	if s.launched {
+		s.line = newLine(dir, s.runtime, s.spec, s.ports)
+		l.switchboard.follow(s.line)
 	}
 	l.statuses.follow(s, dir)
 	return err

@@ -97,7 +97,16 @@ func (r *Runner) openShell(ctx context.Context, runtime domain.Runtime, executor
 		return nil, err
 	}
 	errand.Fresh = true
-	launch.Env = append(r.environment(launch.Spec), "SERVICED_IS_SERVICE_SHELL=true")
+	spec := *launch.Spec
+	spec.Exports, launch.Spec = nil, &spec
+	if !r.switchboard.covers(spec.AppID) && (len(spec.Imports) > 0 || runtime == domain.RuntimeDocker) {
+		terminal.Notify(client, fmt.Sprintf("host %s has no routes of this application, so its imports and names may lead nowhere: "+
+			"a host gets them while it runs one of the application's instances", r.cfg.Name))
+	}
+	if _, err := r.connect(runtime, &launch); err != nil {
+		return nil, err
+	}
+	launch.Env = append(launch.Env, "SERVICED_IS_SERVICE_SHELL=true")
 	return executor.Open(ctx, launch, errand)
 }
 
@@ -131,12 +140,14 @@ func (r *Runner) shellRoot(runtime domain.Runtime) string {
 }
 
 func (r *Runner) discardShell(ctx context.Context, runtime domain.Runtime, key string) error {
+	dir := instance.At(r.shellRoot(runtime), key)
+	r.disconnect(dir)
 	if executor, able := r.drivers[runtime].(driver.Executor); able {
 		if err := executor.Discard(ctx, key); err != nil {
 			return err
 		}
 	}
-	return instance.At(r.shellRoot(runtime), key).Remove()
+	return dir.Remove()
 }
 
 // shellSweeper lists the shells that an earlier agent left, before this one can open any, and returns the job of removing them.

@@ -50,6 +50,7 @@ func shorten(key string, r domain.InstanceReport, size int) domain.InstanceRepor
 		func(int) { r.Checks = nil },
 		func(int) { r.ContainerID = r.ContainerID[:min(len(r.ContainerID), shortID)] },
 		func(excess int) { r.Message = clipTo(r.Message, jsonSize(r.Message)-len(`""`)-excess) },
+		func(int) { r.Offers = nil }, // other hosts lose its exports, but a report that is refused loses everything
 	} {
 		if excess := entrySize(key, r) - size; excess > 0 {
 			cut(excess)

@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/internal/await"
+	"serviced/internal/route"
 	"serviced/node/internal/instance"
 )
 
@@ -40,6 +41,10 @@ type loop struct {
 	round     int // of the survey that began last
 	starting  int // the count of starts under way
 	specTurns chan struct{}
+
+	// locals are what the network was last told, if listed.
+	locals []route.Local
+	listed bool
 
 	cacheProblem string
 	leaseProblem string
@@ -77,6 +82,7 @@ func (l *loop) run(ctx context.Context) error {
 	l.watchRuntimes(ctx)
 	l.tasks.Go(func() { l.cacheWork(ctx) })
 	l.tasks.Go(func() { l.renewLeases(ctx) })
+	l.tasks.Go(func() { l.switchboard.run(ctx, func() { l.tell(ctx, func() {}) }) })
 	l.tasks.Go(l.installSupervisor)
 	l.tasks.Go(l.shellSweeper(ctx))
 
@@ -161,17 +167,32 @@ func (l *loop) pass(ctx context.Context) time.Duration {
 		places[s.place] = append(places[s.place], s)
 	}
 	instances := map[slotID]domain.InstanceReport{}
+	var locals []route.Local
+	var leaving []*slot
 	for _, s := range l.slots {
 		l.advance(ctx, s, l.situation(s, places[s.place], now))
+		at := l.situation(s, places[s.place], now)
+		report := l.describe(s, at, now)
 		if s.assignment != nil {
-			instances[s.slotID] = l.describe(s, l.situation(s, places[s.place], now))
+			instances[s.slotID] = report
 		}
-		wakeAt(s.startAt, s.removeAt)
+		if local, ok := s.local(at, report); ok {
+			locals = append(locals, local)
+		}
+		if s.doing == actionNone && decide(at) == actionDrain {
+			leaving = append(leaving, s)
+		}
+		wakeAt(s.startAt, s.removeAt, s.routesBy, s.drainingAt)
 		if s.fenced() {
 			wakeAt(instance.WindDown(s.deadline, leaseOf(s.assignment)), s.deadline+overdueAfter)
 		}
 	}
 	if l.adopted() || now >= l.began+adoptionPatience {
+		l.list(locals)
+		for _, s := range leaving {
+			l.drain(ctx, s)
+			wakeAt(s.drainingAt)
+		}
 		l.publish(instances)
 		l.answerFarewells()
 	}
@@ -188,7 +209,8 @@ func (l *loop) situation(s *slot, neighbours []*slot, now time.Duration) situati
 		launched:     s.launched,
 		ready:        s.spec != nil && (s.fetched || s.unit != nil && s.failure == ""),
 		running:      s.running(),
-		resting:      now < s.startAt,
+		serving:      l.cfg.Network != nil && !s.drained,
+		resting:      now < s.startAt || l.awaitsRoutes(s, now),
 		stuck:        now < s.removeAt,
 	}
 	if rt := l.runtimes[s.runtime]; rt != nil {
@@ -213,7 +235,7 @@ func (l *loop) refusal(s *slot) string {
 	case !validKey(s.key):
 		return fmt.Sprintf("%q is not a service ID that this agent can use", s.assignment.Service)
 	case l.allows(s.runtime):
-		return ""
+		return s.refusal
 	case s.runtime == domain.RuntimeProcess:
 		return "this host does not allow processes: give the service an ImageID, or allow the process runtime on the host"
 	default:

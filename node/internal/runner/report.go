@@ -56,7 +56,7 @@ func slowRuntime(runtime domain.Runtime) string {
 	return "the processes have not been listed yet: check the disk of the data directory"
 }
 
-func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
+func (l *loop) describe(s *slot, at situation, now time.Duration) domain.InstanceReport {
 	if at.ended() {
 		if at.refused && at.order != domain.OrderStop {
 			return domain.InstanceReport{State: domain.InstanceRefused, Message: clip(l.refusal(s))}
@@ -69,6 +69,9 @@ func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
 	if heard {
 		report.StartedAt = s.status.StartedAt
 	}
+	if report.IP = s.ip(at); report.IP != "" {
+		report.Offers = s.offers()
+	}
 	if s.unit != nil {
 		report.ContainerID = s.unit.ContainerID
 		if s.unit.Exit != nil && s.status.State != domain.InstanceStopped {
@@ -80,11 +83,14 @@ func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
 		report.State, report.Message = domain.InstanceStopping, s.failure
 		if at.blocked && !at.traces {
 			report.Message = waitsForEarlier
+		} else if s.doing == actionDrain && now >= s.drainingAt {
+			report.Message = "draining: its public connections have up to DrainSeconds to end"
 		}
 	case heard && s.status.State == domain.InstanceStopped:
 		report.State, report.Message = domain.InstanceRestarting, death(s)
 	case heard:
 		l.relay(s, &report)
+	case s.assignment == nil: // only its place in the routes is wanted
 	case at.running && s.failure == "":
 		report.State = domain.InstanceStarting
 	default:
@@ -103,7 +109,7 @@ func (l *loop) describe(s *slot, at situation) domain.InstanceReport {
 // relay passes on what a live supervisor says.
 func (l *loop) relay(s *slot, report *domain.InstanceReport) {
 	report.State, report.Message = s.status.State, s.status.Message
-	if state := pauseUnheard(s.assignment.Paused, report.State); state != "" && l.workKnown {
+	if state := pauseUnheard(s.assignment != nil && s.assignment.Paused, report.State); state != "" && l.workKnown {
 		report.State, report.Message = state, s.pauseProblem
 	}
 	frozen := s.unit != nil && s.unit.Frozen
@@ -112,6 +118,9 @@ func (l *loop) relay(s *slot, report *domain.InstanceReport) {
 	}
 	if report.State != domain.InstanceStarted {
 		return
+	}
+	if note := s.line.message(); note != "" {
+		report.Message = strings.TrimPrefix(report.Message+"; "+note, "; ")
 	}
 	if report.Health = s.status.Health; frozen {
 		report.Health = domain.Unhealthy

@@ -2,6 +2,7 @@
 //
 // One goroutine owns all state (loop.go). It asks a pure function what each instance needs
 // (decide.go), hands slow steps to other goroutines (steps.go), and words the outcome (report.go).
+// Another tells each instance where its connections go (switchboard.go).
 package runner
 
 import (
@@ -55,12 +56,14 @@ type Config struct {
 
 // Runner runs the instances of one host.
 type Runner struct {
-	cfg     Config
-	up      Uplink
-	log     *slog.Logger
-	clock   instance.Clock
-	machine machine.Facts
-	copies  *selfcopy.Store
+	cfg         Config
+	up          Uplink
+	log         *slog.Logger
+	clock       instance.Clock
+	machine     machine.Facts
+	copies      *selfcopy.Store
+	ports       portBook
+	switchboard *switchboard
 	// drivers has the runtimes that the host allows, and those that it once did and must clear up after.
 	drivers map[domain.Runtime]driver.Driver
 
@@ -79,8 +82,9 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	}
 	r := &Runner{
 		cfg: cfg, up: up, log: cfg.Log,
-		copies:    selfcopy.NewStore(filepath.Join(cfg.DataDir, "supervisor")),
-		farewells: make(chan farewell), returned: make(chan struct{}),
+		copies:      selfcopy.NewStore(filepath.Join(cfg.DataDir, "supervisor")),
+		switchboard: newSwitchboard(cfg.HostID, cfg.Network),
+		farewells:   make(chan farewell), returned: make(chan struct{}),
 	}
 	if r.log == nil {
 		r.log = slog.New(slog.DiscardHandler)
@@ -112,7 +116,7 @@ func (r *Runner) openDrivers() error {
 		case runtime == domain.RuntimeProcess:
 			r.drivers[runtime] = process.New(root)
 		default:
-			if r.drivers[runtime], err = docker.New(r.cfg.ClusterID, r.cfg.HostID, root); err != nil {
+			if r.drivers[runtime], err = docker.New(r.cfg.ClusterID, r.cfg.HostID, root, r.log); err != nil {
 				return err
 			}
 		}
@@ -130,6 +134,7 @@ func ProbeDocker(ctx context.Context) error { return docker.Probe(ctx) }
 // Run reconciles until ctx ends, and then returns nil. It leaves every instance running. Call it once.
 func (r *Runner) Run(ctx context.Context) error {
 	defer close(r.returned)
+	defer r.ports.release("")
 	return newLoop(r).run(ctx)
 }
 

@@ -47,6 +47,14 @@ type slot struct {
 	pauseAsked   *bool // nil until this agent has told its supervisor
 	pauseProblem string
 
+	ports      driver.Ports  // of a process
+	line       *line         // nil until it is wired
+	routesBy   time.Duration // when it stops waiting for routes
+	drainingAt time.Duration // when its drain is worth a report
+	drained    bool
+	// refusal is why the runtime will not start it.
+	refusal string
+
 	doing   action
 	cancel  context.CancelFunc // of that step
 	pulling bool
@@ -69,7 +77,9 @@ func newSlot(id slotID) *slot {
 func (s *slot) running() bool { return s.unit != nil && s.unit.Running }
 
 // changing reports whether a step under way may change the unit.
-func (s *slot) changing() bool { return s.doing != actionNone && s.doing != actionFetch }
+func (s *slot) changing() bool {
+	return s.doing != actionNone && s.doing != actionFetch && s.doing != actionDrain
+}
 
 func (s *slot) traces() bool { return s.hasDir || s.unit != nil || s.changing() }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,9 +30,10 @@ const (
 
 // advance starts the step that an instance needs, if it has none under way.
 func (l *loop) advance(ctx context.Context, s *slot, at situation) {
-	if s.doing == actionFetch && at.ending() {
+	if s.doing == actionFetch && at.ending() || s.doing == actionDrain && !at.draining() {
 		s.cancel()
 	}
+	s.drained = s.drained && at.ending()
 	l.askPause(s)
 	if s.doing != actionNone {
 		return
@@ -51,7 +53,7 @@ func (l *loop) advance(ctx context.Context, s *slot, at situation) {
 			return func() { s.unit, s.deadLife = nil, s.status.Life }, l.drivers[id.runtime].Remove(ctx, id.key, 0)
 		})
 	case actionRemove:
-		s.launched, s.pauseAsked = false, nil
+		s.launched, s.pauseAsked, s.line = false, nil, nil
 		grace := s.removalGrace()
 		l.step(ctx, s, actionRemove, func(ctx context.Context) (func(), error) {
 			return func() {
@@ -59,7 +61,7 @@ func (l *loop) advance(ctx context.Context, s *slot, at situation) {
 				s.hasDir, s.unit, s.status, s.deadLife = false, nil, instance.Status{}, 0
 			}, l.remove(ctx, id, grace)
 		})
-	case actionNone:
+	case actionDrain, actionNone: // pass starts a drain
 	}
 }
 
@@ -90,6 +92,12 @@ func (l *loop) step(ctx context.Context, s *slot, what action, work func(context
 }
 
 func (l *loop) fail(s *slot, what action, err error) {
+	// With the leader away nothing would come of a refusal, so it is tried again like any failure.
+	if refusal, ok := errors.AsType[driver.Refusal](err); ok && l.workKnown {
+		l.log.Warn("refusing an instance", "instance", s.key, "error", err)
+		s.refusal = string(refusal)
+		return
+	}
 	wait := s.attempts.Failed()
 	if errors.Is(err, errNoSpec) {
 		wait = min(wait, specRetry)
@@ -117,7 +125,7 @@ func (l *loop) fetch(ctx context.Context, s *slot) {
 		}
 		pulling := func() { l.tell(ctx, func() { s.pulling = true }) }
 		return func() {
-			s.spec, s.fetched = spec, true
+			s.spec, s.fetched, s.routesBy = spec, true, cmp.Or(s.routesBy, l.clock.Now()+routePatience)
 			if a.Order == domain.OrderHold { // a run has yet to start, which may be what keeps failing
 				s.succeed()
 			}
@@ -147,7 +155,10 @@ func (l *loop) askSpec(ctx context.Context, a *domain.Assignment) (*domain.Insta
 
 func (l *loop) start(ctx context.Context, s *slot) {
 	id, saved := s.slotID, s.launched
-	launch := driver.Launch{Key: s.key, Dir: l.dir(id), Spec: s.spec, Env: l.environment(s.spec), Lease: leaseOf(s.assignment)}
+	launch := driver.Launch{
+		Key: s.key, Dir: l.dir(id), Spec: s.spec, Lease: leaseOf(s.assignment),
+		Published: published(s.spec, s.assignment.Address, l.cfg.Address), Ports: s.ports,
+	}
 	// The loop alone writes leases, so an older one never lands on a newer.
 	s.hasDir = true
 	err := launch.Dir.Create()
@@ -171,6 +182,12 @@ func (l *loop) start(ctx context.Context, s *slot) {
 			}
 			l.tell(ctx, func() { s.launched = true })
 		}
+		line, err := l.connect(id.runtime, &launch)
+		ports := launch.Ports
+		l.tell(ctx, func() { s.line, s.ports = line, ports })
+		if err != nil {
+			return nil, err
+		}
 		// A start that is cut off may land later, after StopAll has looked.
 		patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
@@ -179,13 +196,37 @@ func (l *loop) start(ctx context.Context, s *slot) {
 		if err != nil {
 			return nil, err
 		}
-		rememberContainer(launch.Dir, unit.ContainerID)
-		return func() { s.observe(&unit, l.clock.Now()) }, nil
+		rememberContainer(launch.Dir, &unit)
+		return func() {
+			s.observe(&unit, l.clock.Now())
+			l.claimIP(s)
+		}, nil
 	})
 }
 
+// connect completes a launch with its ports and its variables, and writes its wiring.
+func (r *Runner) connect(runtime domain.Runtime, launch *driver.Launch) (_ *line, err error) {
+	if spec := launch.Spec; runtime == domain.RuntimeProcess && len(spec.Exports)+len(spec.Imports) > 0 {
+		if launch.Ports, err = r.ports.give(launch.Dir, spec, launch.Ports); err == nil {
+			err = instance.Save(portsFile(launch.Dir), launch.Ports)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	launch.Env = r.environment(launch.Spec, launch.Ports)
+	line := newLine(launch.Dir, runtime, launch.Spec, launch.Ports)
+	return line, r.switchboard.connect(line)
+}
+
+// disconnect undoes connect, once nothing runs in the directory.
+func (r *Runner) disconnect(dir instance.Dir) {
+	r.switchboard.drop(dir)
+	r.ports.release(dir)
+}
+
 // environment is the spec's variables, and those that tell an instance who it is.
-func (r *Runner) environment(spec *domain.InstanceSpec) []string {
+func (r *Runner) environment(spec *domain.InstanceSpec, ports driver.Ports) []string {
 	env := []string{
 		"CONTROLPLANE=1",
 		"CONTROLPLANE_SERVICED_ID=" + spec.ServiceID,
@@ -202,7 +243,7 @@ func (r *Runner) environment(spec *domain.InstanceSpec) []string {
 	if zone := os.Getenv("TZ"); zone != "" {
 		env = append(env, "TZ="+zone)
 	}
-	return append(env, spec.Environment...)
+	return slices.Concat(env, portVariables(spec, ports), spec.Environment)
 }
 
 // hostIPs are the host's IPv4 addresses, with the agent's own first.
@@ -234,6 +275,7 @@ func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration) err
 	if err := r.drivers[id.runtime].Remove(ctx, id.key, grace); err != nil {
 		return err
 	}
+	r.disconnect(dir)
 	if err := errors.Join(specErr, planErr, dir.Remove()); err != nil {
 		r.log.Warn("cannot remove the files of a stopped instance", "instance", id.key, "error", err)
 	}

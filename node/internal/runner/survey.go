@@ -128,6 +128,9 @@ func (l *loop) takeSurvey(runtime domain.Runtime, round int, units map[string]dr
 		var unit *driver.Unit
 		if found, ok := units[s.key]; ok {
 			unit = &found
+			if s.hasDir && found.IP != "" && (s.unit == nil || s.unit.IP != found.IP) {
+				rememberContainer(l.dir(s.slotID), unit)
+			}
 		}
 		if s.observe(unit, now) {
 			l.log.Warn("an instance has lost its supervisor", "instance", s.key, "cause", death(s))

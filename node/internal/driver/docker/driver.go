@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -35,11 +37,13 @@ type Driver struct {
 	pulls
 	clusterID, hostID string
 	root              string
+	log               *slog.Logger
+	sysctl            sync.Mutex
 }
 
 // New returns the driver of a host whose instance directories lie under root. It does not call the engine.
-func New(clusterID, hostID, root string) (*Driver, error) {
-	d := &Driver{clusterID: clusterID, hostID: hostID, root: root}
+func New(clusterID, hostID, root string, log *slog.Logger) (*Driver, error) {
+	d := &Driver{clusterID: clusterID, hostID: hostID, root: root, log: log}
 	if err := d.open(); err != nil {
 		return nil, err
 	}
@@ -94,6 +98,9 @@ func (d *Driver) List(ctx context.Context) (map[string]driver.Unit, error) {
 		}
 		unit := driver.Unit{ContainerID: c.ID, Running: c.State == container.StateRunning || c.State == container.StatePaused}
 		unit.Frozen = c.State == container.StatePaused
+		if unit.Running && c.NetworkSettings != nil {
+			unit.IP = addressIn(c.NetworkSettings.Networks)
+		}
 		if c.State == container.StateExited {
 			unit.Exit, unit.LastWords = d.postMortem(ctx, c.ID)
 		}

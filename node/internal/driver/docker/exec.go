@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types"
@@ -80,7 +79,7 @@ func (d *Driver) Open(ctx context.Context, launch driver.Launch, errand *instanc
 	config.AttachStdin, config.AttachStdout, config.AttachStderr = true, true, true
 	host.LogConfig = container.LogConfig{Type: "none"}
 	// Without the status file, it is not taken for an instance.
-	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return strings.HasPrefix(m.Target, string(instanceMount)) })
+	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == instance.Mount.StatusFile() })
 	created, err := d.api().ContainerCreate(ctx, config, host, nil, nil, d.shellName(launch.Key))
 	if err != nil {
 		return nil, fmt.Errorf("create the container: %w", err)

@@ -21,15 +21,12 @@ import (
 	"serviced/node/internal/instance"
 )
 
-// Where a container sees our files.
-const (
-	supervisorMount              = "/.serviced/bin"
-	instanceMount   instance.Dir = "/.serviced/instance"
-)
+// supervisorMount is where a container sees our binary.
+const supervisorMount = "/.serviced/bin"
 
 // mountsStatus tells our containers from those of an image that was committed from one, which inherit the labels.
 func mountsStatus(mounts []container.MountPoint) bool {
-	return slices.ContainsFunc(mounts, func(m container.MountPoint) bool { return m.Destination == instanceMount.StatusFile() })
+	return slices.ContainsFunc(mounts, func(m container.MountPoint) bool { return m.Destination == instance.Mount.StatusFile() })
 }
 
 // Start implements driver.Driver.
@@ -39,13 +36,17 @@ func (d *Driver) Start(ctx context.Context, launch driver.Launch) (driver.Unit, 
 	id, err := d.revive(ctx, launch)
 	if err == nil && id == "" {
 		if id, err = d.create(ctx, launch); err == nil {
-			err = d.start(ctx, id)
+			err = d.startPublished(ctx, id, launch.Published)
 		}
 	}
 	if err != nil {
 		return driver.Unit{}, err
 	}
-	return driver.Unit{ContainerID: id, Running: true}, nil
+	unit := driver.Unit{ContainerID: id, Running: true}
+	if c, err := d.api().ContainerInspect(ctx, id); err == nil && c.NetworkSettings != nil { // or else the next List tells
+		unit.IP = addressIn(c.NetworkSettings.Networks)
+	}
+	return unit, nil
 }
 
 // revive starts the container that the instance had, which keeps its files and its logs.
@@ -55,7 +56,7 @@ func (d *Driver) revive(ctx context.Context, launch driver.Launch) (string, erro
 	if err != nil || id == "" {
 		return "", err
 	}
-	if _, err := launch.Dir.ReadPlan(); err == nil && d.start(ctx, id) == nil {
+	if _, err := launch.Dir.ReadPlan(); err == nil && d.startPublished(ctx, id, launch.Published) == nil {
 		return id, nil
 	}
 	// Without force, this spares a container that started although the reply was lost.
@@ -85,8 +86,9 @@ func (d *Driver) create(ctx context.Context, launch driver.Launch) (string, erro
 	if err := launch.Dir.WritePlan(plan); err != nil {
 		return "", err
 	}
-	name := d.name(launch)
-	created, err := d.api().ContainerCreate(ctx, d.config(launch), hostConfig(launch), nil, nil, name)
+	name, config, host := d.name(launch), d.config(launch), hostConfig(launch)
+	publish(launch.Published, config, host)
+	created, err := d.api().ContainerCreate(ctx, config, host, nil, nil, name)
 	if err == nil {
 		return created.ID, nil
 	}
@@ -112,6 +114,7 @@ func (d *Driver) name(launch driver.Launch) string {
 func planFor(launch driver.Launch, img *image.InspectResponse) (*instance.Plan, error) {
 	spec := launch.Spec
 	plan := launch.Plan(domain.RuntimeDocker)
+	plan.Names = true
 	plan.Login = spec.RunAs != "" && spec.RunAs != "root"
 	plan.WorkDir = cmp.Or(spec.WorkingDir, "/")
 	plan.Argv = slices.Concat(spec.Entrypoint, spec.Args)
@@ -143,7 +146,7 @@ func (d *Driver) config(launch driver.Launch) *container.Config {
 		Hostname:   spec.Hostname,
 		WorkingDir: spec.WorkingDir, // which the engine makes if the image lacks it
 		Env:        launch.Env,
-		Entrypoint: launch.Supervisor.Command(supervisorMount, "supervise", string(instanceMount)),
+		Entrypoint: launch.Supervisor.Command(supervisorMount, "supervise", string(instance.Mount)),
 		// The supervisor needs root to write files, and switches to the command's user itself.
 		User:        "0:0",
 		StopSignal:  "SIGTERM",
@@ -166,12 +169,13 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 	config := &container.HostConfig{
 		Mounts: []mount.Mount{
 			bind(launch.Supervisor.Dir, supervisorMount, true),
-			bind(launch.Dir.Control(), instanceMount.Control(), true),
-			bind(launch.Dir.StatusFile(), instanceMount.StatusFile(), false),
+			bind(launch.Dir.Control(), instance.Mount.Control(), true),
+			bind(launch.Dir.StatusFile(), instance.Mount.StatusFile(), false),
 		},
 		// An engine's default init would take the supervisor's place as PID 1.
 		Init:        new(false),
 		LogConfig:   container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "2"}},
+		CapAdd:      []string{"NET_ADMIN"}, // see instance.Plan.Names
 		Privileged:  spec.Privileged,
 		OomScoreAdj: spec.OomScoreAdj,
 		Resources:   container.Resources{Memory: max(int64(spec.MemoryLimit), 0), CPUShares: max(spec.CPUShares, 0)},

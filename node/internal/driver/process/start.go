@@ -92,6 +92,9 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 	plan := launch.Plan(domain.RuntimeProcess)
 	plan.WorkDir, plan.StartDir = work, spec.WorkingDir
 	plan.Env = slices.Concat([]string{"HOME=" + work}, launch.Env, []string{"SERVICED_INSTANCE_DIR=" + work})
+	plan.Checks = redirectChecks(spec, launch.Ports)
+	anyExport := func(has func(domain.Export) bool) bool { return slices.ContainsFunc(spec.Exports, has) }
+	anyImport := func(has func(domain.Import) bool) bool { return slices.ContainsFunc(spec.Imports, has) }
 	owners := false
 	if !root {
 		plan.User = ""
@@ -112,6 +115,10 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 		"OomScoreAdj":                        spec.OomScoreAdj != 0,
 		"Hostname":                           spec.Hostname != "",
 		"Privileged":                         spec.Privileged,
+		"AddressConfig":                      anyExport(func(e domain.Export) bool { return e.AddressConfig.Port != 0 }),
+		"HostPort":                           anyExport(func(e domain.Export) bool { return e.HostPort.Port != 0 }),
+		"VirtualAddress":                     anyImport(func(imp domain.Import) bool { return imp.VirtualAddress != "" }),
+		"import_all":                         anyImport(func(imp domain.Import) bool { return imp.All }),
 		"RAMThreshold (it needs Linux)":      spec.MemoryThreshold > 0 && runtime.GOOS != "linux",
 		"RunAs (the agent is not root)":      spec.RunAs != "" && !root,
 		"file Owner (the agent is not root)": owners,
