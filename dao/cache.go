@@ -24,6 +24,10 @@ type cache struct {
 	reports      table[domain.Report]
 	secrets      table[secretRecord]
 	certificates table[certificateRecord]
+	remains      table[remainsRecord]
+	catalogs     table[Catalog]
+	agendas      table[Agenda]
+	stocks       table[domain.Stock]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
 	work        map[string]*Work
@@ -46,6 +50,7 @@ func newCache(position Position) *cache {
 		pools:    table[domain.Pool]{}, backlogs: table[domain.Backlog]{}, seats: table[seatRecord]{}, masters: table[Master]{},
 		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{}, secrets: table[secretRecord]{},
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
+		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{},
 		apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Topics choose what a Feed hears of.
-type Topics uint8
+type Topics uint16
 
 // The topics.
 const (
@@ -17,6 +17,8 @@ const (
 	TopicApps                            // their revisions and controls
 	TopicBacklogs                        // what leaders say waits
 	TopicCertificates                    // the operator's
+	TopicData                            // snapshots, operations, stores, and what removed applications left
+	TopicStocks                          // what hosts have on their disks
 )
 
 // Changes names the hosts and applications that changed, and says whether any certificate did. Other topics only wake the reader.

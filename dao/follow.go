@@ -21,6 +21,9 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 		followTable(s, templatesDir, s.cache.templates, 0),
 		followTable(s, secretsDir, s.cache.secrets, 0),
 		followTable(s, certificatesDir, s.cache.certificates, TopicCertificates),
+		followTable(s, remainsDir, s.cache.remains, TopicData),
+		followTable(s, snapshotsDir, s.cache.catalogs, TopicData),
+		followTable(s, operationsDir, s.cache.agendas, TopicData),
 		followTable(s, mastersDir, s.cache.masters, TopicSeats),
 		followTable(s, leadersDir, s.cache.seats, TopicSeats),
 		follow(s, liveMastersDir, TopicSeats, func(name string, e *coordinator.Entry) {
@@ -40,6 +43,7 @@ func (s *Store) runtimeDirs() []coordinator.Dir {
 	return []coordinator.Dir{
 		alive,
 		followTable(s, reportsDir, s.cache.reports, TopicHosts),
+		followTable(s, stocksDir, s.cache.stocks, TopicStocks),
 		followTable(s, backlogsDir, s.cache.backlogs, TopicBacklogs),
 		follow(s, workDir, TopicHosts, func(id string, e *coordinator.Entry) {
 			delete(s.cache.work, id)
@@ -174,5 +178,5 @@ func (s *Store) loadApp(ctx context.Context, session coordinator.Session, id str
 	if err != nil {
 		return nil, err
 	}
-	return &App{ID: id, Revision: revision, Controls: record.Controls, History: history, version: node.Version}, nil
+	return &App{ID: id, Revision: revision, Controls: record.Controls, Data: record.Data, History: history, version: node.Version}, nil
 }

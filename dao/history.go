@@ -150,7 +150,7 @@ func (s *Store) Draft(services []domain.Service) (*Revision, error) {
 
 func (s *Store) encodeApp(app *App) []byte {
 	history := s.cluster.Key.Seal(encode(historyRecord{Entries: app.History}))
-	return encode(appRecord{Revision: app.Name, Controls: app.Controls, History: history})
+	return encode(appRecord{Revision: app.Name, Controls: app.Controls, Data: app.Data, History: history})
 }
 
 func (s *Store) openHistory(record *appRecord, revision *Revision) ([]Entry, error) {

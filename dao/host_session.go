@@ -97,6 +97,11 @@ func (h *HostSession) Report(ctx context.Context, report *domain.Report) error {
 	return hostError(h.session.Commit(ctx, coordinator.Set(child(reportsDir, h.hostID), encode(report), coordinator.AnyVersion)))
 }
 
+// SetStock stores what the host has on its disks.
+func (h *HostSession) SetStock(ctx context.Context, stock *domain.Stock) error {
+	return hostError(h.session.Commit(ctx, coordinator.Set(child(stocksDir, h.hostID), encode(stock), coordinator.AnyVersion)))
+}
+
 // Work reads the host's work, and tells the watcher once when it changes.
 func (h *HostSession) Work(ctx context.Context, watcher coordinator.Watcher) (*Work, error) {
 	node, err := h.session.Get(ctx, child(workDir, h.hostID), watcher)

@@ -32,6 +32,11 @@ const (
 	tokensDir       = rootDir + "/tokens"
 	secretsDir      = rootDir + "/secrets"
 	certificatesDir = rootDir + "/certificates"
+	remainsDir      = rootDir + "/remains"
+	snapshotsDir    = rootDir + "/snapshots"
+	operationsDir   = rootDir + "/operations"
+	storesDir       = rootDir + "/stores"
+	stocksDir       = rootDir + "/stocks"
 	receiptsDir     = rootDir + "/receipts"
 
 	clusterPath = metaDir + "/cluster"
@@ -44,7 +49,8 @@ const (
 func emptyNodes() []string {
 	return []string{
 		rootDir, metaDir, poolsDir, backlogsDir, leadersDir, termsDir, mastersDir, liveMastersDir, hostsDir, workDir, reportsDir,
-		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, certificatesDir, receiptsDir, editsPath, plansPath,
+		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, certificatesDir, receiptsDir,
+		remainsDir, snapshotsDir, operationsDir, storesDir, stocksDir, editsPath, plansPath,
 	}
 }
 
@@ -70,13 +76,13 @@ func hostIdentity(hostID, password string) coordinator.Identity {
 func (c Cluster) HostPassword(hostID string) string { return c.Key.Password("host-" + hostID) }
 
 // create makes a node with the grants that its place calls for. Masters may do anything.
-// A host may read its own work, write its own report and show that it is alive, and nothing else.
+// A host may read its own work, write its own report and stock, show that it is alive, and nothing else.
 func (c Cluster) create(nodePath string, data []byte) coordinator.Op {
 	var rights coordinator.Rights
 	switch path.Dir(nodePath) {
 	case workDir:
 		rights = coordinator.Read
-	case reportsDir:
+	case reportsDir, stocksDir:
 		rights = coordinator.Read | coordinator.Write
 	case aliveDir:
 		rights = coordinator.Read | coordinator.Manage

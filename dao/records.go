@@ -88,6 +88,8 @@ type App struct {
 	ID string
 	*Revision
 	Controls map[string]domain.Control
+	// Data is in the same record, so that a rollback changes services and volumes in one write.
+	Data domain.Data
 	// History is never empty. Its numbers are consecutive, and the last is the current revision's.
 	History []Entry
 
@@ -98,6 +100,7 @@ type App struct {
 type appRecord struct {
 	Revision string
 	Controls map[string]domain.Control `json:",omitempty"`
+	Data     domain.Data               `json:",omitzero"`
 	History  []byte                    `json:",omitempty"`
 }
 

@@ -126,6 +126,7 @@ func (t *Term) RemoveHost(ctx context.Context, host *Host, workVersion int32) er
 	return t.term.Commit(ctx, append(ops,
 		coordinator.Delete(alive, coordinator.AnyVersion),
 		coordinator.Delete(child(reportsDir, host.ID), coordinator.AnyVersion),
+		coordinator.Delete(child(stocksDir, host.ID), coordinator.AnyVersion),
 		coordinator.Delete(child(workDir, host.ID), workVersion),
 		coordinator.Delete(child(hostsDir, host.ID), host.version),
 		coordinator.Set(plansPath, nil, coordinator.AnyVersion),

@@ -138,8 +138,8 @@ func TestAHostReadsItsWorkAndWritesItsReportAndNothingElse(t *testing.T) {
 			}
 		}
 		visit(rootDir)
-		assert.ElementsMatch(t, []string{workDir + "/h1", reportsDir + "/h1", aliveDir + "/h1"}, read)
-		assert.Equal(t, []string{reportsDir + "/h1"}, written)
+		assert.ElementsMatch(t, []string{workDir + "/h1", reportsDir + "/h1", stocksDir + "/h1", aliveDir + "/h1"}, read)
+		assert.ElementsMatch(t, []string{reportsDir + "/h1", stocksDir + "/h1"}, written)
 		assert.Equal(t, []string{aliveDir + "/h1"}, extended)
 
 		mixedUp, err := ConnectHost(s.ctx, s.backend, "h2", s.cluster.HostPassword("h1"))

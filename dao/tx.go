@@ -61,6 +61,7 @@ func (tx *Tx) AddHost(host domain.Host, report domain.Report) {
 	tx.create(hostsDir, host.ID, host)
 	tx.create(workDir, host.ID, workRecord{Stamp: tx.store.Stamp()})
 	tx.create(reportsDir, host.ID, report)
+	tx.create(stocksDir, host.ID, domain.Stock{})
 	tx.add(tx.store.cluster.create(child(aliveDir, host.ID), nil))
 }
 
@@ -144,9 +145,10 @@ func (tx *Tx) PutApp(app *App) {
 	}
 }
 
-// RemoveApp removes an application, and frees its deployment's ID if it was the last there.
+// RemoveApp removes an application but not its data, and frees its deployment's ID if it was the last there.
 func (tx *Tx) RemoveApp(app *App) {
 	tx.add(coordinator.Delete(child(appsDir, app.ID), app.version))
+	tx.keepRemains(app)
 	deployment := app.Root().DeploymentID
 	if tx.store.HasDeployment(deployment, app.ID) {
 		tx.alone = true // or the last two could each leave the ID to the other

@@ -1,0 +1,110 @@
+package dao
+
+import (
+	"cmp"
+	"slices"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+// Holdings is an application as the owner of volumes and snapshots, which it stays after its removal.
+type Holdings struct {
+	ID string
+	// Deployment and Name are its root's. The leader of PoolID does its operations.
+	Deployment, Name, PoolID string
+	Data                     domain.Data
+	// App is nil once the application has been removed.
+	App *App
+
+	version int32
+}
+
+// remainsRecord is what is left of a removed application.
+type remainsRecord struct {
+	Deployment, Name string
+	Data             domain.Data
+}
+
+// Label names the application for people.
+func (h *Holdings) Label() string { return h.Deployment + "/" + h.Name }
+
+// Holdings are those of an application, removed or not, or nil.
+func (s *Store) Holdings(appID string) *Holdings { return one(s.cache, s.cache.holdings, appID) }
+
+// AllHoldings lists them by deployment and name.
+func (s *Store) AllHoldings() []*Holdings {
+	order := func(a, b *Holdings) int {
+		return cmp.Or(cmp.Compare(a.Deployment, b.Deployment), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	}
+	both := slices.Concat(all(s.cache, s.cache.apps, s.cache.holdings, order), all(s.cache, s.cache.remains, s.cache.holdings, order))
+	slices.SortFunc(both, order)
+	return slices.CompactFunc(both, func(a, b *Holdings) bool { return a.ID == b.ID })
+}
+
+func (c *cache) holdings(id string) *Holdings {
+	if app := c.apps[id]; app != nil {
+		root := app.Root()
+		return &Holdings{ID: id, Deployment: root.DeploymentID, Name: root.Name, PoolID: root.PoolID, Data: app.Data, App: app, version: app.version}
+	}
+	stored, ok := c.remains[id]
+	if !ok {
+		return nil
+	}
+	remains := stored.record
+	return &Holdings{ID: id, Deployment: remains.Deployment, Name: remains.Name, PoolID: domain.DefaultPool, Data: remains.Data, version: stored.version}
+}
+
+func (h *Holdings) path() string {
+	if h.App != nil {
+		return child(appsDir, h.ID)
+	}
+	return child(remainsDir, h.ID)
+}
+
+// NeedHoldings makes the change depend on the application and its data being as they are.
+func (tx *Tx) NeedHoldings(h *Holdings) { tx.add(coordinator.Check(h.path(), h.version)) }
+
+// SetData replaces the record of an application's volumes. To change the application too, set App.Data and use PutApp.
+func (tx *Tx) SetData(h *Holdings, data domain.Data) {
+	if h.App == nil {
+		tx.add(coordinator.Set(h.path(), encode(remainsRecord{Deployment: h.Deployment, Name: h.Name, Data: data}), h.version))
+		return
+	}
+	next := *h.App
+	next.Data = data
+	tx.PutApp(&next)
+}
+
+// Revive gives a new application the data that a removed one of its ID left. It must be put in the same change.
+func (tx *Tx) Revive(remains *Holdings, app *App) {
+	app.Data = remains.Data
+	tx.add(coordinator.Delete(remains.path(), remains.version))
+}
+
+// Forget removes the last records of a removed application.
+func (tx *Tx) Forget(remains *Holdings, catalog *Catalog, agenda *Agenda) {
+	tx.add(coordinator.Delete(remains.path(), remains.version))
+	if catalog.stored {
+		tx.add(coordinator.Delete(child(snapshotsDir, remains.ID), catalog.version))
+	}
+	if agenda.stored {
+		tx.add(coordinator.Delete(child(operationsDir, remains.ID), agenda.version))
+	}
+}
+
+// keepRemains outlives an application by whatever data, snapshots and operations it has.
+func (tx *Tx) keepRemains(app *App) {
+	catalog, agenda := tx.store.Catalog(app.ID), tx.store.Agenda(app.ID)
+	if len(app.Data.Volumes)+len(app.Data.Spares) == 0 && !catalog.stored && !agenda.stored {
+		return
+	}
+	data := app.Data
+	data.Halted, data.Pulled = "", nil
+	tx.create(remainsDir, app.ID, remainsRecord{Deployment: app.Root().DeploymentID, Name: app.Root().Name, Data: data})
+}
+
+// Stock is what a host last said it has on its disks.
+func (s *Store) Stock(hostID string) *domain.Stock {
+	return one(s.cache, func(id string) *domain.Stock { return cmp.Or(s.cache.stocks[id].record, &domain.Stock{}) }, hostID)
+}

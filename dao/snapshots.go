@@ -1,0 +1,73 @@
+package dao
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+// MaxSnapshots keeps an application's catalog within one request.
+const MaxSnapshots = 1000
+
+// Catalog is an application's snapshots. Unlike most records, the one that a Store returns may be changed.
+type Catalog struct {
+	// Snapshots are oldest first.
+	Snapshots []domain.Snapshot `json:",omitempty"`
+	// Indexes are those that count in each store, by its name: see vault.Access.
+	Indexes map[string][]string `json:",omitempty"`
+	// Discarded has, by store, the snapshots that were removed or never finished, until their space is reclaimed.
+	Discarded map[string][]string `json:",omitempty"`
+	// Scheduled is the last tick of the application's schedule that was acted on.
+	Scheduled time.Time `json:",omitzero"`
+
+	node
+}
+
+// node is where a record stands that is made when it is first needed.
+type node struct {
+	path    string
+	version int32
+	stored  bool
+}
+
+func (tx *Tx) put(n node, record any) {
+	if n.stored {
+		tx.add(coordinator.Set(n.path, encode(record), n.version))
+	} else {
+		tx.add(tx.store.cluster.create(n.path, encode(record)))
+	}
+}
+
+// Catalog is never nil.
+func (s *Store) Catalog(appID string) *Catalog {
+	return one(s.cache, func(id string) *Catalog {
+		stored, ok := s.cache.catalogs[id]
+		c := &Catalog{Indexes: map[string][]string{}, Discarded: map[string][]string{}, node: node{child(snapshotsDir, id), stored.version, ok}}
+		if ok {
+			c.Snapshots, c.Scheduled = slices.Clone(stored.record.Snapshots), stored.record.Scheduled
+			maps.Copy(c.Indexes, stored.record.Indexes)
+			maps.Copy(c.Discarded, stored.record.Discarded)
+		}
+		return c
+	}, appID)
+}
+
+// Snapshot is the entry with that ID, or nil. The lists within it are shared, and must be replaced rather than changed.
+func (c *Catalog) Snapshot(id string) *domain.Snapshot {
+	if i := slices.IndexFunc(c.Snapshots, func(s domain.Snapshot) bool { return s.ID == id }); i >= 0 {
+		return &c.Snapshots[i]
+	}
+	return nil
+}
+
+// Discard removes a snapshot, and leaves its space to be reclaimed.
+func (c *Catalog) Discard(store, id string) {
+	c.Snapshots = slices.DeleteFunc(c.Snapshots, func(s domain.Snapshot) bool { return s.ID == id })
+	c.Discarded[store] = append(slices.Clip(c.Discarded[store]), id)
+}
+
+// PutCatalog stores a catalog, provided that the one it was read from is unchanged.
+func (tx *Tx) PutCatalog(c *Catalog) { tx.put(c.node, c) }
