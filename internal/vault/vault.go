@@ -9,12 +9,15 @@ import (
 	"serviced/domain"
 )
 
-// Backend holds objects, which are written once and never changed. Names are slash-separated paths of [a-zA-Z0-9_.-].
+// Backend holds objects, which are written once and never changed. Names are slash-separated paths of [a-zA-Z0-9_.-],
+// no part of which starts with a dot.
 type Backend interface {
-	// Put returns once the object is whole and durable. A reader never sees part of one.
+	// Put returns once the object is whole and durable. A reader never sees part of one. It does not keep data.
 	Put(ctx context.Context, name string, data []byte) error
-	// Get reads a range, or with a negative length the rest. An absent object is fs.ErrNotExist.
+	// Get reads a range, or with a negative length the rest. It gives less if the object ends sooner.
+	// An absent object is fs.ErrNotExist, and an absent store is not.
 	Get(ctx context.Context, name string, offset, length int64) ([]byte, error)
+	// List gives every object whose name starts with prefix, under its whole name.
 	List(ctx context.Context, prefix string) ([]Object, error)
 	// Delete succeeds if the object is absent.
 	Delete(ctx context.Context, name string) error
