@@ -60,7 +60,7 @@ func (w *wirer) nameOf(text string, s *Service) Name {
 	for i := range s.Backends {
 		b := &s.Backends[i]
 		switch id := b.ID(); {
-		case !w.scene.ways[id].process():
+		case !w.scene.ways[id].process:
 			if w.reach(id) {
 				name.Peers = append(name.Peers, id)
 			}

@@ -27,8 +27,8 @@ type Scene struct {
 type way struct {
 	backend *Backend
 	path    string
-	// direct means that it is on this machine.
-	direct bool
+	// direct means that it is on this machine, and loopback that its host listens there.
+	direct, loopback, process bool
 }
 
 type export struct {
@@ -49,10 +49,11 @@ func NewScene(table *Table, app, hostID string, locals []Local) *Scene {
 		}
 		for i := range s.Backends {
 			b := &s.Backends[i]
-			c.ways[b.ID()] = way{backend: b, path: s.Path, direct: b.HostID == hostID || b.OnThisMachine()}
+			id, loopback := b.ID(), b.OnThisMachine()
+			c.ways[id] = way{backend: b, path: s.Path, direct: b.HostID == hostID || loopback, loopback: loopback, process: net.ParseIP(b.IP).IsLoopback()}
 			for _, offer := range b.Offers {
 				if !offer.UDP {
-					c.exports[offer.Application] = append(c.exports[offer.Application], export{Offer: offer, peer: b.ID(), index: b.Index})
+					c.exports[offer.Application] = append(c.exports[offer.Application], export{Offer: offer, peer: id, index: b.Index})
 				}
 			}
 		}
@@ -98,16 +99,14 @@ func overlay(table *Table, app, hostID string, locals []Local) []*Service {
 	})
 }
 
-func (w way) process() bool { return net.ParseIP(w.backend.IP).IsLoopback() }
-
 // peer is the backend as a process or a container reaches it. It has neither IP nor Mesh if that cannot.
 func (w way) peer(fromProcess bool) Peer {
 	b := w.backend
 	peer := Peer{HostID: b.HostID, Key: b.Key, Standing: b.Standing}
 	switch {
-	case w.direct && (fromProcess || !w.process()):
+	case w.direct && (fromProcess || !w.process):
 		peer.IP = b.IP
-	case !b.OnThisMachine(): // a container's loopback is its own
+	case !w.loopback: // a container's loopback is its own
 		peer.Mesh = b.Mesh
 	}
 	return peer

@@ -94,7 +94,7 @@ func (l *loop) describe(s *slot, at situation, now time.Duration) domain.Instanc
 	case at.running && s.failure == "":
 		report.State = domain.InstanceStarting
 	default:
-		report.State, report.Message = l.delay(s, at)
+		report.State, report.Message = l.delay(s, at, now)
 	}
 	if rt := l.runtimes[s.runtime]; rt != nil && (!rt.reachable || !rt.usable && !at.running) {
 		report.Message = cmp.Or(rt.problem, slowRuntime(s.runtime))
@@ -136,10 +136,13 @@ func (l *loop) relay(s *slot, report *domain.InstanceReport) {
 	}
 }
 
-const waitsForEarlier = "waiting for the instance's earlier run on this host to stop"
+const (
+	waitsForEarlier = "waiting for the instance's earlier run on this host to stop"
+	waitsForRoutes  = "waiting for its application's routes from a master"
+)
 
 // delay says why an instance that should run has no supervisor.
-func (l *loop) delay(s *slot, at situation) (domain.InstanceState, string) {
+func (l *loop) delay(s *slot, at situation, now time.Duration) (domain.InstanceState, string) {
 	ranBefore := s.status.Life > 0 || s.upSince > 0
 	state := domain.InstanceStarting
 	switch {
@@ -167,6 +170,8 @@ func (l *loop) delay(s *slot, at situation) (domain.InstanceState, string) {
 		return state, waitsForEarlier
 	case at.unleased:
 		return state, strings.TrimSuffix("waiting for the coordinator to confirm its lease: "+l.leaseProblem, ": ")
+	case l.awaitsRoutes(s, now):
+		return state, waitsForRoutes
 	case ranBefore && s.deaths.Failures() >= instance.LoopCrashes:
 		return state, "crash loop: " + death(s)
 	case ranBefore:
