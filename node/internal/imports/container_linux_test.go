@@ -202,7 +202,7 @@ func TestInAContainer(t *testing.T) {
 		}
 	})
 	run("privileged", func(t *testing.T, b *box) {
-		b.start(planOf("sleep 3600"), container.HostConfig{Privileged: true})
+		b.start(planOf("sleep 3600"), container.HostConfig{CapAdd: []string{"NET_ADMIN", "SYS_ADMIN"}}) // an engine that is itself confined cannot give all
 		assert.Equal(t, "db\n", b.attach(ask+"ask zk1 2181"))
 		assert.True(t, hasNetAdmin(t, b.attach("grep ^Cap /proc/$(pidof sleep)/status")))
 	})

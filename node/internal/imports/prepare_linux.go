@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,10 +43,14 @@ func Prepare() (*Redirect, error) {
 	if permitted(unix.CAP_SYS_ADMIN) {
 		return redirect, nil
 	}
-	if redirect.err != nil {
-		outcome = redirect.err.Error()
+	err := dropNetAdmin(syscall.AllThreadsSyscall)
+	if errors.Is(err, syscall.ENOTSUP) {
+		err = startOver(redirect)
 	}
-	return nil, fmt.Errorf("give up NET_ADMIN: %w", startOver(outcomeVariable+"="+outcome))
+	if err != nil {
+		return nil, fmt.Errorf("give up NET_ADMIN: %w", err)
+	}
+	return redirect, nil
 }
 
 // permitted reports whether root may have a capability here.
@@ -54,30 +59,43 @@ func permitted(capability uintptr) bool {
 	return err == nil && held == 1
 }
 
-// startOver executes this program again without NET_ADMIN. Each thread has capabilities
-// of its own, and an exec is the one way to reach them all that also works with cgo.
-func startOver(variable string) error {
-	line, err := os.ReadFile("/proc/self/cmdline") // unlike os.Args, this has any loader that runs us
-	if err != nil {
-		return err
-	}
-	argv := strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
-
-	runtime.LockOSThread()
-	if err := unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_NET_ADMIN, 0, 0, 0); err != nil {
-		return err
-	}
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var sets [2]unix.CapUserData
-	if err := unix.Capget(&header, &sets[0]); err != nil {
+// dropNetAdmin acts on the threads that call reaches. Each has capabilities of its own.
+func dropNetAdmin(call func(trap, a1, a2, a3 uintptr) (uintptr, uintptr, syscall.Errno)) error {
+	header, sets := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, new([2]unix.CapUserData)
+	var pinned runtime.Pinner // call takes their addresses as numbers
+	pinned.Pin(header)
+	pinned.Pin(sets)
+	defer pinned.Unpin()
+	if err := unix.Capget(header, &sets[0]); err != nil {
 		return err
 	}
 	const netAdmin = 1 << unix.CAP_NET_ADMIN
 	sets[0].Effective &^= netAdmin
 	sets[0].Permitted &^= netAdmin
 	sets[0].Inheritable &^= netAdmin
-	if err := unix.Capset(&header, &sets[0]); err != nil {
+	if _, _, errno := call(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, unix.CAP_NET_ADMIN, 0); errno != 0 {
+		return errno
+	}
+	if _, _, errno := call(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(sets)), 0); errno != 0 { //nolint:gosec // pinned above
+		return errno
+	}
+	return nil
+}
+
+// startOver is for builds with cgo, where no call reaches all threads. An exec leaves only the one that made it.
+func startOver(redirect *Redirect) error {
+	line, err := os.ReadFile("/proc/self/cmdline") // unlike os.Args, this has any loader that runs us
+	if err != nil {
 		return err
 	}
-	return syscall.Exec(argv[0], argv, append(os.Environ(), variable))
+	argv := strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+	outcome := outcomeVariable + "="
+	if redirect.err != nil {
+		outcome += redirect.err.Error()
+	}
+	runtime.LockOSThread()
+	if err := dropNetAdmin(syscall.RawSyscall); err != nil {
+		return err
+	}
+	return syscall.Exec(argv[0], argv, append(os.Environ(), outcome))
 }

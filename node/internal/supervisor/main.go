@@ -28,6 +28,7 @@ func Main(args []string) int {
 		return 2
 	}
 	names, err := imports.Prepare()
+	staySmall()
 	switch {
 	case err != nil:
 	case args[0] == instance.ErrandWord:
