@@ -29,23 +29,24 @@ func Main(args []string) int {
 		fmt.Fprintln(os.Stderr, "usage: serviced supervise gateway SOCKET\nAgents run this. It is not meant to be run by hand.")
 		return 2
 	}
-	if err := runProcess(args[0]); err != nil {
+	// The agent looks for last words once the socket has closed.
+	inherited := os.NewFile(controlFD, args[0])
+	defer inherited.Close()
+	if err := runProcess(args[0], inherited); err != nil {
 		fmt.Fprintln(os.Stderr, "serviced supervise gateway:", err)
 		return 1
 	}
 	return 0
 }
 
-func runProcess(socket string) error {
+func runProcess(socket string, inherited *os.File) error {
 	signal.Ignore(syscall.SIGHUP)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	inherited := os.NewFile(controlFD, socket)
 	control, err := net.FileListener(inherited)
 	if err != nil {
 		return fmt.Errorf("take over the agent's socket: %w", err)
 	}
-	_ = inherited.Close()
 
 	logs, lines := io.Pipe()
 	drained := make(chan struct{})
