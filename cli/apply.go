@@ -28,7 +28,7 @@ func appCommands() []*cli.Command {
 			&cli.StringFlag{Name: "pool", Usage: "the `POOL` to run in; by default the one that it is in, or default if it is new"},
 			&cli.StringFlag{Name: "deployment", Usage: "the deployment's `ID`; by default the template's name"},
 			&cli.StringFlag{Name: "if-revision", Usage: "change nothing unless the current revision is number `N`"},
-			mapFlag(), dryRunFlag(), waitFlag(waitUsage), jsonFlag(),
+			mapFlag(), manualAssignFlag(), dryRunFlag(), waitFlag(waitUsage), jsonFlag(),
 		},
 		Action: remote(apply),
 	}, {
@@ -83,7 +83,7 @@ func apply(s *session) error {
 	if err := s.checkChangeFlags("pool", "deployment"); err != nil {
 		return err
 	}
-	request := api.Apply{PoolID: s.String("pool"), DeploymentID: s.String("deployment"), DryRun: s.Bool("dry-run")}
+	request := api.Apply{PoolID: s.String("pool"), DeploymentID: s.String("deployment"), DryRun: s.Bool("dry-run"), ManualAssignIPs: s.Bool("manual-assign-ips")}
 	images, err := parseImageMap(s.StringSlice("map"))
 	if err != nil {
 		return err
@@ -142,6 +142,7 @@ func (s *session) rollOut(outcome api.Outcome) error {
 	s.warn(outcome.Warnings...)
 	if !s.Bool("json") {
 		s.printOutcome(outcome, "Nothing changed")
+		s.noteEntrances(outcome.Apps)
 	}
 	var watches []*watch
 	for _, app := range outcome.Apps {

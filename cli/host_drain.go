@@ -30,7 +30,9 @@ func hostPlacementCommands() []*cli.Command {
 		Action:      remote(drainHost),
 	}, {
 		Name: "label", ArgsUsage: "HOST KEY=VALUE|KEY-...",
-		Usage:  "Set a host's labels with KEY=VALUE, and remove them with KEY-",
+		Usage: "Set a host's labels with KEY=VALUE, and remove them with KEY-",
+		Description: "Hosts labelled ingress=true serve all virtual hosts and public ports. While there is none,\n" +
+			"each host serves those of its own pool, unless it is labelled ingress=false.",
 		Action: remote(labelHost),
 	}}
 }

@@ -16,7 +16,7 @@ func poolCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "pool",
 		Usage: "Manage pools of hosts",
-		Subcommands: []*cli.Command{{
+		Subcommands: append([]*cli.Command{{
 			Name: "list", ArgsUsage: "[POOL]",
 			Usage:  "List the pools, or show one as JSON",
 			Flags:  listFlags(poolTable()),
@@ -47,7 +47,7 @@ func poolCommand() *cli.Command {
 			Description: "A replacement starts first where the service allows that. A second rebalance moves nothing.",
 			Flags:       []cli.Flag{dryRunFlag(), jsonFlag()},
 			Action:      remote(rebalancePool),
-		}},
+		}}, poolAddressCommands()...),
 	}
 }
 

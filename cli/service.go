@@ -23,6 +23,8 @@ func serviceCommand() *cli.Command {
 		serviceControlCommands(),
 		serviceChangeCommands(),
 		serviceSettingsCommands(),
+		[]*cli.Command{serviceEndpointsCommand(), publicEndpointsCommand()},
+		serviceAddressCommands(),
 		execCommands(),
 	)
 	addServiceNaming(commands)

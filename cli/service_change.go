@@ -36,8 +36,8 @@ func serviceChangeCommands() []*cli.Command {
 		Description: "Quote COMMAND as one argument. With an empty IMAGE it runs as a process, where hosts allow that.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "parent-id", Required: true, Usage: "the `SERVICE` to add it below"},
-			&cli.StringSliceFlag{Name: "p", Hidden: true},
-			&cli.StringSliceFlag{Name: "q", Hidden: true},
+			&cli.StringSliceFlag{Name: "p", Usage: "export a port, as `PROTO:PORT:APP`; may be repeated"},
+			&cli.StringSliceFlag{Name: "q", Usage: "import an application onto a port of localhost, as `PROTO:PORT:APP`; may be repeated"},
 		},
 		Action: remote(addService),
 	}, {
@@ -101,12 +101,15 @@ func parseLaunch(text string) (domain.Launch, error) {
 }
 
 func addService(s *session) error {
-	s.warnIgnored("add endpoints with 'serviced service edit'", "p", "q")
+	endpoints, err := parseEndpoints(s)
+	if err != nil {
+		return err
+	}
 	parent, err := s.findService(s.String("parent-id"))
 	if err != nil {
 		return fmt.Errorf("--parent-id: %w", err)
 	}
-	return s.report(s.cluster.AddService(s.ctx, api.NewService{ParentID: parent.ID, Name: s.arg(0), ImageID: s.arg(1), Command: s.arg(2)}))
+	return s.report(s.cluster.AddService(s.ctx, api.NewService{ParentID: parent.ID, Name: s.arg(0), ImageID: s.arg(1), Command: s.arg(2), Endpoints: endpoints}))
 }
 
 func cloneService(s *session) error {

@@ -32,7 +32,7 @@ func templateCommand() *cli.Command {
 			Usage: "Make a template's services in a pool, under a new deployment ID",
 			Flags: []cli.Flag{
 				&cli.BoolFlag{Name: "start", Usage: "start the services too"},
-				&cli.BoolFlag{Name: "manual-assign-ips", Hidden: true},
+				manualAssignFlag(),
 			},
 			Action: remote(deployTemplate),
 		}, {
@@ -98,8 +98,7 @@ func parseImageMap(pairs []string) (map[string]string, error) {
 }
 
 func deployTemplate(s *session) error {
-	s.warnIgnored("a deployment assigns no addresses", "manual-assign-ips")
-	deployment := api.Deployment{TemplateID: s.arg(0), PoolID: s.arg(1), DeploymentID: s.arg(2), Start: s.Bool("start")}
+	deployment := api.Deployment{TemplateID: s.arg(0), PoolID: s.arg(1), DeploymentID: s.arg(2), Start: s.Bool("start"), ManualAssignIPs: s.Bool("manual-assign-ips")}
 	result, err := s.cluster.Deploy(s.ctx, deployment)
 	if err := s.report(result, err); err != nil {
 		return err

@@ -45,9 +45,9 @@ func (a Apps) Apply(ctx context.Context, request api.Apply) (api.Outcome, error)
 	if err != nil {
 		return api.Outcome{}, withWarnings(err, warnings)
 	}
-	warnings = append(warnings, template.Inert(slices.Concat(apps...))...)
+	warnings = append(warnings, idle(apps)...)
 	return a.change(ctx, request.DryRun, func(c *appsChange) error {
-		c.outcome.Warnings = slices.Clone(warnings)
+		c.outcome.Warnings, c.assigning = slices.Clone(warnings), assignUnless(request.ManualAssignIPs)
 		return c.apply(ctx, request, deployment, apps)
 	})
 }
@@ -174,6 +174,10 @@ type appsChange struct {
 	tx      *dao.Tx
 	outcome api.Outcome
 	apps    []*dao.App
+	// after and proposals have an entry for each of the outcome's applications, changed or not.
+	after     []*dao.App
+	proposals []*proposal
+	assigning assigning
 	// writes are held back from the transaction, which in a dry run only checks.
 	writes []func(*dao.Tx)
 	// fresh holds the services whose IDs a dry run has only made up.
@@ -185,6 +189,9 @@ func (a Apps) change(ctx context.Context, dryRun bool, build func(*appsChange) e
 		c := &appsChange{state: a.state, tx: tx, fresh: map[string]bool{}}
 		err := build(c)
 		if err != nil {
+			return api.Outcome{}, err
+		}
+		if err := c.publish(ctx); err != nil {
 			return api.Outcome{}, err
 		}
 		if c.outcome.Steps, err = scheduler.Preview(a.store, a.strategies, scheduler.Proposal{Apps: c.apps}); err != nil {
@@ -242,7 +249,25 @@ func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain
 		c.apps, c.writes = append(c.apps, next), append(c.writes, func(tx *dao.Tx) { tx.PutApp(next) })
 	}
 	described.Path, described.Changed, described.Revision = next.Tree.Path(next.ID), next != old, next.Current().Number
-	c.outcome.Apps = append(c.outcome.Apps, described)
+	proposed := &proposal{old: old, services: next.CopyServices(), controls: next.Controls, assigning: c.assigning, reviewed: true}
+	if next == old {
+		proposed.assigning = assignGiven
+	}
+	c.outcome.Apps, c.after, c.proposals = append(c.outcome.Apps, described), append(c.after, next), append(c.proposals, proposed)
+	return nil
+}
+
+// publish admits all the applications at once, since a name may pass from one to another, and says where they are reached.
+func (c *appsChange) publish(ctx context.Context) error {
+	warnings, err := c.admit(ctx, c.tx, c.proposals...)
+	if err != nil {
+		return err
+	}
+	c.outcome.Warnings = append(c.outcome.Warnings, warnings...)
+	network := c.network()
+	for i, app := range c.after {
+		c.outcome.Apps[i].Public = network.entrances(app)
+	}
 	return nil
 }
 
@@ -266,8 +291,14 @@ func (c *appsChange) check(old *dao.App, draft *dao.Revision, back bool, world *
 
 func (c *appsChange) hideFreshIDs() {
 	for i := range c.outcome.Apps {
-		if app := &c.outcome.Apps[i]; app.Created {
+		app := &c.outcome.Apps[i]
+		if app.Created {
 			app.ID = ""
+		}
+		for n := range app.Public {
+			if public := &app.Public[n]; c.fresh[public.ServiceID] {
+				public.ServiceID = ""
+			}
 		}
 	}
 	for i := range c.outcome.Steps {

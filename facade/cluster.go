@@ -41,6 +41,7 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	found := clusterProblems(&status, survey, c.store.Faults())
 	found.addStrays(survey.hosts, c.strays.calling(now()))
 	found.addCertificates(c.store, now())
+	found.addNetwork(survey)
 	for _, app := range survey.apps {
 		found.addUpdate(app)
 		for _, service := range app.Services {

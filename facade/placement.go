@@ -73,6 +73,9 @@ func relabel(old map[string]string, change map[string]*string) (map[string]strin
 			if err := domain.ValidateLabel(*value); err != nil {
 				return nil, fmt.Errorf("the value of label %s: %w", key, err)
 			}
+			if key == domain.IngressLabel && *value != "true" && *value != "false" {
+				return nil, domain.Errorf(domain.Invalid, "the label %s must be true or false, not %q: it chooses the hosts that serve virtual hosts and public ports", key, *value)
+			}
 			labels[key] = *value
 		}
 	}

@@ -25,14 +25,14 @@ func (s Services) Add(ctx context.Context, request api.NewService) (api.Result, 
 		at := now()
 		service := domain.Service{
 			ID: id, ParentServiceID: parent.ID, PoolID: parent.PoolID, DeploymentID: parent.DeploymentID,
-			Settings: domain.Settings{Name: request.Name, ImageID: request.ImageID, Launch: domain.LaunchAuto},
+			Settings: domain.Settings{Name: request.Name, ImageID: request.ImageID, Launch: domain.LaunchAuto, Endpoints: request.Endpoints},
 			Startup:  request.Command, Instances: 1, CreatedAt: at, UpdatedAt: at,
 		}
 		if err := template.ValidateService(&service); err != nil {
 			return err
 		}
 		result.IDs = append(result.IDs, id)
-		_, err = revise(tx, app, "addition of "+service.Name, append(servicesBut(app), service))
+		_, err = s.revise(ctx, tx, result, "addition of "+service.Name, edited(app, append(servicesBut(app), service)))
 		return err
 	})
 }
@@ -53,17 +53,20 @@ func (s Services) Clone(ctx context.Context, id string, request api.Clone) (api.
 		if len(app.Subtree(id)) > 1 {
 			result.Warnings = append(result.Warnings, "the services below "+original.Name+" are not copied")
 		}
+		if slices.ContainsFunc(original.Endpoints, func(e domain.Endpoint) bool { return len(e.VHostList)+len(e.PortList) > 0 }) {
+			result.Warnings = append(result.Warnings, "its virtual hosts and public ports are not copied, as only one service can have them")
+		}
 		cause := "clone of " + original.Name
 		if id == app.ID {
-			return s.addSibling(tx, cause, clone)
+			return s.addSibling(ctx, tx, result, cause, clone)
 		}
-		_, err = revise(tx, app, cause, append(servicesBut(app), clone))
+		_, err = s.revise(ctx, tx, result, cause, edited(app, append(servicesBut(app), clone)))
 		return err
 	})
 }
 
 // addSibling makes a service the root of one more application of its deployment.
-func (s Services) addSibling(tx *dao.Tx, cause string, root domain.Service) error {
+func (s Services) addSibling(ctx context.Context, tx *dao.Tx, result *api.Result, cause string, root domain.Service) error {
 	if s.hasRoot(root.DeploymentID, root.Name) {
 		return domain.Errorf(domain.Invalid, "deployment %s has an application named %q already", root.DeploymentID, root.Name)
 	}
@@ -74,9 +77,15 @@ func (s Services) addSibling(tx *dao.Tx, cause string, root domain.Service) erro
 	if err := tx.NeedResources(services); err != nil {
 		return err
 	}
+	controls := map[string]domain.Control{}
+	warnings, err := s.admit(ctx, tx, &proposal{services: services, controls: controls})
+	if err != nil {
+		return err
+	}
+	result.Warnings = slices.Concat(result.Warnings, warnings, template.Unmatched(services))
 	tx.Cause = cause
 	tx.Alone() // or two could each take the name
-	return tx.AddApp(services, nil)
+	return tx.AddApp(services, controls)
 }
 
 // servicesBut copies an application's services, less some.
@@ -94,27 +103,38 @@ func servicesBut(app *dao.App, left ...*domain.Service) []domain.Service {
 	return services
 }
 
+// edited proposes other services for an application.
+func edited(app *dao.App, services []domain.Service) *proposal {
+	return &proposal{old: app, services: services, controls: app.Copy().Controls}
+}
+
 // revise checks the whole application, since one service's templates may read another, and makes it current.
-func revise(tx *dao.Tx, app *dao.App, cause string, services []domain.Service) (*template.Tree, error) {
-	tree := template.NewTree(services)
+func (s state) revise(ctx context.Context, tx *dao.Tx, result *api.Result, cause string, change *proposal) (*template.Tree, error) {
+	services, tree := change.services, template.NewTree(change.services)
 	if err := tree.Check(); err != nil {
 		return nil, err
 	}
 	if err := tx.NeedResources(services); err != nil {
 		return nil, err
 	}
-	tx.Cause = cause
-	return tree, tx.SetServices(app, services)
+	warnings, err := s.admit(ctx, tx, change)
+	if err != nil {
+		return nil, err
+	}
+	result.Warnings = slices.Concat(result.Warnings, warnings, newlyUnmatched(change.old, services))
+	app := *change.old
+	app.Controls, tx.Cause = change.controls, cause
+	return tree, tx.SetServices(&app, services)
 }
 
 // Edit replaces a service by a document in the form that Get gives.
 func (s Services) Edit(ctx context.Context, id string, document api.Document) (api.Result, error) {
-	edited, warnings, err := template.ParseService(cmp.Or(document.Name, "service"), document.Content)
+	parsed, warnings, err := template.ParseService(cmp.Or(document.Name, "service"), document.Content)
 	if err != nil {
 		return api.Result{}, withWarnings(err, warnings)
 	}
 	return s.replace(ctx, id, "edit", func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
-		service, path := *edited, app.Tree.Path(id)
+		service, path := *parsed, app.Tree.Path(id)
 		for _, fixed := range []struct{ key, given, stored string }{
 			{"ID", service.ID, old.ID}, {"ParentServiceID", service.ParentServiceID, old.ParentServiceID}, {"DeploymentID", service.DeploymentID, old.DeploymentID},
 		} {
@@ -178,7 +198,7 @@ func (s Services) replace(ctx context.Context, id, cause string, change func(*da
 			return domain.Errorf(domain.Invalid, "%s: deployment %s has an application named %q already", app.Tree.Path(id), old.DeploymentID, service.Name)
 		}
 		service.UpdatedAt = now()
-		tree, err := revise(tx, app, cause+" of "+service.Name, append(servicesBut(app, old), service))
+		tree, err := s.revise(ctx, tx, result, cause+" of "+service.Name, edited(app, append(servicesBut(app, old), service)))
 		if err != nil {
 			return err
 		}
@@ -197,7 +217,7 @@ func (s state) hasRoot(deploymentID, name string) bool {
 	return slices.ContainsFunc(s.store.Apps(), func(app *dao.App) bool { return app.Root().DeploymentID == deploymentID && app.Root().Name == name })
 }
 
-func sameJSON(a, b *domain.Service) bool {
+func sameJSON[T any](a, b T) bool {
 	first, errA := json.Marshal(a)
 	second, errB := json.Marshal(b)
 	return errA == nil && errB == nil && bytes.Equal(first, second)
@@ -239,7 +259,7 @@ func (s Services) Remove(ctx context.Context, id string) (api.Result, error) {
 			tx.RemoveApp(app)
 			return nil
 		}
-		_, err = revise(tx, app, "removal of "+doomed[0].Name, servicesBut(app, doomed...))
+		_, err = s.revise(ctx, tx, result, "removal of "+doomed[0].Name, edited(app, servicesBut(app, doomed...)))
 		return err
 	})
 }

@@ -20,11 +20,15 @@ func desired(control domain.Control) domain.DesiredState {
 }
 
 func summarize(app *dao.App, s *domain.Service, instances []instance) api.ServiceSummary {
-	return api.ServiceSummary{
+	summary := api.ServiceSummary{
 		ID: s.ID, ParentServiceID: s.ParentServiceID, DeploymentID: s.DeploymentID, PoolID: s.PoolID, Name: s.Name, Path: app.Tree.Path(s.ID),
 		ImageID: s.ImageID, Launch: s.Launch, Instances: s.Instances, EveryHost: s.EveryHost, Request: s.Request(),
 		DesiredState: desired(app.Controls[s.ID]), CurrentState: currentState(app, s, instances),
 	}
+	if s.NeedsAddress() {
+		summary.Address = app.Controls[s.ID].Address.IP
+	}
+	return summary
 }
 
 // wanted reports whether a service should have an instance of that index. For one on every host, any may do.

@@ -103,7 +103,7 @@ func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Resu
 	if len(apps) == 0 {
 		return api.Result{}, domain.Errorf(domain.Invalid, "template %s has no services to deploy", source.Name)
 	}
-	warnings = append(warnings, template.Inert(slices.Concat(apps...))...)
+	warnings = append(warnings, idle(apps)...)
 	return t.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		if t.store.Pool(poolID) == nil {
 			return noPool(poolID)
@@ -113,13 +113,23 @@ func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Resu
 		}
 		tx.Cause = "deploy"
 		tx.AddDeployment(request.DeploymentID)
-		result.Warnings = warnings
-		for _, services := range apps {
-			result.IDs = append(result.IDs, services[0].ID)
-			if err := tx.NeedResources(services); err != nil {
+		proposals := make([]*proposal, len(apps))
+		for i, services := range apps {
+			proposals[i] = &proposal{
+				services: slices.Clone(services), controls: firstControls(services, request.Start), assigning: assignUnless(request.ManualAssignIPs), disables: true,
+			}
+		}
+		doubts, err := t.admit(ctx, tx, proposals...)
+		if err != nil {
+			return err
+		}
+		result.Warnings = slices.Concat(warnings, doubts)
+		for _, p := range proposals {
+			result.IDs = append(result.IDs, p.services[0].ID)
+			if err := tx.NeedResources(p.services); err != nil {
 				return err
 			}
-			if err := tx.AddApp(services, firstControls(services, request.Start)); err != nil {
+			if err := tx.AddApp(p.services, p.controls); err != nil {
 				return err
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"serviced/domain"
@@ -26,7 +27,7 @@ type route struct {
 func routes(f *facade.Facade) []route {
 	const get, post, put, patch, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
 	allStatuses := func(ctx context.Context) ([]api.ServiceStatus, error) { return f.Services.Status(ctx, "") }
-	return append([]route{
+	return slices.Concat([]route{
 		{get, "/status", nil, plain(f.Cluster.Status)},
 		{post, "/cluster/confirm", nil, plain(f.Cluster.Confirm)},
 		{remove, "/masters/:id", nil, byID(f.Cluster.RemoveMaster)},
@@ -84,7 +85,7 @@ func routes(f *facade.Facade) []route {
 		{get, "/services/:id/why", nil, byID(f.Services.Why)},
 		{post, "/services/:id/clone", nil, byIDWithBody(f.Services.Clone)},
 		{get, "/services/:id/instances/:index/logs", []string{"follow", "tail", "timestamps"}, logs(f.Instances.Logs)},
-	}, execRoutes(f)...)
+	}, networkRoutes(f), execRoutes(f))
 }
 
 func plain[Out any](do func(context.Context) (Out, error)) serveFunc {

@@ -16,6 +16,8 @@ type Apply struct {
 	DryRun       bool   `json:",omitempty"`
 	// IfRevision refuses the change unless the application's current revision has this number.
 	IfRevision int `json:",omitempty"`
+	// ManualAssignIPs leaves the services that lack an address without one.
+	ManualAssignIPs bool `json:",omitempty"`
 }
 
 // Revert makes an earlier revision current again, as a new one.
@@ -41,6 +43,8 @@ type AppChange struct {
 	// Revision is the number of the revision that is current afterwards.
 	Revision    int
 	Differences []domain.Difference
+	// Public is how it is reached from outside afterwards.
+	Public []PublicEndpoint `json:",omitempty"`
 }
 
 // Step is what the planner does about one instance.

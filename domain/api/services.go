@@ -25,6 +25,8 @@ type Deployment struct {
 	PoolID       string
 	DeploymentID string
 	Start        bool `json:",omitempty"`
+	// ManualAssignIPs leaves the services that have an AddressConfig without an address.
+	ManualAssignIPs bool `json:",omitempty"`
 }
 
 // ServiceSummary is one row of the list of services. Lists come in tree order: each service, then its children by name.
@@ -42,6 +44,8 @@ type ServiceSummary struct {
 	Request         domain.Resources
 	DesiredState    domain.DesiredState
 	CurrentState    string
+	// Address is the IP that it was assigned, if it has an AddressConfig.
+	Address string `json:",omitempty"`
 }
 
 // The values of CurrentState.
@@ -87,10 +91,11 @@ type Match struct {
 
 // NewService adds a service below another. It starts out stopped, with one instance.
 type NewService struct {
-	ParentID string
-	Name     string
-	ImageID  string
-	Command  string
+	ParentID  string
+	Name      string
+	ImageID   string
+	Command   string
+	Endpoints []domain.Endpoint `json:",omitempty"`
 }
 
 // Tuning changes the settings that it names.
