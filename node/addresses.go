@@ -20,7 +20,7 @@ const restartLinger = time.Minute
 //
 // The agent makes it with newAddresses and calls start as early as it can. It calls describe for every report,
 // and reports again when changed wakes. It calls leave before it tells the cluster that it is leaving.
-// After leave(ExitRestart), a process that outlives the agent should run vip.Guard.
+// After leave(ExitRestart), the gateway runs a keeper of its own, which must be stopped before the next start.
 type addresses struct {
 	uplink  *uplink
 	keeper  *vip.Keeper

@@ -103,7 +103,8 @@ func (k *Keeper) Status() Status {
 }
 
 // Run adopts the addresses that an earlier agent left bound, and follows the claims until ctx ends.
-// It then leaves the addresses bound for as long as linger says, or releases them if that is 0.
+// One that is never given claims keeps what it adopted, and yields to any machine that claims it.
+// At the end it leaves the addresses bound for as long as linger says, or releases them if that is 0.
 func (k *Keeper) Run(ctx context.Context, linger func() time.Duration) {
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var parts sync.WaitGroup

@@ -2,7 +2,6 @@ package vip
 
 import (
 	"context"
-	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -163,19 +162,17 @@ func TestRestart(t *testing.T) {
 	updates := make(chan netlink.AddrUpdate, 1000)
 	require.NoError(t, a.inside(func() error { return netlink.AddrSubscribe(updates, t.Context().Done()) }))
 	first.leave(time.Minute)
-	left, err := a.kernel().claims(time.Minute - patience)
-	require.NoError(t, err)
-	assert.Len(t, left, 2)
+	assert.Regexp(t, floating+`/32 .* valid_lft \d\dsec`, a.show("addr"))
 	assert.Empty(t, newKeeper(Config{}, kernel{tag: "0000", inside: a.inside}).Status().Held, "another agent on the machine adopts none")
 
-	guarded := make(chan error, 1)
-	go func() { guarded <- guard(t.Context(), a.kernel(), slog.New(slog.DiscardHandler)) }()
+	standIn := a.start(nil)
 	b.start(nil).claim(claimOf(other, domain.TakeOver))
-	eventually(t, "the guard lets go", func() bool { return !a.has(other) })
+	eventually(t, "the stand-in lets go", func() bool { return !a.has(other) })
+	standIn.leave(time.Minute)
 
 	second := a.start(nil)
 	assert.Equal(t, map[string]domain.Holding{floating: {Bound: true}}, second.Status().Held)
-	require.NoError(t, <-guarded, "the guard ends once the address is adopted")
+	eventually(t, "its lifetime is short again", func() bool { return strings.Contains(a.show("addr"), "valid_lft 3sec") })
 	client.reaches(floating, a)
 	for len(updates) > 0 {
 		if u := <-updates; u.LinkAddress.IP.String() == floating {

@@ -62,7 +62,7 @@ func (k kernel) describe(a netlink.Addr) binding {
 	bits, _ := a.Mask.Size()
 	virtual := a.Flags&unix.IFA_F_PERMANENT == 0 && virtualLabel.MatchString(a.Label)
 	return binding{
-		ip: ip, subnet: netip.PrefixFrom(ip, bits), link: a.LinkIndex, left: time.Duration(a.ValidLft) * time.Second,
+		ip: ip, subnet: netip.PrefixFrom(ip, bits), link: a.LinkIndex,
 		virtual: virtual, ours: virtual && strings.HasSuffix(a.Label, k.tag),
 	}
 }
@@ -79,11 +79,11 @@ func (k kernel) bindings() ([]binding, error) {
 	return bindings, nil
 }
 
-// claims describes the host's virtual IPs that have at least so much of their lifetime left.
-func (k kernel) claims(left time.Duration) (claims []domain.Claim, err error) {
+// claims describes the host's virtual IPs. The kernel does not know their netmasks.
+func (k kernel) claims() (claims []domain.Claim, err error) {
 	bindings, err := k.bindings()
 	for _, b := range bindings {
-		if !b.ours || b.left < left {
+		if !b.ours {
 			continue
 		}
 		err = errors.Join(err, k.inside(func() error {

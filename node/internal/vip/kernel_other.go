@@ -16,7 +16,7 @@ func unable() string { return errNotLinux.Error() }
 
 func (kernel) survey() ([]domain.Interface, map[string]bool, error) { return nil, nil, errNotLinux }
 func (kernel) bindings() ([]binding, error)                         { return nil, errNotLinux }
-func (kernel) claims(time.Duration) ([]domain.Claim, error)         { return nil, nil }
+func (kernel) claims() ([]domain.Claim, error)                      { return nil, errNotLinux }
 func (kernel) link(string) (link, error)                            { return link{}, errNotLinux }
 func (kernel) bind(site, time.Duration) error                       { return errNotLinux }
 func (kernel) unbind(netip.Addr) error                              { return errNotLinux }

@@ -78,7 +78,7 @@ func (l *loop) wait(done <-chan struct{}) (heard sighting) {
 }
 
 func (l *loop) adopt() {
-	claims, err := l.kernel.claims(0)
+	claims, err := l.kernel.claims()
 	if err == nil {
 		err = l.kernel.sweepRoutes()
 	}

@@ -24,7 +24,6 @@ type binding struct {
 	link   int
 	// virtual is set if any agent bound it, and ours if this host's did.
 	virtual, ours bool
-	left          time.Duration // of its lifetime
 }
 
 // view is what the kernel last said of the interfaces that matter.
