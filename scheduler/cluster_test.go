@@ -190,6 +190,7 @@ type agent struct {
 
 func (c *cluster) join(id, poolID string) *agent {
 	a := &agent{t: c.t, report: domain.Report{Name: id, Cores: 4, Memory: 4 << 30, Runtimes: []domain.Runtime{domain.RuntimeDocker}}}
+	a.report.Network.Interfaces = []domain.Interface{{Name: "eth0"}}
 	c.update(func(tx *dao.Tx) error {
 		tx.AddHost(domain.Host{ID: id, PoolID: poolID}, a.report)
 		return nil

@@ -27,14 +27,18 @@ type scene struct {
 	now   time.Time
 }
 
-func newScene(t *testing.T) *scene {
+func newScene(t *testing.T, edits ...func(db, web *domain.Service)) *scene {
 	store, err := dao.NewStore(dao.Config{Cluster: dao.Cluster{Key: pki.NewKey()}})
 	require.NoError(t, err)
-	revision, err := store.Draft([]domain.Service{
+	services := []domain.Service{
 		{ID: "app", DeploymentID: "prod", Settings: domain.Settings{Name: "app"}},
 		{ID: "db", ParentServiceID: "app", DeploymentID: "prod", Instances: 1, Settings: domain.Settings{Name: "db", ImageID: "db"}},
 		{ID: "web", ParentServiceID: "app", DeploymentID: "prod", Instances: 2, Settings: domain.Settings{Name: "web", ImageID: "web"}},
-	})
+	}
+	for _, edit := range edits {
+		edit(&services[1], &services[2])
+	}
+	revision, err := store.Draft(services)
 	require.NoError(t, err)
 	s := &scene{T: t, world: &World{Runs: map[string][]Run{}, Waits: map[string]*domain.Wait{}}, clock: Clock{}, now: time.Unix(1e9, 0)}
 	s.app = Begin(nil, Change{Revision: revision}, s.world)

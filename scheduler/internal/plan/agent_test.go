@@ -31,6 +31,9 @@ type machine struct {
 	warming   bool // what it starts gets no verdict on its health
 	hung      bool // it has a session, and does nothing
 	wasLost   bool
+	unplugged bool // it lacks the interface of the virtual IPs
+	unbinding bool // it fails to bind any
+	held      map[string]domain.Holding
 	// pace, if set, says of each step that the agent could take whether it does.
 	pace func() bool
 }
@@ -53,7 +56,10 @@ type container struct {
 func newMachine(w *world, name string, capacity domain.Resources) *machine {
 	return &machine{
 		world: w, name: name, work: &domain.Work{}, copies: map[string]*container{}, fetched: set[string]{},
-		stored: Host{ID: name, Name: name, Standing: Standing{Capacity: capacity, Alive: true}, Runtimes: []domain.Runtime{domain.RuntimeDocker}},
+		stored: Host{
+			ID: name, Name: name, Standing: Standing{Capacity: capacity, Alive: true}, Runtimes: []domain.Runtime{domain.RuntimeDocker},
+			Network: domain.HostNetwork{Interfaces: []domain.Interface{{Name: "eth0"}}},
+		},
 	}
 }
 
@@ -67,6 +73,7 @@ func (m *machine) cut() { m.stored.Alive, m.wasLost = false, true }
 func (m *machine) powerOff() {
 	m.cut()
 	clear(m.copies)
+	m.held = nil
 }
 
 func (m *machine) leave(how domain.Leaving) {
@@ -137,6 +144,7 @@ func (m *machine) act() {
 			m.run(&a)
 		}
 	}
+	m.answerClaims()
 	m.report()
 }
 
@@ -165,6 +173,9 @@ func (m *machine) report() {
 	next.Leaving, next.Runtimes, next.Instances = m.leaving, nil, map[string]domain.InstanceReport{}
 	if !m.noEngine {
 		next.Runtimes = []domain.Runtime{domain.RuntimeDocker}
+	}
+	if next.Network = (domain.HostNetwork{Held: m.held}); !m.unplugged {
+		next.Network.Interfaces = []domain.Interface{{Name: "eth0"}}
 	}
 	if m.processes {
 		next.Runtimes = append(next.Runtimes, domain.RuntimeProcess)

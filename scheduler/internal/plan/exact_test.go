@@ -19,7 +19,8 @@ var serviceIDs = []string{"s0", "s1", "s2"}
 
 // calm is a pool at rest, with all hosts well. Some joined after the services were placed.
 func calm(t *rapid.T, options ...option) *chaos {
-	c := &chaos{world: newWorld(t), t: t}
+	c := &chaos{world: newWorld(t), t: t, networked: rapid.Bool().Draw(t, "networked")}
+	c.setVirtualIPs(vip1, vip2)
 	for range rapid.IntRange(1, 3).Draw(t, "hosts") {
 		c.join()
 	}
@@ -177,6 +178,7 @@ func TestWhatADryRunSaysIsWhatThenHappens(t *testing.T) {
 				c.dawdle()
 				require.Equal(t, eventsOf(steps), happened(), "%v", c.backlog)
 				c.requireOnlyLackOfPlaces()
+				c.requireAddressesAtRest()
 				for _, step := range steps {
 					require.Equal(t, step.Action == api.ActionWait, step.Reason != "", "%+v", step)
 					if step.Action == api.ActionWait && step.From == "" && !c.services[step.ServiceID].EveryHost {
@@ -216,7 +218,7 @@ func TestDrainsAreExactAndTakeNoStoredEdit(t *testing.T) {
 func TestDrainsRebalancesAndStartFirstUpdatesKeepTheHealthyCount(t *testing.T) {
 	for range 3 {
 		rapid.Check(t, func(t *rapid.T) {
-			c := calm(t, mode(domain.DisconnectReplace), together(""), everyHost(false), order(pick(t, "order", "", domain.StartFirst)))
+			c := calm(t, mode(domain.DisconnectReplace), together(""), everyHost(false), portless, order(pick(t, "order", "", domain.StartFirst)))
 			floor := map[string]int{}
 			for id := range c.services {
 				floor[id] = c.healthy(id)

@@ -38,6 +38,8 @@ type chaos struct {
 	*world
 	t      *rapid.T
 	joined int
+	// networked gives every service a port or an address, so that they often meet.
+	networked bool
 }
 
 func (c *chaos) join() {
@@ -95,7 +97,7 @@ func (c *chaos) hostEvent() {
 		}
 		return
 	}
-	switch event := pick(c.t, "live host", "cut", "off", "shutdown", "restart", "engine", "refusing", "slow", "warming", "hung", "resized", "removed"); event {
+	switch event := pick(c.t, "live host", "cut", "off", "shutdown", "restart", "engine", "refusing", "slow", "warming", "hung", "resized", "unplugged", "unbinding", "removed"); event {
 	case "cut":
 		m.cut()
 	case "off":
@@ -115,6 +117,10 @@ func (c *chaos) hostEvent() {
 		m.warming = !m.warming
 	case "hung":
 		m.hung = !m.hung
+	case "unplugged":
+		m.unplugged = !m.unplugged
+	case "unbinding":
+		m.unbinding = !m.unbinding
 	case "resized":
 		m.stored.Capacity.Memory = pick(c.t, "memory", 2*gib, 8*gib)
 	default:
@@ -125,11 +131,14 @@ func (c *chaos) hostEvent() {
 func (c *chaos) deploy(id string) {
 	c.edit(id, anyMode(c.t), count(pick(c.t, "count", 2, 1, 4)), policy(anyStrategy(c.t)),
 		memory(pick(c.t, "memory", gib, 3*gib, 0)), cores(pick[int64](c.t, "cores", 0, 1, 3)), c.anyRule(id), c.anyRule(id))
+	if c.networked {
+		c.edit(id, pick(c.t, "network", at(vip1), hostPort(80), at(vip1), at(vip2)))
+	}
 }
 
 // anyRule draws one of the settings that most services do without.
 func (c *chaos) anyRule(id string) option {
-	switch pick(c.t, "rule", "none", "order", "batch", "depends", "level", "together", "spread", "constraint", "every host") {
+	switch pick(c.t, "rule", "none", "order", "batch", "depends", "level", "together", "spread", "constraint", "every host", "port", "address", "shared address") {
 	case "order":
 		return order(pick(c.t, "order", domain.StartFirst, domain.StopFirst, ""))
 	case "batch":
@@ -146,6 +155,13 @@ func (c *chaos) anyRule(id string) option {
 		return spread(pick(c.t, "spread", "rack", ""))
 	case "constraint":
 		return only(pick[domain.Constraint](c.t, "constraint", "rack=r0", "rack!=r0", "rack"))
+	case "port":
+		return hostPort(pick[uint16](c.t, "port", 80, 443, 0))
+	case "address":
+		own := c.anyHost().name
+		return address(pick(c.t, "address", domain.Address{IP: vip2}, domain.Address{IP: "10.1.0." + own[1:], HostID: own}, domain.Address{}, domain.Address{IP: vip3}))
+	case "shared address":
+		return address(domain.Address{IP: vip1})
 	case "every host":
 		return everyHost(!c.services[id].EveryHost)
 	}
@@ -218,7 +234,7 @@ func (c *chaos) serviceEvent() {
 }
 
 func (c *chaos) leaderEvent() {
-	switch pick(c.t, "leader", "elected", "reconnects", "pool changes", "application turns unreadable or back", "host joins") {
+	switch pick(c.t, "leader", "elected", "reconnects", "pool changes", "virtual IPs change", "application turns unreadable or back", "host joins") {
 	case "elected":
 		c.elect()
 	case "reconnects":
@@ -228,6 +244,8 @@ func (c *chaos) leaderEvent() {
 			pool.MemoryRatio, pool.CPURatio = pick(c.t, "memory ratio", 1, 0.5, 1.5), pick[float64](c.t, "CPU ratio", 0, 1, 2)
 			pool.ConnectionTimeout = pick[int64](c.t, "connection timeout", 0, 20_000, 600_000)
 		})
+	case "virtual IPs change":
+		c.setVirtualIPs([]string{vip3, vip2, vip1}[:rapid.IntRange(0, 3).Draw(c.t, "virtual IPs")]...)
 	case "host joins":
 		c.join()
 	default:
@@ -269,6 +287,7 @@ func (w *world) requireNothingMissed() {
 func (w *world) heal() {
 	for _, m := range w.machines {
 		m.noEngine, m.refusing, m.slow, m.warming = false, false, false, false
+		m.unplugged, m.unbinding = false, false
 		m.comeBack()
 	}
 	if w.frozen {
@@ -283,7 +302,9 @@ func (w *world) heal() {
 
 func (w *world) requireConverged() {
 	require.Zero(w.t, w.last.Recheck, "a pool at rest needs no timer")
-	require.Empty(w.t, w.backlog.Notes)
+	for _, note := range w.backlog.Notes {
+		require.Regexp(w.t, "no host can take virtual IP.*(draining|has no hosts)", note)
+	}
 	for _, m := range w.machines {
 		require.False(w.t, m.stored.Removing, "host %s was not drained", m.name)
 		running := 0
@@ -305,6 +326,7 @@ func (w *world) requireConverged() {
 		require.Len(w.t, m.copies, running)
 	}
 	w.requireOnlyLackOfPlaces()
+	w.requireAddressesAtRest()
 	w.requireNothingMissed()
 	w.elect()
 	w.plan()
@@ -313,7 +335,7 @@ func (w *world) requireConverged() {
 
 // requireOnlyLackOfPlaces fails if anything waits that neither lacks a place nor waits for something that does.
 func (w *world) requireOnlyLackOfPlaces() {
-	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped")
+	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped|assign-ip")
 	some := func(pattern *regexp.Regexp) bool {
 		return slices.ContainsFunc(w.backlog.Waits, func(wait domain.Wait) bool { return pattern.MatchString(wait.Reason) })
 	}
@@ -321,7 +343,7 @@ func (w *world) requireOnlyLackOfPlaces() {
 	if some(lacksPlace) {
 		allowed += "|it depends on|other instances have left"
 		if some(regexp.MustCompile("it depends on")) {
-			allowed += "|to make room"
+			allowed += "|to make room|and must stop first"
 		}
 	}
 	for _, wait := range w.backlog.Waits {
@@ -334,6 +356,7 @@ func (w *world) requireNothingKept() {
 	for name, size := range map[string]int{
 		"hosts": len(p.hosts), "services": len(p.services), "apps": len(p.apps), "frozen": len(p.frozen), "silent": len(p.silent),
 		"removing": len(p.removing), "dirty": len(p.dirty), "waiting": len(p.waiting), "alarms": len(p.alarms), "changed": len(p.changed),
+		"bands": len(p.bands), "addresses": len(p.addresses), "claimants": len(p.claimants),
 	} {
 		require.Zero(w.t, size, name)
 	}
@@ -341,9 +364,10 @@ func (w *world) requireNothingKept() {
 }
 
 func stir(t *rapid.T) *world {
-	c := &chaos{world: newWorld(t), t: t}
+	c := &chaos{world: newWorld(t), t: t, networked: rapid.Bool().Draw(t, "networked")}
 	c.twin = new(Planner) // the election replaces it
 	c.elect()
+	c.setVirtualIPs(vip1, vip2)
 	for range 3 {
 		c.join()
 	}
@@ -385,6 +409,7 @@ func TestNothingIsKeptOfWhatWasRemoved(t *testing.T) {
 		w := stir(t)
 		w.frozen = false
 		clear(w.services)
+		w.setVirtualIPs()
 		w.tellApp()
 		for _, m := range w.machines {
 			m.powerOff()

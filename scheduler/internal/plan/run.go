@@ -130,6 +130,7 @@ func (p *Planner) order(r *run, order domain.Order) {
 	r.Order, r.leaving = order, order != domain.OrderRun
 	r.count(1)
 	p.changed.add(r.host)
+	p.addressesStale = p.addressesStale || r.Address != ""
 	if order == domain.OrderStop && (!r.reachable() || r.OnDisconnect == domain.DisconnectFence) {
 		p.alarm(r.service, p.now) // no report may come to prompt the next look
 	}

@@ -88,10 +88,11 @@ func (p *Planner) noteNetwork(h *host, old *Host, now time.Time) {
 
 func (p *Planner) noteFailures(h *host, now time.Time) {
 	for _, a := range p.addresses {
+		_, claimed := a.claims[h] // a host that returns may at first report on claims that it has lost
 		switch held, last := h.Network.Held[a.IP], a.failures[h]; {
 		case held.Bound || held.Taken:
 			delete(a.failures, h)
-		case held.Problem != "":
+		case held.Problem != "" && claimed:
 			a.failures[h] = failure{reason: held.Problem}
 		case last.reason != "" && last.until.IsZero():
 			a.failures[h] = failure{reason: last.reason, until: now.Add(failureMemory)}

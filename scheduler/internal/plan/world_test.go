@@ -42,7 +42,9 @@ type world struct {
 	generation int64
 	frozen     bool
 	machines   []*machine
-	removed    []*machine // what they run may run on
+	// squatted holds the virtual IPs that a machine outside the pool answers for.
+	squatted set[string]
+	removed  []*machine // what they run may run on
 
 	planner *Planner
 	twin    *Planner // if set, it is told the same, and must plan the same
@@ -55,7 +57,7 @@ type world struct {
 
 // newWorld has hosts of 4 cores and 8G, and a leader whose grace is over.
 func newWorld(t tester, hosts ...string) *world {
-	w := &world{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), services: map[string]Service{}}
+	w := &world{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), services: map[string]Service{}, squatted: set[string]{}}
 	w.pool = domain.NewPool(domain.DefaultPool, w.now)
 	w.elect()
 	for _, name := range hosts {
@@ -170,7 +172,12 @@ func (w *world) edit(id string, options ...option) {
 	for _, change := range options {
 		change(&s)
 	}
-	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData))
+	ports := slices.DeleteFunc(s.Ports.List(), func(port domain.HostPort) bool { return port.IP != "" })
+	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData, s.NeedsAddress, ports))
+	if s.NeedsAddress && s.Control.Address.IP != "" {
+		ports = append(ports, domain.HostPort{IP: s.Control.Address.IP, Port: 5000 + uint16(id[len(id)-1])})
+	}
+	s.Ports = domain.JoinPorts(ports)
 	w.services[id], w.generation = s, max(w.generation, s.Control.Generation)
 	w.tellApp()
 }
@@ -222,10 +229,12 @@ func (w *world) plan(unwritten ...string) {
 		return
 	}
 	w.checkBacklog()
+	w.checkClaims()
 	w.look()
 	for _, id := range w.last.Drained {
 		m := w.host(id)
 		require.Empty(w.t, m.work.Assignments)
+		require.Empty(w.t, m.work.Claims)
 		w.machines, w.removed = slices.DeleteFunc(w.machines, func(other *machine) bool { return other == m }), append(w.removed, m)
 		w.tell(func(p *Planner) { p.RemoveHost(id) })
 	}
@@ -306,6 +315,7 @@ func (w *world) checkWork(m *machine, work *domain.Work) {
 			total = total.Plus(a.Resources)
 		}
 	}
+	w.checkPorts(m, work)
 	facts := m.told
 	for _, a := range work.Assignments {
 		if i := slices.IndexFunc(m.work.Assignments, func(old domain.Assignment) bool { return old.Serial == a.Serial }); i >= 0 {
