@@ -256,8 +256,15 @@ func TestWithoutTheCoordinatorReadsAreStaleAndWritesRefused(t *testing.T) {
 	s.backend = zooKeeperAt(t, lasting, proxy.Addr())
 	a := s.store()
 	a.addPool("p")
+	lapsed, err := a.Trust()
+	require.NoError(t, err)
+	require.NoError(t, a.Settle(s.ctx))
 	proxy.Set(testbed.Refusing)
+	<-lapsed
 	eventually(t, func() bool { return !a.Connected() })
+	_, err = a.Trust()
+	assert.Equal(t, domain.Unavailable, domain.KindOf(err))
+	assert.Equal(t, domain.Unavailable, domain.KindOf(a.Settle(s.ctx)))
 	var wg sync.WaitGroup
 	wg.Go(func() { assert.Equal(t, domain.Unavailable, domain.KindOf(a.countUp())) })
 	stale, err := a.Refresh(s.ctx)

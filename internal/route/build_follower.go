@@ -133,5 +133,5 @@ func (c Covering) neededBy(p Publication) bool {
 func covers(name, vhost string) bool {
 	label, parent, _ := strings.Cut(name, ".")
 	wanted, wantedParent, dotted := strings.Cut(vhost, ".")
-	return (label == wanted || label == "*" || wanted == "*") && (!dotted || parent == wantedParent)
+	return (label == wanted || label == "*") && (!dotted || parent == wantedParent)
 }
