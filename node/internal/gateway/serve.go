@@ -54,6 +54,7 @@ func serve(ctx context.Context, socket string, control net.Listener, log *slog.L
 	g.keeper = &keeper{hostID: start.HostID, log: log}
 	defer g.keeper.set(false)
 	defer g.hangUp()
+	defer g.traffic.cut()
 
 	agents, done := make(chan net.Conn), make(chan struct{})
 	defer close(done)
