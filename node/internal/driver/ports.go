@@ -18,7 +18,7 @@ type Ports struct {
 	Exports, Imports map[string]uint16 `json:",omitempty"`
 }
 
-// Refusal is an error from Start that another host may not have, and that trying again is unlikely to cure.
-type Refusal string
+// RefusalError is an error from Start that another host may not have, and that trying again is unlikely to cure.
+type RefusalError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r RefusalError) Error() string { return string(r) }

@@ -64,6 +64,7 @@ func TestBrokenEngineConnection(t *testing.T) {
 	h.halt()
 	first := h.boot()
 	assert.Equal(t, before.ContainerID, first.Instances[kept].ContainerID)
+	assert.Equal(t, before.IP, first.Instances[kept].IP)
 	assert.Equal(t, domain.InstanceStarted, first.Instances[kept].State)
 	assert.Equal(t, domain.InstanceStopping, first.Instances[stopped].State)
 
@@ -141,10 +142,12 @@ func TestEngineRestart(t *testing.T) {
 	func() {
 		defer func() { require.NoError(t, engine.Start()) }() // other tests share it
 		h.awaitReport(key, "known to be down", func(r domain.InstanceReport) bool {
-			return r.StartedAt.IsZero() && strings.Contains(r.Message, "does not answer")
+			return r.StartedAt.IsZero() && r.IP == "" && strings.Contains(r.Message, "does not answer")
 		})
 	}()
-	assert.Equal(t, before.ContainerID, h.awaitRestart(key, 1).ContainerID)
+	after := h.awaitRestart(key, 1)
+	assert.Equal(t, before.ContainerID, after.ContainerID)
+	assert.NotEmpty(t, after.IP)
 }
 
 // TestWithoutRoot runs itself again as nobody, on an engine that is root's.

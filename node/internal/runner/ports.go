@@ -77,8 +77,8 @@ func (b *portBook) find(dir instance.Dir) uint16 {
 	low, high := ephemeralPorts()
 	for _, span := range [][2]int{{firstPort, min(lastPort, low-1)}, {max(firstPort, high+1), 65535}, {firstPort, lastPort}} {
 		size := span[1] - span[0] + 1
-		for i, start := 0, rand.IntN(max(size, 1)); i < size; i++ { //nolint:gosec // nothing depends on its secrecy
-			port := uint16(span[0] + (start+i)%size) //nolint:gosec // the spans end at 65535
+		for i, start := 0, rand.IntN(max(size, 1)); i < size; i++ {
+			port := uint16(span[0] + (start+i)%size)
 			if _, taken := b.reserved[port]; taken || !b.reserve(dir, port) {
 				continue
 			}

@@ -36,10 +36,10 @@ func (d *Driver) startPublished(ctx context.Context, id string, published []driv
 		err = d.start(ctx, id)
 	}
 	if p := blame(err, published, "port is already allocated", "address already in use"); p != nil {
-		return driver.Refusal(fmt.Sprintf("the port %s of the endpoint %s is taken by another program or container: free it, or choose another", p.At, p.Endpoint))
+		return driver.RefusalError(fmt.Sprintf("the port %s of the endpoint %s is taken by another program or container: free it, or choose another", p.At, p.Endpoint))
 	}
 	if p := blame(err, published, notHeld); p != nil {
-		return driver.Refusal(fmt.Sprintf("the port %s of the endpoint %s is on an address that the host does not have", p.At, p.Endpoint))
+		return driver.RefusalError(fmt.Sprintf("the port %s of the endpoint %s is on an address that the host does not have", p.At, p.Endpoint))
 	}
 	return err
 }
