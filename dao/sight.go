@@ -33,7 +33,8 @@ func (s *Store) HostAsKnown(id string) (*Host, error) {
 	c := s.cache
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	host, path := c.host(id), ""
+	var path string
+	host := c.host(id)
 	switch {
 	case host == nil && c.work[id] != nil && c.faults[child(hostsDir, id)] != "":
 		host, path = c.hostWith(id, versioned[domain.Host]{record: &domain.Host{ID: id}}), child(hostsDir, id)

@@ -35,8 +35,8 @@ func (m Members) Routes(ctx context.Context, hostID string, send func(route.Upda
 
 // routeStream holds what a host is yet to be sent. That is never more than a table, and what was taken out of it.
 type routeStream struct {
-	follower  *route.Follower // the hub's alone
-	ready await.Signal
+	follower *route.Follower // the hub's alone
+	ready    await.Signal
 
 	mu      sync.Mutex
 	pending route.Update

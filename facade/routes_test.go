@@ -193,7 +193,8 @@ func TestASlowHostHoldsUpNoOtherAndGetsTheOutcome(t *testing.T) {
 		eventually(t, func() bool { return quick.await(web, route.Healthy).Backends[0].IP == ip })
 	}
 	count := 1
-	for ; (<-updates).Services[web].Backends[0].IP != "172.17.0.6"; count++ {
+	for (<-updates).Services[web].Backends[0].IP != "172.17.0.6" {
+		count++
 	}
 	assert.LessOrEqual(t, count, 3)
 }

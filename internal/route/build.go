@@ -1,6 +1,7 @@
 package route
 
 import (
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -77,9 +78,7 @@ func (s Sighting) standing(order domain.Order, report *domain.InstanceReport) (s
 // Keeping is p with nothing taken away yet: what earlier has and p lacks, or has in a worse standing, stays as it was.
 func (p Presence) Keeping(earlier Presence) Presence {
 	kept := Presence{host: p.host, apps: sortedSet(slices.Concat(p.apps, earlier.apps)), services: map[string]share{}}
-	for id, now := range p.services {
-		kept.services[id] = now
-	}
+	maps.Copy(kept.services, p.services)
 	for id, before := range earlier.services {
 		backends := slices.Clone(p.services[id].backends)
 		for _, old := range before.backends {

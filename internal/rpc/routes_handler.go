@@ -113,7 +113,7 @@ func (h *routeHandler) encode(service *route.Service) []byte {
 		runtime.AddCleanup(service, h.encoded.Delete, any(key))
 	}
 	defer runtime.KeepAlive(service)
-	return once.(func() []byte)() //nolint:errcheck // nothing else is stored
+	return once.(func() []byte)()
 }
 
 // plainJSON encodes values that hold only text, numbers and bytes, which cannot fail.

@@ -19,17 +19,17 @@ const hostSuffix = ".host.serviced.internal"
 // HostName is the only name in a host's certificate.
 func HostName(hostID string) string { return hostID + hostSuffix }
 
-const passSuffix = ".app.serviced.internal"
+const appSuffix = ".app.serviced.internal"
 
 // PassName is the only name in the certificate that an application's instance on a host is given.
-func PassName(appID, hostID string) string { return appID + "." + hostID + passSuffix }
+func PassName(appID, hostID string) string { return appID + "." + hostID + appSuffix }
 
 // Bearer says whose certificate has that name. A host's own has no appID, and a master's has neither.
 func Bearer(name string) (appID, hostID string) {
 	if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
 		return "", hostID
 	}
-	if both, ok := strings.CutSuffix(name, passSuffix); ok {
+	if both, ok := strings.CutSuffix(name, appSuffix); ok {
 		if appID, hostID, ok = strings.Cut(both, "."); ok && appID != "" {
 			return appID, hostID
 		}
