@@ -8,7 +8,7 @@ import (
 	"serviced/domain"
 )
 
-// addressPatience is how long an old copy outlasts a healthy successor while their virtual IP has yet to move.
+// addressPatience is how long an old copy outlasts a healthy successor while their virtual IP has yet to move, unless it escorts another.
 const addressPatience = time.Minute
 
 // AddressWait says why a service that needs an address cannot start with the one that it has, if so.
@@ -105,8 +105,15 @@ func (p *Planner) stranded(r *run) bool {
 // awaitsAddress reports whether an old copy still gets the clients that its healthy successor is to have.
 func (p *Planner) awaitsAddress(old, successor *run) bool {
 	a := p.addresses[old.Address]
-	if a == nil || !a.ours || old.Address != successor.Address || old.host == successor.host || successor.host.Network.Held[a.IP].Bound {
+	if a == nil || old.Address != successor.Address || old.host == successor.host || successor.host.Network.Held[a.IP].Bound {
 		return false
+	}
+	if !a.ours && !old.host.Network.Held[a.IP].Bound { // nobody reaches it there either
+		return false
+	}
+	if old.escorts {
+		old.outlasting = time.Time{}
+		return true
 	}
 	if old.outlasting.IsZero() {
 		old.outlasting = p.now

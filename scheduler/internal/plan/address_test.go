@@ -119,6 +119,21 @@ func TestAGroupMovesWholeAndItsAddressLast(t *testing.T) {
 	w.expectClaims("c: .1(take-over)")
 }
 
+func TestAnOldCopyServesForAsLongAsItsGroupsAddressStays(t *testing.T) {
+	w := sharing(t)
+	w.apply("log", paused(true))
+	w.host("a").drain()
+	w.pass(time.Hour)
+	w.elect()
+	w.pass(time.Hour)
+	w.expect("a: dns/0 log/0; b: dns/0 log/0(hold)")
+	w.expectClaims("a: .1")
+	assert.Equal(t, "the old copy runs on until virtual IP 10.0.0.1 has moved to host b", w.why("dns", 0))
+	w.apply("log", paused(false))
+	w.expect("b: dns/0 log/0")
+	w.expectClaims("b: .1(take-over)")
+}
+
 func TestARebalanceLeavesAGroupAlone(t *testing.T) {
 	moves, _ := sharing(t).rebalance()
 	assert.Empty(t, moves)

@@ -83,13 +83,13 @@ func (p *Planner) dismiss(s *service) {
 	}
 	for _, runs := range s.slots {
 		for _, r := range runs {
-			r.astray = false
+			r.astray, r.escorts = false, false
 		}
 	}
 	p.stir(c)
 }
 
-// stir has a band looked at in this plan if that has yet to settle it, or else in the next.
+// stir has a band looked at in the next plan, which is to come at once.
 func (p *Planner) stir(c *band) {
 	p.addressesStale = true
 	for _, s := range c.members {
@@ -132,20 +132,34 @@ func (p *Planner) closeBands() {
 }
 
 func (p *Planner) markAstray(c *band) (changed bool) {
-	hosts := map[group]*host{}
+	hosts, laggards := map[group]*host{}, map[group][]*run{}
 	for _, s := range c.members {
 		for index, runs := range s.slots {
 			g := c.groupOf(index)
 			if _, known := hosts[g]; !known {
 				hosts[g] = p.hostOf(g, nil)
+				laggards[g] = slices.DeleteFunc(g.runs(), func(r *run) bool { return !r.lags(hosts[g]) })
 			}
 			for _, r := range runs {
 				astray := s.binds(&r.Assignment) && (p.unfitFor(g, r.host) != "" || (hosts[g] != nil && hosts[g] != r.host))
-				changed, r.astray = changed || astray != r.astray, astray
+				escorts := slices.ContainsFunc(laggards[g], func(other *run) bool { return other.host == r.host && other != r })
+				changed = changed || astray != r.astray || escorts != r.escorts
+				r.astray, r.escorts = astray, escorts
 			}
 		}
 	}
 	return changed
+}
+
+// lags reports whether a run has yet to follow its group to a host, for a reason that no other run's stop could end.
+// One whose successor is ready and does not start may be waiting for just that, through its order or for room.
+func (r *run) lags(to *host) bool {
+	s := r.service
+	if to == nil || r.host == to || r.Order != domain.OrderRun || !r.serving() || r.unwanted() || r.relievedOn(to) {
+		return false
+	}
+	hold := s.hold(r.Index)
+	return hold == nil || hold.state != domain.InstanceReady || s.Control.Paused
 }
 
 // anchors reports whether a run holds its group to its host.

@@ -56,10 +56,22 @@ func (h *host) up() bool { return h.Alive && h.Leaving == "" }
 // leaving reports whether a host's instances must stop at once, without waiting for successors.
 func (h *host) leaving() bool { return h.Removing || h.Gone || h.Leaving == domain.LeavingShutdown }
 
-func (h *host) relabel() {
-	h.labels = map[string]string{}
-	maps.Copy(h.labels, h.Labels)
-	h.labels[domain.HostLabel] = h.Name
+func (h *host) relabel() { h.labels = withName(h.Name, h.Labels) }
+
+func withName(name string, labels map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, labels)
+	all[domain.HostLabel] = name
+	return all
+}
+
+func meets(constraints []domain.Constraint, labels map[string]string) bool {
+	return !slices.ContainsFunc(constraints, func(c domain.Constraint) bool { return !c.Allows(labels) })
+}
+
+// Allows reports whether a host with a name and some labels meets all constraints.
+func Allows(constraints []domain.Constraint, name string, labels map[string]string) bool {
+	return len(constraints) == 0 || meets(constraints, withName(name, labels))
 }
 
 func (h *host) offers(runtime domain.Runtime) bool { return slices.Contains(h.Runtimes, runtime) }

@@ -341,7 +341,7 @@ func (w *world) requireOnlyLackOfPlaces() {
 	}
 	allowed := lacksPlace.String()
 	if some(lacksPlace) {
-		allowed += "|it depends on|other instances have left"
+		allowed += "|it depends on|other instances have left|has moved to host"
 		if some(regexp.MustCompile("it depends on")) {
 			allowed += "|to make room|and must stop first"
 		}

@@ -27,6 +27,8 @@ type run struct {
 
 	// astray is set if its group is on another host, or cannot be on this one.
 	astray bool
+	// escorts is set while its group moves, and another of the group has yet to get a successor ready or healthy.
+	escorts bool
 
 	begun time.Time // when it was told to run, or first seen
 	// withdrawn is a time by which its revocation or stop was surely stored. The lease counts from it.

@@ -132,21 +132,7 @@ func (s *service) shape(index int) string {
 	return s.Shapes.Shape(s.ID, index)
 }
 
-func (s *service) allows(h *host) bool { return Allows(s.Constraints, h.Name, h.Labels) }
-
-// Allows reports whether a host with a name and some labels meets all constraints.
-func Allows(constraints []domain.Constraint, name string, labels map[string]string) bool {
-	for _, constraint := range constraints {
-		its := labels
-		if key, _, _ := constraint.Parse(); key == domain.HostLabel {
-			its = map[string]string{key: name}
-		}
-		if !constraint.Allows(its) {
-			return false
-		}
-	}
-	return true
-}
+func (s *service) allows(h *host) bool { return meets(s.Constraints, h.labels) }
 
 // keeper is the run that serves a slot, whether or not a successor is on hold.
 func (s *service) keeper(index int) *run {
