@@ -42,7 +42,7 @@ func withBlock(content string, entries []hostEntry) string {
 	taken := map[string]bool{}
 	for line := range strings.Lines(before + after) {
 		line, _, _ = strings.Cut(line, "#")
-		for _, name := range strings.Fields(strings.ToLower(line)) {
+		for name := range strings.FieldsSeq(strings.ToLower(line)) {
 			taken[name] = true
 		}
 	}

@@ -120,7 +120,8 @@ func (p *Proxy) stopListening() {
 	p.closing = true
 	p.source.close()
 	for _, listener := range p.listeners {
-		for hasBacklog(listener) && await.Pause(p.ctx, time.Millisecond) {
+		for hasBacklog(listener) && p.ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
 		}
 		_ = listener.Close()
 	}
