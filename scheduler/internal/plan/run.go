@@ -27,6 +27,8 @@ type run struct {
 
 	// astray is set if its group is on another host, or cannot be on this one.
 	astray bool
+	// escorts is set while its group moves, and another of the group has yet to get a successor ready or healthy.
+	escorts bool
 
 	begun time.Time // when it was told to run, or first seen
 	// withdrawn is a time by which its revocation or stop was surely stored. The lease counts from it.
@@ -130,6 +132,7 @@ func (p *Planner) order(r *run, order domain.Order) {
 	r.Order, r.leaving = order, order != domain.OrderRun
 	r.count(1)
 	p.changed.add(r.host)
+	p.addressesStale = p.addressesStale || r.Address != ""
 	if order == domain.OrderStop && (!r.reachable() || r.OnDisconnect == domain.DisconnectFence) {
 		p.alarm(r.service, p.now) // no report may come to prompt the next look
 	}
