@@ -112,6 +112,10 @@ func loadBlob[T any](ctx context.Context, codec *blobCodec, session coordinator.
 		}
 		sealed = append(sealed, chunk.Data...)
 	}
+	return unpack[T](codec, sealed)
+}
+
+func unpack[T any](codec *blobCodec, sealed []byte) (*T, error) {
 	compressed, err := codec.key.Open(sealed)
 	if err != nil {
 		return nil, err

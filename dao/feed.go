@@ -25,6 +25,23 @@ const (
 type Changes struct {
 	Hosts, Apps  map[string]struct{}
 	Certificates bool
+	// Data names what changed under TopicData, and Stocks the hosts whose stocks did. Both may be nil.
+	Data, Stocks map[string]struct{}
+}
+
+func (c *Changes) under(topic Topics) *map[string]struct{} {
+	switch topic {
+	case TopicHosts:
+		return &c.Hosts
+	case TopicApps:
+		return &c.Apps
+	case TopicData:
+		return &c.Data
+	case TopicStocks:
+		return &c.Stocks
+	default:
+		return nil
+	}
 }
 
 // Feed gathers changes to the cache for one reader, however slow.
@@ -77,11 +94,11 @@ func (f *feeds) publish(topic Topics, id string) {
 		if feed.topics&topic == 0 {
 			continue
 		}
-		if topic == TopicHosts {
-			feed.pending.Hosts[id] = struct{}{}
-		}
-		if topic == TopicApps {
-			feed.pending.Apps[id] = struct{}{}
+		if ids := feed.pending.under(topic); ids != nil {
+			if *ids == nil {
+				*ids = map[string]struct{}{}
+			}
+			(*ids)[id] = struct{}{}
 		}
 		feed.pending.Certificates = feed.pending.Certificates || topic == TopicCertificates
 		feed.wake.Wake()

@@ -2,6 +2,7 @@ package dao
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"serviced/coordinator"
@@ -24,6 +25,18 @@ type Holdings struct {
 type remainsRecord struct {
 	Deployment, Name string
 	Data             domain.Data
+}
+
+// DataFault says which of the records of an application's data cannot be read, if any. What the cache has of that one is not to be acted on.
+func (s *Store) DataFault(appID string) error {
+	s.cache.mu.RLock()
+	defer s.cache.mu.RUnlock()
+	for _, dir := range []string{appsDir, remainsDir, snapshotsDir, operationsDir} {
+		if fault := s.cache.faults[child(dir, appID)]; fault != "" {
+			return fmt.Errorf("cannot read %s: %s", child(dir, appID), fault)
+		}
+	}
+	return nil
 }
 
 // Label names the application for people.

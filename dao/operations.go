@@ -96,3 +96,6 @@ func (a *Agenda) End(id, reason string, now time.Time) {
 
 // PutAgenda stores an agenda, provided that the one it was read from is unchanged.
 func (tx *Tx) PutAgenda(a *Agenda) { tx.put(a.node, a) }
+
+// NeedAgenda makes the change depend on a stored agenda being as it was read.
+func (tx *Tx) NeedAgenda(a *Agenda) { tx.need(a.node) }

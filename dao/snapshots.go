@@ -41,6 +41,13 @@ func (tx *Tx) put(n node, record any) {
 	}
 }
 
+// need cannot depend on a record's absence: only a put does.
+func (tx *Tx) need(n node) {
+	if n.stored {
+		tx.add(coordinator.Check(n.path, n.version))
+	}
+}
+
 // Catalog is never nil.
 func (s *Store) Catalog(appID string) *Catalog {
 	return one(s.cache, func(id string) *Catalog {
@@ -71,3 +78,6 @@ func (c *Catalog) Discard(store, id string) {
 
 // PutCatalog stores a catalog, provided that the one it was read from is unchanged.
 func (tx *Tx) PutCatalog(c *Catalog) { tx.put(c.node, c) }
+
+// NeedCatalog makes the change depend on a stored catalog being as it was read.
+func (tx *Tx) NeedCatalog(c *Catalog) { tx.need(c.node) }
