@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"serviced/domain"
 )
@@ -15,10 +16,8 @@ func clash(ports, others domain.HostPorts) (domain.HostPort, bool) {
 	}
 	taken := others.List()
 	for _, port := range ports.List() {
-		for _, other := range taken {
-			if port.Clashes(other) {
-				return port, true
-			}
+		if slices.ContainsFunc(taken, port.Clashes) {
+			return port, true
 		}
 	}
 	return domain.HostPort{}, false

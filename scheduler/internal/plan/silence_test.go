@@ -340,3 +340,13 @@ func TestAHostWithoutItsEngine(t *testing.T) {
 		assert.Contains(t, w.why("s", 0), "that host's docker runtime does not answer")
 	})
 }
+
+func TestAStopOnAHostWithNoEngineNeedsNoReportToEnd(t *testing.T) {
+	w := newWorld(t, "a")
+	w.apply("logs", everyHost(true))
+	w.host("a").noEngine = true
+	w.pass(time.Hour)
+	w.host("a").hung = true
+	w.apply("logs", stopped)
+	w.expect("")
+}
