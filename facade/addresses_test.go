@@ -118,7 +118,8 @@ func TestAVirtualIPIsBoundOrTakenOutAgain(t *testing.T) {
 	stop()
 	h.answerClaims(func(string) domain.Holding { return taken })
 	eventually(t, func() bool {
-		return strings.Contains(m.problems(), "virtual IP 10.0.0.50: on host h1, another machine answers")
+		problems := m.problems()
+		return strings.Contains(problems, "virtual IP 10.0.0.50") && strings.Count(problems, "another machine answers") == 1
 	})
 	m.ok(m.Services.Remove(m.ctx, m.id("blog")))
 	m.ok(m.Pools.RemoveVirtualIP(m.ctx, domain.DefaultPool, "10.0.0.50"))
@@ -199,12 +200,12 @@ func newAddressedSite(t *testing.T) *site {
 	return s
 }
 
-// settlesOn waits until a service's one instance runs with some ports of its host.
-func (s *site) settlesOn(name string, ports domain.HostPorts) api.Instance {
+// settlesOn waits until the one instance of the service log runs with some ports of its host.
+func (s *site) settlesOn(ports domain.HostPorts) api.Instance {
 	s.t.Helper()
 	var instances []api.Instance
 	eventually(s.t, func() bool {
-		if instances = s.status(name).Status; len(instances) != 1 || instances[0].Health != domain.Healthy {
+		if instances = s.status("log").Status; len(instances) != 1 || instances[0].Health != domain.Healthy {
 			return false
 		}
 		work, _, _ := s.store.Host(instances[0].HostID).Work.Read()
@@ -228,13 +229,13 @@ func TestSetIPRollsOutItsServiceAlone(t *testing.T) {
 
 	for _, n := range []string{"1", "2"} {
 		s.ok(s.Services.SetIP(s.ctx, s.id("log"), api.SetIP{Endpoint: "log", IP: "10.0.0." + n, AddressConfig: domain.AddressConfig{Port: 514, Protocol: "UDP"}}))
-		assert.Equal(t, "h"+n, s.settlesOn("log", domain.HostPorts("10.0.0."+n+":514/udp")).HostName)
+		assert.Equal(t, "h"+n, s.settlesOn(domain.HostPorts("10.0.0."+n+":514/udp")).HostName)
 	}
 	s.ok(s.Services.RemoveIP(s.ctx, s.id("log"), api.RemoveIP{Endpoint: "log"}))
-	s.settlesOn("log", "")
+	s.settlesOn("")
 	assert.Zero(t, s.address("log"))
 	s.ok(s.Services.SetIP(s.ctx, s.id("log"), api.SetIP{Endpoint: "log", IP: "10.0.0.1", AddressConfig: domain.AddressConfig{Port: 515, Protocol: "tcp"}}))
-	assert.Equal(t, "h1", s.settlesOn("log", "10.0.0.1:515/tcp").HostName)
+	assert.Equal(t, "h1", s.settlesOn("10.0.0.1:515/tcp").HostName)
 	assert.Equal(t, bystander, s.status("web").Status)
 }
 
@@ -247,10 +248,10 @@ func TestAnAutomaticRevertFindsItsAddress(t *testing.T) {
 	s.apply(blog("Name: log, ImageID: crash, Instances: 1"))
 	s.ends(2, api.RolloutReverted)
 	s.ends(3, api.RolloutHealthy)
-	s.settlesOn("log", ports)
+	s.settlesOn(ports)
 
 	// Once it is not needed, it does not tie the service to its host.
 	other := map[string]string{"10.0.0.1": "h2", "10.0.0.2": "h1"}[s.address("log").IP]
 	s.apply(blog(exporter("log") + ", Constraints: [host=" + other + "]"))
-	assert.Equal(t, other, s.settlesOn("log", "").HostName)
+	assert.Equal(t, other, s.settlesOn("").HostName)
 }

@@ -241,7 +241,11 @@ func (a *admission) review(c *candidate) {
 		if doubt := a.unserved(claim, c.service.PoolID); doubt != "" {
 			a.warn("%s: %s %s", c.path, claim, doubt)
 		}
-		if obstacle := a.book.daemonObstacle(claim); obstacle != "" && !claim.served() {
+		switch obstacle := a.book.daemonObstacle(claim); {
+		case claim.served():
+		case c.service.Runtime() != domain.RuntimeDocker:
+			a.warn("%s: %s does nothing without an ImageID; a public port works for a process too", c.path, claim)
+		case obstacle != "":
 			a.warn("%s: %s %s, so a host that needs it for that cannot run the service", c.path, claim, obstacle)
 		}
 	}

@@ -3,6 +3,7 @@ package facade
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -207,7 +208,8 @@ func (b *book) vhostObstacle(c claim) string {
 	if other, taken := b.vhosts[c.vhost]; taken {
 		return "is taken by " + b.paths[other.serviceID]
 	}
-	for port, protocol := range b.vhostPorts {
+	for _, port := range slices.Sorted(maps.Keys(b.vhostPorts)) {
+		protocol := b.vhostPorts[port]
 		for _, other := range b.ports[port] {
 			if other.kind == api.PublicPort && other.protocol != protocol {
 				return fmt.Sprintf("needs port %d for %s, which clashes with %s of %s", port, protocol, other, b.paths[other.serviceID])

@@ -62,6 +62,7 @@ func describeEndpoints(app *dao.App, service *domain.Service, instances []instan
 			switch {
 			case e.Purpose != domain.PurposeExport:
 				row.Matches = matches(e.Application)
+			case service.Runtime() != domain.RuntimeDocker:
 			case e.AddressConfig.Port != 0:
 				row.HostIP, row.HostPort = app.Controls[service.ID].Address.IP, e.AddressConfig.Port
 			default:

@@ -210,7 +210,8 @@ func (p *problems) addNetwork(s *survey) {
 	n := newNetwork(s.hosts, s.poolList)
 	for _, pool := range s.poolList {
 		for _, virtual := range pool.VirtualIPs {
-			if ip := n.describeVirtualIP(pool.ID, virtual); ip.Problem != "" {
+			// The leader's notes are listed already.
+			if ip := n.describeVirtualIP(pool, virtual); ip.Problem != "" && noteOn(pool, virtual.IP) == "" {
 				p.add("virtual IP "+ip.IPAddress, "%s", ip.Problem)
 			}
 		}

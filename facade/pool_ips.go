@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"serviced/dao"
 	"serviced/domain"
@@ -56,7 +57,7 @@ func (p Pools) IPs(ctx context.Context, id string) ([]api.PoolIP, error) {
 	}
 	list := []api.PoolIP{}
 	for _, virtual := range pool.VirtualIPs {
-		ip := n.describeVirtualIP(id, virtual)
+		ip := n.describeVirtualIP(pool, virtual)
 		ip.Services = users[domain.Address{IP: virtual.IP}]
 		list = append(list, ip)
 	}
@@ -73,10 +74,10 @@ func (p Pools) IPs(ctx context.Context, id string) ([]api.PoolIP, error) {
 }
 
 // describeVirtualIP goes by the host that has come furthest, of those that are told to hold it.
-func (n *network) describeVirtualIP(poolID string, virtual domain.VirtualIP) api.PoolIP {
+func (n *network) describeVirtualIP(pool *dao.Pool, virtual domain.VirtualIP) api.PoolIP {
 	ip := api.PoolIP{InterfaceName: virtual.BindInterface, IPAddress: virtual.IP, Type: api.IPVirtual, Netmask: virtual.Netmask, State: api.IPUnbound}
 	progress := []string{api.IPUnbound, api.IPPending, api.IPTaken, api.IPBound}
-	for _, host := range n.hostsWhere(func(h *dao.Host) bool { return h.PoolID == poolID }) {
+	for _, host := range n.hostsWhere(func(h *dao.Host) bool { return h.PoolID == pool.ID }) {
 		work, _, _ := host.Work.Read()
 		holding, state := host.Report.Network.Held[virtual.IP], api.IPPending
 		switch {
@@ -98,5 +99,21 @@ func (n *network) describeVirtualIP(poolID string, virtual domain.VirtualIP) api
 			}
 		}
 	}
+	if ip.Problem == "" && ip.State != api.IPBound {
+		ip.Problem = noteOn(pool, virtual.IP)
+	}
 	return ip
+}
+
+// addressTopic comes before the address in each of a leader's notes on one.
+const addressTopic = "virtual IP "
+
+// noteOn is what a pool's leader has to say of an address, if anything.
+func noteOn(pool *dao.Pool, ip string) string {
+	for _, note := range pool.Backlog.Notes {
+		if strings.Contains(note, addressTopic+ip+" ") {
+			return note
+		}
+	}
+	return ""
 }

@@ -33,7 +33,7 @@ func (n *network) describePublic(app *dao.App, service *domain.Service) (list []
 				add(api.PublicPort, port.PortAddr, port.Enabled, api.Publication{Protocol: protocolOf(port), ProxyProtocol: port.ProxyProtocol}, n.reachPort(service, port))
 			}
 		}
-		if e.Purpose != domain.PurposeExport {
+		if e.Purpose != domain.PurposeExport || service.Runtime() != domain.RuntimeDocker {
 			continue
 		}
 		if ip, config := app.Controls[service.ID].Address.IP, e.AddressConfig; config.Port != 0 && ip != "" {
@@ -71,7 +71,7 @@ func (n *network) reachVHost(service *domain.Service, vhost domain.VHost) (found
 	for _, host := range n.servers(c, service.PoolID) {
 		name, ports := c.vhost, host.Report.Network
 		// A first label is enough, and browsers resolve all below localhost by themselves.
-		if !strings.Contains(name, ".") && net.ParseIP(hostOf(host.Report.Address)).IsLoopback() {
+		if name != "localhost" && !strings.Contains(name, ".") && net.ParseIP(hostOf(host.Report.Address)).IsLoopback() {
 			name += ".localhost"
 		}
 		if ports.HTTPPort != 0 && !vhost.HTTPSOnly {

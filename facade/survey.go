@@ -94,7 +94,7 @@ func (s *survey) silence(host *dao.Host, a *domain.Assignment) string {
 		return fmt.Sprintf("host %s is silent, and this service waits for it; if it is off, run `serviced host declare-gone %s`", name, host.ID)
 	case host.Report.Leaving == domain.LeavingRestart:
 		return fmt.Sprintf("the agent on host %s is restarting", name)
-	case pool != nil && len(pool.Backlog.Notes) > 0:
+	case pool != nil && slices.ContainsFunc(pool.Backlog.Notes, func(note string) bool { return !strings.Contains(note, addressTopic) }):
 		return fmt.Sprintf("host %s is silent, and the leader holds back: see `serviced status`", name)
 	case pool != nil && pool.ConnectionTimeout > 0:
 		return fmt.Sprintf("host %s is silent; it has the pool's connection timeout of %s to return", name, pool.Patience())

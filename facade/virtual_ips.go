@@ -137,7 +137,11 @@ func (p Pools) awaitBinding(ctx context.Context, poolID string, virtual domain.V
 	ctx, cancel := context.WithTimeout(ctx, bindPatience)
 	defer cancel()
 	p.await(ctx, func() bool {
-		ip = p.network().describeVirtualIP(poolID, virtual)
+		pool := p.store.Pool(poolID)
+		if pool == nil {
+			return true
+		}
+		ip = p.network().describeVirtualIP(pool, virtual)
 		return ip.State == api.IPBound || ip.State == api.IPTaken
 	})
 	return ip

@@ -87,6 +87,7 @@ func TestEndpointsAndAddresses(t *testing.T) {
 	// A pool with no hosts, so that nothing is bound on this machine.
 	c.ok("pool", "add", "spare")
 	assert.Equal(t, "Added virtual IP: 192.0.2.5", c.ok("pool", "add-virtual-ip", "spare", "192.0.2.5", "24", "eth0"))
-	assert.Equal(t, []string{"InterfaceName IPAddress Type Host State Services Problem", "eth0 192.0.2.5 virtual - unbound -"}, lines(c.ok("pool", "list-ips", "spare")))
+	assert.Equal(t, []string{"InterfaceName IPAddress Type State", "eth0 192.0.2.5 virtual unbound"},
+		lines(c.ok("pool", "list-ips", "spare", "--show-fields", "InterfaceName,IPAddress,Type,State")))
 	assert.Equal(t, "Removed virtual IP: 192.0.2.5 from pool spare", c.ok("pool", "remove-virtual-ip", "spare", "192.0.2.5"))
 }
