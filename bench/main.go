@@ -13,7 +13,8 @@ import (
 	"syscall"
 )
 
-const usage = "usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]"
+const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
+       go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -26,9 +27,19 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	if len(args) == 0 || args[0] != "place" {
-		return errors.New(usage)
+	switch {
+	case len(args) == 0:
+	case args[0] == "place":
+		return place(ctx, args[1:], stdout, stderr)
+	case args[0] == "proxy":
+		return proxy(ctx, args[1:], stdout, stderr)
+	case args[0] == "backend":
+		return serveBackend(ctx)
 	}
+	return errors.New(usage)
+}
+
+func place(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	var load workload
 	flags := flag.NewFlagSet("place", flag.ContinueOnError)
 	flags.SetOutput(stderr)
@@ -36,7 +47,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.IntVar(&load.services, "services", 100, "services, each submitted on its own")
 	flags.IntVar(&load.instances, "instances", 100, "instances of each service")
 	nomad := flags.String("nomad", "", "also measure this Nomad `program`, which needs root")
-	if err := flags.Parse(args[1:]); err != nil {
+	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if flags.NArg() > 0 {

@@ -32,3 +32,14 @@ func TestPlaceRefusesWhatCannotFit(t *testing.T) {
 	err := run(t.Context(), strings.Fields("place --hosts 1 --services 2 --instances 100"), io.Discard, io.Discard)
 	assert.ErrorContains(t, err, "have cores for 128 instances")
 }
+
+func TestARunOfWrkCountsOnlyIfNoRequestFailed(t *testing.T) {
+	const rate = "Requests/sec:  31250.50\nTransfer/sec:      3.87MB"
+	got, err := readWrk(rate)
+	require.NoError(t, err)
+	assert.Equal(t, 31250.5, got)
+	for _, report := range []string{"", "  Non-2xx or 3xx responses: 7\n" + rate, "  Socket errors: connect 0, read 2, write 0, timeout 0\n" + rate} {
+		_, err := readWrk(report)
+		assert.ErrorContains(t, err, "requests failed")
+	}
+}

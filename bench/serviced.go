@@ -22,9 +22,7 @@ const templateText = `{"Name": "s%d", "Services": [{"Name": "s%[1]d", "ImageID":
 
 func placeServiced(ctx context.Context, dir string, load workload, progress io.Writer) (*result, error) {
 	program := filepath.Join(dir, "serviced")
-	build := exec.CommandContext(ctx, "go", "build", "-o", program, "serviced")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if err := testbed.Run(nil, build); err != nil {
+	if err := build(ctx, program, "serviced"); err != nil {
 		return nil, err
 	}
 	ensemble, err := testbed.StartZooKeeper(testbed.ZooKeeperOptions{})

@@ -68,10 +68,10 @@ func (c *client) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func secureURL(host string, port uint16, target string) string {
-	if port == 443 {
-		return "https://" + withoutPort(host) + target
+	if host = withoutPort(host); port != 443 {
+		host += fmt.Sprint(":", port)
 	}
-	return fmt.Sprintf("https://%s:%d%s", withoutPort(host), port, target)
+	return "https://" + host + target
 }
 
 func (x *exchange) refuse(status int, reason string) {
@@ -113,7 +113,7 @@ func (x *exchange) forward(t *target, target string) {
 			x.refuse(http.StatusServiceUnavailable, err.Error())
 			return
 		}
-		response, reached, err := x.ask(l, message)
+		response, reached, err := x.ask(l, message) //nolint:bodyclose // it would read to the end; finish sees to the link
 		if err == nil {
 			x.answer(response)
 			return
