@@ -20,32 +20,34 @@ import (
 const proxyTemplate = `
 Name: bench
 Services:
-  - Name: nearby
-    ImageID: %[1]s
-    Command: exec bench backend
-    Instances: 1
-    Constraints: [host=near]
-    HealthChecks: {port: {TCP: %[3]d, Interval: 1}}
-    Endpoints:
-      - {Name: web, Purpose: export, Application: nearby, PortNumber: %[3]d, VHostList: [{Name: near, Enabled: true}]}
-  - Name: remote
-    ImageID: %[1]s
-    Command: exec bench backend
-    Instances: 1
-    Constraints: [host=far]
-    HealthChecks: {port: {TCP: %[3]d, Interval: 1}}
-    Endpoints:
-      - {Name: web, Purpose: export, Application: remote, PortNumber: %[3]d, HostPort: {Port: %[3]d}, VHostList: [{Name: far, Enabled: true}]}
-      - {Name: echo, Purpose: export, Application: echo, PortNumber: %[4]d, HostPort: {Port: %[4]d}}
-      - {Name: sink, Purpose: export, Application: sink, PortNumber: %[5]d, HostPort: {Port: %[5]d}}
-  - Name: importer
-    ImageID: %[1]s
-    Command: exec sleep 100000
-    Instances: %[2]d
-    Constraints: [host=near]
-    Endpoints:
-      - {Name: echo, Purpose: import, Application: echo}
-      - {Name: sink, Purpose: import, Application: sink}
+  - Name: app
+    Services:
+      - Name: nearby
+        ImageID: %[1]s
+        Command: exec bench backend
+        Instances: 1
+        Constraints: [host=near]
+        HealthChecks: {port: {TCP: %[3]d, Interval: 1}}
+        Endpoints:
+          - {Name: web, Purpose: export, Application: nearby, PortNumber: %[3]d, VHostList: [{Name: near, Enabled: true}]}
+      - Name: remote
+        ImageID: %[1]s
+        Command: exec bench backend
+        Instances: 1
+        Constraints: [host=far]
+        HealthChecks: {port: {TCP: %[3]d, Interval: 1}}
+        Endpoints:
+          - {Name: web, Purpose: export, Application: remote, PortNumber: %[3]d, HostPort: {Port: %[3]d}, VHostList: [{Name: far, Enabled: true}]}
+          - {Name: echo, Purpose: export, Application: echo, PortNumber: %[4]d, HostPort: {Port: %[4]d}}
+          - {Name: sink, Purpose: export, Application: sink, PortNumber: %[5]d, HostPort: {Port: %[5]d}}
+      - Name: importer
+        ImageID: %[1]s
+        Command: exec sleep 100000
+        Instances: %[2]d
+        Constraints: [host=near]
+        Endpoints:
+          - {Name: echo, Purpose: import, Application: echo}
+          - {Name: sink, Purpose: import, Application: sink}
 `
 
 type proxyOptions struct{ seconds, rounds, connections, containers int }
