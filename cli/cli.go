@@ -39,6 +39,7 @@ func rootCommand() *cli.Command {
 			templateCommand(),
 			secretCommand(),
 			certCommand(),
+			{Name: "snapshot", Usage: "Manage snapshots of applications", Subcommands: []*cli.Command{snapshotStoreCommand()}},
 			hostCommand(),
 			poolCommand(),
 			masterCommand(),

@@ -28,6 +28,7 @@ type cache struct {
 	catalogs     table[Catalog]
 	agendas      table[Agenda]
 	stocks       table[domain.Stock]
+	stores       table[storeRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
 	work        map[string]*Work
@@ -50,7 +51,7 @@ func newCache(position Position) *cache {
 		pools:    table[domain.Pool]{}, backlogs: table[domain.Backlog]{}, seats: table[seatRecord]{}, masters: table[Master]{},
 		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{}, secrets: table[secretRecord]{},
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
-		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{},
+		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
 		apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 	}
 }

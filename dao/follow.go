@@ -24,6 +24,7 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 		followTable(s, remainsDir, s.cache.remains, TopicData),
 		followTable(s, snapshotsDir, s.cache.catalogs, TopicData),
 		followTable(s, operationsDir, s.cache.agendas, TopicData),
+		followTable(s, storesDir, s.cache.stores, TopicData),
 		followTable(s, mastersDir, s.cache.masters, TopicSeats),
 		followTable(s, leadersDir, s.cache.seats, TopicSeats),
 		follow(s, liveMastersDir, TopicSeats, func(name string, e *coordinator.Entry) {

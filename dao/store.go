@@ -48,6 +48,7 @@ type Store struct {
 	feeds            feeds
 	revisions        revisions
 	blobs            *blobCodec
+	clients          storeClients
 	loaded           atomic.Bool
 
 	distrust await.Signal // the data must be verified again

@@ -41,6 +41,7 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	found := clusterProblems(&status, survey, c.store.Faults())
 	found.addStrays(survey.hosts, c.strays.calling(now()))
 	found.addCertificates(c.store, now())
+	found.addStores(c.store)
 	found.addNetwork(survey)
 	for _, app := range survey.apps {
 		found.addUpdate(app)
@@ -99,6 +100,9 @@ func (c Cluster) RemoveMaster(ctx context.Context, name string) (api.Result, err
 		}
 		if master.Up {
 			return domain.Errorf(domain.Conflict, "master %s is running; stop it first", master.Name)
+		}
+		if result.Warnings, err = releaseStores(c.store, master); err != nil {
+			return err
 		}
 		tx.RemoveMaster(master.ID)
 		result.IDs = append(result.IDs, master.ID)

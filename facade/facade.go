@@ -41,6 +41,7 @@ type Facade struct {
 	Instances    Instances
 	Secrets      Secrets
 	Certificates Certificates
+	Stores       Stores
 	Members      Members
 }
 
@@ -57,6 +58,7 @@ func New(cfg Config) *Facade {
 		Instances:    Instances{state: s, agents: cfg.Agents},
 		Secrets:      Secrets{state: s},
 		Certificates: Certificates{state: s},
+		Stores:       Stores{state: s},
 		Members:      Members{state: s, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }

@@ -25,6 +25,9 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 		return master.Hello(ctx, hostID)
 	}))
 	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
+	if able, ok := master.(shelver); ok {
+		handleShelves(mux, able)
+	}
 	if able, ok := master.(router); ok {
 		mux.Handle("POST "+pathRoutes, &routeHandler{router: able, stopping: stopping})
 	}

@@ -1,10 +1,13 @@
 package vault
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // MaxObject is more than the size of any pack or index.
@@ -70,4 +73,31 @@ func (w within) List(ctx context.Context, prefix string) ([]Object, error) {
 
 func (w within) Delete(ctx context.Context, name string) error {
 	return w.whole.Delete(ctx, w.prefix+name)
+}
+
+// Loan is the data of a Put, for an HTTP client. That may go on reading a request's body after it has returned,
+// when the caller is filling the same memory with something else.
+type Loan struct {
+	mu   sync.RWMutex
+	data *bytes.Reader
+}
+
+// Lend makes data readable until Revoke.
+func Lend(data []byte) *Loan { return &Loan{data: bytes.NewReader(data)} }
+
+// ReadAt fails after Revoke.
+func (l *Loan) ReadAt(p []byte, offset int64) (int, error) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if l.data == nil {
+		return 0, fs.ErrClosed
+	}
+	return l.data.ReadAt(p, offset)
+}
+
+// Revoke returns once nothing reads the data.
+func (l *Loan) Revoke() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.data = nil
 }

@@ -70,6 +70,10 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		return nil
 	})
 	p.start(ctx, m.saveOnceConnected)
+	p.start(ctx, func(ctx context.Context) error {
+		m.store.KeepLocalStore(ctx, filepath.Join(p.DataDir, "snapshots"))
+		return nil
+	})
 	p.serve(ctx)
 	return m, nil
 }
@@ -115,15 +119,15 @@ func (m *master) openStore(address string) (err error) {
 	return err
 }
 
-// awaitReady waits, for a while at most, until the default pool has a leader and the given hosts are alive.
+// awaitReady waits, for a while at most, until the default pool has a leader, there is a snapshot store and the given hosts are alive.
 func (m *master) awaitReady(ctx context.Context, hostIDs ...string) {
 	ctx, cancel := context.WithTimeout(ctx, readyPatience)
 	defer cancel()
-	feed := m.store.Watch(dao.TopicSeats | dao.TopicHosts)
+	feed := m.store.Watch(dao.TopicSeats | dao.TopicHosts | dao.TopicData)
 	defer feed.Close()
 	for m.store.Sync(ctx) == nil {
 		pool := m.store.Pool(domain.DefaultPool)
-		if pool != nil && pool.Leader != "" && !slices.ContainsFunc(hostIDs, func(id string) bool {
+		if pool != nil && pool.Leader != "" && m.store.CurrentStore() != nil && !slices.ContainsFunc(hostIDs, func(id string) bool {
 			host := m.store.Host(id)
 			return host == nil || !host.Alive
 		}) {
