@@ -202,10 +202,14 @@ func (c *Capture) storeStaged(ctx context.Context, e *entry) error {
 }
 
 func (c *Capture) store(ctx context.Context, file descriptor, extents []extent, count func(int64)) ([]vault.ID, error) {
-	ids, size, err := c.writer.Chunks(&dataReader{file, extentCursor{rest: extents}, func(n int64) error {
+	data := &dataReader{file: file, place: extentCursor{rest: extents}, tell: func(n int64) error {
 		count(n)
 		return context.Cause(ctx)
-	}})
+	}}
+	ids, size, err := c.writer.Chunks(data)
+	if err != nil && !data.failed {
+		return nil, elsewhereError{fmt.Errorf("store it: %w", err)}
+	}
 	if want := sumExtents(extents); err == nil && size != want {
 		err = fmt.Errorf("%d of its %d bytes were stored", size, want)
 	}

@@ -254,8 +254,16 @@ func (d descriptor) xattrs(name string) (all []xattr, _ error) {
 	return all, err
 }
 
+// elsewhereError is a failure of Scratch or of the store, whose errno says nothing about the directory.
+type elsewhereError struct{ error }
+
+func (e elsewhereError) Unwrap() error { return e.error }
+
 // changed reports whether an error means only that somebody changed the directory.
 func changed(err error) bool {
+	if errors.As(err, new(elsewhereError)) {
+		return false
+	}
 	var errno unix.Errno
 	if errors.As(err, &errno) {
 		return errno == unix.ENOENT || errno == unix.ENOTDIR || errno == unix.ELOOP || errno == unix.ESTALE

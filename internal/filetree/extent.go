@@ -77,8 +77,10 @@ func (c *extentCursor) take(n int64) extent {
 type dataReader struct {
 	file  descriptor
 	place extentCursor
-	// tell is given the size of each read, and may end the reading.
+	// tell, if set, is given the size of each read, and may end the reading.
 	tell func(n int64) error
+	// failed tells a failure to read from one to use what was read.
+	failed bool
 }
 
 func (r *dataReader) Read(p []byte) (int, error) {
@@ -90,11 +92,15 @@ func (r *dataReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := r.file.readAt(p[:x.length], x.offset)
+	if err == nil && int64(n) < x.length {
+		err = errChanged
+	}
+	if err == nil && r.tell != nil {
+		err = r.tell(x.length)
+	}
 	if err != nil {
+		r.failed = true
 		return 0, err
 	}
-	if int64(n) < x.length {
-		return 0, errChanged
-	}
-	return n, r.tell(x.length)
+	return n, nil
 }

@@ -95,11 +95,8 @@ func stagedName(file int64) string { return "data" + strconv.FormatInt(file, 10)
 
 func (s *scratch) readClock() (reading, error) {
 	asked := time.Now()
-	err := unix.Fchmod(int(s.clock), 0o600)
 	var st status
-	if err == nil {
-		err = unix.Futimes(int(s.clock), nil) // NFS does not send a chmod that changes nothing
-	}
+	err := unix.Futimes(int(s.clock), nil)
 	if err == nil {
 		st, err = s.clock.stat("")
 	}
@@ -196,7 +193,7 @@ func (s *scratch) spoolData(file descriptor, e *entry) error {
 	buffer := s.buffers.Get().(*copyBuffer)
 	defer s.buffers.Put(buffer)
 	data := buffer.theirs[:e.dataSize()]
-	if _, err := io.ReadFull(&dataReader{file, extentCursor{rest: e.extents}, func(int64) error { return nil }}, data); err != nil {
+	if _, err := io.ReadFull(&dataReader{file: file, place: extentCursor{rest: e.extents}}, data); err != nil {
 		return err
 	}
 	return s.writeError(s.spool.writeAt(data, e.staged.offset))
@@ -204,8 +201,7 @@ func (s *scratch) spoolData(file descriptor, e *entry) error {
 
 func (s *scratch) writeError(err error) error {
 	if err != nil {
-		// Without the errno in the chain, a fault here cannot pass for a change in the volume.
-		return fmt.Errorf("copy it to %s: %s", s.path, err.Error())
+		return elsewhereError{fmt.Errorf("copy it to %s: %w", s.path, err)}
 	}
 	return nil
 }

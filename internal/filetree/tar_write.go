@@ -82,7 +82,7 @@ func writeMember(out io.Writer, prefix string, e *entry, data *feed, m *meter) e
 }
 
 func writeZeros(out io.Writer, n int64) error {
-	for zeros := make([]byte, min(n, 64<<10)); n > 0; n -= int64(len(zeros)) {
+	for zeros := make([]byte, min(max(n, 0), 64<<10)); n > 0; n -= int64(len(zeros)) {
 		if _, err := out.Write(zeros[:min(n, int64(len(zeros)))]); err != nil {
 			return err
 		}
