@@ -142,7 +142,7 @@ func TestAWaitOutlastsAnOutageButNotARefusal(t *testing.T) {
 
 func TestProgressIsShownAsItChanges(t *testing.T) {
 	s, out := recording(t.Context())
-	var shown progress
+	var shown shownLines
 	for _, lines := range [][]string{{"a0", "b0"}, {"a0", "b0"}, {"a1", "b0"}, {"a0", "b0"}} {
 		shown.show(s, lines)
 	}

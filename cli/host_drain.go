@@ -130,7 +130,7 @@ func drainHost(s *session) error {
 }
 
 func (s *session) awaitDrain(id, typed string) error {
-	var shown progress
+	var shown shownLines
 	return s.poll("the drain carries on. End it with: serviced host uncordon "+typed, func() (bool, error) {
 		host, err := fresh(s, func() (api.Host, error) { return s.cluster.Host(s.ctx, id) })
 		switch {

@@ -30,6 +30,8 @@ type session struct {
 	warned  sync.Map
 	// staleReads counts the answers that were only the last known state.
 	staleReads atomic.Int64
+	// barDrawn is set while the last line of the terminal is a progress bar.
+	barDrawn atomic.Bool
 	// writeErr is the first failure to print a result, such as a full disk.
 	writeErr error
 }
@@ -76,6 +78,7 @@ func (s *session) arg(i int) string { return s.Args().Get(i) }
 
 // write prints a result as it is.
 func (s *session) write(text string) {
+	s.eraseBar()
 	if _, err := io.WriteString(s.App.Writer, text); err != nil && s.writeErr == nil {
 		s.writeErr = fmt.Errorf("write the result: %w", err)
 	}
@@ -96,6 +99,7 @@ func (s *session) linef(format string, args ...any) {
 
 // notef tells the user something that is not a result.
 func (s *session) notef(format string, args ...any) {
+	s.eraseBar()
 	fmt.Fprintln(s.App.ErrWriter, escapeLines(fmt.Sprintf(format, args...)))
 }
 

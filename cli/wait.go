@@ -60,12 +60,12 @@ func (s *session) poll(carriesOn string, look func() (done bool, err error)) err
 	}
 }
 
-// progress is the lines that were true at the last look.
-type progress map[string]bool
+// shownLines are those that were true at the last look.
+type shownLines map[string]bool
 
 // show prints those lines that are new.
-func (p *progress) show(s *session, lines []string) {
-	now := progress{}
+func (p *shownLines) show(s *session, lines []string) {
+	now := shownLines{}
 	for _, line := range lines {
 		if !(*p)[line] && !now[line] {
 			s.notef("%s", escape(line))
@@ -80,7 +80,7 @@ type watch struct {
 	id, path string
 	number   int
 	last     api.Rollout
-	shown    progress
+	shown    shownLines
 	ended    bool
 }
 

@@ -42,6 +42,7 @@ type Facade struct {
 	Secrets      Secrets
 	Certificates Certificates
 	Stores       Stores
+	Operations   Operations
 	Members      Members
 }
 
@@ -59,6 +60,7 @@ func New(cfg Config) *Facade {
 		Secrets:      Secrets{state: s},
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
+		Operations:   Operations{state: s},
 		Members:      Members{state: s, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
