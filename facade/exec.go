@@ -60,6 +60,7 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 	var failures []string
 	for _, host := range hosts[:min(len(hosts), maxExecHosts)] {
 		if order.Spec != nil {
+			addData(order.Spec, app, in.poolOf(service), host.ID)
 			if err := in.addPass(order.Spec, host.ID); err != nil {
 				return 0, err
 			}
@@ -159,20 +160,53 @@ func (in Instances) orderInNewPlace(ctx context.Context, order *domain.TaskOrder
 			terminal.Notify(client, "warning: CommitOnSuccess does nothing: what the command changes in its container is not kept")
 		}
 	}
-	hosts, err := shellHosts(service, path, in.store.Hosts())
+	var err error
+	order.Runtime = service.Runtime()
+	if order.Spec, err = app.Tree.Spec(service.ID, 0); err != nil {
+		return nil, err
+	}
+	home, err := shellHome(order.Spec, app, in.poolOf(service))
 	if err != nil {
 		return nil, err
 	}
-	order.Runtime = service.Runtime()
-	if order.Spec, err = app.Tree.Spec(service.ID, 0); err != nil {
+	var hosts []*dao.Host
+	if home != "" {
+		hosts, err = homeHost(service, path, in.store.Host(home))
+	} else {
+		hosts, err = shellHosts(app.ID, service, path, in.store.Hosts())
+	}
+	if err != nil {
 		return nil, err
 	}
 	return hosts, in.addSecretValues(ctx, order.Spec)
 }
 
-// shellHosts lists the hosts that may run a service. Those that do already come first, as they have its image and its secrets.
-func shellHosts(service *domain.Service, path string, all []*dao.Host) ([]*dao.Host, error) {
-	var running, others []*dao.Host
+func (s state) poolOf(service *domain.Service) *domain.Pool {
+	if pool := s.store.Pool(service.PoolID); pool != nil {
+		return &pool.Pool
+	}
+	return &domain.Pool{ID: service.PoolID}
+}
+
+// homeHost checks the host that has a service's volumes. A cordon does not count, since no other host would do.
+func homeHost(service *domain.Service, path string, host *dao.Host) ([]*dao.Host, error) {
+	switch {
+	case host == nil:
+		return nil, domain.Errorf(domain.Conflict, "the volumes of %s are on a host that was removed; see `serviced volume list`", path)
+	case !reachable(host):
+		return nil, domain.Errorf(domain.Conflict, "the volumes of %s are on host %s, which is down or leaving", path, host.Report.Name)
+	case !slices.Contains(host.Report.Runtimes, service.Runtime()):
+		return nil, domain.Errorf(domain.Conflict, "the volumes of %s are on host %s, which is without the %s runtime", path, host.Report.Name, service.Runtime())
+	}
+	return []*dao.Host{host}, nil
+}
+
+func reachable(host *dao.Host) bool { return host.Alive && !host.Removing && host.Report.Leaving == "" }
+
+// shellHosts lists the hosts that may run a service. Those that do already come first, as they have its image and its secrets,
+// and then those that run its application, as only they have its routes.
+func shellHosts(appID string, service *domain.Service, path string, all []*dao.Host) ([]*dao.Host, error) {
+	var running, related, others []*dao.Host
 	refusals := map[string]int{}
 	for _, host := range all {
 		if host.PoolID != service.PoolID {
@@ -183,14 +217,16 @@ func shellHosts(service *domain.Service, path string, all []*dao.Host) ([]*dao.H
 			refusals[refusal]++
 		case slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.Service == service.ID && a.Order == domain.OrderRun }):
 			running = append(running, host)
+		case slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.App == appID && a.Order == domain.OrderRun }):
+			related = append(related, host)
 		default:
 			others = append(others, host)
 		}
 	}
-	for _, hosts := range [][]*dao.Host{running, others} {
-		rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+	for _, hosts := range [][]*dao.Host{running, related, others} {
+		shuffle(hosts)
 	}
-	if hosts := slices.Concat(running, others); len(hosts) > 0 {
+	if hosts := slices.Concat(running, related, others); len(hosts) > 0 {
 		return hosts, nil
 	}
 	var counts []string
@@ -200,9 +236,13 @@ func shellHosts(service *domain.Service, path string, all []*dao.Host) ([]*dao.H
 	return nil, domain.Errorf(domain.Conflict, "no host of pool %s can run %s: %s", service.PoolID, path, cmp.Or(strings.Join(counts, ", "), "the pool has none"))
 }
 
+func shuffle(hosts []*dao.Host) {
+	rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+}
+
 func refusesShell(host *dao.Host, service *domain.Service) string {
 	switch {
-	case !host.Alive || host.Removing || host.Report.Leaving != "":
+	case !reachable(host):
 		return "down or leaving"
 	case host.Cordoned || host.Draining:
 		return "cordoned"

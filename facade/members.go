@@ -141,6 +141,15 @@ func (m Members) Spec(ctx context.Context, hostID string, request domain.SpecReq
 	if err != nil {
 		return nil, err
 	}
+	// This master may be behind the leader that placed it.
+	if err := m.addAssignedData(spec, hostID, request); err != nil {
+		if err := m.sync(ctx); err != nil {
+			return nil, err
+		}
+		if err := m.addAssignedData(spec, hostID, request); err != nil {
+			return nil, err
+		}
+	}
 	if err := m.addSecretValues(ctx, spec); err != nil {
 		return nil, err
 	}
@@ -158,7 +167,14 @@ func (s state) addPass(spec *domain.InstanceSpec, hostID string) (err error) {
 
 func (m Members) assigned(hostID string, request domain.SpecRequest) bool {
 	host := m.store.Host(hostID)
-	return host != nil && slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool {
-		return request == domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index}
-	})
+	return host != nil && len(assignedTo(host, request)) > 0
+}
+
+func assignedTo(host *dao.Host, request domain.SpecRequest) (runs []domain.Assignment) {
+	for _, a := range assignments(host) {
+		if request == (domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index}) {
+			runs = append(runs, a)
+		}
+	}
+	return runs
 }
