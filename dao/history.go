@@ -25,6 +25,8 @@ type Entry struct {
 	Judged []string `json:",omitempty"`
 	// Undo marks an automatic revert, which is never reverted in turn.
 	Undo bool `json:",omitempty"`
+	// Rollback marks a revision that came with its data. No automatic revert goes further back.
+	Rollback bool `json:",omitempty"`
 	// CarriedBy is the edit that took its rollout over, and RevertedBy the revision that undid it.
 	CarriedBy  int `json:",omitempty"`
 	RevertedBy int `json:",omitempty"`
@@ -69,6 +71,16 @@ func (a *App) LastHealthy() *Entry {
 	return nil
 }
 
+// LastRollback is the newest entry that a rollback made, or nil.
+func (a *App) LastRollback() *Entry {
+	for i := range slices.Backward(a.History) {
+		if a.History[i].Rollback {
+			return &a.History[i]
+		}
+	}
+	return nil
+}
+
 // Copy is a copy whose controls and entries may be replaced. Storing it fails if the original was changed meanwhile.
 func (a *App) Copy() *App {
 	next := *a
@@ -107,9 +119,10 @@ func (a *App) RevisedFrom(target int, revision *Revision, cause string, at time.
 			delete(next.Controls, service.ID)
 		}
 	}
-	healthy := a.LastHealthy()
+	healthy, floor := a.LastHealthy(), a.LastRollback()
 	next.Revision, next.History = revision, slices.DeleteFunc(append(next.History, entry), func(e Entry) bool {
-		return e.Number <= entry.Number-MaxHistory && e.Number != target && (healthy == nil || e.Number != healthy.Number)
+		shields := floor != nil && e.Number == floor.Number && (healthy == nil || healthy.Number < e.Number || (target != 0 && target < e.Number))
+		return e.Number <= entry.Number-MaxHistory && e.Number != target && (healthy == nil || e.Number != healthy.Number) && !shields
 	})
 	return next
 }

@@ -98,18 +98,21 @@ func (tx *Tx) Revive(remains *Holdings, app *App) {
 // Forget removes the last records of a removed application.
 func (tx *Tx) Forget(remains *Holdings, catalog *Catalog, agenda *Agenda) {
 	tx.add(coordinator.Delete(remains.path(), remains.version))
-	if catalog.stored {
-		tx.add(coordinator.Delete(child(snapshotsDir, remains.ID), catalog.version))
-	}
-	if agenda.stored {
-		tx.add(coordinator.Delete(child(operationsDir, remains.ID), agenda.version))
+	for _, n := range []node{catalog.node, agenda.node} {
+		if n.stored {
+			tx.add(coordinator.Delete(n.path, n.version))
+		} else {
+			tx.needAbsent(n)
+		}
 	}
 }
 
 // keepRemains outlives an application by whatever data, snapshots and operations it has.
 func (tx *Tx) keepRemains(app *App) {
 	catalog, agenda := tx.store.Catalog(app.ID), tx.store.Agenda(app.ID)
-	if len(app.Data.Volumes)+len(app.Data.Spares) == 0 && !catalog.stored && !agenda.stored {
+	if len(app.Data.Volumes)+len(app.Data.Spares) == 0 && !catalog.stored && !agenda.stored && tx.store.DataFault(app.ID) == nil {
+		tx.needAbsent(agenda.node) // or an operation that is being queued would have no owner
+		tx.needAbsent(catalog.node)
 		return
 	}
 	data := app.Data

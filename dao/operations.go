@@ -1,9 +1,11 @@
 package dao
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"serviced/coordinator"
 	"serviced/domain"
 	"serviced/internal/pki"
 )
@@ -32,6 +34,13 @@ type Task struct {
 	Attempt int64 `json:",omitempty"`
 	// Hosts may read the application's part of the stores, and add to it, in this attempt.
 	Hosts []string `json:",omitempty"`
+	// Tries counts its own attempts.
+	Tries int `json:",omitempty"`
+	// Store is the one that this attempt adds to, and Making the snapshot whose manifest it may have put there.
+	Store  string `json:",omitempty"`
+	Making string `json:",omitempty"`
+	// Staged are the spare copies that this attempt fills.
+	Staged []domain.Copy `json:",omitempty"`
 	// Lent is set while a backup or an import has the store to itself.
 	Lent *Loan `json:",omitempty"`
 }
@@ -99,3 +108,8 @@ func (tx *Tx) PutAgenda(a *Agenda) { tx.put(a.node, a) }
 
 // NeedAgenda makes the change depend on a stored agenda being as it was read.
 func (tx *Tx) NeedAgenda(a *Agenda) { tx.need(a.node) }
+
+// SetProgress stores an agenda that differs only in how far a task has come. That counts as no edit, and so overtakes no user's change.
+func (t *Term) SetProgress(ctx context.Context, a *Agenda) error {
+	return t.term.Commit(ctx, coordinator.Set(a.path, encode(a), a.version))
+}

@@ -48,6 +48,11 @@ func (tx *Tx) need(n node) {
 	}
 }
 
+// needAbsent makes the change depend on a record not having been made.
+func (tx *Tx) needAbsent(n node) {
+	tx.add(tx.store.cluster.create(n.path, nil), coordinator.Delete(n.path, coordinator.AnyVersion))
+}
+
 // Catalog is never nil.
 func (s *Store) Catalog(appID string) *Catalog {
 	return one(s.cache, func(id string) *Catalog {
@@ -81,3 +86,12 @@ func (tx *Tx) PutCatalog(c *Catalog) { tx.put(c.node, c) }
 
 // NeedCatalog makes the change depend on a stored catalog being as it was read.
 func (tx *Tx) NeedCatalog(c *Catalog) { tx.need(c.node) }
+
+// NeedSnapshotStore makes the change depend on a store still being there.
+func (tx *Tx) NeedSnapshotStore(name string) error {
+	if tx.store.SnapshotStore(name) == nil {
+		return domain.Errorf(domain.NotFound, "snapshot store %q not found", name)
+	}
+	tx.add(coordinator.Check(child(storesDir, name), coordinator.AnyVersion))
+	return nil
+}

@@ -186,7 +186,7 @@ func (l *updateLoop) fail(ctx context.Context, tx *dao.Tx, app *dao.App, verdict
 	if entry.Undo {
 		return app, nil // to halt it would keep instances on the revision that failed first
 	}
-	if target := rollout.Refuge(app); target != nil && verdict.Service.Update.Reverts() {
+	if target := refuge(app); target != nil && verdict.Service.Update.Reverts() {
 		revision, err := l.restore(ctx, tx, app, target)
 		switch kind := domain.KindOf(err); {
 		case err == nil:
@@ -203,6 +203,19 @@ func (l *updateLoop) fail(ctx context.Context, tx *dao.Tx, app *dao.App, verdict
 	}
 	rollout.Halt(app, world)
 	return app, nil
+}
+
+// refuge is rollout.Refuge, but never a revision from before a rollback, whose data went with it.
+func refuge(app *dao.App) *dao.Entry {
+	target, floor := rollout.Refuge(app), app.LastRollback()
+	switch {
+	case target == nil || floor == nil || target.Number >= floor.Number:
+		return target
+	case floor.Revision == app.Name:
+		return nil
+	default:
+		return floor
+	}
 }
 
 func (l *updateLoop) restore(ctx context.Context, tx *dao.Tx, app *dao.App, target *dao.Entry) (*dao.Revision, error) {
