@@ -213,7 +213,10 @@ func callOne[Out any](ctx context.Context, transport *http.Transport, address, p
 }
 
 // Agents is a master's client for its hosts.
-type Agents struct{ creds *pki.Credentials }
+type Agents struct {
+	creds *pki.Credentials
+	links hostLinks
+}
 
 // NewAgents makes a client that shows a master's credentials.
 func NewAgents(creds *pki.Credentials) *Agents { return &Agents{creds: creds} }

@@ -35,6 +35,8 @@ type SavedCopy struct {
 	domain.Copy
 	Tree vault.Ref    `json:",omitempty"`
 	Size domain.Bytes `json:",omitempty"`
+	// Filled is LiveVolume's. A copy that the host lacks is an error if it is set, and is otherwise saved as an empty Tree.
+	Filled bool `json:",omitempty"`
 }
 
 // Saved is what a host has made durable in the store.
