@@ -51,6 +51,8 @@ type Config struct {
 	Docker, Processes bool
 	// Network may be nil, and instances then reach only those of this host.
 	Network Network
+	// Volumes may be nil, and instances that have one then fail.
+	Volumes Volumes
 	Log     *slog.Logger
 }
 
