@@ -9,19 +9,15 @@ import (
 	"serviced/internal/await"
 )
 
-const (
-	guardEvery = 20 * time.Millisecond
-	// guardSlack is what may go from a disk that is below its floor already: its volumes can then still be saved and moved off it.
-	guardSlack = 1 << 20
-)
+const guardEvery = 20 * time.Millisecond
 
 // reserve is what the host's own writing leaves free. It is above the floor, which would stop instances.
 func (s sample) reserve() (space, inodes int64) {
 	return s.floor() + s.floor()/4, s.inodeFloor() + s.inodeFloor()/4
 }
 
-// Guard runs write, which will add at least need bytes to a copy's disk, if there is room. It cancels it if the disk nears its floor.
-func (s *Store) Guard(ctx context.Context, c domain.Copy, need int64, write func(context.Context) error) error {
+// Guard runs write, and cancels it if a copy's disk nears its floor, or if it says that it needs more than the disk can spare.
+func (s *Store) Guard(ctx context.Context, c domain.Copy, write func(ctx context.Context, need func(bytes int64)) error) error {
 	s.mu.Lock()
 	d := s.disk(c.Shared)
 	d.writing++
@@ -37,10 +33,8 @@ func (s *Store) Guard(ctx context.Context, c domain.Copy, need int64, write func
 		return err
 	}
 	space, inodes := start.reserve()
-	if need > 0 && start.free-need < space {
-		return domain.Errorf(domain.Conflict, "the disk of %s is too full: this needs %s, and %s must stay free, but it has only %s",
-			d.top, domain.Bytes(need), domain.Bytes(space), domain.Bytes(start.free))
-	}
+	// A little may go even from a disk that is too full, so that its volumes can be saved and moved off it.
+	leastSpace, leastInodes := min(space, start.free-start.floor()/16), min(inodes, start.freeInodes-start.inodeFloor()/16)
 	writing, stop := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -50,14 +44,20 @@ func (s *Store) Guard(ctx context.Context, c domain.Copy, need int64, write func
 			switch now, err := d.sample(writing); {
 			case err != nil:
 				stop(err)
-			case now.free < min(space, start.free-guardSlack):
+			case now.free < leastSpace:
 				stop(domain.Errorf(domain.Conflict, "the disk of %s is too full: %s must stay free, and it is down to %s", d.top, domain.Bytes(space), domain.Bytes(now.free)))
-			case now.freeInodes < min(inodes, start.freeInodes-fewFiles):
+			case now.freeInodes < leastInodes:
 				stop(domain.Errorf(domain.Conflict, "the disk of %s is too full: %d inodes must stay free, and it is down to %d", d.top, inodes, now.freeInodes))
 			}
 		}
 	})
-	if err = write(writing); err != nil && writing.Err() != nil {
+	err = write(writing, func(bytes int64) {
+		if bytes > 0 && start.free-bytes < space {
+			stop(domain.Errorf(domain.Conflict, "the disk of %s is too full: this needs %s, and %s must stay free, but it has only %s",
+				d.top, domain.Bytes(bytes), domain.Bytes(space), domain.Bytes(start.free)))
+		}
+	})
+	if writing.Err() != nil {
 		return context.Cause(writing)
 	}
 	return err

@@ -82,7 +82,7 @@ func (s *Store) Stock() (disks []domain.Disk, copies []domain.StockedCopy) {
 	slices.SortFunc(copies, func(a, b domain.StockedCopy) int {
 		return cmp.Or(cmp.Compare(a.App, b.App), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Generation, b.Generation), rank[a.Shared]-rank[b.Shared])
 	})
-	return slices.CompactFunc(disks, func(a, b domain.Disk) bool { return a.Shared == b.Shared && a.Path == b.Path }), copies
+	return slices.CompactFunc(disks, func(a, b domain.Disk) bool { return a.Shared == b.Shared && a.Path == b.Path }), fit(copies)
 }
 
 // Run watches the disks, measures their copies, and sweeps up what a crash left, until ctx ends.
