@@ -31,6 +31,8 @@ type ImagePin struct {
 	ID string
 	// Digest is a name under which a registry has it, if one does.
 	Digest string `json:",omitempty"`
+	// Base is set if the image was committed from a shell: it is the ID that the name stood for before any commit.
+	Base string `json:",omitempty"`
 }
 
 // DesiredState is what the operator last asked of a service.
@@ -138,6 +140,8 @@ type InstanceSpec struct {
 
 	ImagePin ImagePin `json:",omitzero"`
 	Mounts   []Mount  `json:",omitempty"`
+	// Shell is added by a master for a shell's container.
+	Shell *Shell `json:",omitempty"`
 	// Volumes say where the Mounts' data is, by name. A master adds them.
 	Volumes map[string]LiveVolume `json:",omitempty"`
 

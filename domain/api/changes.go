@@ -18,6 +18,8 @@ type Apply struct {
 	IfRevision int `json:",omitempty"`
 	// ManualAssignIPs leaves the services that lack an address without one.
 	ManualAssignIPs bool `json:",omitempty"`
+	// Pull has one host of the pool pull each image first. The answer may then take minutes.
+	Pull bool `json:",omitempty"`
 }
 
 // Revert makes an earlier revision current again, as a new one.

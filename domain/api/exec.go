@@ -23,4 +23,12 @@ type Exec struct {
 	Args     []string         `json:",omitempty"`
 	User     string           `json:",omitempty"`
 	Terminal *domain.Terminal `json:",omitempty"`
+	// SaveAs keeps a shell's container under this name, for a Commit.
+	SaveAs string `json:",omitempty"`
+}
+
+// Commit makes a saved shell its application's image.
+type Commit struct {
+	// Container is the shell's SaveAs, or the start of its container's ID.
+	Container string
 }

@@ -25,6 +25,7 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 		return master.Hello(ctx, hostID)
 	}))
 	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
+	handleImageBroker(mux, master)
 	if able, ok := master.(shelver); ok {
 		handleShelves(mux, able)
 	}
