@@ -56,6 +56,7 @@ func BenchmarkSnapshot(b *testing.B) {
 }
 
 func resticFor(b *testing.B) func(args ...string) {
+	b.Helper()
 	program, err := testbed.Program("restic", "restic")
 	if err != nil {
 		return func(...string) {}
@@ -72,6 +73,7 @@ func resticFor(b *testing.B) func(args ...string) {
 }
 
 func measure(b *testing.B, name string, work func()) {
+	b.Helper()
 	cpu := func() (total time.Duration) {
 		for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
 			var usage syscall.Rusage

@@ -264,8 +264,7 @@ func changed(err error) bool {
 	if errors.As(err, new(elsewhereError)) {
 		return false
 	}
-	var errno unix.Errno
-	if errors.As(err, &errno) {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return errno == unix.ENOENT || errno == unix.ENOTDIR || errno == unix.ELOOP || errno == unix.ESTALE
 	}
 	return errors.Is(err, errChanged) || errors.Is(err, errMount)
