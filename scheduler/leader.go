@@ -8,28 +8,42 @@ import (
 
 	"serviced/dao"
 	"serviced/domain"
-	"serviced/scheduler/strategy"
+	"serviced/scheduler/internal/custody"
 )
 
 const sweepEvery = time.Minute
 
 // lead runs a pool's loops until ctx or the term ends, or the pool is removed.
-func lead(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, agents Agents, log *slog.Logger) {
+func (c *contender) lead(ctx context.Context, term *dao.Term, poolID string, log *slog.Logger) {
 	ctx, cancel := context.WithCancel(ctx)
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer cancel()
 	loops.Go(func() {
 		defer cancel()
-		runServiceLoop(ctx, store, term, poolID, strategies, log)
+		runServiceLoop(ctx, c.store, term, poolID, c.strategies, log)
 	})
-	loops.Go(func() { runUpdateLoop(ctx, store, term, poolID, agents, log) })
+	loops.Go(func() { runUpdateLoop(ctx, c.store, term, poolID, c.agents, log) })
+	if c.custodians != nil {
+		loops.Go(func() {
+			custody.Run(ctx, custody.Config{Store: c.store, Term: term, PoolID: poolID, Custodians: c.custodians, Placer: c.placer(), Log: log})
+		})
+	}
 	if poolID == domain.DefaultPool { // it always exists, so the cluster has exactly one janitor
 		loops.Go(func() { runJanitor(ctx, term.Janitor(), log) })
 	}
 	select {
 	case <-term.Done():
 	case <-ctx.Done():
+	}
+}
+
+func (c *contender) placer() custody.Placer {
+	return custody.Placer{
+		Companions: Companions,
+		HostFor: func(h *dao.Holdings, services []*domain.Service, names []string, avoid ...string) (string, error) {
+			return HostForVolumes(c.store, c.strategies, h, services, names, avoid...)
+		},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/dao"
+	"serviced/internal/rpc"
 	"serviced/scheduler/strategy"
 )
 
@@ -26,6 +27,16 @@ type Option func(*contender)
 
 // WithAgents lets a failed update be recorded with its instance's last output.
 func WithAgents(agents Agents) Option { return func(c *contender) { c.agents = agents } }
+
+// Custodians reaches the hosts' data.
+type Custodians interface {
+	Custodian(hostID, address string) rpc.Custodian
+}
+
+// WithCustodians runs the snapshot loop, without which operations on data stay queued.
+func WithCustodians(custodians Custodians) Option {
+	return func(c *contender) { c.custodians = custodians }
+}
 
 // Run leads this master's share of the pools until ctx ends, and then resigns them.
 func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, log *slog.Logger, options ...Option) {
@@ -60,6 +71,7 @@ type contender struct {
 	store      *dao.Store
 	strategies strategy.Registry
 	agents     Agents
+	custodians Custodians
 	log        *slog.Logger
 
 	leaders     sync.WaitGroup
@@ -131,7 +143,7 @@ func (c *contender) claim(ctx context.Context, poolID string) bool {
 	c.leaders.Go(func() {
 		log := c.log.With("pool", poolID)
 		log.Info("leading the pool")
-		lead(leading, c.store, term, poolID, c.strategies, c.agents, log)
+		c.lead(leading, term, poolID, log)
 		resigning, cancel := context.WithTimeout(context.WithoutCancel(ctx), resignPatience)
 		defer cancel()
 		_ = term.Resign(resigning) // the seat is freed as soon as it can be in any case

@@ -59,6 +59,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		return nil, err
 	}
 	strategies, agents := strategy.Builtin(), rpc.NewAgents(creds)
+	p.onClose(func() error { agents.Close(); return nil })
 	m.facade = facade.New(facade.Config{
 		Store: m.store, Strategies: strategies, Agents: agents,
 		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
@@ -66,7 +67,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	p.server.AddMaster(creds, m.facade.Members, web.New(m.facade, p.Log))
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
 	p.start(ctx, func(ctx context.Context) error {
-		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents))
+		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents))
 		return nil
 	})
 	p.start(ctx, m.saveOnceConnected)
