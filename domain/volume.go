@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,6 +20,20 @@ type Mount struct {
 	// InitPath is the directory of the image that a new volume is filled from, if it is not ContainerPath.
 	InitPath string `json:",omitempty"`
 	ReadOnly bool   `json:",omitempty"`
+}
+
+// VolumeNames is a list of names, one a line, so that what holds it can be compared.
+type VolumeNames string
+
+// JoinVolumes is the list of some names.
+func JoinVolumes(names []string) VolumeNames { return VolumeNames(strings.Join(names, "\n")) }
+
+// List is the names.
+func (v VolumeNames) List() []string {
+	if v == "" {
+		return nil
+	}
+	return strings.Split(string(v), "\n")
 }
 
 // Copy is one directory that holds, held or will hold a volume's data. It never moves, and its Generation is never used again:

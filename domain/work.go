@@ -41,8 +41,9 @@ type Assignment struct {
 	FenceSeconds int `json:",omitempty"`
 	// Exclusive means that this must be known to have stopped before a successor starts.
 	Exclusive bool `json:",omitempty"`
-	// Data is the Data.Stamp of its volumes when it was placed.
-	Data string `json:",omitempty"`
+	// Volumes names those that its revision gives it, and Data is their Data.Stamp when it was placed.
+	Volumes VolumeNames `json:",omitempty"`
+	Data    string      `json:",omitempty"`
 	// Address is the IP on which its AddressConfig ports are published.
 	Address string `json:",omitempty"`
 	// Ports are those that it takes on its host, as HostPorts.

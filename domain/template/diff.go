@@ -40,8 +40,10 @@ type differ struct {
 func compare(path string, before, after *domain.Service) []domain.Difference {
 	a, b := *before, *after
 	a.CreatedAt, a.UpdatedAt, a.DesiredState, a.CurrentState = b.CreatedAt, b.UpdatedAt, b.DesiredState, b.CurrentState
+	a.ImagePin = b.ImagePin
 	d := differ{path: path}
 	d.value(top(nil), reflect.ValueOf(a), reflect.ValueOf(b))
+	d.pin(top(nil).field("ImagePin"), before.ImagePin.ID, after.ImagePin.ID)
 	return d.found
 }
 
@@ -72,6 +74,23 @@ func (d *differ) value(at *place, a, b reflect.Value) {
 
 func (d *differ) add(at *place, change domain.Change, before, after string) {
 	d.found = append(d.found, domain.Difference{Service: d.path, Change: change, Key: at.key(), Old: before, New: after})
+}
+
+// pin shows images' IDs as Docker lists them.
+func (d *differ) pin(at *place, before, after string) {
+	short := func(id string) string {
+		id = strings.TrimPrefix(id, "sha256:")
+		return id[:min(len(id), 12)]
+	}
+	switch {
+	case before == after:
+	case before == "":
+		d.add(at, domain.Added, "", short(after))
+	case after == "":
+		d.add(at, domain.Removed, short(before), "")
+	default:
+		d.add(at, domain.Changed, short(before), short(after))
+	}
 }
 
 func (d *differ) whole(at *place, a, b reflect.Value) {

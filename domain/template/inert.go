@@ -2,8 +2,6 @@ package template
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"serviced/domain"
 )
@@ -13,14 +11,8 @@ var inertKeys = []struct {
 	key, consequence string
 	set              func(*domain.Settings) bool
 }{
-	{"Volumes", "nothing is mounted, so data is NOT kept when an instance is replaced; they only make OnDisconnect default to wait",
-		func(s *domain.Settings) bool { return len(s.Volumes) > 0 }},
-	{"CommitOnSuccess", "what a command changes in its container is thrown away", func(s *domain.Settings) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Values(s.Commands)), func(c domain.Command) bool { return c.CommitOnSuccess })
-	}},
 	{"LogConfigs", "log files are not collected", func(s *domain.Settings) bool { return len(s.LogConfigs) > 0 }},
 	{"MonitoringProfile", "no metrics are collected", func(s *domain.Settings) bool { return len(s.MonitoringProfile) > 0 }},
-	{"EmergencyShutdownLevel", "there is no emergency stop", func(s *domain.Settings) bool { return s.EmergencyShutdownLevel != 0 }},
 }
 
 // Inert gives one warning for each key that some service sets but that does nothing yet.

@@ -10,7 +10,7 @@ import (
 
 // Merge makes next, one application from Instantiate, the successor of current. A service at the same path below
 // the root keeps its ID and CreatedAt, and its UpdatedAt too if nothing else differs. The root comes first.
-// A service with no PoolID keeps its pool, or if it is new takes its parent's.
+// A service with no PoolID keeps its pool, or if it is new takes its parent's. One with no ImagePin keeps that of the same ImageID.
 func Merge(current, next []domain.Service, now time.Time) []domain.Service {
 	before := NewTree(current)
 	var root *domain.Service
@@ -30,6 +30,9 @@ func Merge(current, next []domain.Service, now time.Time) []domain.Service {
 		s.CreatedAt, s.UpdatedAt, s.Endpoints = now, now, slices.Clone(s.Endpoints)
 		if old != nil {
 			s.ID, s.CreatedAt, s.PoolID = old.ID, old.CreatedAt, cmp.Or(s.PoolID, old.PoolID)
+			if s.ImageID == old.ImageID {
+				s.ImagePin = cmp.Or(s.ImagePin, old.ImagePin)
+			}
 		}
 		positions[from.ID] = len(merged)
 		merged = append(merged, s)

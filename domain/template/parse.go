@@ -161,20 +161,22 @@ func (c *compiler) advise(at *place, def *domain.Definition) {
 	}
 }
 
-// order checks DependsOn as a deploy will, but while a fault can still be given its line.
-func (c *compiler) order(t *domain.Template) {
+// relations checks what concerns several services as a deploy will, but while a fault can still be given its line.
+func (c *compiler) relations(t *domain.Template) {
 	places := make(map[string]*place, len(c.places))
 	all := Deployment{NewID: func() string {
 		id := strconv.Itoa(len(places))
 		places[id] = c.places[len(places)]
 		return id
 	}}.flatten(nil, t.Services, "")
-	newTree(all, c.programs).checkOrder(c.report, func(s *domain.Service) *place { return places[s.ID] })
+	tree, placeOf := newTree(all, c.programs), func(s *domain.Service) *place { return places[s.ID] }
+	tree.checkOrder(c.report, placeOf)
+	tree.adviseOnData(c.report, placeOf)
 }
 
 func (c *compiler) finish(t *domain.Template) (*domain.Template, []string, error) {
 	if c.err() == nil {
-		c.order(t)
+		c.relations(t)
 	}
 	if err := c.err(); err != nil {
 		return nil, c.warningLines(), err

@@ -56,6 +56,7 @@ func shapeOf(s *domain.Service, spec domain.InstanceSpec) string {
 		variables[name] = variable
 	}
 	spec.AppID, spec.ServiceID, spec.Path, spec.Index, spec.Environment = "", "", "", 0, nil
+	spec.ImagePin.Digest = "" // it only says where to get the same image
 	spec.StopSeconds = cmp.Or(spec.StopSeconds, defaultStopSeconds)
 	parts := map[string]any{
 		"Salt": s.CreatedAt.UTC(), "Spec": spec, "Variables": variables,

@@ -35,7 +35,7 @@ func (t *Tree) spec(id string, index int) (spec *domain.InstanceSpec, varies boo
 		Entrypoint:  r.all(programTexts(at.field("Entrypoint"), s.Entrypoint)),
 		Args:        r.all(wordTexts(at.field("Args"), s.Args)),
 		Hostname:    r.one(hostnameText(at, &s.Settings)),
-		Environment: r.environment(), Files: r.files(), HealthChecks: r.healthChecks(),
+		Environment: r.environment(), Files: r.files(), HealthChecks: r.healthChecks(), Mounts: r.mounts(), ImagePin: s.ImagePin,
 		Snapshot: s.Snapshot, MemoryThreshold: memoryThreshold(&s.Settings),
 		MemoryLimit: s.MemoryLimit, CPUShares: s.CPUShares,
 		OomKillDisable: s.OomKillDisable, OomScoreAdj: s.OomScoreAdj, Privileged: s.Privileged,

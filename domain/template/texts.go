@@ -64,8 +64,8 @@ func textsOf(at *place, commandKey, command string, s *domain.Settings) []text {
 	for name := range sorted(s.Commands) {
 		texts = append(texts, runText(at, s, name))
 	}
-	for i, volume := range s.Volumes {
-		texts = append(texts, text{at: at.field("Volumes").item(i).field("ResourcePath"), source: volume.ResourcePath, rule: staysInside})
+	for i := range s.Volumes {
+		texts = append(texts, volumeText(at, s, i))
 	}
 	for i, log := range s.LogConfigs {
 		at := at.field("LogConfigs").item(i)

@@ -18,6 +18,7 @@ type Tree struct {
 	programs *programs
 	graph    func() *graph
 	shapes   sync.Map // by instance
+	volumes  sync.Map // their names, by instance
 }
 
 type sibling struct{ parentID, name string }

@@ -64,6 +64,7 @@ func (v *validator) service(at *place, s *domain.Service) {
 	v.settings(at, "Startup", s.Startup, &s.Settings)
 	v.idleKeys(at, s.Startup, s.Instances, &s.Settings)
 	v.syntax(at, "Startup", s.Startup, &s.Settings)
+	adviseOnPolicy(v.report, at, s)
 	limits := s.InstanceLimits
 	v.limits(at.field("InstanceLimits"), limits)
 	switch at := at.field("Instances"); {
@@ -123,11 +124,8 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.placement(at, s)
 	v.resources(at, s)
 	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
-	for i, volume := range s.Volumes {
-		at := at.field("Volumes").item(i)
-		v.account(at.field("Owner"), volume.Owner)
-		v.mode(at.field("Permission"), volume.Permission)
-	}
+	v.volumes(at.field("Volumes"), s.Volumes)
+	readPolicy(v.report, at.field("SnapshotPolicy"), s.SnapshotPolicy)
 	for name, check := range sorted(s.HealthChecks) {
 		v.healthCheck(at.field("HealthChecks").entry(name), check)
 	}
@@ -180,7 +178,7 @@ func (v *validator) idleKeys(at *place, command string, instances int, s *domain
 	}
 	for key, set := range sorted(map[string]bool{
 		"Secrets": len(s.Secrets) > 0, "WorkingDir": s.WorkingDir != "", "StopSeconds": s.StopSeconds != 0, "Update": s.Update != domain.UpdatePolicy{},
-		"Constraints": len(s.Constraints) > 0, "Spread": s.Spread != "", "EveryHost": s.EveryHost,
+		"Constraints": len(s.Constraints) > 0, "Spread": s.Spread != "", "EveryHost": s.EveryHost, "Volumes": len(s.Volumes) > 0,
 	}) {
 		if set {
 			v.warn(at.field(key), "does nothing here: %s has no image and no command, and its children do not inherit this key", quote(s.Name))

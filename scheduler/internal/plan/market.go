@@ -22,6 +22,8 @@ type ask struct {
 	ports    domain.HostPorts
 	// addressless is set if it needs an address, and has none that it can use.
 	addressless bool
+	// fresh is set if it would make a volume.
+	fresh bool
 
 	group group
 	// hostID is the only host that will do. If its group has none yet, hint is tried first, and a host must take its mates too.

@@ -128,7 +128,7 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		s := p.service(want.ID, appID)
 		// Any edit changes these two for all services, and only what is yet to start or to be updated uses them.
 		reshaped := s.Revision != want.Revision && want.Control.Update > 0
-		s.Revision, s.Shapes = want.Revision, want.Shapes
+		s.Revision, s.Shapes, s.Volumes = want.Revision, want.Shapes, want.Volumes
 		if s.Control.Generation != want.Control.Generation || s.Control.Paused != want.Control.Paused {
 			s.gatedSince = time.Time{} // a new request has its own patience
 		}

@@ -62,7 +62,7 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		o.crowded = o.crowded || h.rival(want.ports, anyRun) != nil
 		broken = rulePorts.when(h.rival(want.ports, staying) != nil)
 	}
-	if want.hostID != "" || want.group.band != nil {
+	if want.hostID != "" || want.group.band != nil || want.mates != nil {
 		broken |= ruleTied.when(want.hostID != "" && want.hostID != h.ID) | ruleUnfit.when(p.unfitFor(want.group, h) != "") | ruleMates.when(!p.takesMates(want, h))
 	}
 	ranked := false
@@ -176,6 +176,9 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 	case rulePorts:
 		return fmt.Sprintf("short of a port (%s)", describeClash(want.ports, example.rival(want.ports, staying)))
 	case ruleMates:
+		if want.fresh {
+			return "unable to take all the instances that share its volumes"
+		}
 		return fmt.Sprintf("unable to take %s too, with which it shares virtual IP %s", matesOf(s), want.group.name)
 	case ruleLeaving:
 		return "shut down, declared gone or being removed"

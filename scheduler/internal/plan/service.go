@@ -17,6 +17,9 @@ type Service struct {
 	Path     string
 	Revision string
 	Shapes   Shapes
+	Volumes  Volumes
+	// Instances is how many it has when it runs, or 1 with EveryHost.
+	Instances int
 	// Count is 0 while it is stopped. With EveryHost, any other count means one on each host.
 	Count        int
 	Request      domain.Resources
@@ -51,11 +54,14 @@ type Shapes interface {
 // Describe says what is wanted of a deployed service.
 func Describe(appID, revision string, tree *template.Tree, s *domain.Service, control domain.Control) Service {
 	want := Service{
-		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Control: control, Count: control.Count(s),
+		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Volumes: tree, Instances: s.Instances, Control: control, Count: control.Count(s),
 		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
 		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
+	}
+	if s.EveryHost {
+		want.Instances = 1
 	}
 	if s.EveryHost && control.Wants(s) {
 		want.Count = 1

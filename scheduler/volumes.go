@@ -1,0 +1,97 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/template"
+	"serviced/scheduler/internal/plan"
+	"serviced/scheduler/strategy"
+)
+
+// Companions lists the volumes that must be on one host with some others, and those, in order. The application may be nil.
+func Companions(app *dao.App, names []string) []string {
+	var services []plan.Service
+	for i := 0; app != nil && i < len(app.Services); i++ {
+		if s := app.Services[i]; s.HasData() {
+			services = append(services, plan.Describe(app.ID, app.Name, app.Tree, s, app.Controls[s.ID]))
+		}
+	}
+	// A volume on a shared mount is on no host, and so binds no others.
+	for i := range services {
+		services[i].Volumes = localVolumes{app}
+	}
+	return plan.Companions(services, names)
+}
+
+type localVolumes struct{ app *dao.App }
+
+func (l localVolumes) VolumeNames(serviceID string, index int) []string {
+	return slices.DeleteFunc(slices.Clone(l.app.Tree.VolumeNames(serviceID, index)), func(name string) bool { return l.app.Data.Volumes[name].Shared.Path != "" })
+}
+
+// HostForVolumes chooses a live, uncordoned host for new copies of some volumes, where their data and all their users would fit.
+// The services are those of the revision that will run, if any will. The error says why there is no such host.
+func HostForVolumes(store *dao.Store, strategies strategy.Registry, h *dao.Holdings, services []*domain.Service, names []string, avoid ...string) (hostID string, err error) {
+	poolID, users := usersOf(h, services, names)
+	planner, err := rehearse(store, strategies, poolID, Proposal{})
+	if err != nil {
+		return "", err
+	}
+	needed := sizeOf(store, h, names)
+	return planner.HostFor(users, names, func(hostID string) string {
+		if slices.Contains(avoid, hostID) {
+			return "is to be left"
+		}
+		for _, disk := range store.Stock(hostID).Disks {
+			if !disk.Shared && disk.Size > 0 && disk.Free < needed {
+				return fmt.Sprintf("has %s free in %s, and the data takes %s", disk.Free, disk.Path, needed)
+			}
+		}
+		return ""
+	})
+}
+
+// usersOf finds the pool that some volumes belong in, and the services there that have volumes.
+func usersOf(h *dao.Holdings, services []*domain.Service, names []string) (poolID string, users []plan.Service) {
+	all := make([]domain.Service, len(services))
+	for i, s := range services {
+		all[i] = *s
+	}
+	tree := template.NewTree(all)
+	for _, s := range services {
+		var control domain.Control
+		if h.App != nil {
+			control = h.App.Controls[s.ID]
+		}
+		want := plan.Describe(h.ID, "", tree, s, control)
+		for index := 0; poolID == "" && want.HasData && index < want.Instances; index++ {
+			if slices.ContainsFunc(tree.VolumeNames(s.ID, index), func(name string) bool { return slices.Contains(names, name) }) {
+				poolID = s.PoolID
+			}
+		}
+		if s.PoolID == poolID && want.HasData {
+			users = append(users, want)
+		}
+	}
+	for _, name := range names {
+		poolID = cmp.Or(poolID, h.Data.Volumes[name].PoolID)
+	}
+	return cmp.Or(poolID, h.PoolID), users
+}
+
+// sizeOf is what the live copies of some volumes took when they were last measured.
+func sizeOf(store *dao.Store, h *dao.Holdings, names []string) (size domain.Bytes) {
+	for _, name := range names {
+		live := h.Data.Volumes[name]
+		for _, c := range store.Stock(live.HostID).Copies {
+			if c.App == h.ID && c.Name == name && c.Generation == live.Generation {
+				size += c.Size
+			}
+		}
+	}
+	return size
+}
