@@ -26,6 +26,8 @@ const (
 	shelfBudget = 64 << 20
 	// leastShare keeps the number of small requests within bounds too.
 	leastShare = 1 << 20
+	// bufferStep makes one buffer fit packs of nearly one size.
+	bufferStep = 2 << 20
 	// maxManifest is the most that a master may put.
 	maxManifest = 256 << 20
 	// transferTimeout is how long a caller that has stalled can keep its share.
@@ -44,6 +46,7 @@ type shelfHandler struct {
 	// The budgets are apart, since a host's request may wait for another master's answer.
 	hosts, masters *semaphore.Weighted
 	putting        sync.Map // has the keys of the objects that hosts are putting
+	buffers        sync.Pool
 }
 
 // shelfRequest is a request that has been admitted.
@@ -151,7 +154,12 @@ func (in *shelfRequest) check(method string) error {
 }
 
 func (h *shelfHandler) put(r *http.Request, in shelfRequest) ([]byte, error) {
-	ctx, data := r.Context(), make([]byte, in.length)
+	buffer, _ := h.buffers.Get().(*[]byte)
+	if buffer == nil || int64(len(*buffer)) < in.length {
+		buffer = new(make([]byte, (in.length/bufferStep+1)*bufferStep))
+	}
+	defer h.buffers.Put(buffer)
+	ctx, data := r.Context(), (*buffer)[:in.length]
 	if _, err := io.ReadFull(r.Body, data); err != nil {
 		return nil, domain.Errorf(domain.Unavailable, "read %s: %v", in.name, err)
 	}

@@ -33,6 +33,7 @@ type S3 struct {
 	address string
 	scratch *Scratch
 	command []string
+	sockets []string // which it puts in /tmp whatever it is told
 	process *Process
 }
 
@@ -82,6 +83,9 @@ func (s *S3) configure(weed, ip string) error {
 	}
 	for i, flag := range portFlags {
 		s.command = append(s.command, fmt.Sprintf("-%s=%d", flag, ports[i]))
+		if part, ok := strings.CutSuffix(flag, ".port.grpc"); ok {
+			s.sockets = append(s.sockets, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[i]))
+		}
 	}
 	identities := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"], "credentials": [
 		{"accessKey": %q, "secretKey": %q}, {"accessKey": %q, "secretKey": %q}]}]}`, S3AccessKey, S3SecretKey, S3OtherAccessKey, S3OtherSecretKey)
@@ -98,6 +102,7 @@ func (s *S3) Start() (err error) {
 	}
 	cmd := s.scratch.Command(s.command[0], s.command[1:]...)
 	cmd.Dir = s.scratch.Path()
+	cmd.Env = append(cmd.Env, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1") // a new server waits 15 s before it makes a second volume
 	if s.process, err = StartLogged(s.ns, cmd, s.scratch.Path("log")); err != nil {
 		return err
 	}
@@ -129,7 +134,12 @@ func tryBucket(client *minio.Client) error {
 }
 
 // Stop kills the server. Its data stays.
-func (s *S3) Stop() { s.process.Kill() }
+func (s *S3) Stop() {
+	s.process.Kill()
+	for _, socket := range s.sockets {
+		_ = os.Remove(socket) // it may never have been made
+	}
+}
 
 // Log returns the end of the server's log.
 func (s *S3) Log() string { return Tail(s.scratch.Path("log"), 30) }

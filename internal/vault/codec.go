@@ -73,7 +73,7 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 4) }
 func newCodec(key []byte) (c *codec, err error) {
 	c = &codec{polynomial: plainPolynomial}
 	c.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithWindowSize(maxChunk), zstd.WithEncoderConcurrency(workers()))
+		zstd.WithAllLitEntropyCompression(true), zstd.WithWindowSize(maxChunk), zstd.WithEncoderConcurrency(workers()))
 	if err != nil {
 		return nil, err
 	}

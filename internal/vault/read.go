@@ -14,7 +14,7 @@ const (
 	// A batch is the blobs that are asked for together, and several are read ahead.
 	batchBytes   = 4 << 20
 	batchBlobs   = 2048
-	batchesAhead = 3
+	batchesAhead = 2
 	// maxGap is how much that nobody wants is read to save a request. A batch reads no more than batchBytes of that.
 	maxGap = 512 << 10
 )
