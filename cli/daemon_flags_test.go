@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestDaemonsRefuseBadPorts(t *testing.T) {
+func TestDaemonsRefuseBadPortsAndPaths(t *testing.T) {
 	for line, cause := range map[string]string{
 		"agent --mesh-port 0":              "--mesh-port cannot be turned off",
 		"agent --https-port 80":            "--http-port and --https-port are both 80",
 		"server --http-port 70000":         "--http-port: 70000 is not a port",
 		"server --no-agent --http-port 81": "concern the agent",
+		"agent --volumes-dir here":         "must be an absolute path",
 		"dev --https-port=-1":              "--https-port: -1 is not a port",
 	} {
 		var stderr strings.Builder

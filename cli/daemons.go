@@ -42,7 +42,7 @@ func daemonCommands() []*cli.Command {
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes and the three ports.\nWith SERVICED_MASTER=0 it is only an agent.",
+				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes, --volumes-dir and the three ports.\nWith SERVICED_MASTER=0 it is only an agent.",
 			Action: runServer,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
@@ -55,7 +55,7 @@ func daemonCommands() []*cli.Command {
 			Name:  "agent",
 			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
 			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.\n" +
-				"It remembers --zk, --name, --advertise, --allow-processes and the three ports.",
+				"It remembers --zk, --name, --advertise, --allow-processes, --volumes-dir and the three ports.",
 			Action: runAgent,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
@@ -78,6 +78,10 @@ func hostFlags() []cli.Flag {
 		&cli.StringFlag{Name: "advertise", Usage: "the `HOST[:PORT]` at which other machines reach this one; by default it is worked out"},
 		&cli.StringFlag{Name: "name", Usage: "the machine's `NAME` in lists; by default its host name"},
 		&cli.BoolFlag{Name: "allow-processes", Usage: "let services with no image run directly on this machine"},
+		&cli.StringFlag{
+			Name: "volumes-dir", EnvVars: []string{"SERVICED_VOLUMES_PATH"}, DefaultText: "agent/volumes in the data directory",
+			Usage: "the `DIR` that holds volumes, as an absolute path",
+		},
 		&cli.BoolFlag{Name: "hand-over", Usage: "on stopping, stop the instances and have them started elsewhere at once"},
 		&cli.IntFlag{Name: "mesh-port", DefaultText: strconv.Itoa(daemon.DefaultMeshPort), Usage: "the `PORT` at which other hosts reach this one's instances"},
 	}, vhostFlags(httpPort, httpsPort))
@@ -115,8 +119,12 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 }
 
 func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
+	volumes := c.String("volumes-dir")
+	if volumes != "" && !filepath.IsAbs(volumes) { // a restart from another directory must find the same data
+		return daemon.HostOptions{}, usageErrorf("--volumes-dir must be an absolute path, not %q", volumes)
+	}
 	ports, err := gatewayPorts(c)
-	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports}, err
+	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes}, err
 }
 
 // zooKeeperServers refuses an empty list, which an unset shell variable would otherwise turn into a new, embedded cluster.
@@ -129,7 +137,7 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 }
 
 func runAgent(c *cli.Context) error {
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "zk", "mesh-port", "http-port", "https-port")
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "zk", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err
 	}
@@ -153,7 +161,10 @@ func runServer(c *cli.Context) error {
 	if c.Bool("no-agent") && slices.ContainsFunc([]string{"mesh-port", "http-port", "https-port"}, c.IsSet) {
 		return usageErrorf("--mesh-port, --http-port and --https-port concern the agent, which --no-agent leaves out")
 	}
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "no-agent", "mesh-port", "http-port", "https-port")
+	if c.Bool("no-agent") && c.IsSet("volumes-dir") {
+		fmt.Fprintln(c.App.ErrWriter, "warning: --volumes-dir and SERVICED_VOLUMES_PATH do nothing with --no-agent")
+	}
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "no-agent", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err
 	}

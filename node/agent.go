@@ -26,8 +26,10 @@ var ErrRemoved = errors.New("this host was removed from the cluster; to join aga
 // Config is what an agent needs.
 type Config struct {
 	DataDir string
-	Name    string
-	Version string
+	// VolumesDir is by default below DataDir.
+	VolumesDir string
+	Name       string
+	Version    string
 	// Address is where masters reach the agent, given where it reaches them.
 	Address func(masters []string) string
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
@@ -69,7 +71,14 @@ type Agent struct {
 	uplink  *uplink
 	runner  *runner.Runner
 	network *network
+	data    *data
 	log     *slog.Logger
+}
+
+// served is what masters call.
+type served struct {
+	*runner.Runner
+	*data
 }
 
 // ProbeDocker says why containers cannot be run on the engine in DOCKER_HOST, if they cannot.
@@ -86,14 +95,18 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	if a.network, err = newNetwork(cfg, a.uplink, address); err != nil {
 		return nil, err
 	}
+	if a.data, err = openData(cfg, a.uplink); err != nil {
+		return nil, err
+	}
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
-		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Log: cfg.Log,
+		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err
 	}
-	cfg.Server.AddAgent(member.creds, member.HostID, a.runner)
+	a.data.takeOrders(a.runner)
+	cfg.Server.AddAgent(member.creds, member.HostID, served{a.runner, a.data})
 	return a, nil
 }
 
@@ -114,17 +127,25 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	failed := make(chan error, 2)
 	parts.Go(func() { failed <- a.uplink.run(working) })
 	parts.Go(func() { failed <- a.runner.Run(working) })
+	parts.Go(func() { a.data.takeStock(working) })
+	// Orders end first, while the runner can still resume what they have paused.
+	obeying, stopObeying := context.WithCancel(lasting)
+	var custody sync.WaitGroup
+	custody.Go(func() { a.data.custodian.Run(obeying) })
 
 	var err error
 	how := ExitCleanUp
 	select {
 	case err = <-failed:
+		stopObeying()
 		a.network.leave(lasting, how)
 	case <-ctx.Done():
+		stopObeying()
 		how = exit()
 		a.network.leave(lasting, how)
 		a.announce(lasting, how)
 	}
+	custody.Wait()
 	stop()
 	parts.Wait()
 	a.network.wait()

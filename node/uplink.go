@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"serviced/coordinator"
@@ -31,6 +32,7 @@ type uplink struct {
 	online       chan struct{}
 	goneOnline   func()
 	reportDue    await.Signal
+	stockDue     await.Signal
 	aheadChanged await.Signal
 	// twinPatience outlasts a session that this machine left behind when it rebooted.
 	twinPatience time.Duration
@@ -50,12 +52,14 @@ type uplink struct {
 	problems     []string // of the network
 	made, stored int      // count the reports
 	flushed      chan struct{}
+
+	stock atomic.Pointer[domain.Stock]
 }
 
 func newUplink(member *membership, machine string, backend func(rpc.Directory) (coordinator.Backend, error), log *slog.Logger) *uplink {
 	u := &uplink{
 		member: member, machine: machine, coordinator: backend, log: log,
-		online: make(chan struct{}), reportDue: await.NewSignal(), aheadChanged: await.NewSignal(),
+		online: make(chan struct{}), reportDue: await.NewSignal(), stockDue: await.NewSignal(), aheadChanged: await.NewSignal(),
 		changed: make(chan struct{}), flushed: make(chan struct{}),
 	}
 	u.goneOnline = sync.OnceFunc(func() { close(u.online) })
@@ -104,6 +108,11 @@ func (u *uplink) Report(report domain.Report) {
 	u.report = &report
 	u.made++
 	u.reportDue.Wake()
+}
+
+func (u *uplink) setStock(stock domain.Stock) {
+	u.stock.Store(&stock)
+	u.stockDue.Wake()
 }
 
 // setAhead reports whether that is news.

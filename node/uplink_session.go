@@ -9,6 +9,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/dao"
+	"serviced/domain"
 	"serviced/internal/await"
 )
 
@@ -92,6 +93,7 @@ func (u *uplink) serve(ctx context.Context, announced func()) error {
 		case <-f.workChanged:
 			f.workRead = false
 		case <-u.reportDue:
+		case <-u.stockDue:
 		case <-again:
 		case <-linkChanged:
 		case <-session.Done():
@@ -110,6 +112,7 @@ type follower struct {
 	announced     func()
 	link          coordinator.Link // the one that the host was announced on
 	workRead      bool
+	stockSent     *domain.Stock
 	tookOverNoted bool
 }
 
@@ -127,7 +130,7 @@ func (f *follower) catchUp(ctx context.Context, link coordinator.Link) error {
 		if err != nil {
 			return err
 		}
-		f.link, f.workRead = link, false
+		f.link, f.workRead, f.stockSent = link, false, nil
 		f.goneOnline()
 		f.announced()
 	}
@@ -137,7 +140,22 @@ func (f *follower) catchUp(ctx context.Context, link coordinator.Link) error {
 		}
 		f.workRead = true
 	}
-	return f.send(ctx, false, f.session.Report)
+	if err := f.send(ctx, false, f.session.Report); err != nil {
+		return err
+	}
+	return f.sendStock(ctx)
+}
+
+func (f *follower) sendStock(ctx context.Context) error {
+	stock := f.stock.Load()
+	if stock == f.stockSent {
+		return nil
+	}
+	if err := f.session.SetStock(ctx, stock); err != nil {
+		return err
+	}
+	f.stockSent = stock
+	return nil
 }
 
 // readWork passes work on only if it is no older than what the host has acted on.

@@ -24,6 +24,8 @@ type HostOptions struct {
 	// HandOver stops the host's instances when the agent stops, as when the machine is shutting down.
 	HandOver bool
 	Ports    Ports
+	// VolumesDir is empty for the default.
+	VolumesDir string
 }
 
 // Ports are those of a host's gateway.
@@ -61,7 +63,7 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 		network.MeshPort = DefaultMeshPort
 	}
 	return node.Config{
-		DataDir: p.agentDir(), Name: p.Name, Version: p.Version, Address: p.address,
+		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, Name: p.Name, Version: p.Version, Address: p.address,
 		Docker: true, Processes: options.AllowProcesses, Network: network, Server: p.server, Log: p.Log,
 	}
 }
