@@ -16,6 +16,7 @@ const (
 	// forgetAfter is how long an attempt is remembered, which is far longer than a deposed leader goes on.
 	forgetAfter    = 24 * time.Hour
 	resumePatience = 30 * time.Second
+	clearPatience  = 2 * time.Minute
 	stopPatience   = 3 * time.Second
 )
 
@@ -121,10 +122,8 @@ func (c *Custodian) call(ctx context.Context, order rpc.Order, first role, do fu
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(j.ctx, func() { cancel(context.Cause(j.ctx)) })()
-	select {
-	case <-cleared:
+	if err = awaitCleared(ctx, cleared); err == nil {
 		err = do(ctx, j)
-	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -174,9 +173,15 @@ func (c *Custodian) Abandon(ctx context.Context, order rpc.Order) error {
 	}
 	cleared := a.cleared
 	c.mu.Unlock()
+	return awaitCleared(ctx, cleared)
+}
+
+func awaitCleared(ctx context.Context, cleared <-chan struct{}) error {
 	select {
 	case <-cleared:
 		return nil
+	case <-time.After(clearPatience):
+		return domain.Errorf(domain.Conflict, "earlier work on the application's volumes has not stopped after %s; check whether a disk or a mount hangs", clearPatience)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
