@@ -26,6 +26,8 @@ type Driver interface {
 	Watch(ctx context.Context, changed func())
 	// Fetch gets what Start needs. It calls pulling first if that may take long.
 	Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling func()) error
+	// Fill gives dir the first content of a mount's volume.
+	Fill(ctx context.Context, launch Launch, mount domain.Mount, dir string) error
 	// Start makes sure that the instance's supervisor runs. After an error it may or may not.
 	Start(ctx context.Context, launch Launch) (Unit, error)
 	// Remove asks the supervisor to stop, and kills it after grace.
@@ -47,6 +49,8 @@ type Launch struct {
 	// Published is for a container, and Ports for a process.
 	Published []Published
 	Ports     Ports
+	// Mounts are the spec's, with their directories.
+	Mounts []instance.Mounted
 }
 
 // Plan is the part of the supervisor's plan that is the same in every runtime.
@@ -57,7 +61,7 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
-		Pass: spec.Pass,
+		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Dir is the directory of one assignment.
@@ -43,7 +44,7 @@ func (d Dir) Join(name string) string { return filepath.Join(string(d), name) }
 // Control is the directory that holds the plan and the lease.
 func (d Dir) Control() string { return d.Join("control") }
 
-// StatusFile is the one file that a container may write.
+// StatusFile is one of the two files that a container may write.
 func (d Dir) StatusFile() string { return d.Join("status") }
 
 // Work is the working directory of a process.
@@ -63,17 +64,22 @@ func (d Dir) Create() error {
 	if err := os.MkdirAll(d.Control(), 0o700); err != nil {
 		return err
 	}
-	status, err := os.OpenFile(d.StatusFile(), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
+	if err := syscall.Mkfifo(d.bellFile(), 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
+		return &fs.PathError{Op: "mkfifo", Path: d.bellFile(), Err: err}
 	}
-	if err != nil {
-		return err
+	for _, path := range []string{d.StatusFile(), d.AnswerFile()} {
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+		if err == nil {
+			err = file.Close()
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
 	}
-	return status.Close()
+	return nil
 }
 
-// Remove deletes the directory, even if a process left parts of it read-only.
+// Remove deletes the directory, even if a process left parts of it read-only. It follows no link, such as to a volume.
 func (d Dir) Remove() error {
 	if os.RemoveAll(string(d)) == nil {
 		return nil

@@ -52,6 +52,7 @@ type Plan struct {
 	StopSignal  string              `json:",omitempty"` // a name or a number; SIGTERM by default
 	StopSeconds int                 `json:",omitempty"`
 	Secrets     []domain.Secret     `json:",omitempty"`
+	Mounts      []Mounted           `json:",omitempty"`
 
 	Prereqs         []domain.Prereq               `json:",omitempty"`
 	Checks          map[string]domain.HealthCheck `json:",omitempty"`

@@ -8,6 +8,8 @@ type action string
 const (
 	actionNone   action = ""
 	actionFetch  action = "fetch"  // get its spec and its image
+	actionFill   action = "fill"   // make its new volumes
+	actionHalt   action = "halt"   // stop it until its volume's disk has room
 	actionStart  action = "start"  // start its supervisor
 	actionKill   action = "kill"   // end a supervisor that has outstayed its lease
 	actionDrain  action = "drain"  // wait for public traffic to leave it
@@ -38,9 +40,11 @@ type situation struct {
 	traces   bool // it has a directory or a unit, or a step under way may give it one
 	launched bool // it has been started on this host before
 	ready    bool // there is nothing to fetch
+	unfilled bool // it has a volume that may not exist yet
+	starved  bool // it writes to a disk that is about to be full
 	running  bool // its supervisor is
 	serving  bool // public traffic may reach it, and has not been given time to leave
-	resting  bool // it is waiting out a back-off before the next start, or for routes before the first
+	resting  bool // it is waiting out a back-off before the next start, for routes before the first, or for its volumes to be free
 	stuck    bool // it is waiting out a back-off before the next removal
 }
 
@@ -78,12 +82,16 @@ func decide(s situation) action {
 		return actionRemove
 	case s.running && s.overdue && !s.stuck:
 		return actionKill
+	case s.running && s.starved && !s.stuck:
+		return actionHalt
 	case s.running, !s.usable, s.resting:
 		return actionNone
 	case !s.ready && (s.wanted() || s.held() && s.workKnown):
 		return actionFetch
-	case !s.wanted(), s.blocked, s.unleased:
+	case !s.wanted(), s.blocked, s.unleased, s.starved:
 		return actionNone
+	case s.unfilled:
+		return actionFill
 	default:
 		return actionStart
 	}

@@ -16,6 +16,7 @@ func everySituation(visit func(situation)) {
 	flags := []*bool{
 		&s.workKnown, &s.awaitingWork, &s.shuttingDown, &s.surveyed, &s.reachable, &s.usable, &s.assigned, &s.refused,
 		&s.unleased, &s.overdue, &s.blocked, &s.traces, &s.launched, &s.ready, &s.running, &s.resting, &s.stuck, &s.serving,
+		&s.unfilled, &s.starved,
 	}
 	for _, s.order = range []domain.Order{domain.OrderRun, domain.OrderHold, domain.OrderRevoked, domain.OrderStop, "from a later release"} {
 		for bits := range 1 << len(flags) {
@@ -44,6 +45,8 @@ func TestDecisionsAreSafeInEverySituation(t *testing.T) {
 			{"unknown work starts nothing new", starts && !s.workKnown && !s.launched},
 			{"unknown work stops nothing that was not already ordered to", unprovoked && !s.workKnown && s.order != domain.OrderStop},
 			{"an assignment is removed only on its order", unprovoked && s.assigned && s.order != domain.OrderStop},
+			{"only what is wanted fills a volume, and nothing starts before that", next == actionFill && !s.wanted() || next == actionStart && s.unfilled},
+			{"only a full disk halts, and nothing starts on one", next == actionHalt && !s.starved || next == actionStart && s.starved},
 			{"only the fence kills", next == actionKill && !s.overdue},
 			{"only what runs and is to end drains", next == actionDrain && (!s.ending() || !s.running)},
 			{"a drain comes before a stop, but never before the fence", s.serving && s.running && (removes && !s.overdue || next == actionDrain && s.overdue)},
@@ -54,7 +57,7 @@ func TestDecisionsAreSafeInEverySituation(t *testing.T) {
 			}
 		}
 	})
-	assert.Len(t, seen, 6)
+	assert.Len(t, seen, 8)
 }
 
 func TestClip(t *testing.T) {

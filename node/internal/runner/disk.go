@@ -72,8 +72,9 @@ func (l *loop) recallInstance(s *slot) (err error) {
 	dir := l.dir(s.slotID)
 	var spec domain.InstanceSpec
 	if s.launched, err = l.load(specFile(dir), &spec); s.launched {
-		s.spec = &spec
+		s.spec = asFilled(spec)
 	}
+	l.ledger.recall(s.slotID, dir, s.spec)
 	s.hasDir = true
 	s.deadline, _ = dir.ReadLease(l.clock) // none is as good as a lapsed one
 	if text, err := os.ReadFile(containerFile(dir)); err == nil {

@@ -51,13 +51,15 @@ func (r *Runner) Exec(ctx context.Context, order domain.TaskOrder, client termin
 	var link *driver.Link
 	if order.Spec == nil {
 		launch.Dir = r.dir(slotID{runtime: order.Runtime, key: order.Key})
+		r.ledger.awaitThaw(ctx, launch.Dir)
 		link, err = enter(ctx, executor, launch, errand, last.report)
 	} else {
 		launch.Key, launch.Spec = strings.ToLower(rand.Text()[:12]), order.Spec
 		launch.Dir = instance.At(r.shellRoot(order.Runtime), launch.Key)
 		defer func() {
 			if err := r.discardShell(context.WithoutCancel(ctx), order.Runtime, launch.Key); err != nil {
-				r.log.Warn("cannot remove what is left of a shell; will try again at the next start", "service", order.Spec.Path, "error", err)
+				r.log.Warn("cannot remove what is left of a shell; will keep trying", "service", order.Spec.Path, "error", err)
+				go r.sweepShells(context.WithoutCancel(ctx), []slotID{{runtime: order.Runtime, key: launch.Key}})
 			}
 		}()
 		link, err = r.openShell(ctx, order.Runtime, executor, launch, errand, client)
@@ -103,11 +105,28 @@ func (r *Runner) openShell(ctx context.Context, runtime domain.Runtime, executor
 		terminal.Notify(client, fmt.Sprintf("host %s has no routes of this application, so its imports and names may lead nowhere: "+
 			"a host gets them while it runs one of the application's instances", r.cfg.Name))
 	}
+	if err := r.mountShell(ctx, runtime, &launch); err != nil {
+		return nil, err
+	}
 	if _, err := r.connect(runtime, &launch); err != nil {
 		return nil, err
 	}
 	launch.Env = append(launch.Env, "SERVICED_IS_SERVICE_SHELL=true")
 	return executor.Open(ctx, launch, errand)
+}
+
+func (r *Runner) mountShell(ctx context.Context, runtime domain.Runtime, launch *driver.Launch) error {
+	u := newUser(slotID{runtime: runtime, key: launch.Key}, launch.Dir, launch.Spec)
+	u.Shell, u.Name = true, "a shell of "+launch.Spec.Path
+	for _, v := range u.Volumes {
+		if why := launch.Spec.Volumes[v.Name].Locked; why != "" {
+			return domain.Errorf(domain.Conflict, "the volume %s cannot be used for now: %s", v.Name, why)
+		}
+	}
+	if err := r.ledger.admitShell(ctx, u); err != nil {
+		return err
+	}
+	return r.mount(ctx, u, launch)
 }
 
 func (r *Runner) relay(ctx context.Context, link *driver.Link, errand *instance.Errand, client terminal.Conn) (int, error) {
@@ -147,6 +166,7 @@ func (r *Runner) discardShell(ctx context.Context, runtime domain.Runtime, key s
 			return err
 		}
 	}
+	r.ledger.drop(dir)
 	return dir.Remove()
 }
 
@@ -156,20 +176,27 @@ func (r *Runner) shellSweeper(ctx context.Context) func() {
 	for _, runtime := range []domain.Runtime{domain.RuntimeDocker, domain.RuntimeProcess} {
 		keys, _ := instance.List(r.shellRoot(runtime)) // the next shell reports a directory that cannot be read
 		for _, key := range keys {
-			left = append(left, slotID{runtime: runtime, key: key})
+			id := slotID{runtime: runtime, key: key}
+			left = append(left, id)
+			r.ledger.recall(id, instance.At(r.shellRoot(runtime), key), nil)
 		}
 	}
-	return func() {
-		for {
-			left = slices.DeleteFunc(left, func(id slotID) bool { return r.discardShell(ctx, id.runtime, id.key) == nil })
-			if len(left) == 0 {
-				return
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(surveyInterval): // the engine may be away
-			}
+	return func() { r.sweepShells(ctx, left) }
+}
+
+// sweepShells keeps trying for as long as the agent runs, since a shell's volumes count as used until it is gone.
+func (r *Runner) sweepShells(ctx context.Context, left []slotID) {
+	for {
+		left = slices.DeleteFunc(left, func(id slotID) bool { return r.discardShell(ctx, id.runtime, id.key) == nil })
+		if len(left) == 0 {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.returned:
+			return
+		case <-time.After(surveyInterval): // the engine may be away
 		}
 	}
 }

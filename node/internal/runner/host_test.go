@@ -20,6 +20,7 @@ import (
 	"serviced/domain"
 	"serviced/internal/testbed"
 	"serviced/node/internal/supervisor"
+	"serviced/node/internal/volume"
 )
 
 const (
@@ -149,9 +150,18 @@ type host struct {
 	runtime domain.Runtime
 	config  Config
 	runner  *Runner
+	disk    *disk
 	// halt ends Run, as the agent's death does.
 	halt func()
 }
+
+// disk is a real store that can be made to seem full.
+type disk struct {
+	*volume.Store
+	full atomic.Bool
+}
+
+func (d *disk) Critical(string, domain.Copy) bool { return d.full.Load() }
 
 var hostCount atomic.Int64
 
@@ -167,6 +177,10 @@ func newHost(t *testing.T, runtime domain.Runtime) *host {
 			Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		},
 	}
+	store, err := volume.Open(t.TempDir(), volume.Owner{ClusterID: "cluster", HostID: id}, h.config.Log)
+	require.NoError(t, err)
+	h.disk = &disk{Store: store}
+	h.config.Volumes = h.disk
 	h.boot()
 	t.Cleanup(func() {
 		h.halt()

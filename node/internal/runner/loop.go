@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"serviced/domain"
@@ -46,6 +47,11 @@ type loop struct {
 	locals []route.Local
 	listed bool
 
+	// writers are the instances with volumes, as a pass gathers them for watchDisks.
+	writers    []*user
+	newWriters chan []*user
+	anyStarved atomic.Bool
+
 	cacheProblem string
 	leaseProblem string
 	leaving      domain.Leaving
@@ -55,10 +61,11 @@ type loop struct {
 func newLoop(r *Runner) *loop {
 	return &loop{
 		Runner: r, began: r.clock.Now(),
-		news:      make(chan func(), 256),
-		slots:     map[slotID]*slot{},
-		runtimes:  map[domain.Runtime]*runtimeState{},
-		specTurns: make(chan struct{}, maxSpecCalls),
+		news:       make(chan func(), 256),
+		slots:      map[slotID]*slot{},
+		runtimes:   map[domain.Runtime]*runtimeState{},
+		newWriters: make(chan []*user, 1),
+		specTurns:  make(chan struct{}, maxSpecCalls),
 	}
 }
 
@@ -83,6 +90,7 @@ func (l *loop) run(ctx context.Context) error {
 	l.tasks.Go(func() { l.cacheWork(ctx) })
 	l.tasks.Go(func() { l.renewLeases(ctx) })
 	l.tasks.Go(func() { l.switchboard.run(ctx, func() { l.tell(ctx, func() {}) }) })
+	l.tasks.Go(func() { l.watchDisks(ctx) })
 	l.tasks.Go(l.installSupervisor)
 	l.tasks.Go(l.shellSweeper(ctx))
 
@@ -108,6 +116,7 @@ func (l *loop) run(ctx context.Context) error {
 			}
 			l.waiting = append(l.waiting, request)
 		case <-changed:
+		case <-l.ledger.wake:
 		case <-timer.C:
 		case <-ctx.Done():
 		}
@@ -169,7 +178,10 @@ func (l *loop) pass(ctx context.Context) time.Duration {
 	instances := map[slotID]domain.InstanceReport{}
 	var locals []route.Local
 	var leaving []*slot
+	starved := false
 	for _, s := range l.slots {
+		wakeAt(l.withhold(s))
+		starved = starved || s.starved != ""
 		l.advance(ctx, s, l.situation(s, places[s.place], now))
 		at := l.situation(s, places[s.place], now)
 		report := l.describe(s, at, now)
@@ -187,6 +199,7 @@ func (l *loop) pass(ctx context.Context) time.Duration {
 			wakeAt(instance.WindDown(s.deadline, leaseOf(s.assignment)), s.deadline+overdueAfter)
 		}
 	}
+	l.postWriters(starved)
 	if l.adopted() || now >= l.began+adoptionPatience {
 		l.list(locals)
 		for _, s := range leaving {
@@ -208,9 +221,11 @@ func (l *loop) situation(s *slot, neighbours []*slot, now time.Duration) situati
 		traces:       s.traces(),
 		launched:     s.launched,
 		ready:        s.spec != nil && (s.fetched || s.unit != nil && s.failure == ""),
+		unfilled:     s.spec != nil && unfilled(s.spec),
+		starved:      s.starved != "",
 		running:      s.running(),
 		serving:      l.cfg.Network != nil && !s.drained,
-		resting:      now < s.startAt || l.awaitsRoutes(s, now),
+		resting:      now < s.startAt || l.awaitsRoutes(s, now) || s.withheld != "",
 		stuck:        now < s.removeAt,
 	}
 	if rt := l.runtimes[s.runtime]; rt != nil {

@@ -45,6 +45,7 @@ func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 	}
 	if last := l.published.Load(); last == nil || !reflect.DeepEqual(last, next) {
 		l.published.Store(next)
+		l.ledger.setOpen(true)
 		l.up.Report(fit(next.report))
 	}
 }
@@ -86,6 +87,8 @@ func (l *loop) describe(s *slot, at situation, now time.Duration) domain.Instanc
 		} else if s.doing == actionDrain && now >= s.drainingAt {
 			report.Message = "draining: its public connections have up to DrainSeconds to end"
 		}
+	case s.doing == actionHalt:
+		report.State, report.Message = domain.InstanceStopping, s.starved
 	case heard && s.status.State == domain.InstanceStopped:
 		report.State, report.Message = domain.InstanceRestarting, death(s)
 	case heard:
@@ -156,6 +159,8 @@ func (l *loop) delay(s *slot, at situation, now time.Duration) (domain.InstanceS
 		return domain.InstancePulling, "trying again after: " + s.failure
 	case s.pulling:
 		return domain.InstancePulling, ""
+	case s.starved != "" && at.wanted():
+		return domain.InstanceFailed, s.starved
 	case s.failure != "":
 		return domain.InstanceFailed, s.failure
 	case at.held() && at.ready && at.usable:
@@ -170,6 +175,10 @@ func (l *loop) delay(s *slot, at situation, now time.Duration) (domain.InstanceS
 		return state, waitsForEarlier
 	case at.unleased:
 		return state, strings.TrimSuffix("waiting for the coordinator to confirm its lease: "+l.leaseProblem, ": ")
+	case s.withheld != "":
+		return state, s.withheld
+	case s.doing == actionFill:
+		return state, "preparing its volumes"
 	case l.awaitsRoutes(s, now):
 		return state, waitsForRoutes
 	case ranBefore && s.deaths.Failures() >= instance.LoopCrashes:

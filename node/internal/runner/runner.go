@@ -3,6 +3,7 @@
 // One goroutine owns all state (loop.go). It asks a pure function what each instance needs
 // (decide.go), hands slow steps to other goroutines (steps.go), and words the outcome (report.go).
 // Another tells each instance where its connections go (switchboard.go).
+// Who uses which volume, and who is paused for a snapshot, is kept apart under a lock (ledger.go).
 package runner
 
 import (
@@ -53,7 +54,9 @@ type Config struct {
 	Network Network
 	// Volumes may be nil, and instances that have one then fail.
 	Volumes Volumes
-	Log     *slog.Logger
+	// Images may be nil, and images then come only from registries.
+	Images docker.Peers
+	Log    *slog.Logger
 }
 
 // Runner runs the instances of one host.
@@ -66,6 +69,8 @@ type Runner struct {
 	copies      *selfcopy.Store
 	ports       portBook
 	switchboard *switchboard
+	ledger      *ledger
+	fillTurns   chan struct{}
 	// drivers has the runtimes that the host allows, and those that it once did and must clear up after.
 	drivers map[domain.Runtime]driver.Driver
 
@@ -86,7 +91,7 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 		cfg: cfg, up: up, log: cfg.Log,
 		copies:      selfcopy.NewStore(filepath.Join(cfg.DataDir, "supervisor")),
 		switchboard: newSwitchboard(cfg.HostID, cfg.Network),
-		farewells:   make(chan farewell), returned: make(chan struct{}),
+		farewells:   make(chan farewell), returned: make(chan struct{}), fillTurns: make(chan struct{}, maxFills),
 	}
 	if r.log == nil {
 		r.log = slog.New(slog.DiscardHandler)
@@ -94,6 +99,7 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	if r.clock, err = instance.NewClock(); err != nil {
 		return nil, err
 	}
+	r.ledger = newLedger(r.clock)
 	if r.machine, err = machine.Measure(); err != nil {
 		return nil, err
 	}
@@ -118,9 +124,11 @@ func (r *Runner) openDrivers() error {
 		case runtime == domain.RuntimeProcess:
 			r.drivers[runtime] = process.New(root)
 		default:
-			if r.drivers[runtime], err = docker.New(r.cfg.ClusterID, r.cfg.HostID, root, r.log); err != nil {
+			containers, err := docker.New(r.cfg.ClusterID, r.cfg.HostID, root, r.log)
+			if err != nil {
 				return err
 			}
+			containers.Peers, r.drivers[runtime] = r.cfg.Images, containers
 		}
 	}
 	return nil
@@ -137,6 +145,7 @@ func ProbeDocker(ctx context.Context) error { return docker.Probe(ctx) }
 func (r *Runner) Run(ctx context.Context) error {
 	defer close(r.returned)
 	defer r.ports.release("")
+	defer r.ledger.close()
 	return newLoop(r).run(ctx)
 }
 

@@ -54,6 +54,8 @@ type slot struct {
 	drained    bool
 	// refusal is why the runtime will not start it.
 	refusal string
+	// starved is why it must not run, and withheld why it may not start, for the sake of its volumes.
+	starved, withheld string
 
 	doing   action
 	cancel  context.CancelFunc // of that step
@@ -78,7 +80,7 @@ func (s *slot) running() bool { return s.unit != nil && s.unit.Running }
 
 // changing reports whether a step under way may change the unit.
 func (s *slot) changing() bool {
-	return s.doing != actionNone && s.doing != actionFetch && s.doing != actionDrain
+	return s.doing != actionNone && s.doing != actionFetch && s.doing != actionFill && s.doing != actionDrain
 }
 
 func (s *slot) traces() bool { return s.hasDir || s.unit != nil || s.changing() }

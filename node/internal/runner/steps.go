@@ -30,7 +30,7 @@ const (
 
 // advance starts the step that an instance needs, if it has none under way.
 func (l *loop) advance(ctx context.Context, s *slot, at situation) {
-	if s.doing == actionFetch && at.ending() || s.doing == actionDrain && !at.draining() {
+	if (s.doing == actionFetch || s.doing == actionFill) && at.ending() || s.doing == actionDrain && !at.draining() {
 		s.cancel()
 	}
 	s.drained = s.drained && at.ending()
@@ -42,6 +42,10 @@ func (l *loop) advance(ctx context.Context, s *slot, at situation) {
 	switch decide(at) {
 	case actionFetch:
 		l.fetch(ctx, s)
+	case actionFill:
+		l.fill(ctx, s)
+	case actionHalt:
+		l.halt(ctx, s)
 	case actionStart:
 		// The turn is taken here, so that a start is decided just before it is made.
 		if l.starting < maxStarts {
@@ -102,7 +106,7 @@ func (l *loop) fail(s *slot, what action, err error) {
 	if errors.Is(err, errNoSpec) {
 		wait = min(wait, specRetry)
 	}
-	if what == actionRemove || what == actionKill {
+	if what == actionRemove || what == actionKill || what == actionHalt {
 		s.removeAt = l.clock.Now() + wait
 	} else {
 		s.startAt, s.fetched = l.clock.Now()+wait, false
@@ -169,11 +173,19 @@ func (l *loop) start(ctx context.Context, s *slot) {
 		l.fail(s, actionStart, err)
 		return
 	}
+	u := newUser(id, launch.Dir, s.spec)
+	if s.withheld, _ = l.ledger.admit(u); s.withheld != "" {
+		l.ledger.wake.Wake() // the next pass finds out for how long
+		return
+	}
 	l.askPause(s)
 	l.statuses.follow(s, launch.Dir)
 	l.starting++
 	l.step(ctx, s, actionStart, func(ctx context.Context) (_ func(), err error) {
 		if launch.Supervisor, err = l.copies.Current(); err != nil {
+			return nil, err
+		}
+		if err := l.mount(ctx, u, &launch); err != nil {
 			return nil, err
 		}
 		if !saved {
@@ -276,6 +288,7 @@ func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration) err
 		return err
 	}
 	r.disconnect(dir)
+	r.ledger.drop(dir)
 	if err := errors.Join(specErr, planErr, dir.Remove()); err != nil {
 		r.log.Warn("cannot remove the files of a stopped instance", "instance", id.key, "error", err)
 	}

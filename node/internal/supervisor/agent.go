@@ -50,21 +50,21 @@ func nextLife(dir instance.Dir) instance.Status {
 }
 
 // board publishes the newest status without making the loop wait for the disk.
-type board struct {
-	last    instance.Status
-	pending chan instance.Status
+type board[T any] struct {
+	last    T
+	pending chan T
 	done    chan struct{}
 }
 
-func openBoard(dir instance.Dir, out *output) *board {
-	b := &board{pending: make(chan instance.Status, 1), done: make(chan struct{})}
-	go b.publish(dir, out)
+func openBoard[T any](write func(T) error, out *output) *board[T] {
+	b := &board[T]{pending: make(chan T, 1), done: make(chan struct{})}
+	go b.publish(write, out)
 	return b
 }
 
-func (b *board) publish(dir instance.Dir, out *output) {
+func (b *board[T]) publish(write func(T) error, out *output) {
 	defer close(b.done)
-	var status instance.Status
+	var status T
 	var retry <-chan time.Time
 	for {
 		select {
@@ -77,7 +77,7 @@ func (b *board) publish(dir instance.Dir, out *output) {
 		}
 		failedBefore := retry != nil
 		retry = nil
-		if err := dir.WriteStatus(status); err != nil {
+		if err := write(status); err != nil {
 			retry = time.After(time.Second)
 			if !failedBefore {
 				out.note("cannot tell the agent how the command fares: " + err.Error())
@@ -86,7 +86,7 @@ func (b *board) publish(dir instance.Dir, out *output) {
 	}
 }
 
-func (b *board) post(status instance.Status) {
+func (b *board[T]) post(status T) {
 	if reflect.DeepEqual(status, b.last) {
 		return
 	}
@@ -98,7 +98,7 @@ func (b *board) post(status instance.Status) {
 	b.pending <- status
 }
 
-func (b *board) close() {
+func (b *board[T]) close() {
 	close(b.pending)
 	awaitBriefly(b.done)
 }

@@ -56,10 +56,17 @@ func rest(ctx context.Context, wait time.Duration) bool {
 
 // monitor starts to judge the command afresh.
 func (s *supervisor) monitor() {
-	ctx, r := s.newWork(), s.run
+	r := s.run
 	r.phase, r.hookFailure, r.health = domain.InstanceStarted, "", newHealth(s.plan.Checks, s.clock.Now())
+	s.watch()
+}
+
+// watch lets the checks run, and the looks at memory.
+func (s *supervisor) watch() {
+	ctx := s.newWork()
+	s.quiet.restingSince = 0
 	if s.plan.MemoryThreshold > 0 {
-		go s.watchMemory(ctx, r)
+		go s.watchMemory(ctx, s.run)
 	}
 }
 
@@ -77,6 +84,9 @@ func (s *supervisor) watchMemory(ctx context.Context, r *run) {
 // attend looks after a command that should go on running, and returns how long nothing more will be due.
 func (s *supervisor) attend(now time.Duration) time.Duration {
 	r := s.run
+	if s.resting(now) {
+		return idle
+	}
 	s.followPause()
 	if r.phase != domain.InstanceStarted {
 		s.become(r.phase, r.hookFailure)
@@ -104,7 +114,7 @@ func (s *supervisor) attend(now time.Duration) time.Duration {
 			looping = fmt.Sprintf("%s, the last with status %d at %s", crashLoop(s.status.Crashes), exit.Code, exit.At.Format(time.RFC3339))
 		}
 	}
-	s.become(domain.InstanceStarted, sentences(looping, problem, s.lastKill, s.plan.Notice))
+	s.become(domain.InstanceStarted, sentences(looping, s.quiet.failure, problem, s.lastKill, s.plan.Notice))
 	s.status.Health, s.status.Checks = verdict, r.health.results(now)
 
 	wait := idle

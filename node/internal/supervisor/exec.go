@@ -179,7 +179,12 @@ func (e *errand) refuse(code int, format string, args ...any) (int, error) {
 func (e *errand) furnish(ctx context.Context) error {
 	plan := *e.Plan
 	plan.Command, plan.Argv = "", os.Args[:1] // the service's own command need not work
+	if err := e.keepQuiet(ctx); err != nil {
+		return err
+	}
+	e.tasks.gate.RLock()
 	p, err := prepare(&plan, &output{})
+	e.tasks.gate.RUnlock()
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,9 @@ type tree interface {
 	Mkdir(name string, perm os.FileMode) error
 	Chmod(name string, mode os.FileMode) error
 	OpenFile(name string, flag int, perm os.FileMode) (*os.File, error)
+	Readlink(name string) (string, error)
+	Remove(name string) error
+	Symlink(target, name string) error
 }
 
 // containerTree is a container's whole file system. Unlike an os.Root it follows absolute links, which images are full of.
@@ -27,6 +30,9 @@ type containerTree struct{}
 
 func (containerTree) Mkdir(name string, perm os.FileMode) error { return os.Mkdir("/"+name, perm) }
 func (containerTree) Chmod(name string, mode os.FileMode) error { return os.Chmod("/"+name, mode) }
+func (containerTree) Readlink(name string) (string, error)      { return os.Readlink("/" + name) }
+func (containerTree) Remove(name string) error                  { return os.Remove("/" + name) }
+func (containerTree) Symlink(target, name string) error         { return os.Symlink(target, "/"+name) }
 func (containerTree) OpenFile(name string, flag int, perm os.FileMode) (*os.File, error) {
 	return os.OpenFile("/"+name, flag, perm)
 }
@@ -34,9 +40,9 @@ func (containerTree) OpenFile(name string, flag int, perm os.FileMode) (*os.File
 // below turns any path into one that cannot climb out of a tree.
 func below(path string) string { return cmp.Or(filepath.Clean("/" + path)[1:], ".") }
 
-func writeFiles(t tree, files []domain.ConfigFile) error {
+func (p *program) writeFiles(files []domain.ConfigFile) error {
 	for _, file := range files {
-		if err := writeFile(t, file); err != nil {
+		if err := p.at(file.Filename, func(to place) error { return writeFile(to.tree, to.name, file) }); err != nil {
 			return fmt.Errorf("config file %s: %w", file.Filename, err)
 		}
 	}
@@ -44,7 +50,7 @@ func writeFiles(t tree, files []domain.ConfigFile) error {
 }
 
 // writeFile writes in place, since some files, such as /etc/hosts, are mount points.
-func writeFile(t tree, config domain.ConfigFile) error {
+func writeFile(t tree, name string, config domain.ConfigFile) error {
 	mode, err := strconv.ParseUint(cmp.Or(strings.TrimSpace(config.Permissions), "0664"), 8, 12)
 	if err != nil {
 		return fmt.Errorf("its Permissions %q are not an octal mode such as 0644", config.Permissions)
@@ -57,7 +63,6 @@ func writeFile(t tree, config domain.ConfigFile) error {
 		}
 		uid, gid = owner.Uid, owner.Gid
 	}
-	name := below(config.Filename)
 	if err := makeDirs(t, filepath.Dir(name)); err != nil {
 		return err
 	}

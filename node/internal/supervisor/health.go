@@ -66,6 +66,17 @@ func (h *health) due(now time.Duration) (due []*check) {
 	return due
 }
 
+// postpone takes a pause out of the reckoning. The tries that were under way have been called off.
+func (h *health) postpone(by time.Duration) {
+	h.began += by
+	for _, c := range h.checks {
+		c.next, c.regular, c.staleAt = c.next+by, c.regular+by, c.staleAt+by
+		if c.trying {
+			c.trying, c.staleAt = false, c.staleAt+c.timeout
+		}
+	}
+}
+
 // record takes the end of a try, and returns why the command must be restarted, if it must.
 func (h *health) record(c *check, o outcome, now time.Duration) (kill string) {
 	// Output that differs at each try, as with a time in it, must not make a new report each time.

@@ -55,15 +55,18 @@ type supervisor struct {
 	cancelWork context.CancelFunc
 	prereqsMet bool
 	pauseAsked bool
+	quiet      *quiet
 	// lastKill says why the last run was ended, if it was for its health or its memory.
 	lastKill string
 }
 
-func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
+func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board[instance.Status]) {
 	timer := time.NewTimer(idle)
 	for {
 		s.reap()
-		wait := s.step()
+		s.keepQuiet(s.clock.Now())
+		wait := min(s.step(), s.quiet.wait(s.clock.Now()))
+		s.quiet.answers.post(s.quiet.answer)
 		if s.quitting && s.run == nil {
 			s.clearUp()
 			if s.imports != nil {
@@ -89,6 +92,7 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board) {
 		case news := <-s.leases:
 			// A torn read must not take away a lease that was given.
 			s.lease = leaseNews{deadline: max(s.lease.deadline, news.deadline), err: news.err}
+		case s.quiet.order = <-s.quiet.orders:
 		case f := <-s.news:
 			f()
 		case <-s.importsChanged:
@@ -134,7 +138,7 @@ func (s *supervisor) step() time.Duration {
 		}
 		s.finish()
 	}
-	if s.quitting {
+	if s.quitting || s.quiet.holding {
 		return idle
 	}
 	return s.begin()
@@ -152,7 +156,7 @@ func (s *supervisor) leaseLeft(now time.Duration) time.Duration {
 func (s *supervisor) tend(now time.Duration) (wait time.Duration, over bool) {
 	r := s.run
 	if r.exit == nil && !r.asked() {
-		if left := s.leaseLeft(now); left > 0 && !s.quitting && r.condemned == "" {
+		if left := s.leaseLeft(now); left > 0 && !s.leaving(now) && r.condemned == "" {
 			return min(left, s.attend(now)), false
 		}
 		s.askToStop(now)
@@ -176,9 +180,12 @@ func (s *supervisor) tend(now time.Duration) (wait time.Duration, over bool) {
 
 func (s *supervisor) askToStop(now time.Duration) {
 	r := s.run
+	if s.quiet.holding {
+		s.quiet.end(now, "it is being stopped")
+	}
 	r.killAt = now + instance.Grace(s.plan.StopSeconds)
 	s.signal(s.program.stopSignal)
-	if r.phase != domain.InstanceStarted {
+	if r.phase != domain.InstanceStarted || s.quiet.answer.Owed {
 		r.signalGroup(syscall.SIGCONT) // a hook may have paused it with SIGSTOP
 	}
 	switch {

@@ -23,6 +23,13 @@ import (
 
 // Main supervises the instance whose directory is the one argument, and returns an exit code.
 func Main(args []string) int {
+	if len(args) == 2 && args[0] == instance.FillWord {
+		if err := serveFilling(args[1]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
+		return 0
+	}
 	if len(args) != 1 || args[0] != instance.ErrandWord && !filepath.IsAbs(args[0]) {
 		fmt.Fprintln(os.Stderr, "usage: serviced supervise DIRECTORY\nAgents run this for each instance. It is not meant to be run by hand.")
 		return 2
@@ -71,13 +78,18 @@ func supervise(dir instance.Dir, names *imports.Redirect) error {
 		return err
 	}
 	defer out.close()
-	board := openBoard(dir, out)
+	board := openBoard(dir.WriteStatus, out)
 	defer board.close()
+	quiet, err := openQuiet(dir, clock, out)
+	if err != nil {
+		return err
+	}
+	defer quiet.answers.close()
 
 	s := &supervisor{
 		plan: plan, clock: clock, out: out, quoter: instance.NewQuoter(plan.Secrets), tasks: newTasks(),
 		status: nextLife(dir), targets: make(chan target), news: make(chan func()),
-		dir: dir, names: names, importsChanged: await.NewSignal(),
+		dir: dir, quiet: quiet, names: names, importsChanged: await.NewSignal(),
 	}
 	s.status.StopSeconds = plan.StopSeconds
 	s.pauseAsked, _ = dir.PauseAsked() // it is read again soon

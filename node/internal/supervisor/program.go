@@ -35,14 +35,19 @@ type program struct {
 	startDir   string              // differs from workDir only for a process with a WorkingDir
 	credential *syscall.Credential // nil to stay who we are
 	onHost     bool
+	mounts     []instance.Mounted
 	out        *output
 }
 
 // prepare writes the config files and works out what to execute, and as whom.
 func prepare(plan *instance.Plan, out *output) (*program, error) {
 	p := &program{workDir: plan.WorkDir, startDir: cmp.Or(plan.StartDir, plan.WorkDir), onHost: plan.Runtime == domain.RuntimeProcess, out: out}
-	// The files come first: one of them may be the program, or /etc/passwd.
-	if err := p.inTree(func(t tree) error { return writeFiles(t, plan.Files) }); err != nil {
+	p.mounts = plan.Mounts
+	if err := p.setUpMounts(); err != nil {
+		return nil, err
+	}
+	// The files come next: one of them may be the program, or /etc/passwd.
+	if err := p.writeFiles(plan.Files); err != nil {
 		return nil, err
 	}
 	account, err := lookUpUser(cmp.Or(plan.User, "0"))
@@ -54,7 +59,7 @@ func prepare(plan *instance.Plan, out *output) (*program, error) {
 			return nil, fmt.Errorf("cannot run as %s: %w", plan.User, err)
 		}
 	}
-	if err := p.inTree(func(t tree) error { return p.writeSecrets(t, plan.Secrets) }); err != nil {
+	if err := p.writeSecrets(plan.Secrets); err != nil {
 		return nil, err
 	}
 	secrets, err := secretVariables(plan.Secrets)
@@ -65,7 +70,7 @@ func prepare(plan *instance.Plan, out *output) (*program, error) {
 	if !p.onHost {
 		// The profile lies in the container's layer, for every user to read.
 		public := slices.DeleteFunc(slices.Clone(p.env), func(entry string) bool { return slices.Contains(secrets, entry) })
-		if err := writeProfile(public, plan.Files); err != nil {
+		if err := p.writeProfile(public, plan.Files); err != nil {
 			return nil, err
 		}
 	}
@@ -81,25 +86,13 @@ func prepare(plan *instance.Plan, out *output) (*program, error) {
 	return p, nil
 }
 
-// inTree calls write with the tree that the instance's files go in.
-func (p *program) inTree(write func(tree) error) error {
-	if !p.onHost {
-		return write(containerTree{})
-	}
-	root, err := os.OpenRoot(p.workDir) // no link that the command left leads out of it
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return write(root)
-}
-
 // writeProfile does nothing in an image with no login shell to read it, or if the service brings its own.
-func writeProfile(env []string, files []domain.ConfigFile) error {
+func (p *program) writeProfile(env []string, files []domain.ConfigFile) error {
 	script := profile(env)
 	own := slices.ContainsFunc(files, func(f domain.ConfigFile) bool { return f.Filename == script.Filename })
-	if _, err := os.Stat("/etc/profile"); err == nil && !own {
-		return writeFiles(containerTree{}, []domain.ConfigFile{script})
+	mount, _ := mountAbove(p.mounts, script.Filename)
+	if _, err := os.Stat("/etc/profile"); err == nil && !own && (mount == nil || !mount.ReadOnly) {
+		return p.writeFiles([]domain.ConfigFile{script})
 	}
 	return nil
 }

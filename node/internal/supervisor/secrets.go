@@ -3,12 +3,10 @@ package supervisor
 import (
 	"bytes"
 	"cmp"
-	"errors"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"serviced/domain"
@@ -32,8 +30,8 @@ func secretVariables(secrets []domain.Secret) (env []string, err error) {
 }
 
 // writeSecrets comes after the command's user is known, who owns the files by default.
-func (p *program) writeSecrets(t tree, secrets []domain.Secret) error {
-	for i, secret := range secrets {
+func (p *program) writeSecrets(secrets []domain.Secret) error {
+	for _, secret := range secrets {
 		if secret.File == "" {
 			continue
 		}
@@ -43,30 +41,32 @@ func (p *program) writeSecrets(t tree, secrets []domain.Secret) error {
 		if file.Owner == "" && p.credential != nil {
 			file.Owner = fmt.Sprintf("%d:%d", p.credential.Uid, p.credential.Gid)
 		}
-		var err error
-		if !p.onHost && !strings.HasPrefix(secret.File, instance.SecretsDir+"/") {
-			// Only that directory is in memory. The container's layer gets a link.
-			file.Filename = filepath.Join(instance.SecretsDir, "..linked", strconv.Itoa(i))
-			err = link(file.Filename, secret.File)
-		}
-		if err == nil {
-			err = writeFile(t, file)
-		}
-		if err != nil {
+		if err := p.at(file.Filename, func(to place) error { return p.writeSecret(to, file) }); err != nil {
 			return fmt.Errorf("the secret %s, as the file %s: %w", secret.Name, secret.File, err)
 		}
 	}
 	return nil
 }
 
-// link puts a symbolic link in the place of whatever file the container has at path.
-func link(target, path string) error {
-	name := below(path)
-	if err := makeDirs(containerTree{}, filepath.Dir(name)); err != nil {
+// writeSecret keeps the value out of a container's layer, and out of volumes, where snapshots would take it. Those get a link.
+func (p *program) writeSecret(to place, file domain.ConfigFile) error {
+	if to.volume == "" && (p.onHost || strings.HasPrefix("/"+to.name, instance.SecretsDir+"/")) {
+		return writeFile(to.tree, to.name, file)
+	}
+	// All containers that share the volume make the same link.
+	sum := sha256.Sum256([]byte(to.volume + "/" + cmp.Or(to.inside, to.name)))
+	hidden := filepath.Join(instance.SecretsDir, "..linked", hex.EncodeToString(sum[:8]))
+	err := p.at(hidden, func(safe place) error {
+		if safe.volume != "" && (p.onHost || safe.inside == filepath.Join("..linked", filepath.Base(hidden))) {
+			return fmt.Errorf("the volume %s covers %s, where its value would be kept", safe.volume, instance.SecretsDir)
+		}
+		return writeFile(safe.tree, safe.name, file)
+	})
+	if err != nil {
 		return err
 	}
-	if err := os.Remove("/" + name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if p.onHost {
+		hidden = filepath.Join(p.workDir, hidden)
 	}
-	return os.Symlink(target, "/"+name)
+	return link(to, hidden, to.volume == "")
 }

@@ -48,6 +48,9 @@ func within(ctx context.Context, limit time.Duration, try func(context.Context) 
 // tasks are the children that run beside the command. Starting one may block, so that is not done
 // by the loop, which still reaps them, perhaps before their starter has learnt their number.
 type tasks struct {
+	// gate is locked while a shell is frozen, so that nothing starts.
+	gate sync.RWMutex
+
 	mu       sync.Mutex
 	running  map[int]chan<- syscall.WaitStatus
 	starting int
@@ -59,6 +62,8 @@ func newTasks() *tasks {
 }
 
 func (t *tasks) start(spawn func() (int, error)) (int, <-chan syscall.WaitStatus, error) {
+	t.gate.RLock()
+	defer t.gate.RUnlock()
 	t.mu.Lock()
 	t.starting++
 	t.mu.Unlock()

@@ -58,10 +58,9 @@ func (d *Driver) shellName(key string) string { return "serviced-shell-" + d.hos
 
 // Open implements driver.Executor.
 func (d *Driver) Open(ctx context.Context, launch driver.Launch, errand *instance.Errand) (*driver.Link, error) {
-	// A creation that is cut off may land after Discard has looked.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	img, err := d.api().ImageInspect(ctx, launch.Spec.Image)
+	img, err := d.api().ImageInspect(ctx, imageOf(launch.Spec))
 	if err != nil {
 		return nil, fmt.Errorf("inspect the image %s: %w", launch.Spec.Image, err)
 	}
@@ -73,26 +72,14 @@ func (d *Driver) Open(ctx context.Context, launch driver.Launch, errand *instanc
 
 	config, host := d.config(launch), hostConfig(launch)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise", instance.ErrandWord)
-	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID, labelShell: spec.Path}
+	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID, labelShell: spec.Path, labelImage: spec.Image}
 	// If the agent dies, the engine closes the input, which ends the container, which it then removes.
 	config.OpenStdin, config.StdinOnce, host.AutoRemove = true, true, true
-	config.AttachStdin, config.AttachStdout, config.AttachStderr = true, true, true
 	host.LogConfig = container.LogConfig{Type: "none"}
 	// Without the status file, it is not taken for an instance.
 	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == instance.Mount.StatusFile() })
-	created, err := d.api().ContainerCreate(ctx, config, host, nil, nil, d.shellName(launch.Key))
-	if err != nil {
-		return nil, fmt.Errorf("create the container: %w", err)
-	}
-	stream, err := d.api().ContainerAttach(ctx, created.ID, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
-	if err != nil {
-		return nil, fmt.Errorf("attach to the container: %w", err)
-	}
-	if err := d.start(ctx, created.ID); err != nil {
-		stream.Close()
-		return nil, err
-	}
-	return linkTo(stream), nil
+	d.markSaved(&spec, config, host)
+	return d.runAttached(ctx, d.shellName(launch.Key), config, host)
 }
 
 // Discard implements driver.Executor.
@@ -100,6 +87,9 @@ func (d *Driver) Discard(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	if err := d.agree(ctx); err != nil {
+		return err
+	}
+	if kept, err := d.keepSaved(ctx, d.shellName(key)); kept || err != nil {
 		return err
 	}
 	return d.delete(ctx, d.shellName(key), true)

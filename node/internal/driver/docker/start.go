@@ -75,7 +75,7 @@ func (d *Driver) start(ctx context.Context, id string) error {
 }
 
 func (d *Driver) create(ctx context.Context, launch driver.Launch) (string, error) {
-	img, err := d.api().ImageInspect(ctx, launch.Spec.Image)
+	img, err := d.api().ImageInspect(ctx, imageOf(launch.Spec))
 	if err != nil {
 		return "", fmt.Errorf("inspect the image %s: %w", launch.Spec.Image, err)
 	}
@@ -142,7 +142,7 @@ func planFor(launch driver.Launch, img *image.InspectResponse) (*instance.Plan, 
 func (d *Driver) config(launch driver.Launch) *container.Config {
 	spec := launch.Spec
 	return &container.Config{
-		Image:      spec.Image,
+		Image:      imageOf(spec),
 		Hostname:   spec.Hostname,
 		WorkingDir: spec.WorkingDir, // which the engine makes if the image lacks it
 		Env:        launch.Env,
@@ -160,6 +160,7 @@ func (d *Driver) config(launch driver.Launch) *container.Config {
 			labelService: spec.ServiceID,
 			labelIndex:   strconv.Itoa(spec.Index),
 			labelPath:    spec.Path,
+			labelImage:   spec.Image,
 		},
 	}
 }
@@ -171,6 +172,7 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 			bind(launch.Supervisor.Dir, supervisorMount, true),
 			bind(launch.Dir.Control(), instance.Mount.Control(), true),
 			bind(launch.Dir.StatusFile(), instance.Mount.StatusFile(), false),
+			bind(launch.Dir.AnswerFile(), instance.Mount.AnswerFile(), false),
 		},
 		// An engine's default init would take the supervisor's place as PID 1.
 		Init:        new(false),
@@ -182,6 +184,9 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 	}
 	if slices.ContainsFunc(spec.Secrets, func(s domain.Secret) bool { return s.File != "" }) {
 		config.Mounts = append(config.Mounts, mount.Mount{Type: mount.TypeTmpfs, Target: instance.SecretsDir, TmpfsOptions: &mount.TmpfsOptions{Mode: 0o755}})
+	}
+	for _, m := range launch.Mounts {
+		config.Mounts = append(config.Mounts, mountFor(m))
 	}
 	if spec.OomKillDisable {
 		config.OomKillDisable = new(true)

@@ -96,6 +96,10 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 	anyExport := func(has func(domain.Export) bool) bool { return slices.ContainsFunc(spec.Exports, has) }
 	anyImport := func(has func(domain.Import) bool) bool { return slices.ContainsFunc(spec.Imports, has) }
 	owners := false
+	for i, m := range plan.Mounts {
+		owners = owners || m.Owner != "" && !root
+		plan.Mounts[i].Owner = ownerOf(m.Mount, spec, root)
+	}
 	if !root {
 		plan.User = ""
 		for i := range plan.Files {
@@ -118,6 +122,7 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 		"AddressConfig":                      anyExport(func(e domain.Export) bool { return e.AddressConfig.Port != 0 }),
 		"HostPort":                           anyExport(func(e domain.Export) bool { return e.HostPort.Port != 0 }),
 		"VirtualAddress":                     anyImport(func(imp domain.Import) bool { return imp.VirtualAddress != "" }),
+		"a volume's ReadOnly":                slices.ContainsFunc(spec.Mounts, func(m domain.Mount) bool { return m.ReadOnly }),
 		"import_all":                         anyImport(func(imp domain.Import) bool { return imp.All }),
 		"RAMThreshold (it needs Linux)":      spec.MemoryThreshold > 0 && runtime.GOOS != "linux",
 		"RunAs (the agent is not root)":      spec.RunAs != "" && !root,
@@ -143,12 +148,22 @@ func letThrough(dir instance.Dir, plan *instance.Plan) error {
 		}
 		path = filepath.Dir(path)
 	}
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && info.Mode()&0o001 == 0 && plan.User != "root" {
-			notice := fmt.Sprintf("%s may be unable to reach SERVICED_INSTANCE_DIR: use relative paths, or chmod o+x %s", plan.User, path)
-			plan.Notice = strings.TrimPrefix(plan.Notice+"; "+notice, "; ")
-			break
+	noteClosed(plan, "SERVICED_INSTANCE_DIR", "use relative paths, or ", path)
+	for _, m := range plan.Mounts {
+		if m.Source != "" {
+			noteClosed(plan, "the volume "+m.Name, "", filepath.Dir(m.Source))
 		}
 	}
 	return nil
+}
+
+// noteClosed names the first directory from path upwards that the plan's user may be unable to search.
+func noteClosed(plan *instance.Plan, goal, advice, path string) {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.Mode()&0o001 == 0 && plan.User != "root" {
+			notice := fmt.Sprintf("%s may be unable to reach %s: %schmod o+x %s", plan.User, goal, advice, path)
+			plan.Notice = strings.TrimPrefix(plan.Notice+"; "+notice, "; ")
+			return
+		}
+	}
 }
