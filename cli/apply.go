@@ -28,6 +28,8 @@ func appCommands() []*cli.Command {
 			&cli.StringFlag{Name: "pool", Usage: "the `POOL` to run in; by default the one that it is in, or default if it is new"},
 			&cli.StringFlag{Name: "deployment", Usage: "the deployment's `ID`; by default the template's name"},
 			&cli.StringFlag{Name: "if-revision", Usage: "change nothing unless the current revision is number `N`"},
+			&cli.BoolFlag{Name: "pull", Usage: "have a host pull each image first, so that a tag that has moved in its registry is a change"},
+			&cli.BoolFlag{Name: "snapshot", Usage: "first take a snapshot of each application that changes, and change nothing if that fails"},
 			mapFlag(), manualAssignFlag(), dryRunFlag(), waitFlag(waitUsage), jsonFlag(),
 		},
 		Action: remote(apply),
@@ -84,6 +86,7 @@ func apply(s *session) error {
 		return err
 	}
 	request := api.Apply{PoolID: s.String("pool"), DeploymentID: s.String("deployment"), DryRun: s.Bool("dry-run"), ManualAssignIPs: s.Bool("manual-assign-ips")}
+	request.Pull = s.Bool("pull")
 	images, err := parseImageMap(s.StringSlice("map"))
 	if err != nil {
 		return err
@@ -100,6 +103,11 @@ func apply(s *session) error {
 	request.Template = source.Document
 	if err := s.refuseMisspeltUpdate(request, source.nearMisses()); err != nil {
 		return err
+	}
+	if s.Bool("snapshot") {
+		if err := s.snapshotFirst(request); err != nil {
+			return err
+		}
 	}
 	outcome, err := s.cluster.Apply(s.ctx, request)
 	if err != nil {
@@ -278,7 +286,7 @@ func (s *session) findApp(name string) (api.ServiceSummary, error) {
 	if strings.TrimSpace(name) == "" {
 		return api.ServiceSummary{}, usageErrorf("the application's name is empty")
 	}
-	matches, err := s.cluster.FindServices(s.ctx, name, false)
+	matches, err := s.cluster.FindServices(s.ctx, name, s.Bool("no-prefix-match"))
 	if err != nil {
 		return api.ServiceSummary{}, err
 	}

@@ -40,6 +40,7 @@ func rootCommand() *cli.Command {
 			secretCommand(),
 			certCommand(),
 			snapshotCommand(),
+			volumeCommand(),
 			operationCommand(),
 			hostCommand(),
 			poolCommand(),

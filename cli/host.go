@@ -35,8 +35,9 @@ func hostCommand() *cli.Command {
 			Action: remote(hostToken),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "HOST...",
-			Usage:  "Remove hosts, and run their instances elsewhere",
-			Action: remote(func(s *session) error { return s.forEachArg(s.cluster.RemoveHost) }),
+			Usage:  "Remove hosts, and move their instances and volumes elsewhere",
+			Flags:  []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "give up the volumes of a host that is silent or gone"}},
+			Action: remote(removeHosts),
 		}, {
 			Name: "set-memory", ArgsUsage: "HOST SIZE",
 			Usage: "Set how much of a host's memory instances may request, such as 20G or 50%; 0 means all",
@@ -50,6 +51,13 @@ func hostCommand() *cli.Command {
 			Action:      remote(func(s *session) error { return s.forEachArg(s.cluster.DeclareHostGone) }),
 		}}, hostPlacementCommands()...),
 	}
+}
+
+func removeHosts(s *session) error {
+	if s.Bool("force") {
+		return s.forEachArg(s.cluster.ForceRemoveHost)
+	}
+	return s.forEachArg(s.cluster.RemoveHost)
 }
 
 func hostTable() table[api.Host] {
@@ -66,6 +74,7 @@ func hostTable() table[api.Host] {
 			{"CPU", func(h api.Host) string { return cpuLoad(h.Committed, h.Capacity) }},
 			{"Memory", func(h api.Host) string { return memoryLoad(h.Committed, h.Capacity) }},
 			{"Instances", func(h api.Host) string { return strconv.Itoa(h.Instances) }},
+			{"Volumes", func(h api.Host) string { return strconv.Itoa(h.Volumes) }},
 			{"Release", func(h api.Host) string { return h.Version }},
 			{"Labels", hostLabels},
 			{"Cores", func(h api.Host) string { return strconv.Itoa(h.Cores) }},

@@ -24,7 +24,7 @@ func hostPlacementCommands() []*cli.Command {
 		Action: remote(func(s *session) error { return s.forEachArg(s.cluster.UncordonHost) }),
 	}, {
 		Name: "drain", ArgsUsage: "HOST",
-		Usage:       "Cordon a host, and move its instances to others",
+		Usage:       "Cordon a host, and move its instances and volumes to others",
 		Description: "A replacement starts first where the service allows that. An instance that fits nowhere else runs on, and the drain waits.",
 		Flags:       []cli.Flag{dryRunFlag(), waitFlag("return only when the host is empty, and meanwhile say why anything waits"), jsonFlag()},
 		Action:      remote(drainHost),
@@ -40,7 +40,7 @@ func hostPlacementCommands() []*cli.Command {
 // hostState is one word, such as "up,draining".
 func hostState(h api.Host) string {
 	switch {
-	case h.Draining && h.Instances == 0:
+	case h.Draining && h.Instances+h.Volumes == 0:
 		return string(h.State) + ",drained"
 	case h.Draining:
 		return string(h.State) + ",draining"
@@ -115,6 +115,10 @@ func drainHost(s *session) error {
 	if err != nil {
 		return err
 	}
+	earlier, err := s.cluster.Operations(s.ctx)
+	if err != nil {
+		return err
+	}
 	outcome, err := s.cluster.DrainHost(s.ctx, host.ID, api.DryRun{DryRun: s.Bool("dry-run")})
 	if err != nil {
 		return err
@@ -123,24 +127,40 @@ func drainHost(s *session) error {
 		return err
 	}
 	if s.Bool("wait") {
-		return s.awaitDrain(host.ID, shellWord(s.arg(0)))
+		return s.awaitDrain(host.ID, shellWord(s.arg(0)), earlier)
 	}
 	s.notef("%s takes no instances until you run: serviced host uncordon %s", host.Name, shellWord(s.arg(0)))
 	return nil
 }
 
-func (s *session) awaitDrain(id, typed string) error {
+// awaitDrain fails with the first move of a volume that does, but for those that had ended earlier.
+func (s *session) awaitDrain(id, typed string, earlier []api.Operation) error {
 	var shown shownLines
-	return s.poll("the drain carries on. End it with: serviced host uncordon "+typed, func() (bool, error) {
+	bar := s.newProgress()
+	defer bar.end()
+	carriesOn := "the drain carries on. End it with: serviced host uncordon " + typed
+	return s.poll(carriesOn, func() (bool, error) {
 		host, err := fresh(s, func() (api.Host, error) { return s.cluster.Host(s.ctx, id) })
 		switch {
 		case err != nil:
 			return false, err
 		case !host.Draining:
 			return true, fmt.Errorf("%s was uncordoned, which ended its drain; it has %d instance(s)", host.Name, host.Instances)
-		case host.Instances == 0:
+		case host.Instances+host.Volumes == 0:
 			s.notef("%s is drained. When it is fit for work again, run: serviced host uncordon %s", host.Name, typed)
 			return true, nil
+		}
+		moves, err := s.movesOff(host, earlier)
+		if err != nil {
+			return false, err
+		}
+		if i := slices.IndexFunc(moves, func(op api.Operation) bool { return op.State == domain.OperationFailed }); i >= 0 {
+			return true, fmt.Errorf("the move of %s:%s failed: %s\nIt is tried again after a while, and %s", moves[i].App, strings.Join(moves[i].Volumes, ","), moves[i].Error, carriesOn)
+		}
+		if len(moves) > 0 {
+			step := operationProgress(moves[0])
+			step.Step = fmt.Sprintf("%s:%s: %s", moves[0].App, strings.Join(moves[0].Volumes, ","), cmp.Or(step.Step, "moving"))
+			bar.update(step)
 		}
 		services, err := s.cluster.ServiceStatus(s.ctx, "")
 		if err == nil {
@@ -150,9 +170,31 @@ func (s *session) awaitDrain(id, typed string) error {
 	})
 }
 
+// movesOff lists the moves of the volumes that a host still has, less those that had ended earlier.
+func (s *session) movesOff(host api.Host, earlier []api.Operation) ([]api.Operation, error) {
+	if host.Volumes == 0 {
+		return nil, nil
+	}
+	volumes, err := s.cluster.Volumes(s.ctx)
+	if err != nil {
+		return nil, err
+	}
+	operations, err := s.cluster.Operations(s.ctx)
+	return slices.DeleteFunc(operations, func(op api.Operation) bool {
+		return op.Kind != domain.OperationMove || op.State == domain.OperationSucceeded ||
+			slices.ContainsFunc(earlier, func(old api.Operation) bool { return old.ID == op.ID && old.Ended() }) ||
+			!slices.ContainsFunc(volumes, func(v api.Volume) bool {
+				return !v.Spare && v.HostID == host.ID && v.AppID == op.AppID && slices.Contains(op.Volumes, v.Name)
+			})
+	}), err
+}
+
 // drainLines says what is left on a host, and what is said of those instances and of their replacements.
 func drainLines(host api.Host, services []api.ServiceStatus) []string {
 	left := fmt.Sprintf("%s: %d instance(s) left", host.Name, host.Instances)
+	if host.Volumes > 0 {
+		left += fmt.Sprintf(", and %d volume(s)", host.Volumes)
+	}
 	if host.State != api.HostUp {
 		left += "; the host is " + string(host.State)
 	}

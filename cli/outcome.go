@@ -28,11 +28,14 @@ func (s *session) printOutcome(outcome api.Outcome, nothing string) {
 			parts = append(parts, escape(appHeading(app, s.Bool("dry-run")))+"\n"+renderDifferences(app.Differences))
 		}
 	}
-	if !changes && (len(outcome.Apps) > 0 || len(outcome.Steps) == 0) {
+	if !changes && (len(outcome.Apps) > 0 || len(outcome.Steps)+len(outcome.Volumes) == 0) {
 		parts = append(parts, escape(nothing)+"\n")
 	}
 	if len(outcome.Steps) > 0 {
 		parts = append(parts, renderSteps(outcome.Steps))
+	}
+	if len(outcome.Volumes) > 0 {
+		parts = append(parts, renderVolumeSteps(outcome.Volumes))
 	}
 	s.write(strings.Join(parts, "\n"))
 	if s.Bool("dry-run") {
@@ -127,6 +130,18 @@ func renderSteps(steps []api.Step) string {
 		text += fmt.Sprintf("and %d more lines\n", more)
 	}
 	return text + total + "This is a summary; --json lists every step.\n"
+}
+
+func renderVolumeSteps(steps []api.VolumeStep) string {
+	columns := []column[api.VolumeStep]{
+		{"Volume", func(s api.VolumeStep) string { return s.App + ":" + s.Name }},
+		{"Size", func(s api.VolumeStep) string { return s.Size.String() }},
+		{"Host", func(s api.VolumeStep) string { return journey(s.From, s.To) }},
+	}
+	if slices.ContainsFunc(steps, func(s api.VolumeStep) bool { return s.Reason != "" }) {
+		columns = append(columns, column[api.VolumeStep]{"Waits", func(s api.VolumeStep) string { return s.Reason }})
+	}
+	return render(columns, steps)
 }
 
 // withReason drops the last column unless something waits.

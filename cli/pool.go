@@ -30,12 +30,14 @@ func poolCommand() *cli.Command {
 			Action: remote(addPool),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "POOL...",
-			Usage:  "Remove pools that have no hosts and no services",
+			Usage:  "Remove pools that have no hosts, services or volumes",
 			Action: remote(func(s *session) error { return s.forEachArg(s.cluster.RemovePool) }),
 		}, {
 			Name: "set", ArgsUsage: "POOL",
-			Usage:  "Change a pool's settings",
-			Flags:  poolFlags(),
+			Usage: "Change a pool's settings",
+			Flags: append(poolFlags(), &cli.StringFlag{
+				Name: "shared-volumes", Usage: "keep new volumes in `DIR`, which all its hosts have mounted; an empty one keeps them on the hosts' own disks",
+			}),
 			Action: remote(setPool),
 		}, {
 			Name: "set-conn-timeout", ArgsUsage: "POOL DURATION",
@@ -67,6 +69,7 @@ func poolTable() table[api.Pool] {
 			{"ConnTimeout", func(p api.Pool) string { return p.Patience().String() }},
 			{"MemoryRatio", func(p api.Pool) string { return decimal(p.MemoryRatio) }},
 			{"CPURatio", func(p api.Pool) string { return decimal(p.CPURatio) }},
+			{"SharedVolumes", func(p api.Pool) string { return p.Shared.Path }},
 			{"Description", func(p api.Pool) string { return p.Description }},
 		},
 	}
@@ -126,6 +129,9 @@ func setPool(s *session) error {
 	change, err := poolChange(s)
 	if err != nil {
 		return err
+	}
+	if s.IsSet("shared-volumes") {
+		change.SharedVolumes = new(s.String("shared-volumes"))
 	}
 	if change == (api.PoolChange{}) {
 		return usageErrorf("name a setting to change, such as --strategy pack")

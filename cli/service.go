@@ -25,6 +25,7 @@ func serviceCommand() *cli.Command {
 		serviceSettingsCommands(),
 		[]*cli.Command{serviceEndpointsCommand(), publicEndpointsCommand()},
 		serviceAddressCommands(),
+		[]*cli.Command{takeSnapshotCommand("snapshot", "SERVICE"), listSnapshotsCommand("list-snapshots", "SERVICE")},
 		execCommands(),
 	)
 	addServiceNaming(commands)

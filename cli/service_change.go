@@ -49,7 +49,8 @@ func serviceChangeCommands() []*cli.Command {
 		Action: remote(cloneService),
 	}, {
 		Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "SERVICE",
-		Usage:  "Remove a stopped service and all below it",
+		Usage:  "Remove a stopped service and all below it, and keep their data",
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "volumes", Usage: "also delete the volumes that no other service uses; snapshots are kept"}},
 		Action: remote(removeService),
 	}}
 }
@@ -125,7 +126,11 @@ func removeService(s *session) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.cluster.RemoveService(s.ctx, match.ID)
+	remove := s.cluster.RemoveService
+	if s.Bool("volumes") {
+		remove = s.cluster.RemoveServiceWithVolumes
+	}
+	result, err := remove(s.ctx, match.ID)
 	if err != nil {
 		return err
 	}

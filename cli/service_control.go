@@ -31,7 +31,27 @@ func serviceControlCommands() []*cli.Command {
 		Usage:  "Restart services and those below them, or single instances",
 		Flags:  append(controlFlags(), &cli.BoolFlag{Name: "rebalance", Usage: "place every instance afresh"}),
 		Action: remote(restart),
+	}, {
+		Name: "clear-emergency", ArgsUsage: "SERVICE",
+		Usage:       "Let a service and those below it run again after an emergency stop",
+		Description: "Those that were running start.",
+		Flags:       []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "do so although a disk is still filling"}},
+		Action:      remote(clearEmergency),
 	}}
+}
+
+func clearEmergency(s *session) error {
+	match, err := s.findService(s.arg(0))
+	if err != nil {
+		return err
+	}
+	result, err := s.cluster.ClearEmergency(s.ctx, match.ID, api.EmergencyClearing{Force: s.Bool("force")})
+	if err != nil {
+		return err
+	}
+	s.linef("Cleared emergency status for %d services", len(result.IDs))
+	s.warn(result.Warnings...)
+	return nil
 }
 
 func controlFlags() []cli.Flag {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -82,7 +83,9 @@ func statusTable(now time.Time) table[statusRow] {
 			{"LastExit", ofInstance(func(i *api.Instance) string { return lastExit(i.LastExit, now) })},
 			{"HostID", ofPlaced(func(i *api.Instance) string { return i.HostID })},
 			{"Path", func(r statusRow) string { return r.service.Path }},
-			{"Message", ofInstance(func(i *api.Instance) string { return i.Message })},
+			{"Message", func(r statusRow) string {
+				return cmp.Or(r.service.HeldBack, ofInstance(func(i *api.Instance) string { return i.Message })(r))
+			}},
 		},
 	}
 }
@@ -94,7 +97,7 @@ func (r statusRow) state() string {
 		return whole
 	}
 	state := instanceState(r.instance)
-	if whole == api.ServiceUpdating || whole == api.ServicePausing && r.instance.State == domain.InstanceStarted {
+	if whole == api.ServiceUpdating || whole == api.ServiceEmergencyStopping || whole == api.ServicePausing && r.instance.State == domain.InstanceStarted {
 		state += "," + whole
 	}
 	return state
@@ -253,6 +256,10 @@ func statusRows(services []api.ServiceStatus, style treeStyle) []statusRow {
 func statusNotes(services []api.ServiceStatus) []string {
 	var notes []string
 	for _, service := range services {
+		if service.HeldBack != "" {
+			notes = append(notes, service.Path+": "+service.HeldBack)
+			continue
+		}
 		var messages []string
 		indexes := map[string][]string{}
 		for _, instance := range service.Status {

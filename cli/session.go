@@ -179,14 +179,18 @@ func (s *session) reportQuietly(result api.Result, err error) error {
 
 // forEachArg makes a change for each argument. It carries on after a refusal that concerns only one.
 func (s *session) forEachArg(change func(context.Context, string) (api.Result, error)) error {
+	return s.forEach(s.Args().Slice(), change)
+}
+
+func (s *session) forEach(args []string, change func(context.Context, string) (api.Result, error)) error {
 	var failures []error
-	for i, arg := range s.Args().Slice() {
+	for i, arg := range args {
 		err := s.report(change(s.ctx, arg))
 		failures = append(failures, err)
 		switch domain.KindOf(err) {
 		case "", domain.Invalid, domain.NotFound, domain.Conflict:
 		default:
-			if rest := s.Args().Slice()[i+1:]; len(rest) > 0 {
+			if rest := args[i+1:]; len(rest) > 0 {
 				failures = append(failures, fmt.Errorf("not tried: %s", strings.Join(rest, ", ")))
 			}
 			return errors.Join(failures...)

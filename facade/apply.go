@@ -21,6 +21,7 @@ import (
 type Apps struct {
 	state
 	strategies strategy.Registry
+	agents     Agents
 }
 
 // Apply creates or updates the applications of a template, all or none, and rolls them out.
@@ -45,10 +46,14 @@ func (a Apps) Apply(ctx context.Context, request api.Apply) (api.Outcome, error)
 	if err != nil {
 		return api.Outcome{}, withWarnings(err, warnings)
 	}
-	warnings = append(warnings, idle(apps)...)
+	pulled, doubts, err := a.pull(ctx, request, deployment, apps)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	warnings = slices.Concat(warnings, doubts, idle(apps))
 	return a.change(ctx, request.DryRun, func(c *appsChange) error {
 		c.outcome.Warnings, c.assigning = slices.Clone(warnings), assignUnless(request.ManualAssignIPs)
-		return c.apply(ctx, request, deployment, apps)
+		return c.apply(ctx, request, deployment, apps, a.pinner(pulled))
 	})
 }
 
@@ -56,7 +61,7 @@ func badRevision(number int) error {
 	return domain.Errorf(domain.Invalid, "%d is not a revision's number, which is 1 or more", number)
 }
 
-func (c *appsChange) apply(ctx context.Context, request api.Apply, deployment string, apps [][]domain.Service) error {
+func (c *appsChange) apply(ctx context.Context, request api.Apply, deployment string, apps [][]domain.Service, pins *pinner) error {
 	existing := map[string]*dao.App{}
 	for _, app := range c.store.Apps() {
 		if app.Root().DeploymentID == deployment {
@@ -94,6 +99,7 @@ func (c *appsChange) apply(ctx context.Context, request api.Apply, deployment st
 		case known:
 			c.writes = append(c.writes, (*dao.Tx).Alone) // or two could each add it
 		}
+		c.outcome.Warnings = append(c.outcome.Warnings, pins.afresh(old, services, now())...)
 		if err := c.revise(ctx, old, services, rollout.Change{Cause: "apply"}); err != nil {
 			return err
 		}
@@ -130,7 +136,7 @@ func merged(old *dao.App, services []domain.Service, poolID string) []domain.Ser
 	for i := range services {
 		services[i].PoolID = poolID // with none, each keeps its own
 	}
-	return template.Merge(old.CopyServices(), services, now())
+	return template.Merge(unpinned(old), services, now())
 }
 
 // Revert makes an earlier revision current again, as a new one, and rolls it out.
@@ -163,6 +169,9 @@ func (a Apps) Revert(ctx context.Context, id string, request api.Revert) (api.Ou
 		}
 		if target.State == api.RolloutFailed || target.State == api.RolloutReverted {
 			c.warn("revision %d failed when it was rolled out", target.Number)
+		}
+		if len(app.Data.Volumes) > 0 {
+			c.warn("the data in its volumes is not reverted; to put that back too, use `serviced snapshot rollback`")
 		}
 		return c.revise(ctx, app, rollout.Restored(app, earlier), rollout.Change{Cause: fmt.Sprintf("revert to %d", target.Number), Back: true})
 	})
@@ -217,10 +226,11 @@ func (c *appsChange) warn(format string, args ...any) {
 
 // revise makes services current in place of old's, which is nil for a new application, and rolls them out.
 func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain.Service, change rollout.Change) error {
-	var before []domain.Service
-	if old != nil {
-		before = old.CopyServices()
+	before, heir, err := c.predecessor(old, services)
+	if err != nil {
+		return err
 	}
+	services = heir.services
 	if err := c.tx.NeedResources(services); err != nil {
 		return err
 	}
@@ -246,7 +256,10 @@ func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain
 		}
 		change.At = now()
 		next = rollout.Begin(old, change, world)
-		c.apps, c.writes = append(c.apps, next), append(c.writes, func(tx *dao.Tx) { tx.PutApp(next) })
+		if heir.remains != nil {
+			next.Data = heir.remains.Data // for the preview
+		}
+		c.apps, c.writes = append(c.apps, next), append(c.writes, func(tx *dao.Tx) { heir.put(tx, next) })
 	}
 	described.Path, described.Changed, described.Revision = next.Tree.Path(next.ID), next != old, next.Current().Number
 	proposed := &proposal{old: old, services: next.CopyServices(), controls: next.Controls, assigning: c.assigning, reviewed: true}
@@ -255,6 +268,16 @@ func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain
 	}
 	c.outcome.Apps, c.after, c.proposals = append(c.outcome.Apps, described), append(c.after, next), append(c.proposals, proposed)
 	return nil
+}
+
+// predecessor gives the services that a change replaces, or for a new application what it inherits.
+func (c *appsChange) predecessor(old *dao.App, services []domain.Service) ([]domain.Service, heir, error) {
+	if old != nil {
+		return old.CopyServices(), heir{services: services}, c.checkRevisable(c.tx, old)
+	}
+	h, err := c.inherit(c.tx, services)
+	c.outcome.Warnings = append(c.outcome.Warnings, h.warnings...)
+	return nil, h, err
 }
 
 // publish admits all the applications at once, since a name may pass from one to another, and says where they are reached.

@@ -35,11 +35,12 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	survey := takeSurvey(c.store)
 	status := api.Status{
 		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale,
-		Masters: survey.describeMasters(), Pools: survey.pools(), Hosts: describeHosts(survey.hosts),
+		Masters: survey.describeMasters(), Pools: survey.pools(), Hosts: c.withVolumes(describeHosts(survey.hosts)...),
 		Instances: map[domain.InstanceState]int{},
 	}
 	found := clusterProblems(&status, survey, c.store.Faults())
 	found.addStrays(survey.hosts, c.strays.calling(now()))
+	found.addData(c.state)
 	found.addCertificates(c.store, now())
 	found.addStores(c.store)
 	found.addNetwork(survey)

@@ -43,6 +43,8 @@ type Facade struct {
 	Certificates Certificates
 	Stores       Stores
 	Operations   Operations
+	Snapshots    Snapshots
+	Volumes      Volumes
 	Members      Members
 }
 
@@ -51,16 +53,18 @@ func New(cfg Config) *Facade {
 	s, strays := state{store: cfg.Store}, &strays{}
 	return &Facade{
 		Cluster:      Cluster{state: s, strays: strays},
-		Pools:        Pools{state: s, strategies: cfg.Strategies},
+		Pools:        Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Hosts:        Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
 		Templates:    Templates{state: s},
 		Services:     Services{state: s, strategies: cfg.Strategies},
-		Apps:         Apps{state: s, strategies: cfg.Strategies},
+		Apps:         Apps{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Instances:    Instances{state: s, agents: cfg.Agents},
 		Secrets:      Secrets{state: s},
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
 		Operations:   Operations{state: s},
+		Snapshots:    Snapshots{state: s},
+		Volumes:      Volumes{state: s},
 		Members:      Members{state: s, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }

@@ -36,7 +36,7 @@ func (h Hosts) List(ctx context.Context) ([]api.Host, error) {
 	if err := h.refresh(ctx); err != nil {
 		return nil, err
 	}
-	return describeHosts(h.store.Hosts()), nil
+	return h.withVolumes(describeHosts(h.store.Hosts())...), nil
 }
 
 // Get gives one host.
@@ -48,7 +48,7 @@ func (h Hosts) Get(ctx context.Context, host string) (api.Host, error) {
 	if err != nil {
 		return api.Host{}, err
 	}
-	return describeHost(found, findSuccessors(h.store.Hosts())), nil
+	return h.withVolumes(describeHost(found, findSuccessors(h.store.Hosts())))[0], nil
 }
 
 // Token makes a join token.
@@ -156,20 +156,37 @@ func hasMode(host *dao.Host, mode domain.OnDisconnect) bool {
 	return slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.OnDisconnect == mode })
 }
 
-// Remove has the leader move a host's instances away, and then forget the host and its credentials.
+// Remove has the leader move a host's instances and volumes away, and then forget the host and its credentials.
 func (h Hosts) Remove(ctx context.Context, host string) (api.Result, error) {
+	return h.remove(ctx, host, false)
+}
+
+// ForceRemove is Remove that gives up the volumes of a host that is away.
+func (h Hosts) ForceRemove(ctx context.Context, host string) (api.Result, error) {
+	return h.remove(ctx, host, true)
+}
+
+func (h Hosts) remove(ctx context.Context, host string, force bool) (api.Result, error) {
 	var found *dao.Host
-	result, err := h.edit(ctx, host, func(old *dao.Host, _ *api.Result) (*domain.Host, error) {
+	result, err := h.edit(ctx, host, func(old *dao.Host, result *api.Result) (_ *domain.Host, err error) {
 		if !old.Alive && !old.Gone() && hasMode(old, domain.DisconnectWait) {
 			return nil, domain.Errorf(domain.Conflict, "host %s is silent, and may still run instances that must not run twice; "+
 				"if it is off, run `serviced host declare-gone %s` first", old.Report.Name, old.ID)
+		}
+		if result.Warnings, err = h.checkLeavable(old, force); err != nil {
+			return nil, err
 		}
 		found = old
 		record := old.Host
 		record.Removing = true
 		return &record, nil
 	})
-	if err == nil && !h.await(ctx, func() bool { return h.store.Host(found.ID) == nil }) {
+	switch {
+	case err != nil:
+	case found.Alive && h.withVolumes(api.Host{ID: found.ID})[0].Volumes > 0:
+		result.Warnings = append(result.Warnings, fmt.Sprintf(
+			"host %s is removed only once its volumes have moved, so leave it running; follow that with `serviced operation list`", found.Report.Name))
+	case !h.await(ctx, func() bool { return h.store.Host(found.ID) == nil }):
 		result.Warnings = append(result.Warnings, fmt.Sprintf("host %s is removed as soon as its instances are known to have stopped", found.Report.Name))
 	}
 	return result, err

@@ -78,6 +78,12 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 			}
 			change.replace(app, service, *target.Index)
 		}
+		if v.starts || v.restarts {
+			var err error
+			if result.Warnings, err = change.checkHeldBack(); err != nil {
+				return err
+			}
+		}
 		for app, controls := range change.controls {
 			if v.restarts {
 				if err := checkWithheld(app, controls); err != nil {
@@ -90,7 +96,7 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 		return nil
 	})
 	if err == nil && request.Sync {
-		result.Warnings = in.awaitLeaders(ctx, change.covered)
+		result.Warnings = append(result.Warnings, in.awaitLeaders(ctx, change.covered)...)
 	}
 	return result, err
 }

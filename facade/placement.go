@@ -52,6 +52,7 @@ func (h Hosts) Drain(ctx context.Context, host string, request api.DryRun) (api.
 			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(
 				"host %s is silent, so its instances move only as their OnDisconnect allows; if it is off, run `serviced host declare-gone %s`", old.Report.Name, old.ID))
 		}
+		outcome.Volumes = h.volumeSteps(old)
 		outcome.Steps, err = scheduler.Preview(h.store, h.strategies, scheduler.Proposal{Hosts: []*dao.Host{&proposed}})
 		return outcome, err
 	})

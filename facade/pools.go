@@ -15,6 +15,7 @@ import (
 type Pools struct {
 	state
 	strategies strategy.Registry
+	agents     Agents
 }
 
 // List gives every pool.
@@ -42,6 +43,9 @@ func noPool(id string) error { return domain.Errorf(domain.NotFound, "pool %q no
 
 // Add makes a pool.
 func (p Pools) Add(ctx context.Context, request api.NewPool) (api.Result, error) {
+	if request.SharedVolumes != nil && *request.SharedVolumes != "" {
+		return api.Result{}, domain.Errorf(domain.Invalid, "a new pool has no host through which to check a shared mount; set that once its hosts have joined")
+	}
 	pool, err := p.changed(domain.NewPool(request.ID, now()), request.PoolChange)
 	if err != nil {
 		return api.Result{}, err
@@ -58,14 +62,28 @@ func (p Pools) Add(ctx context.Context, request api.NewPool) (api.Result, error)
 
 // Change alters a pool's settings. Instances that are placed stay where they are.
 func (p Pools) Change(ctx context.Context, id string, change api.PoolChange) (api.Result, error) {
+	var mount domain.SharedMount
+	var warnings []string
+	if dir := change.SharedVolumes; dir != nil && *dir != "" {
+		var err error
+		if mount, warnings, err = p.sharedMount(ctx, id, *dir); err != nil {
+			return api.Result{}, err
+		}
+	}
 	return p.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		old := p.store.Pool(id)
 		if old == nil {
 			return noPool(id)
 		}
 		pool, err := p.changed(old.Pool, change)
+		if change.SharedVolumes != nil {
+			pool.Shared, result.Warnings = mount, warnings
+		}
 		if err != nil || reflect.DeepEqual(pool, old.Pool) {
 			return err
+		}
+		if stays := p.poolVolume(id, func(v domain.LiveVolume) bool { return v.Shared != pool.Shared }); stays != "" && pool.Shared != old.Shared {
+			result.Warnings = append(result.Warnings, "the volumes that exist, such as "+stays+", stay where they are; see `serviced volume move`")
 		}
 		pool.UpdatedAt = now()
 		tx.SetPool(old, pool)
@@ -88,7 +106,7 @@ func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, er
 	return pool, pool.Validate()
 }
 
-// Remove removes a pool that has no hosts and no services.
+// Remove removes a pool that has no hosts, no services and no volumes.
 func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
 	if id == domain.DefaultPool {
 		return api.Result{}, domain.Errorf(domain.Invalid, "pool %s cannot be removed", id)
@@ -110,6 +128,9 @@ func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
 			if i := slices.IndexFunc(app.Services, func(s *domain.Service) bool { return s.PoolID == id }); i >= 0 {
 				return domain.Errorf(domain.Conflict, "pool %s still has services, such as %s; remove them first", id, app.Tree.Path(app.Services[i].ID))
 			}
+		}
+		if volume := p.poolVolume(id, func(domain.LiveVolume) bool { return true }); volume != "" {
+			return domain.Errorf(domain.Conflict, "pool %s still has volumes, such as %s; remove them first with `serviced volume remove`", id, volume)
 		}
 		if len(p.store.UnreadableApps())+len(p.store.UnreadableHosts()) > 0 {
 			return domain.Errorf(domain.Conflict, "pool %s may hold an application or a host whose record cannot be read; see `serviced status`", id)

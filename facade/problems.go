@@ -71,7 +71,7 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool) 
 	case api.HostRestarting:
 		p.add(subject, "its agent stopped for a restart and is not back; after a minute the host counts as silent")
 	case api.HostRemoving:
-		p.add(subject, "is being removed, and waits for %d instances to stop", described.Instances)
+		p.add(subject, "is being removed, and waits for %d instances to stop and %d volumes to move", described.Instances, described.Volumes)
 	case api.HostUp, api.HostGone, api.HostShutDown:
 	}
 	for _, problem := range described.Problems {

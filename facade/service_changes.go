@@ -46,6 +46,7 @@ func (s Services) Clone(ctx context.Context, id string, request api.Clone) (api.
 			return err
 		}
 		clone := template.Clone(*original, newID, request.Suffix, now())
+		clone.ImagePin = app.ImageOf(original)
 		if err := template.ValidateService(&clone); err != nil {
 			return err
 		}
@@ -70,22 +71,27 @@ func (s Services) addSibling(ctx context.Context, tx *dao.Tx, result *api.Result
 	if s.hasRoot(root.DeploymentID, root.Name) {
 		return domain.Errorf(domain.Invalid, "deployment %s has an application named %q already", root.DeploymentID, root.Name)
 	}
-	services := []domain.Service{root}
+	heir, err := s.inherit(tx, []domain.Service{root})
+	if err != nil {
+		return err
+	}
+	services := heir.services
+	result.IDs, result.Warnings = []string{services[0].ID}, append(result.Warnings, heir.warnings...)
 	if err := template.NewTree(services).Check(); err != nil {
 		return err
 	}
 	if err := tx.NeedResources(services); err != nil {
 		return err
 	}
-	controls := map[string]domain.Control{}
-	warnings, err := s.admit(ctx, tx, &proposal{services: services, controls: controls})
+	proposed := &proposal{services: services, controls: map[string]domain.Control{}}
+	warnings, err := s.admit(ctx, tx, proposed)
 	if err != nil {
 		return err
 	}
 	result.Warnings = slices.Concat(result.Warnings, warnings, template.Unmatched(services))
 	tx.Cause = cause
 	tx.Alone() // or two could each take the name
-	return tx.AddApp(services, controls)
+	return s.addApp(tx, heir, proposed)
 }
 
 // servicesBut copies an application's services, less some.
@@ -110,6 +116,10 @@ func edited(app *dao.App, services []domain.Service) *proposal {
 
 // revise checks the whole application, since one service's templates may read another, and makes it current.
 func (s state) revise(ctx context.Context, tx *dao.Tx, result *api.Result, cause string, change *proposal) (*template.Tree, error) {
+	if err := s.checkRevisable(tx, change.old); err != nil {
+		return nil, err
+	}
+	result.Warnings = append(result.Warnings, s.pinner(nil).edited(change.old, change.services)...)
 	services, tree := change.services, template.NewTree(change.services)
 	if err := tree.Check(); err != nil {
 		return nil, err
@@ -186,7 +196,7 @@ func (s Services) replace(ctx context.Context, id, cause string, change func(*da
 			return err
 		}
 		service, err := change(app, old, result)
-		if err != nil || sameJSON(&service, old) {
+		if service.ImagePin = keptPin(old, &service); err != nil || sameJSON(&service, old) {
 			return err
 		}
 		if service.PoolID != old.PoolID {
@@ -241,8 +251,17 @@ func runningMove(app *dao.App, id string) error {
 	return domain.Errorf(domain.Conflict, "%s can move to another pool only while it is stopped; run `serviced service stop --sync` first", app.Tree.Path(id))
 }
 
-// Remove removes a service and all below it, unless any of them is meant to be running.
+// Remove removes a service and all below it, unless any of them is meant to be running. Their data is kept.
 func (s Services) Remove(ctx context.Context, id string) (api.Result, error) {
+	return s.remove(ctx, id, false)
+}
+
+// RemoveWithVolumes is Remove that also has the volumes deleted that no other service uses.
+func (s Services) RemoveWithVolumes(ctx context.Context, id string) (api.Result, error) {
+	return s.remove(ctx, id, true)
+}
+
+func (s Services) remove(ctx context.Context, id string, volumes bool) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		app, _, err := s.service(id)
 		if err != nil {
@@ -253,6 +272,12 @@ func (s Services) Remove(ctx context.Context, id string) (api.Result, error) {
 			if app.Controls[service.ID].Wants(service) {
 				return domain.Errorf(domain.Conflict, "%s is running; stop it first with `serviced service stop %s`", app.Tree.Path(service.ID), id)
 			}
+		}
+		if err := s.checkNoOperation(tx, app.ID, app.Tree.Path(app.ID), anyOperation); err != nil {
+			return err
+		}
+		if app, err = s.leaveData(ctx, result, app, id, volumes); err != nil {
+			return err
 		}
 		result.IDs = append(result.IDs, id)
 		if id == app.ID {

@@ -23,7 +23,7 @@ func summarize(app *dao.App, s *domain.Service, instances []instance) api.Servic
 	summary := api.ServiceSummary{
 		ID: s.ID, ParentServiceID: s.ParentServiceID, DeploymentID: s.DeploymentID, PoolID: s.PoolID, Name: s.Name, Path: app.Tree.Path(s.ID),
 		ImageID: s.ImageID, Launch: s.Launch, Instances: s.Instances, EveryHost: s.EveryHost, Request: s.Request(),
-		DesiredState: desired(app.Controls[s.ID]), CurrentState: currentState(app, s, instances),
+		DesiredState: desired(app.Controls[s.ID]), CurrentState: currentState(app, s, instances), HeldBack: heldBack(app, s),
 	}
 	if s.NeedsAddress() {
 		summary.Address = app.Controls[s.ID].Address.IP
@@ -43,10 +43,16 @@ func currentState(app *dao.App, service *domain.Service, instances []instance) s
 		return slices.ContainsFunc(instances, func(i instance) bool { return i.has(domain.OrderRun) && wanted(control, service, i.Index) && test(i) })
 	}
 	switch {
+	case control.Emergency != "" && len(instances) > 0:
+		return api.ServiceEmergencyStopping
+	case control.Emergency != "":
+		return api.ServiceEmergencyStopped
 	case !control.Wants(service) && len(instances) > 0:
 		return api.ServiceStopping
 	case !control.Run:
 		return api.ServiceStopped
+	case app.Data.Halted != "" && control.Wants(service):
+		return api.ServicePendingStart
 	case control.Paused && running(func(i instance) bool { return i.State != domain.InstancePaused }):
 		return api.ServicePausing
 	case control.Paused:

@@ -113,8 +113,15 @@ func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Resu
 		}
 		tx.Cause = "deploy"
 		tx.AddDeployment(request.DeploymentID)
-		proposals := make([]*proposal, len(apps))
-		for i, services := range apps {
+		result.Warnings = slices.Clone(warnings)
+		proposals, heirs := make([]*proposal, len(apps)), make([]heir, len(apps))
+		for i := range apps {
+			heir, err := t.inherit(tx, apps[i])
+			if err != nil {
+				return err
+			}
+			services := heir.services
+			heirs[i], result.Warnings = heir, append(result.Warnings, heir.warnings...)
 			proposals[i] = &proposal{
 				services: slices.Clone(services), controls: firstControls(services, request.Start), assigning: assignUnless(request.ManualAssignIPs), disables: true,
 			}
@@ -123,13 +130,13 @@ func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Resu
 		if err != nil {
 			return err
 		}
-		result.Warnings = slices.Concat(warnings, doubts)
-		for _, p := range proposals {
+		result.Warnings = append(result.Warnings, doubts...)
+		for i, p := range proposals {
 			result.IDs = append(result.IDs, p.services[0].ID)
 			if err := tx.NeedResources(p.services); err != nil {
 				return err
 			}
-			if err := tx.AddApp(p.services, p.controls); err != nil {
+			if err := t.addApp(tx, heirs[i], p); err != nil {
 				return err
 			}
 		}

@@ -42,7 +42,7 @@ func routes(f *facade.Facade) []route {
 		{get, "/hosts", nil, plain(f.Hosts.List)},
 		{get, "/hosts/:id", nil, byID(f.Hosts.Get)},
 		{patch, "/hosts/:id", nil, byIDWithBody(f.Hosts.Change)},
-		{remove, "/hosts/:id", nil, byID(f.Hosts.Remove)},
+		{remove, "/hosts/:id", []string{"force"}, either("force", byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove))},
 		{post, "/hosts/:id/declare-gone", nil, byID(f.Hosts.DeclareGone)},
 		{post, "/hosts/:id/cordon", nil, byID(f.Hosts.Cordon)},
 		{post, "/hosts/:id/uncordon", nil, byID(f.Hosts.Uncordon)},
@@ -80,7 +80,7 @@ func routes(f *facade.Facade) []route {
 		{get, "/services/:id", nil, byID(f.Services.Get)},
 		{put, "/services/:id", []string{"name"}, editService(f.Services.Edit)},
 		{patch, "/services/:id", nil, byIDWithBody(f.Services.Tune)},
-		{remove, "/services/:id", nil, byID(f.Services.Remove)},
+		{remove, "/services/:id", []string{"volumes"}, either("volumes", byID(f.Services.Remove), byID(f.Services.RemoveWithVolumes))},
 		{get, "/services/:id/status", nil, byID(f.Services.Status)},
 		{get, "/services/:id/why", nil, byID(f.Services.Why)},
 		{post, "/services/:id/clone", nil, byIDWithBody(f.Services.Clone)},
@@ -117,6 +117,20 @@ func byIDWithBody[In, Out any](do func(context.Context, string, In) (Out, error)
 			return nil, err
 		}
 		return do(ctx, r.id(), in)
+	}
+}
+
+// either serves a route in one way without a flag, and in another with it.
+func either(flag string, without, with serveFunc) serveFunc {
+	return func(ctx context.Context, r *request) (any, error) {
+		switch given, err := r.flag(flag); {
+		case err != nil:
+			return nil, err
+		case given:
+			return with(ctx, r)
+		default:
+			return without(ctx, r)
+		}
 	}
 }
 

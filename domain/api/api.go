@@ -63,6 +63,8 @@ type PoolChange struct {
 	ConnectionTimeout *int64   `json:",omitempty"` // milliseconds
 	MemoryRatio       *float64 `json:",omitempty"`
 	CPURatio          *float64 `json:",omitempty"`
+	// SharedVolumes is a directory that all its hosts have mounted, where new volumes go. If it is empty they go on the hosts' own disks.
+	SharedVolumes *string `json:",omitempty"`
 }
 
 // NewPool makes a pool.
@@ -102,6 +104,7 @@ type Host struct {
 	Capacity  domain.Resources
 	Committed domain.Resources
 	Instances int
+	Volumes   int // on its own disk
 	Runtimes  []domain.Runtime
 	Problems  []string `json:",omitempty"`
 	CreatedAt time.Time

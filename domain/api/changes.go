@@ -33,7 +33,8 @@ type Revert struct {
 type Outcome struct {
 	Apps     []AppChange `json:",omitempty"`
 	Steps    []Step
-	Warnings []string `json:",omitempty"`
+	Volumes  []VolumeStep `json:",omitempty"`
+	Warnings []string     `json:",omitempty"`
 }
 
 // AppChange is what becomes of one application.

@@ -46,6 +46,8 @@ type ServiceSummary struct {
 	CurrentState    string
 	// Address is the IP that it was assigned, if it has an AddressConfig.
 	Address string `json:",omitempty"`
+	// HeldBack says why it does not run whatever is asked of it: an emergency stop, a rollback or a locked volume.
+	HeldBack string `json:",omitempty"`
 }
 
 // The values of CurrentState.
@@ -60,6 +62,9 @@ const (
 	ServicePausing      = "pausing"
 	ServicePaused       = "paused"
 	ServiceUnknown      = "unknown" // some instance's host is silent
+
+	ServiceEmergencyStopping = "emergency_stopping"
+	ServiceEmergencyStopped  = "emergency_stopped"
 )
 
 // ServiceStatus is a service with its instances, in order of Index. While one is being replaced, its index appears twice.

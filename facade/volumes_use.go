@@ -1,0 +1,99 @@
+package facade
+
+import (
+	"context"
+	"slices"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// volumeUse is the services that mount a volume, and of those the ones that run or should.
+type volumeUse struct{ users, active []api.Match }
+
+// mounted lists, by application, the instances that may have volumes mounted.
+func (s state) mounted() map[string][]domain.Assignment {
+	mounted := map[string][]domain.Assignment{}
+	for _, host := range s.store.Hosts() {
+		for _, a := range assignments(host) {
+			if a.Data != "" && a.Order != domain.OrderHold && !host.Gone() {
+				mounted[a.App] = append(mounted[a.App], a)
+			}
+		}
+	}
+	return mounted
+}
+
+// uses says who uses each of an application's volumes, by the current revision and by those that its instances run.
+func (s state) uses(ctx context.Context, h *dao.Holdings, mounted []domain.Assignment) map[string]volumeUse {
+	uses := map[string]volumeUse{}
+	note := func(names []string, user api.Match, active bool) {
+		for _, name := range names {
+			use, same := uses[name], func(m api.Match) bool { return m.ID == user.ID }
+			if !slices.ContainsFunc(use.users, same) {
+				use.users = append(use.users, user)
+			}
+			if active && !slices.ContainsFunc(use.active, same) {
+				use.active = append(use.active, user)
+			}
+			uses[name] = use
+		}
+	}
+	match := func(r *dao.Revision, id string) api.Match {
+		return api.Match{ID: id, Name: r.Tree.Service(id).Name, Path: r.Tree.Path(id)}
+	}
+	if app := h.App; app != nil {
+		for _, service := range app.Services {
+			note(volumesOf(app, service), match(app.Revision, service.ID), app.Controls[service.ID].Wants(service))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	for _, a := range mounted {
+		if r, err := s.store.Revision(ctx, h.ID, a.Revision); err == nil && r != nil && r.Tree.Service(a.Service) != nil {
+			note(r.Tree.VolumeNames(a.Service, a.Index), match(r, a.Service), true)
+		} else {
+			note(volumeNames(h), api.Match{ID: a.Service, Name: a.Service, Path: "service " + a.Service}, true) // it may have any of them
+		}
+	}
+	return uses
+}
+
+// volumesOf names the volumes of all of a service's instances.
+func volumesOf(app *dao.App, service *domain.Service) (names []string) {
+	if len(service.Volumes) == 0 || service.Runtime() == "" {
+		return nil
+	}
+	for index := range max(service.Instances, 1) {
+		names = append(names, app.Tree.VolumeNames(service.ID, index)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// copySizes are the sizes of the copies that hosts have measured.
+type copySizes map[copyKey]domain.Bytes
+
+type copyKey struct {
+	hostID, app, name string
+	generation        int64
+}
+
+func (s state) sizes() copySizes {
+	sizes := copySizes{}
+	for _, host := range s.store.Hosts() {
+		for _, c := range s.store.Stock(host.ID).Copies {
+			key := copyKey{host.ID, c.App, c.Name, c.Generation}
+			if c.Shared {
+				key.hostID = ""
+			}
+			sizes[key] = max(sizes[key], c.Size)
+		}
+	}
+	return sizes
+}
+
+func (sizes copySizes) of(appID string, c domain.Copy) domain.Bytes {
+	return sizes[copyKey{c.HostID, appID, c.Name, c.Generation}]
+}
