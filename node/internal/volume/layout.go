@@ -50,7 +50,7 @@ func escape(text string) string {
 	var name strings.Builder
 	for i, b := range []byte(text) {
 		switch {
-		case 'a' <= b && b <= 'z', '0' <= b && b <= '9', b == '_', i > 0 && (b == '-' || b == '.'):
+		case 'a' <= b && b <= 'z', 'A' <= b && b <= 'Z', '0' <= b && b <= '9', b == '_', i > 0 && (b == '-' || b == '.'):
 			name.WriteByte(b)
 		case b == '/':
 			name.WriteByte('+')
@@ -58,9 +58,9 @@ func escape(text string) string {
 			fmt.Fprintf(&name, "%%%02x", b)
 		}
 	}
-	if 0 < name.Len() && name.Len() <= maxEscaped {
+	if 0 < name.Len() && name.Len() <= maxEscaped && name.String() == strings.ToLower(name.String()) {
 		return name.String()
 	}
 	sum := sha256.Sum256([]byte(text))
-	return name.String()[:min(name.Len(), maxEscaped)] + "~" + hex.EncodeToString(sum[:16])
+	return name.String()[:min(name.Len(), maxEscaped)] + "~" + hex.EncodeToString(sum[:10])
 }
