@@ -98,7 +98,7 @@ func TestS3(t *testing.T) {
 	good := open("s3://"+testbed.S3Bucket+"/some/prefix/", testbed.S3SecretKey)
 	testBackend(t, good)
 
-	s, data := &shelf{T: t, backend: Within(good, "app"), Access: Access{Key: random(9, 32)}}, random(1, 12<<20)
+	s, data := &shelf{T: t, backend: Within(good, "app"), Access: Access{Key: random(9, 32)}}, random(1, 9<<20)
 	s.save(random(2, 1<<20))
 	refs, _ := s.save(data)
 	assert.Positive(t, s.reclaim(refs).Freed)

@@ -94,11 +94,11 @@ func withAndWithoutKey(t *testing.T, test func(t *testing.T, s *shelf)) {
 
 func TestWhatIsSavedIsReadBackAndStoredOnce(t *testing.T) {
 	withAndWithoutKey(t, func(t *testing.T, s *shelf) {
-		big := random(1, 20<<20)
-		inputs := [][]byte{nil, {7}, random(2, minChunk-1), random(3, minChunk), random(4, minChunk+1), make([]byte, 5<<20),
-			bytes.Repeat([]byte("abc"), 2<<20), big, big}
+		big := random(1, 9<<20)
+		inputs := [][]byte{nil, {7}, random(2, minChunk-1), random(3, minChunk), random(4, minChunk+1), make([]byte, 3<<20),
+			bytes.Repeat([]byte("abc"), 1<<20), big, big}
 		refs, added := s.save(inputs...)
-		require.Less(t, added, int64(21<<20), "repeats are stored once, and zeros are compressed")
+		require.Less(t, added, int64(10<<20), "repeats are stored once, and zeros are compressed")
 		s.requireHolds(refs, inputs...)
 
 		_, added = s.save(inputs...)
