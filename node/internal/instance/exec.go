@@ -14,6 +14,8 @@ type Errand struct {
 	Fresh bool `json:",omitempty"`
 	// Scratch is deleted at the end, when the agent may be gone.
 	Scratch Dir `json:",omitempty"`
+	// Quiet is where a command beside a process, whose supervisor cannot freeze it, hears of snapshots.
+	Quiet Dir `json:",omitempty"`
 }
 
 // Dir is where the supervisor of a Fresh errand looks for its wiring. A container needs Control mounted below Mount.

@@ -165,12 +165,18 @@ func TestWithoutRoot(t *testing.T) {
 	}
 	for _, runtime := range []domain.Runtime{domain.RuntimeDocker, domain.RuntimeProcess} {
 		h := newHost(t, runtime)
-		key := h.add(domain.InstanceSpec{
+		key := h.add(mounting(domain.InstanceSpec{
 			Command: "mkdir -p a/b; chmod 500 a; cat etc/app.conf; " + forever,
 			Files:   []domain.ConfigFile{{Filename: "/etc/app.conf", Owner: "root", Permissions: "0400", Content: "ready\n"}},
-		})
+		}, domain.Mount{Name: "db", ContainerPath: "/data", Owner: "root", Permission: "0775"}))
 		h.awaitOutput(key, "ready")
 		h.await(key, domain.InstanceStarted)
+		info, err := os.Stat(h.path("db"))
+		require.NoError(t, err)
+		assert.Equal(t, os.ModeDir|0o775, info.Mode())
+		assert.Equal(t, runtime == domain.RuntimeDocker, info.Sys().(*syscall.Stat_t).Uid == 0)
+		require.NoError(t, h.runner.Pause(t.Context(), freezing(key)))
+		require.NoError(t, h.runner.Resume(t.Context(), snapshot))
 		h.order(key, domain.OrderStop)
 		h.await(key, domain.InstanceStopped)
 		assert.Empty(t, h.directories())

@@ -51,17 +51,25 @@ func (r *Runner) Exec(ctx context.Context, order domain.TaskOrder, client termin
 	var link *driver.Link
 	if order.Spec == nil {
 		launch.Dir = r.dir(slotID{runtime: order.Runtime, key: order.Key})
+		if beside := r.ledger.user(launch.Dir); beside != nil && beside.writes() && order.Runtime == domain.RuntimeProcess {
+			guest := *beside
+			guest.id.key, guest.Shell, guest.Name = newShellKey(), true, "a command attached to "+beside.Name
+			guest.dir = instance.At(r.shellRoot(order.Runtime), guest.id.key)
+			defer r.closeShell(ctx, guest.id)
+			if err := guest.dir.Create(); err != nil {
+				return 0, err
+			}
+			if err := r.ledger.admitShell(ctx, &guest); err != nil {
+				return 0, err
+			}
+			errand.Quiet = guest.dir
+		}
 		r.ledger.awaitThaw(ctx, launch.Dir)
 		link, err = enter(ctx, executor, launch, errand, last.report)
 	} else {
-		launch.Key, launch.Spec = strings.ToLower(rand.Text()[:12]), order.Spec
+		launch.Key, launch.Spec = newShellKey(), order.Spec
 		launch.Dir = instance.At(r.shellRoot(order.Runtime), launch.Key)
-		defer func() {
-			if err := r.discardShell(context.WithoutCancel(ctx), order.Runtime, launch.Key); err != nil {
-				r.log.Warn("cannot remove what is left of a shell; will keep trying", "service", order.Spec.Path, "error", err)
-				go r.sweepShells(context.WithoutCancel(ctx), []slotID{{runtime: order.Runtime, key: launch.Key}})
-			}
-		}()
+		defer r.closeShell(ctx, slotID{runtime: order.Runtime, key: launch.Key})
 		link, err = r.openShell(ctx, order.Runtime, executor, launch, errand, client)
 	}
 	if err != nil {
@@ -156,6 +164,16 @@ func (r *Runner) relay(ctx context.Context, link *driver.Link, errand *instance.
 
 func (r *Runner) shellRoot(runtime domain.Runtime) string {
 	return filepath.Join(r.cfg.DataDir, "shells", string(runtime))
+}
+
+func newShellKey() string { return strings.ToLower(rand.Text()[:12]) }
+
+func (r *Runner) closeShell(ctx context.Context, id slotID) {
+	ctx = context.WithoutCancel(ctx)
+	if err := r.discardShell(ctx, id.runtime, id.key); err != nil {
+		r.log.Warn("cannot remove what is left of a shell; will keep trying", "shell", id.key, "error", err)
+		go r.sweepShells(ctx, []slotID{id})
+	}
 }
 
 func (r *Runner) discardShell(ctx context.Context, runtime domain.Runtime, key string) error {

@@ -82,6 +82,13 @@ func (r *Runner) Uses(appID string, c domain.Copy) bool {
 	return !g.open
 }
 
+// user is nil if the directory has none.
+func (g *ledger) user(dir instance.Dir) *user {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.users[dir]
+}
+
 // obstacle says why a user may not start, and until when if that passes by itself.
 func (g *ledger) obstacle(u *user) (why string, until time.Duration) {
 	g.mu.Lock()

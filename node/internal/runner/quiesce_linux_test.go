@@ -54,12 +54,9 @@ func TestFreezesForASnapshot(t *testing.T) {
 		strayID, asleepID := h.awaitOne(stray), h.awaitOne(asleep)
 		require.NoError(t, syscall.Kill(asleepID, syscall.SIGSTOP))
 		h.eventually("it has stopped", func() bool { return isStopped(asleepID) })
-		files := []string{"main", "checks", "shell"}
+		files := []string{"main", "checks", "shell", "attached"}
 		h.shell(withData("db", ""), domain.Task{Script: scribbler("shell")})
-		if h.runtime == domain.RuntimeDocker {
-			h.attach(key, "sh", "-c", scribbler("attached"))
-			files = append(files, "attached")
-		}
+		h.attach(key, "sh", "-c", scribbler("attached"))
 		written := func() (sizes []int) {
 			for _, file := range files {
 				sizes = append(sizes, len(h.read("db", file)))
@@ -211,6 +208,21 @@ func TestPauseCatchesAStartingInstance(t *testing.T) {
 		require.NoError(t, h.runner.Resume(t.Context(), snapshot))
 		h.awaitGrowth("main")
 	})
+}
+
+func TestPauseFlushesASharedMount(t *testing.T) {
+	t.Parallel()
+	h, shared := newHost(t, domain.RuntimeProcess), domain.SharedMount{Path: t.TempDir(), Mark: "m"}
+	require.NoError(t, h.disk.CheckShared(t.Context(), shared, true))
+	spec := withData("db", forever)
+	spec.Volumes["db"] = domain.LiveVolume{Copy: domain.Copy{Name: "db", Shared: shared}}
+	key := h.add(spec)
+	h.await(key, domain.InstanceStarted)
+	require.NoError(t, h.runner.Pause(t.Context(), freezing(key)))
+	require.NoError(t, h.runner.Resume(t.Context(), snapshot))
+
+	require.NoError(t, os.Rename(shared.Path, shared.Path+".away"))
+	assert.ErrorContains(t, h.runner.Pause(t.Context(), freezing(key)), "flush the shared mount")
 }
 
 func TestFenceEndsAPause(t *testing.T) {

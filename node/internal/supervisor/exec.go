@@ -135,6 +135,10 @@ func (e *errand) run(ctx context.Context) (int, error) {
 		if err := e.furnish(ctx); err != nil {
 			return 0, err
 		}
+	} else if e.Quiet != "" {
+		if err := e.keepQuiet(ctx, e.Quiet); err != nil {
+			return 0, err
+		}
 	}
 	p, err := errandProgram(e.Plan, e.Task)
 	if err != nil {
@@ -179,7 +183,7 @@ func (e *errand) refuse(code int, format string, args ...any) (int, error) {
 func (e *errand) furnish(ctx context.Context) error {
 	plan := *e.Plan
 	plan.Command, plan.Argv = "", os.Args[:1] // the service's own command need not work
-	if err := e.keepQuiet(ctx); err != nil {
+	if err := e.keepQuiet(ctx, e.Dir()); err != nil {
 		return err
 	}
 	e.tasks.gate.RLock()
