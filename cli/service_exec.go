@@ -50,7 +50,7 @@ func execCommands() []*cli.Command {
 			Usage:       "Run a command, by default a shell, in a new container of a service",
 			Description: fmt.Sprintf(wording, "COMMAND"),
 			Flags: append(execFlags(),
-				&cli.StringFlag{Name: "saveas", Aliases: []string{"s"}, Hidden: true},
+				&cli.StringFlag{Name: "saveas", Aliases: []string{"s"}, Usage: "keep the container as `NAME`, for snapshot commit"},
 				&cli.StringSliceFlag{Name: "mount", Hidden: true}),
 			Action: execAction(api.ExecShell),
 		},
@@ -82,8 +82,8 @@ func execAction(mode api.ExecMode) cli.ActionFunc {
 		switch {
 		case s.Bool("tty") && s.Bool("no-tty"):
 			return usageErrorf("--tty and --no-tty contradict each other")
-		case s.IsSet("saveas"):
-			return errors.New("--saveas is not supported: the container is removed when the command ends; to change an image, build a new one and apply it")
+		case s.IsSet("saveas") && s.String("saveas") == "":
+			return usageErrorf("--saveas is empty")
 		case s.IsSet("mount"):
 			return errors.New("--mount is not supported: the container runs on one of the pool's hosts, which cannot see this machine's files; pass them on standard input")
 		}
@@ -96,7 +96,7 @@ func execAction(mode api.ExecMode) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		command := api.Exec{Mode: mode, Index: target.Index, Args: s.Args().Tail(), User: s.String("user")}
+		command := api.Exec{Mode: mode, Index: target.Index, Args: s.Args().Tail(), User: s.String("user"), SaveAs: s.String("saveas")}
 		if mode == api.ExecAction || mode == api.ExecRun {
 			if len(command.Args) == 0 || mode == api.ExecRun && command.Args[0] == "help" {
 				return s.listRunnable(mode, target)

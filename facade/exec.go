@@ -13,6 +13,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/pki"
 	"serviced/internal/terminal"
 )
 
@@ -60,18 +61,30 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 	var failures []string
 	for _, host := range hosts[:min(len(hosts), maxExecHosts)] {
 		if order.Spec != nil {
-			addData(order.Spec, app, in.poolOf(service), host.ID)
-			if err := in.addPass(order.Spec, host.ID); err != nil {
+			if err := in.fitToHost(order.Spec, app, in.poolOf(service), host.ID); err != nil {
 				return 0, err
 			}
 		}
 		agent, err := agents.Exec(ctx, host.ID, host.Report.Address)
 		if err == nil {
-			return relay(client, agent, order, host)
+			code, err := relay(client, agent, order, host)
+			if err == nil && order.Spec != nil && order.Spec.Shell.SaveAs != "" {
+				err = in.settleSaved(ctx, host, order.Spec.Shell.SaveAs, request, code, client)
+			}
+			return code, err
 		}
 		failures = append(failures, fmt.Sprintf("cannot reach host %s at %s: %v", host.Report.Name, host.Report.Address, err))
 	}
 	return 0, domain.Errorf(domain.Unavailable, "%s; check that its agent runs and that masters can reach its port", strings.Join(failures, "; "))
+}
+
+// fitToHost completes a shell's spec.
+func (in Instances) fitToHost(spec *domain.InstanceSpec, app *dao.App, pool *domain.Pool, hostID string) (err error) {
+	addData(spec, app, pool, hostID)
+	if spec.Shell.Ticket, err = in.imageTicket(hostID, spec.ImagePin.ID); err != nil {
+		return err
+	}
+	return in.addPass(spec, hostID)
 }
 
 func relay(client, agent terminal.Conn, order domain.TaskOrder, host *dao.Host) (int, error) {
@@ -95,6 +108,10 @@ func checkExec(request api.Exec) error {
 		return domain.Errorf(domain.Invalid, "%s does not run in an instance, so it takes no Index", request.Mode)
 	case slices.ContainsFunc(request.Args, func(arg string) bool { return strings.Contains(arg, "\x00") }):
 		return domain.Errorf(domain.Invalid, "an argument cannot hold a NUL character")
+	case request.SaveAs != "" && request.Mode != api.ExecShell:
+		return domain.Errorf(domain.Invalid, "only a shell can be saved, so %s takes no SaveAs", request.Mode)
+	case request.SaveAs != "":
+		return domain.ValidateName("name of a saved shell", request.SaveAs)
 	default:
 		return nil
 	}
@@ -148,6 +165,10 @@ func (in Instances) orderInNewPlace(ctx context.Context, order *domain.TaskOrder
 	if service.DisableShell {
 		return nil, domain.Errorf(domain.Conflict, "%s sets DisableShell, which forbids `service shell` and `service run`", path)
 	}
+	shell, inContainer := &domain.Shell{SaveAs: request.SaveAs}, service.Runtime() == domain.RuntimeDocker
+	if shell.SaveAs != "" && !inContainer {
+		return nil, domain.Errorf(domain.Invalid, "%s runs as a process, so --saveas has no container to keep", path)
+	}
 	if request.Mode == api.ExecRun {
 		command, err := app.Tree.Command(service.ID, request.Name)
 		if err != nil {
@@ -156,8 +177,10 @@ func (in Instances) orderInNewPlace(ctx context.Context, order *domain.TaskOrder
 		if order.Task.Script = command.Command; strings.TrimSpace(command.Command) == "" {
 			return nil, domain.Errorf(domain.Invalid, "the command %q of %s is empty", request.Name, path)
 		}
-		if command.CommitOnSuccess {
-			terminal.Notify(client, "warning: CommitOnSuccess does nothing: what the command changes in its container is not kept")
+		if command.CommitOnSuccess && inContainer {
+			shell.SaveAs = "run-" + pki.RandomID(8)
+		} else if command.CommitOnSuccess {
+			terminal.Notify(client, "warning: CommitOnSuccess does nothing for a process, which has no image")
 		}
 	}
 	var err error
@@ -165,6 +188,7 @@ func (in Instances) orderInNewPlace(ctx context.Context, order *domain.TaskOrder
 	if order.Spec, err = app.Tree.Spec(service.ID, 0); err != nil {
 		return nil, err
 	}
+	order.Spec.Shell = shell
 	home, err := shellHome(order.Spec, app, in.poolOf(service))
 	if err != nil {
 		return nil, err

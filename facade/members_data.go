@@ -8,8 +8,8 @@ import (
 	"serviced/domain"
 )
 
-// volumeNames are those of a spec's persistent mounts, sorted.
-func volumeNames(spec *domain.InstanceSpec) (names []string) {
+// mountedNames are those of a spec's persistent mounts, sorted.
+func mountedNames(spec *domain.InstanceSpec) (names []string) {
 	for _, mount := range spec.Mounts {
 		if mount.Name != "" {
 			names = append(names, mount.Name)
@@ -22,7 +22,7 @@ func volumeNames(spec *domain.InstanceSpec) (names []string) {
 // addData says where that host finds a spec's volumes, and which image it runs if its revision does not say.
 func addData(spec *domain.InstanceSpec, app *dao.App, pool *domain.Pool, hostID string) {
 	spec.ImagePin.ID, spec.Volumes = cmp.Or(spec.ImagePin.ID, app.Data.Pulled[spec.Image]), nil
-	for _, name := range volumeNames(spec) {
+	for _, name := range mountedNames(spec) {
 		if spec.Volumes == nil {
 			spec.Volumes = map[string]domain.LiveVolume{}
 		}
@@ -32,7 +32,7 @@ func addData(spec *domain.InstanceSpec, app *dao.App, pool *domain.Pool, hostID 
 
 // addAssignedData is addData for an instance, which must never start on other data than it was placed for.
 func (m Members) addAssignedData(spec *domain.InstanceSpec, hostID string, request domain.SpecRequest) error {
-	names, app, host := volumeNames(spec), m.store.App(request.App), m.store.Host(hostID)
+	names, app, host := mountedNames(spec), m.store.App(request.App), m.store.Host(hostID)
 	var pool *dao.Pool
 	if host != nil {
 		pool = m.store.Pool(host.PoolID)
@@ -64,7 +64,7 @@ func shellHome(spec *domain.InstanceSpec, app *dao.App, pool *domain.Pool) (host
 	if app.Data.Halted != "" {
 		return "", domain.Errorf(domain.Conflict, "%s is halted (%s); try again when that is over: see `serviced operation list`", app.Tree.Path(app.ID), app.Data.Halted)
 	}
-	for _, name := range volumeNames(spec) {
+	for _, name := range mountedNames(spec) {
 		switch live, entered := app.Data.Volumes[name]; {
 		case !entered:
 			return "", domain.Errorf(domain.Conflict, "the volume %s of %s does not exist yet; it is made when the service first starts: run `serviced service start %s`",

@@ -115,7 +115,9 @@ func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Resu
 		tx.AddDeployment(request.DeploymentID)
 		result.Warnings = slices.Clone(warnings)
 		proposals, heirs := make([]*proposal, len(apps)), make([]heir, len(apps))
+		pins := t.pinner(nil)
 		for i := range apps {
+			result.Warnings = append(result.Warnings, pins.afresh(nil, apps[i], now())...)
 			heir, err := t.inherit(tx, apps[i])
 			if err != nil {
 				return err

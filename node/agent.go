@@ -72,6 +72,7 @@ type Agent struct {
 	runner  *runner.Runner
 	network *network
 	data    *data
+	images  *imageHost
 	log     *slog.Logger
 }
 
@@ -98,15 +99,19 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	if a.data, err = openData(cfg, a.uplink); err != nil {
 		return nil, err
 	}
+	a.images = newImageHost(member, cfg)
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
-		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Log: cfg.Log,
+		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err
 	}
 	a.data.takeOrders(a.runner)
 	cfg.Server.AddAgent(member.creds, member.HostID, served{a.runner, a.data})
+	if cfg.Docker {
+		cfg.Server.AddImages(member.HostID, a.images)
+	}
 	return a, nil
 }
 
@@ -128,6 +133,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	parts.Go(func() { failed <- a.uplink.run(working) })
 	parts.Go(func() { failed <- a.runner.Run(working) })
 	parts.Go(func() { a.data.takeStock(working) })
+	parts.Go(func() { a.images.sweep(working) })
 	// Orders end first, while the runner can still resume what they have paused.
 	obeying, stopObeying := context.WithCancel(lasting)
 	var custody sync.WaitGroup

@@ -15,6 +15,7 @@ import (
 
 func execRoutes(f *facade.Facade) []route {
 	return []route{
+		{http.MethodPost, "/commits", nil, withBody(f.Instances.Commit)},
 		{http.MethodGet, "/services/:id/exec", nil, execSocket(f.Instances.Exec)},
 		{http.MethodGet, "/services/:id/instances/:index/hosts/:host/runs/:serial/logs", []string{"follow", "tail", "timestamps"}, runLogs(f.Instances.RunLogs)},
 	}

@@ -10,7 +10,7 @@ import (
 
 // Apply creates or updates the applications of a template. It returns before they are healthy: see Rollout.
 func (c *Client) Apply(ctx context.Context, apply api.Apply) (api.Outcome, error) {
-	return c.plan(ctx, apply.DryRun, apply, "apply")
+	return callWith[api.Outcome](ctx, c, &request{method: http.MethodPost, path: []string{"apply"}, dryRun: apply.DryRun, slow: apply.Pull}, apply)
 }
 
 // History lists an application's revisions, newest first. The ID of any of its services names an application.

@@ -32,6 +32,7 @@ type request struct {
 	contentType string
 	stream      bool // leave the body of a good reply unread
 	dryRun      bool // it is repeated like a read
+	slow        bool // it waits for an image to be pulled or made
 }
 
 func (r *request) changes() bool { return r.method != http.MethodGet && !r.dryRun }
@@ -65,6 +66,9 @@ func (c *Client) exchange(ctx context.Context, master string, req *request) (_ *
 	limit := c.patience.read
 	if req.changes() {
 		limit = c.patience.change
+	}
+	if req.slow {
+		limit = time.Hour // pings notice a master that has gone
 	}
 	// A timer rather than a deadline, because a stream outlives the wait for its start.
 	ctx, cancel := context.WithCancelCause(ctx)

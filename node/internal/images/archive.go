@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/client"
@@ -40,7 +41,7 @@ func (e *Engine) Load(ctx context.Context, id string, archive io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := load(ctx, api, archive); err != nil {
+	if _, err := load(ctx, api, archive); err != nil {
 		return fmt.Errorf("load the image %s: %w", domain.ShortImageID(id), err)
 	}
 	found, err := inspect(ctx, api, id)
@@ -51,7 +52,8 @@ func (e *Engine) Load(ctx context.Context, id string, archive io.Reader) error {
 	return err
 }
 
-func load(ctx context.Context, api *client.Client, archive io.Reader) error {
+// load returns the ID that the engine says it has loaded.
+func load(ctx context.Context, api *client.Client, archive io.Reader) (id string, err error) {
 	nameless, written := io.Pipe()
 	unreadable := make(chan error, 1)
 	go func() {
@@ -63,22 +65,29 @@ func load(ctx context.Context, api *client.Client, archive io.Reader) error {
 	reply, err := api.ImageLoad(ctx, nameless, client.ImageLoadWithQuiet(true))
 	if err == nil {
 		defer reply.Body.Close()
-		err = ReadProgress(reply.Body, func() {})
+		err = ReadProgress(reply.Body, func(text string) {
+			if loaded, ok := strings.CutPrefix(strings.TrimSpace(text), "Loaded image ID: "); ok {
+				id = loaded
+			}
+		})
 	}
 	select {
 	case cause := <-unreadable:
 		if cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
-			return cause
+			return "", cause
 		}
 	default:
 	}
-	return err
+	return id, err
 }
 
 // ReadProgress reads an engine's messages to their end, because a job that fails late says so inside a successful reply.
-func ReadProgress(stream io.Reader, progressed func()) error {
-	for decoder := json.NewDecoder(stream); ; progressed() {
-		var message struct{ ErrorDetail *struct{ Message string } }
+func ReadProgress(stream io.Reader, progressed func(text string)) error {
+	for decoder := json.NewDecoder(stream); ; {
+		var message struct {
+			Stream      string
+			ErrorDetail *struct{ Message string }
+		}
 		switch err := decoder.Decode(&message); {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -87,6 +96,7 @@ func ReadProgress(stream io.Reader, progressed func()) error {
 		case message.ErrorDetail != nil:
 			return errors.New(message.ErrorDetail.Message)
 		}
+		progressed(message.Stream)
 	}
 }
 

@@ -35,6 +35,9 @@ const (
 type Driver struct {
 	engine
 	pulls
+	// Peers may be nil, and images then come only from registries.
+	Peers Peers
+
 	clusterID, hostID string
 	root              string
 	log               *slog.Logger

@@ -2,45 +2,20 @@ package docker
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
 
-	"serviced/domain"
+	"serviced/node/internal/images"
 )
 
 // pullPatience is how long a pull may go without progress.
 const pullPatience = 5 * time.Minute
 
-// Fetch implements driver.Driver.
-func (d *Driver) Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling func()) error {
-	if _, err := reference.ParseAnyReference(spec.Image); err != nil {
-		return fmt.Errorf("ImageID %q is not the name of an image: %w", spec.Image, err)
-	}
-	brief, cancel := context.WithTimeout(ctx, readTimeout)
-	_, err := d.api().ImageInspect(brief, spec.Image)
-	cancel()
-	if err == nil {
-		return nil
-	}
-	if !cerrdefs.IsNotFound(err) {
-		return d.silent(err)
-	}
-	pulling()
-	if err := d.share(ctx, spec.Image, d.pull); err != nil {
-		return fmt.Errorf("pull %s: %w", spec.Image, err)
-	}
-	return nil
-}
-
-func (d *Driver) pull(ctx context.Context, name string) error {
+func (e *engine) pull(ctx context.Context, name string) error {
 	named, err := reference.ParseNormalizedNamed(name)
 	if err != nil {
 		return err
@@ -52,10 +27,10 @@ func (d *Driver) pull(ctx context.Context, name string) error {
 	defer cancel(nil)
 	stalled := time.AfterFunc(pullPatience, func() { cancel(fmt.Errorf("no progress for %s", pullPatience)) })
 	defer stalled.Stop()
-	stream, err := d.api().ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
+	stream, err := e.api().ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
 	if err == nil {
 		defer stream.Close()
-		err = readProgress(stream, func() { stalled.Reset(pullPatience) })
+		err = images.ReadProgress(stream, func(string) { stalled.Reset(pullPatience) })
 	}
 	switch {
 	case err == nil:
@@ -66,21 +41,6 @@ func (d *Driver) pull(ctx context.Context, name string) error {
 		return fmt.Errorf("%w; without credentials: %w", authErr, err)
 	default:
 		return err
-	}
-}
-
-// readProgress reads to the end, because a pull that fails late says so inside a successful reply.
-func readProgress(stream io.Reader, progressed func()) error {
-	for decoder := json.NewDecoder(stream); ; progressed() {
-		var message struct{ ErrorDetail *struct{ Message string } }
-		switch err := decoder.Decode(&message); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case message.ErrorDetail != nil:
-			return errors.New(message.ErrorDetail.Message)
-		}
 	}
 }
 

@@ -1,0 +1,209 @@
+package facade
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"serviced/dao"
+	"serviced/domain"
+)
+
+// imageName is an ImageID in the form in which engines list it.
+type imageName struct {
+	// One of these is set, unless the text names no image.
+	tag, digest, id string
+	repository      string
+}
+
+func parseImageName(text string) imageName {
+	ref, err := reference.ParseAnyReference(text)
+	if err != nil {
+		return imageName{}
+	}
+	named, ok := ref.(reference.Named)
+	if !ok {
+		return imageName{id: ref.String()}
+	}
+	repository := reference.FamiliarName(named)
+	if digested, ok := named.(reference.Digested); ok {
+		return imageName{repository: repository, digest: repository + "@" + digested.Digest().String()}
+	}
+	return imageName{repository: repository, tag: reference.FamiliarString(reference.TagNameOnly(named))}
+}
+
+func (n imageName) names(image domain.Image) bool {
+	return n.id != "" && n.id == image.ID || n.tag != "" && slices.Contains(image.Tags, n.tag) || n.digest != "" && slices.Contains(image.Digests, n.digest)
+}
+
+// pin takes a digest only from the name's own repository: a host may have no right to another.
+func (n imageName) pin(image domain.Image) domain.ImagePin {
+	pin := domain.ImagePin{ID: image.ID, Digest: n.digest}
+	if i := slices.IndexFunc(image.Digests, func(d string) bool { return strings.HasPrefix(d, n.repository+"@") }); i >= 0 {
+		pin.Digest = cmp.Or(pin.Digest, image.Digests[i])
+	}
+	return pin
+}
+
+// sighting is an image under some name on some host.
+type sighting struct {
+	host  *dao.Host
+	image domain.Image
+}
+
+type poolImage struct{ pool, name string }
+
+// pinner finds the images that the names in one change stand for.
+type pinner struct {
+	stocks []dao.HostImages
+	// pulled overrides the stocks, which may not show a pull yet.
+	pulled   map[poolImage]domain.Image
+	seen     map[poolImage][]sighting
+	warnings []string
+}
+
+func (s state) pinner(pulled map[poolImage]domain.Image) *pinner {
+	return &pinner{stocks: s.store.Images(), pulled: pulled, seen: map[poolImage][]sighting{}}
+}
+
+func (p *pinner) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+	}
+}
+
+// sightings are those on the pool's hosts, alive or not, the most lately tagged first.
+func (p *pinner) sightings(wanted poolImage) []sighting {
+	found, known := p.seen[wanted]
+	if known || len(p.stocks) == 0 {
+		return found
+	}
+	name := parseImageName(wanted.name)
+	for _, stock := range p.stocks {
+		if stock.Host.PoolID != wanted.pool {
+			continue
+		}
+		if i := slices.IndexFunc(stock.Images, name.names); i >= 0 {
+			found = append(found, sighting{stock.Host, stock.Images[i]})
+		}
+	}
+	slices.SortFunc(found, func(a, b sighting) int {
+		return cmp.Or(b.image.TaggedAt.Compare(a.image.TaggedAt), cmp.Compare(a.image.ID, b.image.ID), cmp.Compare(a.host.ID, b.host.ID))
+	})
+	p.seen[wanted] = found
+	return found
+}
+
+// resolve is empty if no live host has the name. A host that is down counts only for the image in use,
+// so that losing the host that built it does not bring an older one back.
+func (p *pinner) resolve(service *domain.Service, inUse string) domain.ImagePin {
+	wanted := poolImage{service.PoolID, service.ImageID}
+	if image, ok := p.pulled[wanted]; ok {
+		return parseImageName(wanted.name).pin(image)
+	}
+	found := p.sightings(wanted)
+	i := slices.IndexFunc(found, func(s sighting) bool { return s.host.Alive || s.image.ID == inUse })
+	if i < 0 {
+		return domain.ImagePin{}
+	}
+	winner, others := found[i], map[string]bool{}
+	for _, s := range found {
+		if s.host.Alive && s.image.ID != winner.image.ID {
+			others[s.host.Report.Name] = true
+		}
+	}
+	if names := slices.Sorted(maps.Keys(others)); len(names) > 0 {
+		const shown = 3
+		if len(names) > shown {
+			names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
+		}
+		p.warn("hosts disagree on %s: %s from %s was tagged last and is used, and another image has that name on %s",
+			wanted.name, domain.ShortImageID(winner.image.ID), winner.host.Report.Name, strings.Join(names, ", "))
+	}
+	return parseImageName(wanted.name).pin(winner.image)
+}
+
+// precedents finds the service whose image another of the same ImageID would run, were it not resolved afresh.
+func precedents(old *dao.App) func(*domain.Service) *domain.Service {
+	byImage := map[string]*domain.Service{}
+	if old == nil {
+		return func(*domain.Service) *domain.Service { return nil }
+	}
+	for _, s := range old.Services {
+		if known := byImage[s.ImageID]; known == nil || old.ImageOf(known).ID == "" {
+			byImage[s.ImageID] = s
+		}
+	}
+	return func(s *domain.Service) *domain.Service {
+		if was := old.Tree.Service(s.ID); was != nil && was.ImageID == s.ImageID {
+			return was
+		}
+		return byImage[s.ImageID]
+	}
+}
+
+// afresh pins each service to what its ImageID stands for now. A pin that stands stays exactly as it was, even if it is
+// only in Data.Pulled, so that nothing restarts. The application is nil if it is new.
+func (p *pinner) afresh(old *dao.App, services []domain.Service, at time.Time) (warnings []string) {
+	precedent, warned := precedents(old), len(p.warnings)
+	for i := range services {
+		s := &services[i]
+		if s.ImagePin = (domain.ImagePin{}); s.ImageID == "" {
+			continue
+		}
+		var current domain.ImagePin
+		if was := precedent(s); was != nil {
+			s.ImagePin, current = was.ImagePin, old.ImageOf(was)
+		}
+		latest := p.resolve(s, cmp.Or(current.Base, current.ID))
+		if latest.ID == "" || latest.ID == current.ID || latest.ID == current.Base {
+			continue
+		}
+		if current.Base != "" {
+			p.warn("%s is now another image than the one that was patched with `serviced snapshot commit`, so the patch is left behind", s.ImageID)
+		}
+		if s.ImagePin = latest; old != nil {
+			s.UpdatedAt = at
+		}
+	}
+	return p.warnings[warned:]
+}
+
+// edited pins only the services that have just been given their ImageID, if it can to what their application runs under that name.
+func (p *pinner) edited(old *dao.App, services []domain.Service) (warnings []string) {
+	precedent := precedents(old)
+	for i := range services {
+		s := &services[i]
+		was := precedent(s)
+		switch {
+		case s.ImageID == "" || s.ImagePin.ID != "" || was != nil && was.ID == s.ID:
+		case was != nil && old.ImageOf(was).ID != "":
+			s.ImagePin = old.ImageOf(was)
+		default:
+			s.ImagePin = p.resolve(s, "")
+		}
+	}
+	return p.warnings
+}
+
+// keptPin is the pin of a service that replaces another, whatever pin its document had.
+func keptPin(old, next *domain.Service) domain.ImagePin {
+	if old.ImageID != next.ImageID {
+		return domain.ImagePin{}
+	}
+	return old.ImagePin
+}
+
+// unpinned is an application's services as a template would give them.
+func unpinned(app *dao.App) []domain.Service {
+	services := app.CopyServices()
+	for i := range services {
+		services[i].ImagePin = domain.ImagePin{}
+	}
+	return services
+}

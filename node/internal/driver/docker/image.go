@@ -1,0 +1,148 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/distribution/reference"
+
+	"serviced/domain"
+)
+
+// labelImage holds the service's ImageID, since a container is made from an ID.
+const labelImage = "serviced.image"
+
+// Peers is the rest of the cluster, as a source of images.
+type Peers interface {
+	// Claim offers the image that this host found for a spec with no pin, and returns the one that every host is to run.
+	Claim(ctx context.Context, spec *domain.InstanceSpec, id string) (string, error)
+	// Copy gets the spec's pinned image from another host.
+	Copy(ctx context.Context, spec *domain.InstanceSpec) error
+}
+
+// imageOf is what a spec's containers are made from.
+func imageOf(spec *domain.InstanceSpec) string { return cmp.Or(spec.ImagePin.ID, spec.Image) }
+
+// Fetch implements driver.Driver. It gives a spec that has no pin the one that the cluster settles on.
+func (d *Driver) Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling func()) error {
+	if _, err := reference.ParseAnyReference(spec.Image); err != nil {
+		return fmt.Errorf("ImageID %q is not the name of an image: %w", spec.Image, err)
+	}
+	if spec.ImagePin.ID == "" {
+		id, err := d.byName(ctx, spec.Image, pulling)
+		// A shell settles nothing for the application.
+		if err != nil || d.Peers == nil || spec.Shell != nil {
+			return err
+		}
+		if spec.ImagePin.ID, err = d.Peers.Claim(ctx, spec, id); err != nil {
+			return fmt.Errorf("agree with the other hosts on which image %s is: %w", spec.Image, err)
+		}
+	}
+	if id, err := d.imageID(ctx, spec.ImagePin.ID); id != "" || err != nil {
+		return err
+	}
+	pulling()
+	wanted := *spec // the transfer may outlast this call
+	return d.share(ctx, spec.ImagePin.ID, func(ctx context.Context, _ string) error { return d.obtain(ctx, &wanted) })
+}
+
+// imageID is empty if the engine has no such image.
+func (d *Driver) imageID(ctx context.Context, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	found, err := d.api().ImageInspect(ctx, name)
+	if err != nil && !cerrdefs.IsNotFound(err) {
+		return "", d.silent(err)
+	}
+	return found.ID, nil
+}
+
+func (d *Driver) byName(ctx context.Context, name string, pulling func()) (string, error) {
+	if id, err := d.imageID(ctx, name); id != "" || err != nil {
+		return id, err
+	}
+	pulling()
+	return d.pullID(ctx, name)
+}
+
+func (d *Driver) pullID(ctx context.Context, name string) (string, error) {
+	if err := d.share(ctx, "pull "+name, func(ctx context.Context, _ string) error { return d.pull(ctx, name) }); err != nil {
+		return "", fmt.Errorf("pull %s: %w", name, err)
+	}
+	id, err := d.imageID(ctx, name)
+	if id == "" && err == nil {
+		err = fmt.Errorf("pull %s: it was removed again at once", name)
+	}
+	return id, err
+}
+
+// obtain tries each source of a pinned image in turn.
+func (d *Driver) obtain(ctx context.Context, spec *domain.InstanceSpec) error {
+	pin := spec.ImagePin
+	var tried []string
+	if d.Peers != nil {
+		err := d.Peers.Copy(ctx, spec)
+		if err == nil {
+			return nil
+		}
+		tried = append(tried, err.Error())
+	}
+	for _, name := range registryNames(spec) {
+		id, err := d.pullID(ctx, name)
+		switch {
+		case id == pin.ID:
+			return nil
+		case err != nil:
+			tried = append(tried, err.Error())
+		default:
+			tried = append(tried, fmt.Sprintf("pull %s: that is the image %s", name, domain.ShortImageID(id)))
+		}
+	}
+	advice := "apply the application again to pin what the name stands for now"
+	if pin.Base != "" {
+		advice = "it was committed, so no registry has it: roll back to a snapshot that has it, or revert the commit"
+	}
+	return errors.New(strings.Join(append([]string{
+		fmt.Sprintf("cannot get %s, the image that %s was pinned to", domain.ShortImageID(pin.ID), spec.Image),
+	}, append(tried, advice)...), "; "))
+}
+
+// registryNames are those under which a registry may have a spec's pinned image.
+func registryNames(spec *domain.InstanceSpec) (names []string) {
+	if digest := spec.ImagePin.Digest; digest != "" && digest != spec.Image {
+		names = append(names, digest)
+	}
+	if ref, _ := reference.ParseAnyReference(spec.Image); spec.ImagePin.Base == "" {
+		if _, named := ref.(reference.Named); named {
+			names = append(names, spec.Image)
+		}
+	}
+	return names
+}
+
+// Pull pulls an image whether or not the engine has it, and makes it the most lately tagged.
+func Pull(ctx context.Context, name string) (*domain.Image, error) {
+	var e engine
+	if err := e.open(); err != nil {
+		return nil, err
+	}
+	if err := e.agree(ctx); err != nil {
+		return nil, err
+	}
+	if err := e.pull(ctx, name); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	if !strings.Contains(name, "@") {
+		if err := e.api().ImageTag(ctx, name, name); err != nil {
+			return nil, err
+		}
+	}
+	found, err := e.api().ImageInspect(ctx, name)
+	return &domain.Image{ID: found.ID, Tags: found.RepoTags, Digests: found.RepoDigests}, err
+}

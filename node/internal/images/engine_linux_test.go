@@ -1,0 +1,81 @@
+package images
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/docker/docker/api/types/image"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/domain"
+	"serviced/internal/testbed"
+)
+
+func TestListsAndLoadsOnARealEngine(t *testing.T) {
+	bed := testbed.EngineForTest(t)
+	t.Setenv("DOCKER_HOST", bed.Host())
+	var e Engine
+	var latest atomic.Pointer[[]domain.Image]
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		e.Watch(ctx, func() {
+			list, _ := e.List(ctx)
+			latest.Store(&list)
+		})
+	})
+	awaitFirst := func(tag string) (id string) {
+		require.Eventually(t, func() bool {
+			list := latest.Load()
+			if list == nil || len(*list) == 0 {
+				return false
+			}
+			id = (*list)[0].ID
+			return slices.Contains((*list)[0].Tags, tag)
+		}, time.Minute, 5*time.Millisecond)
+		return id
+	}
+	busybox := awaitFirst(testbed.BusyboxImage)
+	require.NoError(t, bed.ImportImage("app:1", []testbed.ImageFile{{Path: "one", Mode: 0o644}}))
+	first := awaitFirst("app:1")
+	require.NoError(t, bed.Client().ImageTag(ctx, busybox, testbed.BusyboxImage))
+	awaitFirst(testbed.BusyboxImage)
+
+	read := func(archive io.ReadCloser, err error) []byte {
+		require.NoError(t, err)
+		defer archive.Close()
+		content, err := io.ReadAll(archive)
+		require.NoError(t, err)
+		return content
+	}
+	named := read(bed.Client().ImageSave(ctx, []string{"app:1"}))
+	archive, _, err := e.Save(ctx, first)
+	saved := read(archive, err)
+	require.NoError(t, bed.ImportImage("app:1", []testbed.ImageFile{{Path: "two", Mode: 0o644}}))
+	second := awaitFirst("app:1")
+
+	for _, content := range [][]byte{saved, named} {
+		_, err = bed.Client().ImageRemove(ctx, first, image.RemoveOptions{})
+		require.NoError(t, err)
+		_, _, err = e.Save(ctx, first)
+		assert.Equal(t, domain.NotFound, domain.KindOf(err))
+		require.Error(t, e.Load(ctx, first, bytes.NewReader(content[:len(content)/2+1])))
+		assert.False(t, e.Has(ctx, first))
+		require.NoError(t, e.Load(ctx, first, bytes.NewReader(content)))
+		assert.True(t, e.Has(ctx, first))
+		tagged, err := bed.Client().ImageInspect(ctx, "app:1")
+		require.NoError(t, err)
+		assert.Equal(t, second, tagged.ID, "a load moves no tag")
+	}
+	require.ErrorContains(t, e.Load(ctx, "sha256:"+strings.Repeat("0", 64), bytes.NewReader(saved)), "is not the image 000000000000")
+}
