@@ -119,7 +119,7 @@ func TestReadNamesWhatItIgnores(t *testing.T) {
 	for key, want := range map[string]string{
 		`ports: ["80"]`:          "ports: 80/tcp is NOT published: no port is picked",
 		`ports: ["1:1/sctp"]`:    "ports: 1/sctp is NOT published",
-		`volumes: ["./d:/data"]`: "volumes: is ignored: volumes are NOT mounted",
+		`volumes: ["./d:/data"]`: "volumes[0]: is NOT mounted",
 		"network_mode: host":     "network_mode: is ignored: each container is on",
 		"build: .":               "build: is ignored: nothing is built",
 		"labels: {a: b}":         "labels: is ignored",

@@ -22,6 +22,7 @@ func (r *reader) convert(p *project) *domain.Template {
 	maps.DeleteFunc(services, func(name string, _ any) bool { _, enabled := p.Services[name]; return !enabled })
 	r.unhonoured("", "", p.written, honoured)
 	r.isolation(p)
+	r.volumeDrivers(p)
 	if len(p.Services) == 0 {
 		r.fault("services", "has no service to run; one with profiles counts only if COMPOSE_PROFILES names one of them")
 	}
@@ -99,7 +100,7 @@ func overlay(values, own map[string]any, anyCase bool) {
 				continue
 			}
 		case []any:
-			if slices.Contains([]string{"Environment", "Secrets", "DependsOn", "Constraints", "Endpoints", "Aliases", "Services"}, key) {
+			if slices.Contains([]string{"Environment", "Secrets", "DependsOn", "Constraints", "Endpoints", "Aliases", "Volumes", "Services"}, key) {
 				value = slices.Concat(old, asList(value))
 			}
 		}
@@ -142,8 +143,8 @@ var origins = map[string][]string{
 	"CPUCommitment": {"deploy.resources.reservations.cpus"}, "CPUShares": {"cpu_shares"}, "OomScoreAdj": {"oom_score_adj"},
 	"Instances": {"scale", "deploy.replicas"}, "Update": {"deploy.update_config"},
 	"Constraints": {"deploy.placement.constraints"}, "Spread": {"deploy.placement.preferences"},
-	"HealthChecks": {"healthcheck"}, "DependsOn": {"depends_on"}, "ConfigFiles": {"configs"}, "Secrets": {"secrets"},
-	"Endpoints": {"ports"}, "Aliases": {"networks", "container_name"},
+	"HealthChecks": {"healthcheck"}, "DependsOn": {"depends_on"}, "ConfigFiles": {"configs", "volumes"}, "Secrets": {"secrets"},
+	"Volumes": {"volumes", "tmpfs"}, "Endpoints": {"ports"}, "Aliases": {"networks", "container_name"},
 }
 
 var templateKey = regexp.MustCompile(`(?s)^Services\[0\]\.(?:Services\[(\d+)\]\.)?(([^.\[]*).*)$`)

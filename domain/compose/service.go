@@ -54,6 +54,7 @@ func (c *converter) service() {
 	c.healthCheck()
 	c.dependencies()
 	c.configs()
+	c.volumes()
 	c.secrets()
 	c.ports()
 	c.aliases()

@@ -22,7 +22,9 @@ var honoured = keys{
 	"configs":  {"*": all("name file content environment external")},
 	"secrets":  {"*": all("name external")},
 	"networks": {"*": all("name driver attachable")},
+	"volumes":  {"*": all("name driver external")},
 	"services": {"*": keys{
+		"volumes":     {"*": keys{"volume": all("subpath")}.and("type source target read_only bind tmpfs")},
 		"configs":     {"*": all("source target uid gid mode")},
 		"secrets":     {"*": all("source target uid gid mode")},
 		"ports":       {"*": all("name target published host_ip protocol app_protocol mode")},
@@ -36,11 +38,11 @@ var honoured = keys{
 			"restart_policy": all("condition"),
 		}.and("mode replicas"),
 	}.and(`image command entrypoint environment env_file user working_dir hostname privileged stop_grace_period
-		mem_limit mem_reservation cpu_shares oom_kill_disable oom_score_adj scale restart profiles extends expose links container_name ` + extension)},
+		mem_limit mem_reservation cpu_shares oom_kill_disable oom_score_adj scale restart profiles extends tmpfs expose links container_name ` + extension)},
 }.and("name version include " + extension)
 
 const (
-	notMounted = "volumes are NOT mounted, so data is lost when an instance is replaced"
+	ownVolume  = "the volume is a new one of the application's own, on a host's disk or the pool's shared mount, and starts without any data from elsewhere"
 	noNetworks = "each container is on Docker's default network, and reaches only its own application by name"
 	restarts   = "an instance that exits is always started again"
 	setSecret  = "a secret's value is set with `serviced secret set`"
@@ -49,8 +51,9 @@ const (
 
 // consequences say what it means that a key is ignored, by its path within a service or from the top.
 var consequences = map[string]string{
-	"volumes": notMounted, "volumes_from": notMounted, "tmpfs": "nothing is mounted",
-	"network_mode": noNetworks, "external_links": noNetworks, "networks.external": noNetworks, "networks.ipam": noNetworks,
+	"volumes_from": "those volumes are NOT mounted: name them under volumes", "volumes.driver_opts": ownVolume,
+	"volumes.volume.nocopy": "a new volume is filled with what the image has at its path",
+	"network_mode":          noNetworks, "external_links": noNetworks, "networks.external": noNetworks, "networks.ipam": noNetworks,
 	"networks.ipv4_address": noNetworks, "networks.internal": "its containers CAN reach the outside",
 	"build": "nothing is built, so every host must be able to pull the image",
 	"cpus":  "processor time is not limited", "deploy.resources.limits.cpus": "processor time is not limited",

@@ -163,7 +163,7 @@ func TestDiffSeesTheOrderOfRepeatedVariables(t *testing.T) {
 }
 
 func TestClone(t *testing.T) {
-	content := withService("Volumes: [ResourcePath: data]",
+	content := withService("Volumes: [{ResourcePath: data, ContainerPath: /d}]",
 		"Endpoints: [{Name: out, Purpose: export, PortNumber: 1, Application: a}, {Name: in, Purpose: import, Application: b}]")
 	original, now := mustDeploy(t, content)[0], time.Now()
 	running := original

@@ -93,7 +93,7 @@ func TestEveryTemplateFieldIsEvaluated(t *testing.T) {
 	const bad, endpoint = `"{{.Nope}}"`, "Endpoints: [{Name: e, Purpose: import, Application: e, "
 	for _, keys := range []string{
 		"Command: %s", "Hostname: %s", "Environment: [%s]", "Actions: {a: %s}", "Commands: {a: {Command: %s}}",
-		"ConfigFiles: {/a: {Content: %s}}", "ConfigFiles: {/a: {Filename: %s}}", "Volumes: [{ResourcePath: %s}]",
+		"ConfigFiles: {/a: {Content: %s}}", "ConfigFiles: {/a: {Filename: %s}}", "Volumes: [{ContainerPath: /d, ResourcePath: %s}]",
 		"HealthChecks: {a: {Script: %s}}", "Prereqs: [{Script: %s}]",
 		"LogConfigs: [{Path: %s}]", "LogConfigs: [{Type: %s}]", "LogConfigs: [{LogTags: [{Value: %s}]}]",
 		endpoint + "Application: %s}]", endpoint + "ApplicationTemplate: %s}]", endpoint + "PortTemplate: %s}]", endpoint + "VirtualAddress: %s}]",
@@ -152,8 +152,7 @@ func TestParseService(t *testing.T) {
 
 func TestInert(t *testing.T) {
 	for _, keys := range []string{
-		"Volumes: [{}]",
-		"LogConfigs: [{}]", "MonitoringProfile: {a: b}", "EmergencyShutdownLevel: 1",
+		"LogConfigs: [{}]", "MonitoringProfile: {a: b}",
 	} {
 		key, _, _ := strings.Cut(keys, ":")
 		warnings := template.Inert(mustDeploy(t, withService(keys)))
@@ -161,12 +160,13 @@ func TestInert(t *testing.T) {
 		assert.Regexp(t, "^"+key+", set by 1 service, does nothing yet", warnings[0])
 	}
 	assert.Empty(t, template.Inert(mustDeploy(t, withService("HealthChecks: {a: {TCP: 1}}", "Prereqs: [{}]", "Commands: {a: {}}", "Actions: {a: b}",
-		"Snapshot: {Pause: x}", "ChangeOptions: [restartAllOnInstanceChanged]", "StartLevel: 1", "RAMThreshold: 90", "DisableShell: true"))))
-	assert.Regexp(t, `^\[CommitOnSuccess, set by 1`, template.Inert(mustDeploy(t, withService("Runs: {a: b}"))))
-	withData := domain.Service{Settings: domain.Settings{Volumes: []domain.Volume{{}}}}
-	warnings := template.Inert([]domain.Service{withData, {}, withData})
+		"Snapshot: {Pause: x}", "ChangeOptions: [restartAllOnInstanceChanged]", "StartLevel: 1", "RAMThreshold: 90", "DisableShell: true",
+		"Volumes: [{ContainerPath: /d}]", "EmergencyShutdownLevel: 1"))))
+	assert.Empty(t, template.Inert(mustDeploy(t, withService("Runs: {a: b}"))))
+	logging := domain.Service{Settings: domain.Settings{LogConfigs: []domain.LogConfig{{}}}}
+	warnings := template.Inert([]domain.Service{logging, {}, logging})
 	require.Len(t, warnings, 1)
-	assert.Regexp(t, "set by 2 services.*data is NOT kept", warnings[0])
+	assert.Regexp(t, "set by 2 services.*not collected", warnings[0])
 }
 
 func BenchmarkInstantiate(b *testing.B) {

@@ -74,9 +74,9 @@ func TestParseRefusesKeysThatCannotWork(t *testing.T) {
 		"HealthChecks: {a: {HTTP: 'ftp://a/'}}": `HealthChecks["a"].HTTP: must be a port and a path`,
 		"HealthChecks: {a: {Exec: ping}}":       `HealthChecks["a"].Exec: must be a list of words`,
 
-		"Secrets: [{Name: a, Variable: A}]\n  Environment: [A=b]": `Secrets[0].Variable: "A" is also set by Environment`,
-		"Update: {Order: start-first}\n  Volumes: [{}]":           "Update.Order: start-first runs two copies at once, which a service with data",
-		"Update: {Order: start-first}\n  OnDisconnect: fence":     `Update.Order: start-first runs two copies at once, which OnDisconnect "fence"`,
+		"Secrets: [{Name: a, Variable: A}]\n  Environment: [A=b]":        `Secrets[0].Variable: "A" is also set by Environment`,
+		"Update: {Order: start-first}\n  Volumes: [{ContainerPath: /d}]": "Update.Order: start-first runs two copies at once, which a service with data",
+		"Update: {Order: start-first}\n  OnDisconnect: fence":            `Update.Order: start-first runs two copies at once, which OnDisconnect "fence"`,
 	} {
 		t.Run(keys, func(t *testing.T) {
 			_, _, err := template.Parse("app.yaml", withService(keys))

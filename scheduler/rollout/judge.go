@@ -62,6 +62,10 @@ type runClock struct {
 
 // Judge decides on an application's current revision, which is rolling, at canary or failed, and advances the clock.
 func Judge(app *dao.App, w *World, clock Clock, now time.Time) Verdict {
+	if interruption(app) != "" {
+		clock.forgive(app, w)
+		return Verdict{State: app.Current().State}
+	}
 	j := &judgment{app: app, clock: clock, now: now}
 	for _, id := range app.Current().Judged {
 		service, control := app.Tree.Service(id), app.Controls[id]

@@ -50,13 +50,14 @@ type tally struct {
 // Progress says how far each service that should be running has come.
 func Progress(app *dao.App, w *World) []api.Progress {
 	var list []api.Progress
+	interrupted := interruption(app)
 	for _, service := range app.Services {
 		control := app.Controls[service.ID]
-		if !control.Wants(service) {
+		if control.Emergency = ""; !control.Wants(service) { // one that an emergency stopped should be running
 			continue
 		}
 		progress := api.Progress{ServiceID: service.ID, Path: app.Tree.Path(service.ID), Message: "it is paused, and is updated once it is resumed"}
-		if !control.Paused {
+		if !control.Paused && app.Controls[service.ID].Emergency == "" {
 			t := measure(app, service, w)
 			progress.Wanted, progress.Message = t.wanted, ""
 			progress.Updated, progress.Healthy = t.count(func(s *slot) bool { return s.updated }), t.count(func(s *slot) bool { return s.healthy })
@@ -65,6 +66,9 @@ func Progress(app *dao.App, w *World) []api.Progress {
 			} else if watch := service.Update.Watch(); watch > 0 && app.Current().State == api.RolloutRolling && slices.Contains(app.Current().Judged, service.ID) {
 				progress.Message = fmt.Sprintf("its instances are healthy, and must stay so for %s", watch)
 			}
+		}
+		if interrupted != "" && progress.Message != "" {
+			progress.Message = "it waits, as " + interrupted
 		}
 		list = append(list, progress)
 	}
