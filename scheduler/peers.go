@@ -32,7 +32,7 @@ func (v *poolView) updatePeers(now time.Time) {
 		var services []plan.Service
 		for _, s := range app.Services {
 			if s.PoolID != v.pool.ID {
-				services = append(services, plan.Describe(id, app.Name, app.Tree, s, app.Controls[s.ID]))
+				services = append(services, describeService(app, s))
 			}
 		}
 		elsewhere.SetApp(id, services)

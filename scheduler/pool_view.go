@@ -35,6 +35,7 @@ type knownHost struct {
 	work    *domain.Work
 	version int32
 	stamp   dao.Stamp
+	stock   *domain.Stock
 }
 
 func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now time.Time) (*poolView, error) {
@@ -84,6 +85,13 @@ func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) 
 		}
 		elsewhere = elsewhere || v.hosts[id] == nil
 	}
+	for id := range changes.Stocks {
+		if v.hosts[id] != nil {
+			if err := v.updateHost(id, false, now); err != nil {
+				return err
+			}
+		}
+	}
 	for id := range changes.Apps {
 		v.updateApp(id)
 	}
@@ -108,12 +116,13 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	if !member {
 		return nil
 	}
+	facts := describeHost(host)
+	facts.Stock = v.store.Stock(id)
 	if known != nil {
-		facts := describeHost(host)
-		if host.Report != known.Report || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) {
+		if host.Report != known.Report || facts.Stock != known.stock || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) {
 			v.planner.SetHost(facts, now)
 		}
-		known.Host = host
+		known.Host, known.stock = host, facts.Stock
 		if !reread && host.Work.Version-known.version <= 0 {
 			return nil
 		}
@@ -123,11 +132,11 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 		return err
 	}
 	if known == nil {
-		v.planner.AddHost(describeHost(host), work, now)
+		v.planner.AddHost(facts, work, now)
 	} else {
 		v.planner.SetWork(id, work, now)
 	}
-	v.hosts[id] = &knownHost{Host: host, work: work, version: host.Work.Version, stamp: stamp}
+	v.hosts[id] = &knownHost{Host: host, work: work, version: host.Work.Version, stamp: stamp, stock: facts.Stock}
 	if stamp != v.stamp {
 		v.stamp = dao.Stamp{}
 	}
@@ -174,10 +183,16 @@ func describeApp(app *dao.App, poolID string) (services []plan.Service) {
 	}
 	for _, s := range app.Services {
 		if s.PoolID == poolID {
-			services = append(services, plan.Describe(app.ID, app.Name, app.Tree, s, app.Controls[s.ID]))
+			services = append(services, describeService(app, s))
 		}
 	}
 	return services
+}
+
+func describeService(app *dao.App, s *domain.Service) plan.Service {
+	want := plan.Describe(app.ID, app.Name, app.Tree, s, app.Controls[s.ID])
+	want.Data, want.Halted = app.Data, app.Data.Halted
+	return want
 }
 
 // propose turns planned work into changes. A new stamp has all work rewritten.
@@ -212,6 +227,11 @@ func (v *poolView) premises(next plan.Plan) dao.Premises {
 	var premises dao.Premises
 	for _, id := range next.Apps {
 		premises.Apps = append(premises.Apps, v.apps[id])
+	}
+	for _, id := range next.Starts {
+		if len(v.store.Agenda(id).Queue) > 0 { // only an operation halts an application
+			premises.Apps = append(premises.Apps, v.apps[id])
+		}
 	}
 	for _, id := range next.Reports {
 		premises.Reports = append(premises.Reports, v.hosts[id].Host)

@@ -36,7 +36,9 @@ func rehearse(store *dao.Store, strategies strategy.Registry, poolID string, pro
 	}
 	for _, host := range proposal.Hosts {
 		if view.hosts[host.ID] != nil {
-			r.SetHost(describeHost(host), now)
+			facts := describeHost(host)
+			facts.Stock = store.Stock(host.ID)
+			r.SetHost(facts, now)
 		}
 	}
 	r.Plan(now)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"time"
 
 	"serviced/coordinator"
@@ -47,7 +48,7 @@ type serviceLoop struct {
 func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, log *slog.Logger) {
 	l := &serviceLoop{
 		store: store, term: term, poolID: poolID, strategies: strategies, log: log,
-		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps),
+		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicStocks | dao.TopicData),
 		restamp: store.Watch(dao.TopicPools | dao.TopicSeats),
 	}
 	defer l.feed.Close()
@@ -141,14 +142,22 @@ func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
 		}
 		l.view.written(changes, stamp)
 	}
-	if !reflect.DeepEqual(l.backlog, l.stored) {
+	if err := l.recordVolumes(ctx, next); err != nil {
+		return err
+	}
+	drained, notes := l.view.removable(next.Drained)
+	backlog := l.backlog
+	if len(notes) > 0 {
+		backlog = &domain.Backlog{Notes: slices.Concat(backlog.Notes, notes), Waits: backlog.Waits}
+	}
+	if !reflect.DeepEqual(backlog, l.stored) {
 		l.stored = nil
-		if err := l.term.SetBacklog(ctx, *l.backlog); err != nil {
+		if err := l.term.SetBacklog(ctx, *backlog); err != nil {
 			return fmt.Errorf("write what waits: %w", err)
 		}
-		l.stored = l.backlog
+		l.stored = backlog
 	}
-	for _, id := range next.Drained {
+	for _, id := range drained {
 		known := l.view.hosts[id]
 		l.unsure = true // the cache must catch up, or the host would seem to have joined again
 		if err := l.term.RemoveHost(ctx, known.Host, known.version); err != nil {
@@ -157,4 +166,20 @@ func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
 		l.log.Info("removed a host", "host", known.Report.Name)
 	}
 	return nil
+}
+
+// recordVolumes writes what the planner has changed in applications' records of their volumes. One that fails holds up no other.
+func (l *serviceLoop) recordVolumes(ctx context.Context, next plan.Plan) (err error) {
+	for id, data := range next.Data {
+		app := *l.view.apps[id]
+		app.Data = *data
+		l.unsure = true // the cache must catch up, or the next plan would make the same change
+		if failed := l.term.Update(ctx, func(tx *dao.Tx) error {
+			tx.PutApp(&app)
+			return nil
+		}); failed != nil {
+			err = errors.Join(err, fmt.Errorf("record the volumes of %s: %w", app.Tree.Path(id), failed))
+		}
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"serviced/dao"
@@ -17,16 +18,15 @@ func Companions(app *dao.App, names []string) []string {
 	var services []plan.Service
 	for i := 0; app != nil && i < len(app.Services); i++ {
 		if s := app.Services[i]; s.HasData() {
-			services = append(services, plan.Describe(app.ID, app.Name, app.Tree, s, app.Controls[s.ID]))
+			want := describeService(app, s)
+			want.Volumes = localVolumes{app}
+			services = append(services, want)
 		}
-	}
-	// A volume on a shared mount is on no host, and so binds no others.
-	for i := range services {
-		services[i].Volumes = localVolumes{app}
 	}
 	return plan.Companions(services, names)
 }
 
+// localVolumes leaves out those on a shared mount, which are on no host, and so bind no others.
 type localVolumes struct{ app *dao.App }
 
 func (l localVolumes) VolumeNames(serviceID string, index int) []string {
@@ -94,4 +94,35 @@ func sizeOf(store *dao.Store, h *dao.Holdings, names []string) (size domain.Byte
 		}
 	}
 	return size
+}
+
+// removable leaves out the drained hosts that volumes have yet to be moved from, and says so of each.
+func (v *poolView) removable(drained []string) (ids, notes []string) {
+	for _, id := range drained {
+		if why := v.keptFor(v.hosts[id].Host); why != "" {
+			notes = append(notes, fmt.Sprintf("host %s is not removed yet: %s", v.hosts[id].Report.Name, why))
+		} else {
+			ids = append(ids, id)
+		}
+	}
+	return ids, notes
+}
+
+func (v *poolView) keptFor(host *dao.Host) string {
+	if host.Gone() {
+		return ""
+	}
+	present := host.Alive || host.Report.Leaving == domain.LeavingRestart
+	if unreadable := v.store.UnreadableApps(); present && len(unreadable) > 0 && len(v.store.Stock(host.ID).Copies) > 0 {
+		return fmt.Sprintf("it may hold volumes of application %s, whose record cannot be read", slices.Min(unreadable))
+	}
+	for _, h := range v.store.AllHoldings() {
+		for _, name := range slices.Sorted(maps.Keys(h.Data.Volumes)) {
+			// A host that falls silent in the middle of a move may well be back to finish it.
+			if live := h.Data.Volumes[name]; live.HostID == host.ID && (present || live.Locked != "") {
+				return fmt.Sprintf("it holds volume %s of %s, which must first be moved or removed; see `serviced operation list`", name, h.Label())
+			}
+		}
+	}
+	return ""
 }

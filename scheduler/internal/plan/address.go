@@ -138,6 +138,14 @@ func (p *Planner) describeTie(want ask) string {
 	if h := p.hosts[want.hostID]; h != nil {
 		name = h.Name
 	}
+	switch b := want.berth; {
+	case b.own:
+		return fmt.Sprintf("its volume %s is on host %s", b.volume, name)
+	case b.entered:
+		return fmt.Sprintf("its new volume must be beside volume %s, on host %s", b.volume, name)
+	case b.hostID != "":
+		return fmt.Sprintf("its new volume %s has its place on host %s", b.volume, name)
+	}
 	if want.group.band == nil {
 		return fmt.Sprintf("its address %s belongs to host %s", s.Control.Address.IP, name)
 	}

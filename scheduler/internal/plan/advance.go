@@ -16,11 +16,13 @@ func (p *Planner) advance(s *service, o *ordering) {
 	p.pause(s, o)
 	if s.bouncing {
 		p.bounce(s, o)
+		p.stopAll(s, o, (*run).suspended) // those wait for no successor
 	} else {
-		p.stopUnwanted(s, o)
+		p.stopAll(s, o, (*run).unwanted)
 		p.startHolds(s, o)
 		p.roll(s, o)
 	}
+	s.noteSheltered()
 	if s.shifting != s.mustShift() {
 		p.alarm(s, p.now) // its holds may have to be drafted again
 	}
@@ -29,11 +31,12 @@ func (p *Planner) advance(s *service, o *ordering) {
 	}
 }
 
-func (p *Planner) stopUnwanted(s *service, o *ordering) {
+// stopAll stops the runs that pass a test, once those of the services that stop earlier have.
+func (p *Planner) stopAll(s *service, o *ordering, test func(*run) bool) {
 	var gate *wait
 	for index, runs := range s.slots {
 		for _, r := range runs {
-			if r.Order != domain.OrderRun || !r.unwanted() {
+			if r.Order != domain.OrderRun || !test(r) {
 				continue
 			}
 			if gate == nil {
@@ -54,7 +57,7 @@ func (p *Planner) stopUnwanted(s *service, o *ordering) {
 // lingers reports whether a run of a service on every host is kept for the instances that have yet to leave its host.
 func (r *run) lingers() bool {
 	s := r.service
-	return s.EveryHost && s.Count > 0 && r.host.Draining && s.hold(r.Index) == nil &&
+	return s.EveryHost && s.Count > 0 && r.host.Draining && !r.suspended() && s.hold(r.Index) == nil &&
 		slices.ContainsFunc(r.host.runs, func(other *run) bool { return !other.service.EveryHost })
 }
 
@@ -84,7 +87,7 @@ func (p *Planner) startHolds(s *service, o *ordering) {
 	for _, hold := range holds {
 		if why := cmp.Or(p.blocker(hold), gate); why.reason != "" {
 			s.gate(hold.Index, why)
-		} else if p.findRoom(hold, nil) {
+		} else if p.findRoom(hold, nil) && p.enter(hold) {
 			p.order(hold, domain.OrderRun)
 		}
 	}
@@ -160,6 +163,9 @@ func (p *Planner) bounce(s *service, o *ordering) {
 		for _, keeper := range keepers {
 			s.gate(keeper.Index, gate)
 		}
+	}
+	if gate.reason == "" {
+		gate = p.enterAll(holds)
 	}
 	for _, hold := range holds {
 		if gate.reason != "" {

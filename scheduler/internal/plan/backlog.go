@@ -15,8 +15,8 @@ func (p *Planner) backlog() *domain.Backlog {
 		if general.reason != "" {
 			subjects[general] = append(subjects[general], s.ID)
 		}
-		for index, reason := range s.stuck {
-			subjects[wait{reason: reason}] = append(subjects[wait{reason: reason}], domain.Slot(s.ID, index))
+		for index, why := range s.stuck {
+			subjects[why] = append(subjects[why], domain.Slot(s.ID, index))
 		}
 		for index, why := range s.gated {
 			if _, stuck := s.stuck[index]; !stuck && (why != general || s.hold(index) == nil) {
@@ -40,7 +40,7 @@ func compareWaits(a, b wait) int {
 // generalWait is the reason that stands for all of a service's slots that have none of their own.
 func (s *service) generalWait() wait {
 	if s.unplaced != "" {
-		return wait{reason: s.unplaced}
+		return wait{reason: s.unplaced, routine: s.Halted != ""}
 	}
 	counts := map[wait]int{}
 	for index, why := range s.gated {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"serviced/domain"
@@ -30,9 +32,9 @@ func (s *service) carried(index int) *run {
 	}
 	hold := s.hold(index)
 	if hold == nil {
-		hold = s.dropped[index]
+		hold = cmp.Or(s.dropped[index], s.parked[index])
 	}
-	if hold == nil || !hold.carries || hold.renewing() || hold.unwanted() || (s.Together != "" && !s.shifting) {
+	if hold == nil || !hold.carries || hold.renewing() || hold.surplus() || s.Halted != "" || (s.Together != "" && !s.shifting) {
 		return nil
 	}
 	return hold
@@ -72,4 +74,29 @@ func (s *service) mustShift() (moves bool) {
 		}
 	}
 	return moves
+}
+
+// park remembers the runs that stop only because a volume is locked or was replaced, so that they come back with no edit.
+// After a halt, all come back as their revision then is.
+func (s *service) park() {
+	if s.Halted != "" {
+		s.former, s.parked = nil, nil
+	}
+	maps.DeleteFunc(s.parked, func(index int, r *run) bool { return r.surplus() || s.keeper(index) != nil })
+	if !s.usesVolumes() || s.Halted != "" || s.EveryHost {
+		return
+	}
+	for index, runs := range s.slots {
+		for _, r := range runs {
+			if r.Order != domain.OrderRun || !r.suspended() || r.surplus() || s.keeper(index) != nil {
+				continue
+			}
+			if s.parked == nil {
+				s.parked = map[int]*run{}
+			}
+			if old := s.parked[index]; old == nil || betterFirst(r, old) < 0 {
+				s.parked[index] = &run{Assignment: r.Assignment, host: r.host, service: s, carries: true}
+			}
+		}
+	}
 }

@@ -19,7 +19,7 @@ func (p *Planner) HostFor(services []Service, names []string, lacks func(hostID 
 	if len(asks) > 0 {
 		want, asks = asks[0], asks[1:]
 	}
-	want.mates, want.fresh = &asks, true
+	want.mates, want.berth.fresh = &asks, true
 	ranked, excluded := p.ranking(want)
 	var lacking []string
 	for _, o := range ranked {

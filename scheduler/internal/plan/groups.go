@@ -165,7 +165,7 @@ func (r *run) lags(to *host) bool {
 // anchors reports whether a run holds its group to its host.
 func (p *Planner) anchors(g group, r *run) bool {
 	h := r.host
-	if (r.Order != domain.OrderRun && r.Order != domain.OrderHold) || r.unwanted() || r.barred() || h.leaving() || p.unfitFor(g, h) != "" || p.forsaken(r) {
+	if (r.Order != domain.OrderRun && r.Order != domain.OrderHold) || r.unwanted() || r.barred() || r.expelled() || p.unfitFor(g, h) != "" || p.forsaken(r) {
 		return false
 	}
 	return !r.renewing() || !slices.ContainsFunc(r.service.slots[r.Index], func(other *run) bool {
@@ -173,9 +173,12 @@ func (p *Planner) anchors(g group, r *run) bool {
 	})
 }
 
-// hostOf is a group's host, or nil. A group that is split, as after a lost host's return, keeps that of its data, or else the hinted one.
+// hostOf is a group's host, or nil: above all, that of its volumes. A group that is split, as after a lost host's return, keeps that of its data, or else the hinted one.
 // A run that is all of its group and is to be renewed, if given, leaves its successor free to choose.
 func (p *Planner) hostOf(g group, succeeded *run) *host {
+	if h := p.volumeHost(g); h != nil {
+		return h
+	}
 	anchors := slices.DeleteFunc(g.runs(), func(r *run) bool { return !p.anchors(g, r) })
 	if len(anchors) == 0 || (len(anchors) == 1 && anchors[0] == succeeded && succeeded.renewing()) {
 		return nil

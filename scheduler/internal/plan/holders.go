@@ -74,7 +74,8 @@ func (r *run) uses(a *virtualIP) bool {
 // usersHost is where an address must be for the sake of its users, or nil.
 func (c *claiming) usersHost(a *virtualIP, holder *host) *host {
 	able := func(h *host) bool {
-		return h != nil && h.Alive && !h.leaving() && (h.up() || h == holder) && a.unfit(h, c.now) == ""
+		staying := h != nil && (!h.leaving() || (h.tarries() && slices.ContainsFunc(h.runs, func(r *run) bool { return r.uses(a) })))
+		return staying && h.Alive && (h.up() || h == holder) && a.unfit(h, c.now) == ""
 	}
 	var home *host
 	var runs []*run

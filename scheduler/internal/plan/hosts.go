@@ -17,6 +17,7 @@ type Host struct {
 	Labels   map[string]string
 	Runtimes []domain.Runtime
 	Network  domain.HostNetwork
+	Stock    *domain.Stock // may be nil
 	// Instances is what it last reported, by assignment key.
 	Instances map[string]domain.InstanceReport
 }
@@ -43,6 +44,7 @@ type host struct {
 	staying                    int       // counts the first
 	listeners                  set[*run] // those that have ports
 	claims                     []domain.Claim
+	volumeBytes                int
 
 	upSince       time.Time
 	silentSince   time.Time
@@ -99,7 +101,7 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 // SetHost updates what is known of a host that was added.
 func (p *Planner) SetHost(facts Host, now time.Time) {
 	h := p.hosts[facts.ID]
-	old := h.Host
+	old, trouble := h.Host, p.diskTrouble(h)
 	h.Host = facts
 	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
 		p.byName = nil
@@ -121,7 +123,7 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		h.upSince = now
 	}
 	p.noteNetwork(h, &old, now)
-	if !sameRuntimes || old.Standing != h.Standing {
+	if !sameRuntimes || old.Standing != h.Standing || trouble != p.diskTrouble(h) {
 		p.noteStanding(h)
 	}
 	for _, r := range h.runs {

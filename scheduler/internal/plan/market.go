@@ -22,9 +22,11 @@ type ask struct {
 	ports    domain.HostPorts
 	// addressless is set if it needs an address, and has none that it can use.
 	addressless bool
-	// fresh is set if it would make a volume.
-	fresh bool
 
+	// volumeBytes is what its volumes add to a host's work.
+	volumeBytes int
+
+	berth berth
 	group group
 	// hostID is the only host that will do. If its group has none yet, hint is tried first, and a host must take its mates too.
 	hostID string
@@ -46,12 +48,22 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 	if s.binds(a) {
 		p.bind(&want, a.Index)
 	}
+	if a.Volumes != "" {
+		want.volumeBytes = volumeBytes(a)
+		p.moor(&want, a)
+	}
 	return want
 }
 
 // askAnew is what one more instance would need, with the service's stored settings.
 func (p *Planner) askAnew(s *service) ask {
 	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, Runtime: s.Runtime, Ports: s.Ports})
+	if s.HasData { // that of the first slot without a host, or else the next
+		for s.Count > a.Index && !s.vacant(a.Index) {
+			a.Index++
+		}
+		a.Volumes = domain.JoinVolumes(s.volumeNames(a.Index))
+	}
 	return p.askFor(s, &a, nil)
 }
 

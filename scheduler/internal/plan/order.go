@@ -19,6 +19,9 @@ type app struct {
 	// ordered is set if any of them has a level or a dependency.
 	ordered bool
 	peers   []Peer // its services in other pools
+	ledger  *ledger
+	// sharers are those that use a volume, or its kin, together with another.
+	sharers set[string]
 }
 
 // Peer is a service as the others of its application see it.
@@ -168,8 +171,9 @@ func (p *Planner) startGate(s *service, o *ordering, renewal bool) wait {
 }
 
 // stopGate holds back no service that has left the application: a new leader would not know its place in the order.
+// An emergency stop has an order of its own.
 func (p *Planner) stopGate(s *service, o *ordering) wait {
-	if o == nil || p.apps[s.App].wants[s.ID].ID == "" {
+	if o == nil || p.apps[s.App].wants[s.ID].ID == "" || s.Control.Emergency != "" {
 		return wait{}
 	}
 	return p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping })

@@ -260,7 +260,7 @@ func TestDescribe(t *testing.T) {
 		want, control := c.want, domain.Control{Run: true}
 		want.ID, want.App, want.Revision, want.Count, want.Runtime, want.Control = "web", appID, "r1", 3, domain.RuntimeProcess, control
 		got := describe(domain.Service{ID: "web", Startup: "serve", Instances: 3, Settings: c.settings}, control)
-		want.Path, want.Shapes, want.HasData = got.Path, got.Shapes, c.settings.HasData()
+		want.Path, want.Shapes, want.Volumes, want.Instances, want.HasData = got.Path, got.Shapes, got.Volumes, 3, c.settings.HasData()
 		assert.Equal(t, want, got, name)
 	}
 }

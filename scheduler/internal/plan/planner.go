@@ -23,9 +23,14 @@ import (
 type Plan struct {
 	// Work is the new work of each host whose work changes.
 	Work map[string]*domain.Work
-	// Apps and Reports name the applications and the hosts' reports that must be
-	// unchanged when the plan is written, or an exclusive instance might run twice.
+	// Apps and Reports name the applications and the hosts' reports that must be unchanged when the plan
+	// is written, or an exclusive instance might run twice, or any instance while its application's data is changed.
 	Apps, Reports []string
+	// Starts names the other applications that have an instance told to run.
+	Starts []string
+	// Data holds applications' records of their volumes, to be written after the work if they are as the planner was told.
+	// Unlike work, it is not taken as done, and comes again until SetApp tells of it.
+	Data map[string]*domain.Data
 	// Drained hosts are being removed and have no assignment or claim left.
 	Drained []string
 	// Lost names the hosts that this plan gave up on.
@@ -61,6 +66,10 @@ type Planner struct {
 	bands    map[string]*band
 	gathered set[*band] // those that the plan being made has looked at
 
+	// unfilled holds the applications with a volume that is not known to exist, and entering the services that wait for one's entry.
+	unfilled set[string]
+	entering set[*service]
+
 	addresses     map[string]*virtualIP
 	claimants     set[*host]
 	ingressChosen bool
@@ -72,7 +81,8 @@ type Planner struct {
 	now     time.Time // of the plan being made
 	changed set[*host]
 	crowded bool // some hold waits for room
-	guards  struct{ apps, reports set[string] }
+	guards  struct{ apps, reports, starts set[string] }
+	data    map[string]*domain.Data
 }
 
 type set[T comparable] map[T]struct{}
@@ -92,9 +102,10 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 		silent: set[*host]{}, removing: set[*host]{}, changed: set[*host]{},
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
 		bands: map[string]*band{}, gathered: set[*band]{}, claimants: set[*host]{},
+		unfilled: set[string]{}, entering: set[*service]{},
 	}
 	p.setVirtualIPs()
-	p.guards.apps, p.guards.reports = set[string]{}, set[string]{}
+	p.guards.apps, p.guards.reports, p.guards.starts = set[string]{}, set[string]{}, set[string]{}
 	p.Reconnected(now)
 	return p
 }
@@ -103,6 +114,7 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 func (p *Planner) SetPool(pool domain.Pool) {
 	p.pool, p.backlogStale = pool, true
 	p.setVirtualIPs()
+	p.renewLedgers()
 	p.reviewAll()
 }
 
@@ -122,17 +134,20 @@ func (p *Planner) SetApp(appID string, services []Service) {
 	// What waits takes its turn among what changes, as it does in a planner that was loaded for a dry run.
 	p.moreRoom = true
 	next := &app{wants: make(map[string]Service, len(services))}
+	p.setLedger(appID, next, services)
 	for _, want := range services {
+		want.Data = domain.Data{} // the ledger has it
 		next.wants[want.ID] = want
 		next.ordered = next.ordered || want.Level != 0 || len(want.DependsOn) > 0
 		s := p.service(want.ID, appID)
 		// Any edit changes these two for all services, and only what is yet to start or to be updated uses them.
 		reshaped := s.Revision != want.Revision && want.Control.Update > 0
 		s.Revision, s.Shapes, s.Volumes = want.Revision, want.Shapes, want.Volumes
+		s.ledger = next.ledger
 		if s.Control.Generation != want.Control.Generation || s.Control.Paused != want.Control.Paused {
 			s.gatedSince = time.Time{} // a new request has its own patience
 		}
-		if reshaped || p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
+		if reshaped || s.usesVolumes() || p.waiting.has(s) || !reflect.DeepEqual(s.Service, want) {
 			s.Service = want
 			p.dirty.add(s)
 		}
@@ -142,7 +157,7 @@ func (p *Planner) SetApp(appID string, services []Service) {
 		for id := range old.wants {
 			if _, kept := next.wants[id]; !kept {
 				s := p.service(id, appID)
-				s.Count = 0
+				s.Count, s.ledger = 0, next.ledger
 				p.dirty.add(s)
 			}
 		}
@@ -159,8 +174,10 @@ func (p *Planner) service(id, appID string) *service {
 	s := p.services[id]
 	if s == nil {
 		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, staying: map[*host]int{}, addressless: true}
-		if a := p.apps[appID]; a != nil && a.wants[id].ID != "" {
-			s.Service = a.wants[id]
+		if a := p.apps[appID]; a != nil {
+			if s.ledger = a.ledger; a.wants[id].ID != "" {
+				s.Service = a.wants[id]
+			}
 		}
 		p.services[id] = s
 		p.dirty.add(s)
@@ -180,7 +197,10 @@ func (p *Planner) Plan(now time.Time) Plan {
 	if !p.addressAlarm.IsZero() && !p.addressAlarm.After(now) {
 		p.reviewAddresses()
 	}
+	maps.Copy(p.dirty, p.entering)
+	clear(p.entering)
 	p.advanceAll(p.reserveAll())
+	p.reviewUnfilled()
 	if p.crowded {
 		p.crowded = false
 		p.breakCircles()
@@ -211,6 +231,7 @@ func (p *Planner) reserveAll() []*service {
 			p.moreRoom = false
 		}
 		p.addGated()
+		p.addSharers()
 		p.addBands(settled)
 		// Everything is released before anything is placed, so that freed room counts.
 		for s := range p.dirty {
@@ -275,6 +296,8 @@ func (p *Planner) collect() Plan {
 		Work:    make(map[string]*domain.Work, len(p.changed)),
 		Apps:    slices.Sorted(maps.Keys(p.guards.apps)),
 		Reports: slices.Sorted(maps.Keys(p.guards.reports)),
+		Starts:  slices.Sorted(maps.Keys(p.guards.starts)),
+		Data:    p.data,
 	}
 	for h := range p.changed {
 		plan.Work[h.ID] = h.work()
@@ -291,6 +314,8 @@ func (p *Planner) collect() Plan {
 	clear(p.changed)
 	clear(p.guards.apps)
 	clear(p.guards.reports)
+	clear(p.guards.starts)
+	p.data = nil
 	return plan
 }
 

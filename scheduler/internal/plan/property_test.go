@@ -40,6 +40,8 @@ type chaos struct {
 	joined int
 	// networked gives every service a port or an address, so that they often meet.
 	networked bool
+	// storing gives most services volumes.
+	storing bool
 }
 
 func (c *chaos) join() {
@@ -131,6 +133,9 @@ func (c *chaos) hostEvent() {
 func (c *chaos) deploy(id string) {
 	c.edit(id, anyMode(c.t), count(pick(c.t, "count", 2, 1, 4)), policy(anyStrategy(c.t)),
 		memory(pick(c.t, "memory", gib, 3*gib, 0)), cores(pick[int64](c.t, "cores", 0, 1, 3)), c.anyRule(id), c.anyRule(id))
+	if c.storing {
+		c.edit(id, c.anyVolumes(id))
+	}
 	if c.networked {
 		c.edit(id, pick(c.t, "network", at(vip1), hostPort(80), at(vip1), at(vip2)))
 	}
@@ -257,6 +262,9 @@ func (c *chaos) leaderEvent() {
 // stumble has the leader plan on some of the news and write some of the plan, and some of the agents act.
 func (c *chaos) stumble() {
 	var unwritten []string
+	if c.storing && rapid.Bool().Draw(c.t, "news of volumes") {
+		c.hearData()
+	}
 	for _, m := range c.machines {
 		if !rapid.Bool().Draw(c.t, "no news of "+m.name) {
 			c.hear(m)
@@ -290,6 +298,7 @@ func (w *world) heal() {
 		m.unplugged, m.unbinding = false, false
 		m.comeBack()
 	}
+	w.healData()
 	if w.frozen {
 		w.frozen = false
 		w.tellApp()
@@ -326,6 +335,7 @@ func (w *world) requireConverged() {
 		require.Len(w.t, m.copies, running)
 	}
 	w.requireOnlyLackOfPlaces()
+	w.requireDataObeyed()
 	w.requireAddressesAtRest()
 	w.requireNothingMissed()
 	w.elect()
@@ -335,7 +345,7 @@ func (w *world) requireConverged() {
 
 // requireOnlyLackOfPlaces fails if anything waits that neither lacks a place nor waits for something that does.
 func (w *world) requireOnlyLackOfPlaces() {
-	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped|assign-ip")
+	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped|assign-ip|on different hosts")
 	some := func(pattern *regexp.Regexp) bool {
 		return slices.ContainsFunc(w.backlog.Waits, func(wait domain.Wait) bool { return pattern.MatchString(wait.Reason) })
 	}
@@ -356,7 +366,7 @@ func (w *world) requireNothingKept() {
 	for name, size := range map[string]int{
 		"hosts": len(p.hosts), "services": len(p.services), "apps": len(p.apps), "frozen": len(p.frozen), "silent": len(p.silent),
 		"removing": len(p.removing), "dirty": len(p.dirty), "waiting": len(p.waiting), "alarms": len(p.alarms), "changed": len(p.changed),
-		"bands": len(p.bands), "addresses": len(p.addresses), "claimants": len(p.claimants),
+		"bands": len(p.bands), "addresses": len(p.addresses), "claimants": len(p.claimants), "unfilled": len(p.unfilled), "entering": len(p.entering),
 	} {
 		require.Zero(w.t, size, name)
 	}
@@ -364,7 +374,7 @@ func (w *world) requireNothingKept() {
 }
 
 func stir(t *rapid.T) *world {
-	c := &chaos{world: newWorld(t), t: t, networked: rapid.Bool().Draw(t, "networked")}
+	c := &chaos{world: newWorld(t), t: t, networked: rapid.Bool().Draw(t, "networked"), storing: rapid.Bool().Draw(t, "storing")}
 	c.twin = new(Planner) // the election replaces it
 	c.elect()
 	c.setVirtualIPs(vip1, vip2)
@@ -375,7 +385,13 @@ func stir(t *rapid.T) *world {
 	c.deploy("s1")
 	c.pass(time.Minute)
 	hostEvent := func(*rapid.T) { c.hostEvent() }
+	dataEvent := func(*rapid.T) {
+		if c.storing {
+			c.dataEvent()
+		}
+	}
 	t.Repeat(map[string]func(*rapid.T){
+		"data": dataEvent, "data again": dataEvent,
 		"host": hostEvent, "host again": hostEvent,
 		"stumble":         func(*rapid.T) { c.stumble() },
 		"flap":            func(*rapid.T) { c.flap() },
@@ -386,6 +402,7 @@ func stir(t *rapid.T) *world {
 		"all stand still": func(*rapid.T) { c.now = c.now.Add(c.duration()) },
 		"time passes": func(t *rapid.T) {
 			if c.pass(c.duration()); rapid.Bool().Draw(t, "review") {
+				c.requireDataObeyed()
 				c.requireNothingMissed()
 			}
 		},

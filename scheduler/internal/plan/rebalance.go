@@ -63,6 +63,7 @@ func (p *Planner) fork(moves Moves) *Planner {
 	for id, a := range p.apps {
 		services := slices.Collect(maps.Values(a.wants))
 		for i, s := range services {
+			services[i].Data = a.ledger.Data
 			if len(moves[s.ID]) > 0 {
 				services[i].Control = s.Control.Moving(moves[s.ID])
 			}
@@ -161,7 +162,7 @@ func (p *Planner) movable() []*run {
 			continue
 		}
 		for _, index := range s.indexes() {
-			if r := cmp.Or(s.hold(index), s.keeper(index)); r != nil && r.host.up() && r.reachable() && r.Shape == s.shape(index) && !s.needsAddress(&r.Assignment) {
+			if r := cmp.Or(s.hold(index), s.keeper(index)); r != nil && r.host.up() && r.reachable() && r.Shape == s.shape(index) && r.Volumes == "" && !s.needsAddress(&r.Assignment) {
 				runs = append(runs, r)
 			}
 		}

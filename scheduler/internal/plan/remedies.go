@@ -19,6 +19,15 @@ func (s *service) firstStuck() *run {
 	return nil
 }
 
+func (s *service) firstVacancyIsStuck() bool {
+	for index := range s.Count {
+		if s.vacant(index) {
+			return s.stuck[index].reason != ""
+		}
+	}
+	return false
+}
+
 // remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
 func (p *Planner) remedies(want ask) []string {
 	s := want.service
@@ -44,12 +53,15 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, rulePorts, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
 	}
-	if want.hostID != "" || want.mates != nil {
+	if want.berth.hostID != "" || want.berth.obstacle.reason != "" {
+		return append(remedies, "take its volumes to another host with `serviced volume move`, or if theirs is lost, with `serviced volume restore`")
+	}
+	if want.hostID != "" || (want.mates != nil && want.group.band != nil) {
 		return append(remedies, fmt.Sprintf("give it another address: `serviced service assign-ip %s IP`", s.ID))
 	}
 	if !s.EveryHost || len(s.homes) == 0 {

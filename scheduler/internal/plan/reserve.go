@@ -12,8 +12,15 @@ import (
 func (p *Planner) reserveFirst(s *service) {
 	p.backlogStale = p.backlogStale || s.waits()
 	s.unplaced, s.stuck = "", nil
+	if s.Count > 0 && s.Halted != "" {
+		s.unplaced = "its application is halted: " + s.Halted
+		return
+	}
 	if s.Count > 0 {
 		p.reserveSuccessors(s)
+	}
+	if s.usesVolumes() && !s.EveryHost {
+		p.reservePinned(s)
 	}
 	if s.Count > 0 && s.EveryHost {
 		p.reserveEverywhere(s)
@@ -23,7 +30,7 @@ func (p *Planner) reserveFirst(s *service) {
 
 // reserveRest gives hosts to a service's vacant slots.
 func (p *Planner) reserveRest(s *service) {
-	if !s.EveryHost {
+	if !s.EveryHost && s.Halted == "" {
 		p.reserveVacancies(s)
 		p.reserveBounce(s)
 	}
@@ -37,9 +44,9 @@ func (p *Planner) reserveBounce(s *service) {
 }
 
 // draft is the assignment that a slot gets next. One that an update may not reach yet, or that only moves, stays as its predecessor was.
-func (s *service) draft(index int) domain.Assignment { return s.readdress(s.outline(index)) }
+func (s *service) draft(index int) domain.Assignment { return s.stamp(s.readdress(s.outline(index))) }
 
-// outline is draft, but for the address.
+// outline is draft, but for the address and the stamp.
 func (s *service) outline(index int) domain.Assignment {
 	if s.withheld(index) {
 		runs := slices.SortedFunc(slices.Values(s.slots[index]), betterFirst)
@@ -52,13 +59,15 @@ func (s *service) outline(index int) domain.Assignment {
 	}
 	if r := s.carried(index); r != nil && r.Shape != s.shape(index) {
 		a := r.Assignment
-		a.Generation = s.Control.Generation
+		if !s.spares(&a) {
+			a.Generation = s.Control.Generation
+		}
 		return a
 	}
 	return domain.Assignment{
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
-		Ports: s.Ports,
+		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)),
 	}
 }
 
@@ -68,21 +77,51 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}
 	r.attach()
 	delete(s.former, a.Index)
+	delete(s.parked, a.Index)
 	p.changed.add(h)
 	p.moreRoom = p.moreRoom || len(h.runs) != h.staying // what leaves the host may now be in its way
 	p.moreRoom = p.moreRoom || s.band != nil            // its group may have had no host
+	p.moreRoom = p.moreRoom || r.footing().fresh        // nor its kin
+}
+
+// reservePinned gives their volumes' hosts to vacant slots, ahead of those that could go elsewhere.
+func (p *Planner) reservePinned(s *service) {
+	for index := range s.Count {
+		if !s.vacant(index) {
+			continue
+		}
+		if a := s.draft(index); a.Volumes != "" {
+			if b := p.berthOf(s, a.Volumes); b.entered || b.obstacle.reason != "" {
+				p.reserveBerth(s, &a, p.askFor(s, &a, nil))
+			}
+		}
+	}
+}
+
+// reserveBerth gives a vacant slot the only host that its volumes allow, or says why not.
+func (p *Planner) reserveBerth(s *service, a *domain.Assignment, want ask) {
+	if h := p.hosts[want.hostID]; h != nil && p.admits(want, h) {
+		p.assign(s, *a, h)
+	} else {
+		s.stick(a.Index, cmp.Or(want.berth.obstacle, wait{reason: p.explain(want)}))
+	}
 }
 
 func (p *Planner) reserveVacancies(s *service) {
 	var market *market
 	for index := range s.Count {
-		if s.keeper(index) != nil || s.hold(index) != nil {
+		if !s.vacant(index) || s.stuck[index].reason != "" {
 			continue
 		}
 		a := s.draft(index)
 		want := p.askFor(s, &a, nil)
+		if want.berth.hostID != "" {
+			p.reserveBerth(s, &a, want)
+			continue
+		}
 		if want.hint != nil && p.admits(want, want.hint) {
-			p.assign(s, a, want.hint)
+			p.found(want, a, want.hint)
+			market = nil
 			continue
 		}
 		if move := s.Control.Moves[index]; move.Generation == s.Control.Generation && p.hosts[move.HostID] != nil && p.admits(want, p.hosts[move.HostID]) {
@@ -98,8 +137,19 @@ func (p *Planner) reserveVacancies(s *service) {
 			s.unplaced = p.explain(market.ask)
 			return
 		}
-		p.assign(s, a, h)
-		market.took()
+		if p.found(want, a, h); want.mates != nil && want.berth.fresh {
+			market = nil
+		} else {
+			market.took()
+		}
+	}
+}
+
+// found is assign for an ask that may choose the host of new volumes.
+func (p *Planner) found(want ask, a domain.Assignment, h *host) {
+	p.assign(want.service, a, h)
+	if want.mates != nil && want.berth.fresh {
+		p.gatherKin(want.service, &a, h)
 	}
 }
 
@@ -120,10 +170,7 @@ func (p *Planner) reserveSuccessors(s *service) {
 			p.assign(s, a, h)
 			p.moreRoom = true
 		case reason != "":
-			if s.stuck == nil {
-				s.stuck = map[int]string{}
-			}
-			s.stuck[index] = "it runs on, as its replacement has no place: " + reason
+			s.stick(index, wait{reason: "it runs on, as its replacement has no place: " + reason})
 		}
 	}
 }
@@ -165,7 +212,7 @@ func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, rea
 	if broken == 0 {
 		return keeper.host, ""
 	}
-	if s.EveryHost && broken.first() != ruleAddress {
+	if s.EveryHost && broken&(ruleAddress|ruleVolumes) == 0 {
 		return nil, "its host is " + p.describe(want, broken.first(), keeper.host)
 	}
 	if h = p.newMarket(want).best(); h != nil {
@@ -177,17 +224,21 @@ func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, rea
 // reserveEverywhere gives each host that has no instance one, under the lowest index that is free.
 func (p *Planner) reserveEverywhere(s *service) {
 	var tally tally
+	var obstacle string
 	free := 0
+	moored := p.mooredIndexes(s)
 	for _, h := range p.hostsByName() {
 		index, housed := s.homes[h]
 		if housed && (s.keeper(index) != nil || s.hold(index) != nil) {
 			continue
 		}
 		if !housed {
-			for len(s.slots[free]) > 0 {
+			for len(s.slots[free]) > 0 || moored.indexes.has(free) {
 				free++
 			}
-			index = free
+			if index, housed = moored.homes[h.ID]; !housed {
+				index = free
+			}
 		}
 		a := s.draft(index)
 		want := p.askFor(s, &a, nil)
@@ -195,12 +246,16 @@ func (p *Planner) reserveEverywhere(s *service) {
 		case broken == 0:
 			p.assign(s, a, h)
 			s.homes[h] = index
+		case broken&ruleNotMeant == 0 && broken&ruleVolumes != 0:
+			obstacle = want.berth.obstacle.reason
 		case broken&ruleNotMeant == 0:
 			tally.add(p, want, h, broken)
 		}
 	}
 	want := p.askAnew(s)
 	switch {
+	case obstacle != "":
+		s.unplaced = obstacle
 	case want.addressless && len(tally.counts) > 0:
 		s.unplaced = p.explain(want)
 	case len(tally.counts) > 0:

@@ -12,10 +12,11 @@ import (
 )
 
 // rules is a set of the reasons that keep an instance off a host.
-type rules uint16
+type rules uint32
 
 const (
-	ruleTied rules = 1 << iota
+	ruleVolumes rules = 1 << iota
+	ruleTied
 	ruleLeaving
 	ruleSilent
 	ruleConstraints
@@ -25,6 +26,7 @@ const (
 	ruleRuntime
 	ruleRefused
 	ruleFull
+	ruleDisk
 	rulePorts
 	ruleMemory
 	ruleCores
@@ -34,6 +36,9 @@ const (
 	// ruleNotMeant holds those under which a service on every host is not missed on one.
 	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints
 )
+
+// maxVolumeBytes bounds the names of volumes in one host's work, which must fit in one coordinator request.
+const maxVolumeBytes = 100_000
 
 // first is the one rule that a host is counted under.
 func (r rules) first() rules { return r & -r }
@@ -65,18 +70,28 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	if want.hostID != "" || want.group.band != nil || want.mates != nil {
 		broken |= ruleTied.when(want.hostID != "" && want.hostID != h.ID) | ruleUnfit.when(p.unfitFor(want.group, h) != "") | ruleMates.when(!p.takesMates(want, h))
 	}
+	// An instance goes to its volume whatever is to become of the host, as the volume may never get away.
+	cordoned, leaving := h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h)), h.leaving()
+	if b := &want.berth; b.hostID != "" || b.fresh || b.obstacle.reason != "" {
+		broken |= ruleVolumes.when(b.obstacle.reason != "") | ruleDisk.when(b.fresh && p.diskTrouble(h) != "")
+		if b.entered && b.own && b.hostID == h.ID && !s.EveryHost {
+			cordoned, leaving = false, leaving && !h.tarries()
+		} else if b.entered && b.hostID == h.ID {
+			cordoned = h.Draining
+		}
+	}
 	ranked := false
 	if rank := p.strategies[p.strategyName(s)]; rank != nil {
 		o.rank, ranked = rank(candidate)
 	}
 	return o, broken | ruleAddress.when(want.addressless) |
-		ruleLeaving.when(h.leaving()) |
+		ruleLeaving.when(leaving) |
 		ruleSilent.when(!h.up()) |
 		ruleConstraints.when(!s.allows(h)) |
-		ruleCordoned.when(h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h))) |
+		ruleCordoned.when(cordoned) |
 		ruleRuntime.when(!h.offers(want.runtime)) |
 		ruleRefused.when(refused) |
-		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances) |
+		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances || (want.volumeBytes > 0 && h.volumeBytes+want.volumeBytes > maxVolumeBytes)) |
 		p.shortages(h, taken, want.request) |
 		ruleStrategy.when(!ranked)
 }
@@ -108,6 +123,12 @@ func (p *Planner) freeFor(want ask, h *host) domain.Resources {
 func (p *Planner) explain(want ask) string {
 	if s := want.service; want.addressless {
 		return AddressWait(&p.pool, s.ID, s.Control.Address)
+	}
+	if want.berth.obstacle.reason != "" {
+		return want.berth.obstacle.reason
+	}
+	if want.berth.hostID != "" {
+		return p.explainBerth(want)
 	}
 	if len(p.hosts) == 0 {
 		return fmt.Sprintf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
@@ -167,6 +188,10 @@ func joinConstraints(constraints []domain.Constraint) string {
 func (p *Planner) describe(want ask, rule rules, example *host) string {
 	s, free := want.service, p.freeFor(want, example)
 	switch rule {
+	case ruleVolumes:
+		return "of no use, as " + want.berth.obstacle.reason
+	case ruleDisk:
+		return fmt.Sprintf("without a disk for new volumes (%s: %s)", example.Name, p.diskTrouble(example))
 	case ruleTied:
 		return "ruled out, as " + p.describeTie(want)
 	case ruleAddress:
@@ -176,7 +201,7 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 	case rulePorts:
 		return fmt.Sprintf("short of a port (%s)", describeClash(want.ports, example.rival(want.ports, staying)))
 	case ruleMates:
-		if want.fresh {
+		if want.berth.fresh {
 			return "unable to take all the instances that share its volumes"
 		}
 		return fmt.Sprintf("unable to take %s too, with which it shares virtual IP %s", matesOf(s), want.group.name)
@@ -196,6 +221,9 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 	case ruleRefused:
 		return fmt.Sprintf("refusing it (%s: %s)", example.Name, s.refusals[example].reason)
 	case ruleFull:
+		if example.volumeBytes+want.volumeBytes > maxVolumeBytes {
+			return "at the limit of the volumes that one host may be given"
+		}
 		return fmt.Sprintf("at the limit of %d instances", domain.MaxHostInstances)
 	case ruleMemory:
 		return fmt.Sprintf("short of memory (it needs %s; the most free is %s, on %s)", want.request.Memory, free.Memory, example.Name)

@@ -25,6 +25,8 @@ type run struct {
 	// carries is set on a hold that takes no edit, as it is for a move.
 	carries bool
 
+	judged footing
+
 	// astray is set if its group is on another host, or cannot be on this one.
 	astray bool
 	// escorts is set while its group moves, and another of the group has yet to get a successor ready or healthy.
@@ -75,6 +77,10 @@ func (r *run) count(sign int) {
 	} else if r.Ports != "" {
 		delete(h.listeners, r)
 	}
+	if size := sign * volumeBytes(&r.Assignment); size != 0 {
+		h.volumeBytes += size
+		r.service.volumeBytes += size
+	}
 	if r.Order != domain.OrderHold {
 		h.running = h.running.Plus(amount)
 	}
@@ -120,12 +126,12 @@ func (p *Planner) order(r *run, order domain.Order) {
 		return
 	case r.Order == domain.OrderHold:
 		r.begun = p.now
-		if r.Exclusive {
-			p.guards.apps.add(r.App) // it may since have been stopped and moved to another pool
-		}
 		if slices.ContainsFunc(r.service.slots[r.Index], func(other *run) bool { return other.Order == domain.OrderRevoked }) {
 			p.alarm(r.service, p.now) // that may end the other's claim to the slot
 		}
+	}
+	if order == domain.OrderRun {
+		p.guard(r)
 	}
 	r.unwritten = order != domain.OrderRun && (r.unwritten || r.Order == domain.OrderRun)
 	r.count(-1)
@@ -135,6 +141,15 @@ func (p *Planner) order(r *run, order domain.Order) {
 	p.addressesStale = p.addressesStale || r.Address != ""
 	if order == domain.OrderStop && (!r.reachable() || r.OnDisconnect == domain.DisconnectFence) {
 		p.alarm(r.service, p.now) // no report may come to prompt the next look
+	}
+}
+
+// guard keeps a run from starting if its application has since been halted, or stopped and moved to another pool.
+func (p *Planner) guard(r *run) {
+	if l := r.service.ledger; r.Exclusive || (l != nil && len(l.Volumes)+len(l.kin) > 0) {
+		p.guards.apps.add(r.App)
+	} else {
+		p.guards.starts.add(r.App)
 	}
 }
 

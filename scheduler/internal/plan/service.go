@@ -28,6 +28,9 @@ type Service struct {
 	FenceSeconds int
 	Exclusive    bool
 	HasData      bool
+	// Data is its application's, and Halted is that of Data.
+	Data         domain.Data
+	Halted       string
 	Control      domain.Control
 	NeedsAddress bool
 	// Ports are those that each instance takes on its host, at the address that it has now.
@@ -89,6 +92,10 @@ type service struct {
 	former map[int]domain.Assignment
 	// dropped holds the moves that lost their places, until other places have been sought.
 	dropped map[int]*run
+	// parked holds what ran in the slots that were stopped only for a volume to be moved or restored.
+	parked      map[int]*run
+	ledger      *ledger // nil unless its application has services in the pool
+	volumeBytes int     // of its runs
 	// bouncing is set while all instances must restart together, and shifting while only moves would call for that.
 	bouncing, shifting bool
 	band               *band // nil unless it is kept together with others
@@ -97,9 +104,9 @@ type service struct {
 	// gatedSince is when it began to wait for other services.
 	gatedSince time.Time
 
-	// unplaced says why vacant slots get no host, and stuck why single instances get no successor.
+	// unplaced says why vacant slots get no host, and stuck why single slots get none, or no successor.
 	unplaced string
-	stuck    map[int]string
+	stuck    map[int]wait
 	// gated says why single slots that have their hosts do not go ahead.
 	gated map[int]wait
 }
@@ -117,6 +124,20 @@ func (s *service) gate(index int, why wait) {
 		s.gated = map[int]wait{}
 	}
 	s.gated[index] = why
+}
+
+func (s *service) stick(index int, why wait) {
+	if s.stuck == nil {
+		s.stuck = map[int]wait{}
+	}
+	s.stuck[index] = why
+}
+
+func (s *service) vacant(index int) bool { return s.keeper(index) == nil && s.hold(index) == nil }
+
+// usesVolumes goes by its instances too, which may have volumes that it no longer has.
+func (s *service) usesVolumes() bool {
+	return s.ledger != nil && (s.HasData || s.volumeBytes > 0 || len(s.parked) > 0)
 }
 
 // indexes lists the slots that are wanted, in order.
@@ -171,7 +192,10 @@ func (s *service) spares(a *domain.Assignment) bool {
 }
 
 // unwanted reports whether a run must stop, without waiting for any successor.
-func (r *run) unwanted() bool {
+func (r *run) unwanted() bool { return r.surplus() || r.suspended() }
+
+// surplus reports whether operators want a run no longer.
+func (r *run) surplus() bool {
 	s := r.service
 	if s.Count == 0 || s.Control.Replaces(&r.Assignment) {
 		return true
@@ -193,7 +217,7 @@ func (r *run) dueUpdate() bool { return !r.service.withheld(r.Index) && r.behind
 
 // destination is the host that a rebalance wants a run on, if that is another.
 func (r *run) destination() string {
-	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost && r.Address == "" {
+	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost && r.Address == "" && r.Volumes == "" {
 		return move.HostID
 	}
 	return ""
@@ -205,7 +229,7 @@ func (r *run) evicted() bool { return r.astray || r.barred() }
 // barred is evicted, but for the run's group.
 func (r *run) barred() bool {
 	s, h := r.service, r.host
-	return h.Draining || !s.allows(h) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
+	return (h.Draining && !r.sheltered()) || !s.allows(h) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
 }
 
 // renewing reports whether a run is to get a successor that runs differently, or afresh.

@@ -26,6 +26,7 @@ func (p *Planner) settle(s *service) {
 	if p.frozen[s.App] {
 		return
 	}
+	s.park()
 	s.findHomes()
 	for index, runs := range s.slots {
 		for _, r := range slices.Backward(runs) { // a run may be released on the way
@@ -58,7 +59,7 @@ func (p *Planner) settleRun(r *run) {
 		p.noteRefusal(r)
 	}
 	switch {
-	case r.state == domain.InstanceRefused, r.host.leaving():
+	case r.state == domain.InstanceRefused, r.expelled():
 		p.order(r, domain.OrderStop)
 	case r.unwanted():
 		// One that runs may have to outlast its dependants, which is for advance to say.
@@ -68,7 +69,7 @@ func (p *Planner) settleRun(r *run) {
 	case r.Order == domain.OrderRun && r.OnDisconnect != domain.DisconnectWait && !r.service.EveryHost && (p.lost(r) || p.stranded(r)):
 		p.order(r, domain.OrderRevoked)
 	}
-	if r.Order == domain.OrderStop && p.over(r) {
+	if r.Order == domain.OrderStop && !p.witness(r) && p.over(r) {
 		p.release(r)
 	}
 }
@@ -140,13 +141,13 @@ func betterFirst(a, b *run) int {
 func (p *Planner) misplaced(hold *run) bool {
 	s, h := hold.service, hold.host
 	switch inPlace := hold.inPlaceOf() != nil; {
-	case hold.due(), p.lost(hold), p.stranded(hold):
+	case hold.due(), p.lost(hold), p.stranded(hold), p.unmoored(hold):
 		return true
 	case hold.destination() != "" && !hold.behind(): // one in an old shape has its predecessor's generation, whenever it was made
 		return true
 	case !inPlace && (!h.up() || !hold.reachable()):
 		return true
-	case !inPlace && h.Cordoned && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
+	case !inPlace && h.Cordoned && !hold.sheltered() && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
 		return true
 	default:
 		return hold.Shape != s.draft(hold.Index).Shape

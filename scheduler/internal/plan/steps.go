@@ -63,8 +63,8 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 		step.Action, step.To = api.ActionStart, to.host.Name
 	case !wanted:
 	case keeper == nil:
-		step.Action, step.Reason = api.ActionWait, s.unplaced
-	case s.stuck[index] != "" || keeper.behind() || keeper.due():
+		step.Action, step.Reason = api.ActionWait, s.whyVacant(index)
+	case s.stuck[index].reason != "" || keeper.behind() || keeper.due():
 		step.Action, step.From, step.Reason = api.ActionWait, keeper.host.Name, s.whyKept(keeper)
 	}
 	if step.Action != "" {
@@ -76,11 +76,13 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 	return steps
 }
 
+func (s *service) whyVacant(index int) string { return cmp.Or(s.stuck[index].reason, s.unplaced) }
+
 // whyKept says why an instance that is due for a successor has none.
 func (s *service) whyKept(keeper *run) string {
 	switch {
-	case s.stuck[keeper.Index] != "":
-		return s.stuck[keeper.Index]
+	case s.stuck[keeper.Index].reason != "":
+		return s.stuck[keeper.Index].reason
 	case keeper.due():
 		return "its host is out of reach"
 	case s.Control.Halted:

@@ -33,7 +33,10 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 			why.Hosts = append(why.Hosts, api.WhyHost{HostName: h.Name, Reason: p.describeOne(want, broken.first(), h)})
 		}
 	}
-	if s.unplaced != "" || (s.Count == 0 && len(ranked) == 0) {
+	if s.Halted != "" {
+		return why
+	}
+	if s.unplaced != "" || (s.Count == 0 && len(ranked) == 0) || (want.berth.entered && s.firstVacancyIsStuck()) {
 		why.Remedies = p.remedies(want)
 	} else if keeper := s.firstStuck(); keeper != nil {
 		a := s.draft(keeper.Index)
@@ -72,7 +75,15 @@ func (p *Planner) rulesOf(s *service) []string {
 	case !s.EveryHost:
 		rules = append(rules, "it is on one host with all that use virtual IP "+address.IP)
 	}
-	if s.Count == 0 {
+	if s.HasData && p.pool.Shared.Path == "" {
+		rules = append(rules, "each instance runs on the host that has its volumes, with all others that use them")
+	}
+	if s.Halted != "" {
+		rules = append(rules, "its application is halted: "+s.Halted)
+	}
+	if s.Control.Emergency != "" {
+		rules = append(rules, fmt.Sprintf("it is stopped until `serviced service clear-emergency %s`: %s", s.ID, s.Control.Emergency))
+	} else if s.Count == 0 {
 		rules = append(rules, "it is stopped or has no instances, so nothing is placed")
 	}
 	return rules
@@ -128,7 +139,7 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 	keeper, hold := s.keeper(index), s.hold(index)
 	r := cmp.Or(keeper, hold)
 	if r == nil {
-		return api.WhyInstance{Index: index, Reason: s.unplaced}
+		return api.WhyInstance{Index: index, Reason: s.whyVacant(index)}
 	}
 	why := api.WhyInstance{Index: index, HostName: r.host.Name}
 	switch gate := s.gated[index].reason; {
@@ -138,10 +149,12 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 		why.Reason = fmt.Sprintf("its replacement has a place on %s, and waits: %s", hold.host.Name, gate)
 	case !r.host.up():
 		why.Reason = "its host is silent; `serviced service status` says what becomes of it"
-	case s.stuck[index] != "" || r.behind() || r.due():
+	case s.stuck[index].reason != "" || r.behind() || r.due():
 		why.Reason = s.whyKept(r)
 	case s.EveryHost:
 		why.Reason = "it runs on every host"
+	case r.footing().pinned:
+		why.Reason = p.describeTie(p.askFor(s, &r.Assignment, r))
 	case r.Address != "" && s.band != nil:
 		why.Reason = fmt.Sprintf("it is kept with virtual IP %s, and all else that uses it", r.Address)
 	case r.Address != "":

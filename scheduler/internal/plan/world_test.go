@@ -45,6 +45,7 @@ type world struct {
 	// squatted holds the virtual IPs that a machine outside the pool answers for.
 	squatted set[string]
 	removed  []*machine // what they run may run on
+	storage
 
 	planner *Planner
 	twin    *Planner // if set, it is told the same, and must plan the same
@@ -108,11 +109,12 @@ func (w *world) setPool(change func(*domain.Pool)) {
 }
 
 func (w *world) tellApp() {
+	w.toldVersion = w.dataVersion
 	w.tell(func(p *Planner) {
 		if w.frozen {
 			p.FreezeApp(appID)
 		} else {
-			p.SetApp(appID, slices.Collect(maps.Values(w.services)))
+			p.SetApp(appID, w.wanted())
 		}
 	})
 }
@@ -173,7 +175,10 @@ func (w *world) edit(id string, options ...option) {
 		change(&s)
 	}
 	ports := slices.DeleteFunc(s.Ports.List(), func(port domain.HostPort) bool { return port.IP != "" })
-	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData, s.NeedsAddress, ports))
+	if s.Count > 0 {
+		s.Instances = s.Count
+	}
+	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData, s.Volumes, s.NeedsAddress, ports))
 	if s.NeedsAddress && s.Control.Address.IP != "" {
 		ports = append(ports, domain.HostPort{IP: s.Control.Address.IP, Port: 5000 + uint16(id[len(id)-1])})
 	}
@@ -210,6 +215,7 @@ func (w *world) plan(unwritten ...string) {
 		w.backlog = w.last.Backlog
 	}
 	overtaken := slices.ContainsFunc(w.last.Reports, func(id string) bool { return w.host(id).version != w.host(id).toldVersion })
+	overtaken = overtaken || (len(w.last.Apps)+len(w.last.Starts) > 0 && w.toldVersion != w.dataVersion)
 	whole := true
 	for id, work := range w.last.Work {
 		if overtaken || slices.Contains(unwritten, id) {
@@ -228,7 +234,13 @@ func (w *world) plan(unwritten ...string) {
 		}
 		return
 	}
-	w.checkBacklog()
+	heard := w.toldVersion == w.dataVersion
+	if !w.writeData() {
+		return
+	}
+	if heard {
+		w.checkBacklog()
+	}
 	w.checkClaims()
 	w.look()
 	for _, id := range w.last.Drained {
@@ -251,6 +263,7 @@ func (w *world) pass(d time.Duration) {
 			w.look()
 		}
 		w.hear(w.machines...)
+		w.hearData()
 		switch recheck := w.last.Recheck; {
 		case w.woken || !recheck.IsZero() && !recheck.After(w.now):
 			w.plan()
@@ -276,9 +289,9 @@ func (w *world) rehearse(change func()) *Planner {
 	for _, m := range w.machines {
 		p.AddHost(m.stored, m.work, w.now)
 	}
-	p.SetApp(appID, slices.Collect(maps.Values(w.services)))
+	p.SetApp(appID, w.wanted())
 	change()
-	p.SetApp(appID, slices.Collect(maps.Values(w.services)))
+	p.SetApp(appID, w.wanted())
 	for _, m := range w.machines {
 		p.SetHost(m.stored, w.now)
 	}
@@ -322,18 +335,22 @@ func (w *world) checkWork(m *machine, work *domain.Work) {
 			was := m.work.Assignments[i].Order
 			require.False(w.t, was == domain.OrderStop && a.Order != domain.OrderStop, "a stop is final")
 			require.False(w.t, was != domain.OrderHold && a.Order == domain.OrderHold, "only a new assignment is on hold")
+			if was == domain.OrderRevoked && a.Order == domain.OrderRun {
+				w.checkVolumes(m, &a)
+			}
 			if was != domain.OrderHold {
 				continue
 			}
 		} else {
 			require.Greater(w.t, a.Serial, m.work.LastSerial, "a serial is used once")
-			require.True(w.t, facts.Alive && facts.Leaving == "" && !facts.Removing && !facts.Draining && len(facts.Runtimes) > 0, "host %s cannot take work", m.name)
+			require.True(w.t, facts.Alive && facts.Leaving == "" && (a.Volumes != "" || !facts.Removing && !facts.Draining) && len(facts.Runtimes) > 0, "host %s cannot take work", m.name)
 		}
 		if a.Order == domain.OrderHold {
 			continue
 		}
 		require.Equal(w.t, domain.OrderRun, a.Order, "a hold runs or is dropped")
-		require.True(w.t, facts.Alive && facts.Leaving == "" && !facts.Removing && len(facts.Runtimes) > 0, "host %s cannot start work", m.name)
+		w.checkVolumes(m, &a)
+		require.True(w.t, facts.Alive && facts.Leaving == "" && (a.Volumes != "" || !facts.Removing) && len(facts.Runtimes) > 0, "host %s cannot start work", m.name)
 		if a.Memory > 0 {
 			require.LessOrEqual(w.t, float64(total.Memory), float64(facts.Capacity.Memory)*w.pool.MemoryRatio, "host %s is given too much memory", m.name)
 		}

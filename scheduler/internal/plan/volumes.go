@@ -1,0 +1,326 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"serviced/domain"
+)
+
+// A volume on a host's own disk pins its users to that host, from when it is entered. Until then its place
+// is that of its kin: the host of those that are entered, or else of the first hold that would make one.
+
+// beingMoved is why an instance stays on a host that is to be emptied.
+const beingMoved = "it runs on, as its volume is being moved"
+
+// ledger is what an application has on disks. It never changes, so what is worked out from it can be kept.
+type ledger struct {
+	domain.Data
+	pool domain.Pool
+	kin  kinship
+}
+
+// footing is what a ledger means for one run.
+type footing struct {
+	ledger *ledger
+	// locked is set if one of its volumes is, and stale if they are no longer the copies that it was placed with.
+	locked, stale bool
+	// pinned is set if its host has one of them, and fresh if one has yet to be entered.
+	pinned, fresh bool
+}
+
+func (r *run) footing() footing {
+	l := r.service.ledger
+	if r.Volumes == "" || l == nil {
+		return footing{}
+	}
+	if r.judged.ledger != l {
+		names := r.Volumes.List()
+		r.judged = footing{ledger: l, stale: r.Data != l.Stamp(names, &l.pool)}
+		for _, name := range names {
+			live, entered := l.Volumes[name]
+			r.judged.locked = r.judged.locked || live.Locked != ""
+			r.judged.pinned = r.judged.pinned || live.HostID == r.host.ID
+			r.judged.fresh = r.judged.fresh || !entered
+		}
+	}
+	return r.judged
+}
+
+// suspended reports whether a run must stop for the sake of its application's data.
+func (r *run) suspended() bool {
+	f := r.footing()
+	return r.service.Halted != "" || f.locked || f.stale
+}
+
+// sheltered reports whether a run stays on a host that is being emptied, until its volume has left.
+func (r *run) sheltered() bool { return r.footing().pinned && !r.service.EveryHost }
+
+// noteSheltered says why instances stay on hosts that are being emptied.
+func (s *service) noteSheltered() {
+	if !s.usesVolumes() {
+		return
+	}
+	for index := range s.slots {
+		r := s.keeper(index)
+		if r != nil && r.sheltered() && (r.host.Draining || r.host.Removing) && s.hold(index) == nil && s.stuck[index].reason == "" {
+			s.stick(index, wait{reason: beingMoved, routine: true})
+		}
+	}
+}
+
+// expelled reports whether a run's host is leaving, and will not wait for it.
+func (r *run) expelled() bool { return r.host.leaving() && !(r.sheltered() && r.host.tarries()) }
+
+// tarries reports whether a host is being removed, and still works.
+func (h *host) tarries() bool {
+	return h.Removing && !h.Gone && (h.Alive || h.Leaving == domain.LeavingRestart) && h.Leaving != domain.LeavingShutdown
+}
+
+func (s *service) stamp(a domain.Assignment) domain.Assignment {
+	if a.Volumes != "" && s.ledger != nil {
+		a.Data = s.ledger.Stamp(a.Volumes.List(), &s.ledger.pool)
+	}
+	return a
+}
+
+func volumeBytes(a *domain.Assignment) int {
+	const overhead = 40 // two keys and a stamp
+	if a.Volumes == "" {
+		return 0
+	}
+	return len(a.Volumes) + overhead
+}
+
+// berth is where an assignment's volumes let it be.
+type berth struct {
+	// hostID is the only host that will do, if set, and volume the reason.
+	hostID, volume string
+	// entered is set if that volume is, and own unless it is only kin. fresh is set if any of the assignment's own is not entered.
+	entered, own, fresh bool
+	// obstacle says why no host will do.
+	obstacle wait
+}
+
+func (p *Planner) berthOf(s *service, volumes domain.VolumeNames) (b berth) {
+	l := s.ledger
+	if volumes == "" || l == nil {
+		return b
+	}
+	var fresh []string
+	for _, name := range volumes.List() {
+		switch live, entered := l.Volumes[name]; {
+		case !entered:
+			b.fresh, fresh = true, append(fresh, name)
+		case live.Locked != "":
+			return berth{obstacle: wait{reason: fmt.Sprintf("its volume %s is locked: %s", name, live.Locked), routine: true}}
+		case live.PoolID != p.pool.ID:
+			b.obstacle.reason = fmt.Sprintf("its volume %s is in pool %s; move the service there, or bring the volume here with `serviced volume move`", name, live.PoolID)
+		case live.HostID == "" || live.HostID == b.hostID:
+		case b.hostID == "":
+			b.hostID, b.volume, b.entered, b.own = live.HostID, name, true, true
+		default:
+			b.obstacle.reason = fmt.Sprintf("its volumes %s and %s are on different hosts, %s and %s; bring them together with `serviced volume move`",
+				b.volume, name, p.hostName(b.hostID), p.hostName(live.HostID))
+		}
+	}
+	if b.hostID != "" || len(fresh) == 0 || p.pool.Shared.Path != "" {
+		return b
+	}
+	for _, name := range l.kin.of(fresh) {
+		if live := l.Volumes[name]; live.HostID != "" && live.PoolID == p.pool.ID {
+			b.hostID, b.volume, b.entered = live.HostID, name, true
+			return b
+		}
+	}
+	if founder := p.founder(l.kin[fresh[0]]); founder != nil {
+		b.hostID, b.volume = founder.host.ID, fresh[0]
+	}
+	return b
+}
+
+// founder is the hold that chooses the host for some kin, none of which is entered, or nil.
+func (p *Planner) founder(k *kin) *run {
+	for i := 0; k != nil && i < len(k.slots); i++ {
+		if s := p.services[k.slots[i].serviceID]; s != nil {
+			if hold := s.hold(k.slots[i].index); hold != nil && hold.footing().fresh && !hold.unwanted() {
+				return hold
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Planner) hostName(id string) string {
+	if h := p.hosts[id]; h != nil {
+		return h.Name
+	}
+	return id
+}
+
+// moor narrows an ask to where its volumes are, or to hosts that could take all that will share them.
+func (p *Planner) moor(want *ask, a *domain.Assignment) {
+	s := want.service
+	want.berth = p.berthOf(s, a.Volumes)
+	switch b := &want.berth; {
+	case b.obstacle.reason != "":
+	case b.hostID != "" && want.hostID != "" && b.hostID != want.hostID:
+		tied := *want
+		tied.berth = berth{}
+		b.obstacle.reason = fmt.Sprintf("its volume %s is on host %s, but %s; run `serviced volume move`, or `serviced service assign-ip %s IP`",
+			b.volume, p.hostName(b.hostID), p.describeTie(tied), s.ID)
+	case b.hostID != "":
+		want.hostID, want.hint, want.mates = b.hostID, nil, nil
+	case b.fresh && want.hostID == "" && p.pool.Shared.Path == "":
+		alone := want.mates
+		if mates := p.kinBeside(want, a); len(mates) > 0 {
+			if want.mates = &mates; p.newMarket(*want).best() == nil {
+				want.mates = alone // a part is better than nothing
+			}
+		}
+	}
+}
+
+// kinBeside is what the others need that will share an assignment's new volumes, and any mates that it has already.
+func (p *Planner) kinBeside(own *ask, a *domain.Assignment) (asks []ask) {
+	if own.mates != nil {
+		asks = slices.Clone(*own.mates)
+	}
+	p.eachVacantKin(own.service, a, func(s *service, other domain.Assignment) {
+		mate := ask{service: s, request: other.Resources, runtime: other.Runtime, ports: other.Ports}
+		if s.binds(&other) {
+			p.bind(&mate, other.Index)
+			mate.mates = nil
+		}
+		if own.mates == nil || mate.group != own.group {
+			asks = append(asks, mate)
+		}
+	})
+	return asks
+}
+
+// eachVacantKin visits the drafts of the other slots that will share an assignment's volumes, and need a host.
+func (p *Planner) eachVacantKin(own *service, a *domain.Assignment, visit func(*service, domain.Assignment)) {
+	k := own.ledger.kin[a.Volumes.List()[0]]
+	for i := 0; k != nil && i < min(len(k.slots), domain.MaxHostInstances); i++ {
+		s, index := p.services[k.slots[i].serviceID], k.slots[i].index
+		if s != nil && !s.EveryHost && index < s.Count && s.vacant(index) && (s != own || index != a.Index) {
+			visit(s, s.draft(index))
+		}
+	}
+}
+
+// gatherKin reserves the room that was found for the others who share a new volume, before another service can take it.
+func (p *Planner) gatherKin(own *service, a *domain.Assignment, h *host) {
+	p.eachVacantKin(own, a, func(s *service, other domain.Assignment) {
+		if p.dirty.has(s) && p.admits(p.askFor(s, &other, nil), h) {
+			p.assign(s, other, h)
+		}
+	})
+}
+
+// addSharers has all of an application's services that share volumes looked at, if one is.
+func (p *Planner) addSharers() {
+	changed := set[*app]{}
+	for s := range p.dirty {
+		if s.HasData && p.apps[s.App] != nil && p.apps[s.App].sharers.has(s.ID) {
+			changed.add(p.apps[s.App])
+		}
+	}
+	for a := range changed {
+		for id := range a.sharers {
+			if s := p.services[id]; s != nil {
+				p.dirty.add(s)
+			}
+		}
+	}
+}
+
+// unmoored reports whether a hold's volumes rule out its host.
+func (p *Planner) unmoored(hold *run) bool {
+	if hold.Volumes == "" {
+		return false
+	}
+	b := p.berthOf(hold.service, hold.Volumes)
+	return b.obstacle.reason != "" || cmp.Or(b.hostID, hold.host.ID) != hold.host.ID || (b.fresh && p.diskTrouble(hold.host) != "")
+}
+
+// diskTrouble says why no volume should be made on a host, if so.
+func (p *Planner) diskTrouble(h *host) string {
+	shared := p.pool.Shared.Path
+	for i := 0; h.Stock != nil && i < len(h.Stock.Disks); i++ {
+		disk := &h.Stock.Disks[i]
+		if trouble := cmp.Or(disk.Problem, disk.Filling); trouble != "" && disk.Shared == (shared != "") && (!disk.Shared || within(disk.Path, shared)) {
+			return trouble
+		}
+	}
+	return ""
+}
+
+// volumeHost is the host that a group's volumes hold it to, for as long as that one can serve.
+func (p *Planner) volumeHost(g group) *host {
+	for _, s := range g.members {
+		for index := 0; s.usesVolumes() && index < s.Count; index++ {
+			a := s.readdress(s.outline(index))
+			if keeper := s.keeper(index); keeper != nil && !keeper.renewing() {
+				a = s.readdress(keeper.Assignment)
+			}
+			if a.Volumes == "" || !s.binds(&a) {
+				continue
+			}
+			b := p.berthOf(s, a.Volumes)
+			if h := p.hosts[b.hostID]; b.entered && h != nil && h.Alive && (!h.leaving() || h.tarries()) && p.unfitFor(g, h) == "" {
+				return h
+			}
+		}
+	}
+	return nil
+}
+
+// explainBerth says why the host that has an instance's volume cannot take it.
+func (p *Planner) explainBerth(want ask) string {
+	const loss = "run `serviced volume restore` to go on from a snapshot, or `serviced volume remove` to start empty"
+	h, where := p.hosts[want.hostID], p.describeTie(want)
+	switch {
+	case h == nil:
+		return where + ", which was removed; " + loss
+	case h.Gone:
+		return where + ", which was declared gone; bring it back, or " + loss
+	case !h.Alive:
+		return fmt.Sprintf("%s, which is silent; if it is lost for good, run `serviced host declare-gone %s`, and then %s", where, h.ID, loss)
+	}
+	_, broken := p.consider(want, h)
+	text := fmt.Sprintf("no host fits: %s, which is %s", where, p.describeOne(want, broken.first(), h))
+	if want.berth.entered && h.up() {
+		text += "; `serviced volume move` takes it elsewhere"
+	}
+	return text
+}
+
+// mooring is the indexes of a service on every host whose volumes are each their own, and exist.
+type mooring struct {
+	indexes set[int]
+	// homes holds the lowest of them that is on each host and not in use elsewhere, by the host's ID.
+	homes map[string]int
+}
+
+func (p *Planner) mooredIndexes(s *service) (m mooring) {
+	if !s.HasData || s.ledger == nil {
+		return m
+	}
+	m = mooring{indexes: set[int]{}, homes: map[string]int{}}
+	for index := range len(s.ledger.Volumes) + len(p.hosts) {
+		names, next := s.volumeNames(index), s.volumeNames(index+1)
+		for _, name := range names {
+			if live := s.ledger.Volumes[name]; live.HostID != "" && !slices.Contains(next, name) {
+				m.indexes.add(index)
+				elsewhere := slices.ContainsFunc(s.slots[index], func(r *run) bool { return r.host.ID != live.HostID })
+				if _, taken := m.homes[live.HostID]; !taken && !elsewhere {
+					m.homes[live.HostID] = index
+				}
+			}
+		}
+	}
+	return m
+}
