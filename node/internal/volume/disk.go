@@ -132,7 +132,7 @@ func (d *disk) verifyLocal() error {
 	}
 }
 
-// start takes the host's own disk into use. It follows verify.
+// start takes the host's own disk into use.
 func (d *disk) start() error {
 	if d.shared() {
 		return nil
@@ -141,6 +141,9 @@ func (d *disk) start() error {
 	defer d.starting.Unlock()
 	inUse := filepath.Join(d.root, inUseFile)
 	if _, err := os.Stat(inUse); err != nil {
+		if err := d.verifyLocal(); err != nil { // it may have been unmounted a moment ago
+			return err
+		}
 		if err := diskfile.Write(inUse, []byte("This file tells serviced that the disk is mounted.\n"), 0o600); err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (s *Store) hold(appID string, c domain.Copy, alone bool) (*held, error) {
 	defer s.mu.Unlock()
 	d, e := s.touch(appID, c)
 	h := &held{disk: d, key: keyOf(appID, c), entry: e}
-	h.dir = filepath.Join(d.root, h.key.path())
+	h.dir = filepath.Join(d.root, h.path())
 	switch {
 	case e.claimed:
 		return nil, h.fail(domain.Errorf(domain.Conflict, "it is being restored or deleted"))
