@@ -49,8 +49,12 @@ func snapshotCommand() *cli.Command {
 				Name: "rollback", ArgsUsage: "SNAPSHOT|APP [TAG]",
 				Usage:       "Put an application's data, services and images back to a snapshot",
 				Description: "The state that it replaces is saved first, as another snapshot. The change is made whole or not at all.",
-				Flags: append(restoreFlags("the `HOST` for the volumes whose own are gone"),
-					&cli.BoolFlag{Name: "force-restart", Usage: "stop what is running, and start it again afterwards"}),
+				Flags: []cli.Flag{
+					&cli.BoolFlag{Name: "force-restart", Usage: "stop what is running, and start it again afterwards"},
+					&cli.StringFlag{Name: "to", Usage: "the `HOST` for the volumes whose own are gone"},
+					&cli.BoolFlag{Name: "unsaved", Usage: "go on even if the state that it replaces cannot be saved"},
+					noWaitFlag(),
+				},
 				Action: remote(rollBack),
 			},
 			snapshotCommitCommand(),
@@ -80,14 +84,6 @@ func listSnapshotsCommand(name, args string) *cli.Command {
 		Description: "A terminal gets a table. Otherwise each line is an ID and any description, unless a flag asks for more.",
 		Flags:       snapshotListFlags(),
 		Action:      remote(listSnapshots),
-	}
-}
-
-func restoreFlags(toUsage string) []cli.Flag {
-	return []cli.Flag{
-		&cli.StringFlag{Name: "to", Usage: toUsage},
-		&cli.BoolFlag{Name: "unsaved", Usage: "go on even if the state that it replaces cannot be saved"},
-		noWaitFlag(),
 	}
 }
 

@@ -44,8 +44,11 @@ func volumeCommand() *cli.Command {
 			Name: "restore", ArgsUsage: "VOLUME",
 			Usage:       "Put one volume back to a snapshot, as when its host is lost",
 			Description: "What uses it is stopped, and started again. Services, images and other volumes stay as they are.\n" + volumeNaming,
-			Flags: append(restoreFlags("the `HOST` to put it on"),
-				&cli.StringFlag{Name: "snapshot", Usage: "the ID or a tag of the `SNAPSHOT`; by default the newest undamaged one that has the volume"}),
+			Flags: []cli.Flag{
+				&cli.StringFlag{Name: "snapshot", Usage: "the ID or a tag of the `SNAPSHOT`; by default the newest undamaged one that has the volume"},
+				&cli.StringFlag{Name: "to", Usage: "the `HOST` to put it on"},
+				noWaitFlag(),
+			},
 			Action: remote(restoreVolume),
 		}},
 	}
@@ -258,7 +261,7 @@ func restoreVolume(s *session) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.cluster.RestoreVolume(s.ctx, v.AppID, api.VolumeRestore{Name: v.Name, Snapshot: s.String("snapshot"), ToHost: s.String("to"), Unsaved: s.Bool("unsaved")})
+	result, err := s.cluster.RestoreVolume(s.ctx, v.AppID, api.VolumeRestore{Name: v.Name, Snapshot: s.String("snapshot"), ToHost: s.String("to")})
 	return s.operate(result, err, func(op api.Operation) {
 		s.linef("%s is back at snapshot %s", volumeLabel(v), op.Snapshot)
 		s.noteSaved(op)

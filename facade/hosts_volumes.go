@@ -59,7 +59,7 @@ func (h Hosts) checkLeavable(host *dao.Host, force bool) (warnings []string, err
 	for _, holdings := range h.store.AllHoldings() {
 		catalog := h.store.Catalog(holdings.ID)
 		for _, name := range volumesOn(holdings, host.ID) {
-			lost = append(lost, fmt.Sprintf("\n  %s:%s (%s)", holdings.Label(), name, lastResort(catalog, name)))
+			lost = append(lost, fmt.Sprintf("\n  %s:%s (%s)", holdings.Label(), name, lastResort(catalog, holdings.Data.Volumes[name])))
 		}
 	}
 	switch name := host.Report.Name; {
@@ -78,11 +78,4 @@ func (h Hosts) checkLeavable(host *dao.Host, force bool) (warnings []string, err
 		return nil, domain.Errorf(domain.Conflict, "host %s is %s, and has the only live copy of:%s\n"+
 			"Bring it back, or restore them elsewhere with `serviced volume restore`, or give up what they hold with --force", name, hostState(host), strings.Join(lost, ""))
 	}
-}
-
-func lastResort(catalog *dao.Catalog, volume string) string {
-	if newest := newestWith(catalog, volume); newest != nil {
-		return "its newest snapshot is " + newest.ID
-	}
-	return "it has no snapshot"
 }

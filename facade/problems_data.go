@@ -57,7 +57,7 @@ func (p *problems) addCopies(s state, h *dao.Holdings, catalog *dao.Catalog, age
 		live := h.Data.Volumes[name]
 		if host := s.store.Host(live.HostID); live.HostID != "" && (host == nil || host.Gone()) {
 			p.add("volume "+h.Label()+":"+name, "is on host %s, which is gone, and %s; use `serviced volume restore`, or give it up with `serviced volume remove`",
-				s.hostName(live.HostID), lastResort(catalog, name))
+				s.hostName(live.HostID), lastResort(catalog, live))
 		}
 	}
 	for _, spare := range h.Data.Spares {

@@ -176,49 +176,6 @@ func (v Volumes) Move(ctx context.Context, id string, request api.VolumeMove) (a
 	})
 }
 
-// Restore queues the return of one volume to a snapshot. Services and images stay as they are.
-func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeRestore) (api.Result, error) {
-	if request.Name == "" {
-		return api.Result{}, domain.Errorf(domain.Invalid, "no volume was named")
-	}
-	return v.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, err := v.holdings(id)
-		if err != nil {
-			return err
-		}
-		if h.App == nil {
-			return removedApp(h)
-		}
-		op, catalog := domain.Operation{Kind: domain.OperationRestore, Volumes: []string{request.Name}, Unsaved: request.Unsaved}, v.store.Catalog(h.ID)
-		switch chosen := cmp.Or(catalog.Snapshot(request.Snapshot), tagged(catalog, request.Snapshot)); {
-		case chosen != nil:
-			op.Snapshot, err = chosen.ID, checkUndamaged(chosen)
-		case request.Snapshot != "":
-			err = domain.Errorf(domain.NotFound, "%s has no snapshot or tag %q; see `serviced snapshot list`", h.Label(), request.Snapshot)
-		case newestWith(catalog, request.Name) == nil:
-			err = domain.Errorf(domain.NotFound, "%s has no undamaged snapshot with volume %s; see `serviced snapshot list --long`", h.Label(), request.Name)
-		}
-		if err != nil {
-			return err
-		}
-		if op.ToHost, err = v.destination(ctx, request.ToHost); err != nil {
-			return err
-		}
-		tx.NeedCatalog(catalog)
-		return v.enqueue(tx, result, h, op)
-	})
-}
-
-// newestWith is the newest undamaged snapshot that is not known to lack a volume, or nil.
-func newestWith(catalog *dao.Catalog, name string) *domain.Snapshot {
-	for i, s := range slices.Backward(catalog.Snapshots) {
-		if s.Damage == "" && !slices.Contains(s.Missing, name) {
-			return &catalog.Snapshots[i]
-		}
-	}
-	return nil
-}
-
 // destination is the ID of a host that can be sent volumes. It is empty if none was named.
 func (s state) destination(ctx context.Context, name string) (string, error) {
 	if name == "" {

@@ -64,11 +64,10 @@ type VolumeMove struct {
 // VolumeRestore puts one volume back to a snapshot. Its Result holds the operation's ID.
 type VolumeRestore struct {
 	Name string
-	// Snapshot is an ID or a tag. By default it is the newest undamaged one that has the volume.
+	// Snapshot is an ID or a tag. By default it is the newest undamaged one that has the volume,
+	// and one that a rollback or a restore saved only if no other does.
 	Snapshot string `json:",omitempty"`
 	ToHost   string `json:",omitempty"`
-	// Unsaved lets it go on although what it replaces cannot be saved.
-	Unsaved bool `json:",omitempty"`
 }
 
 // VolumeStep is what a drain does about one volume.

@@ -1,0 +1,112 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"serviced/dao"
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/internal/vault"
+)
+
+const searchPatience = 30 * time.Second
+
+// Restore queues the return of one volume to a snapshot. Services and images stay as they are.
+func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeRestore) (api.Result, error) {
+	if request.Name == "" {
+		return api.Result{}, domain.Errorf(domain.Invalid, "no volume was named")
+	}
+	if err := v.sync(ctx); err != nil {
+		return api.Result{}, err
+	}
+	h, err := v.holdings(id)
+	if err != nil {
+		return api.Result{}, err
+	}
+	if h.App == nil {
+		return api.Result{}, removedApp(h)
+	}
+	if request.Snapshot == "" {
+		if request.Snapshot, err = v.search(ctx, h, request.Name); err != nil {
+			return api.Result{}, err
+		}
+	}
+	return v.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		h, err := v.holdings(id)
+		if err != nil {
+			return err
+		}
+		catalog := v.store.Catalog(h.ID)
+		chosen := cmp.Or(catalog.Snapshot(request.Snapshot), tagged(catalog, request.Snapshot))
+		if chosen == nil {
+			return domain.Errorf(domain.NotFound, "%s has no snapshot or tag %q; see `serviced snapshot list`", h.Label(), request.Snapshot)
+		}
+		if err := checkUndamaged(chosen); err != nil {
+			return err
+		}
+		hostID, err := v.destination(ctx, request.ToHost)
+		if err != nil {
+			return err
+		}
+		tx.NeedCatalog(catalog)
+		return v.enqueue(tx, result, h, domain.Operation{Kind: domain.OperationRestore, Snapshot: chosen.ID, Volumes: []string{request.Name}, ToHost: hostID})
+	})
+}
+
+// search finds the best snapshot that has a volume, which only its manifest can say. It does not pass over one that cannot be read.
+func (v Volumes) search(ctx context.Context, h *dao.Holdings, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, searchPatience)
+	defer cancel()
+	repos := map[string]*vault.Repo{}
+	read := func(s domain.Snapshot) (*vault.Manifest, error) {
+		if repos[s.Store] == nil {
+			shelf, err := v.store.OpenShelf(ctx, s.Store, h.ID)
+			if err != nil {
+				return nil, err
+			}
+			shelf.Indexes = nil // manifests are read without them
+			if repos[s.Store], err = vault.Open(ctx, shelf.Backend, shelf.Access); err != nil {
+				return nil, err
+			}
+		}
+		return repos[s.Store].Manifest(ctx, s.ID)
+	}
+	for _, s := range sources(v.store.Catalog(h.ID), name) {
+		manifest, err := read(s)
+		if err != nil {
+			return "", domain.Errorf(domain.Conflict, "cannot read snapshot %s: %v; to use another, name it with --snapshot", s.ID, err)
+		}
+		if slices.ContainsFunc(manifest.Volumes, func(v vault.Volume) bool { return v.Name == name && v.Tree != "" }) {
+			return s.ID, nil
+		}
+	}
+	return "", domain.Errorf(domain.NotFound, "%s has no undamaged snapshot with volume %s; see `serviced snapshot list --long`", h.Label(), name)
+}
+
+// sources lists the undamaged snapshots that may have a volume, newest first. Those of a state that was rolled back from come last.
+func sources(catalog *dao.Catalog, name string) []domain.Snapshot {
+	var chosen, rejected []domain.Snapshot
+	for _, s := range slices.Backward(catalog.Snapshots) {
+		switch {
+		case s.Damage != "" || slices.Contains(s.Missing, name):
+		case s.Origin == domain.OriginRollback:
+			rejected = append(rejected, s)
+		default:
+			chosen = append(chosen, s)
+		}
+	}
+	return append(chosen, rejected...)
+}
+
+// lastResort says what a volume could be restored from.
+func lastResort(catalog *dao.Catalog, live domain.LiveVolume) string {
+	for _, s := range sources(catalog, live.Name) {
+		if !s.TakenAt.Before(live.CreatedAt) {
+			return "its newest snapshot is " + s.ID
+		}
+	}
+	return "no snapshot was taken since it was made"
+}
