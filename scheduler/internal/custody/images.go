@@ -120,7 +120,7 @@ func planLoads(w world, revision *dao.Revision, images []vault.Image, instances 
 				wanted = append(wanted, homes[name])
 			}
 		}
-		wanted = slices.DeleteFunc(union(wanted), func(hostID string) bool { return !runsDocker(w.Host(hostID)) || slices.Contains(have, hostID) })
+		wanted = slices.DeleteFunc(union(wanted), func(hostID string) bool { return !runsDocker(w.Host(hostID)) })
 		if hosts := w.Hosts(); len(wanted)+len(have) == 0 {
 			if i := slices.IndexFunc(hosts, func(h *dao.Host) bool { return runsDocker(h) && h.PoolID == first.PoolID }); i >= 0 {
 				wanted = []string{hosts[i].ID}

@@ -17,7 +17,8 @@ import (
 const (
 	// stopPatience is added to the time that an application's services are given to stop.
 	stopPatience = 5 * time.Minute
-	stopPoll     = 100 * time.Millisecond
+	// Looks at a stop grow rarer as it lasts.
+	firstStopPoll, lastStopPoll = 50 * time.Millisecond, time.Second
 )
 
 // instance is an assignment of which something may run.
@@ -158,6 +159,9 @@ func stopWait(instances []instance, s scope) string {
 	left := slices.DeleteFunc(slices.Clone(instances), func(i instance) bool {
 		return !i.uses(s) && (s != nil || (!i.host.Alive && i.Order != domain.OrderRun))
 	})
+	if told := slices.IndexFunc(left, func(i instance) bool { return i.Order == domain.OrderStop }); told > 0 {
+		left[0], left[told] = left[told], left[0] // the others may only be waiting for it
+	}
 	switch i := slices.IndexFunc(left, func(i instance) bool { return !i.host.Alive }); {
 	case i >= 0:
 		return fmt.Sprintf("%s has yet to stop, and that host is silent; %s", left[i], silenceAdvice(left[i].host.Report.Name))
@@ -204,7 +208,7 @@ func (a *attempt) halt(ctx context.Context, s scope) error {
 		if patience := stopTime(r.app); time.Since(began) > patience {
 			return fmt.Errorf("after %s, %s", patience, reason)
 		}
-		if a.meter.wait(reason); !await.Pause(ctx, stopPoll) {
+		if a.meter.wait(reason); !await.Pause(ctx, min(firstStopPoll+time.Since(began)/20, lastStopPoll)) {
 			return context.Cause(ctx)
 		}
 	}

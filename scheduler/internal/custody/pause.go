@@ -25,9 +25,14 @@ func (c *capture) pauseAndTake(ctx context.Context, stages []stage) error {
 	if err := c.enlist(ctx, "", all); err != nil {
 		return err
 	}
+	// A host with volumes and no writer may yet have a shell on them, which any pause freezes.
+	idle := stage{services: map[string][]string{}}
+	for _, hostID := range without(c.keepers(), all) {
+		idle.services[hostID] = nil
+	}
 	c.step(stepPausing)
 	began, lease := time.Now(), &lease{capture: c, over: make(chan struct{})}
-	err := c.pause(ctx, stages, lease)
+	err := c.pause(ctx, append(stages, idle), lease)
 	if err == nil {
 		err = c.take(ctx)
 	}

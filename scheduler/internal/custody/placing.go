@@ -91,7 +91,7 @@ func (p *placing) groupBack(members []domain.Copy, group []string, insist bool) 
 	if insist {
 		targets, err = p.send(members)
 		if err == nil && anchor.HostID != "" && targets[0].HostID != "" && targets[0].HostID != anchor.HostID {
-			err = fmt.Errorf("volume %s must be on one host with volume %s, which is on host %s; name both, or move them first",
+			err = fmt.Errorf("volume %s must be on one host with volume %s, which is on host %s; move them first with `serviced volume move`",
 				members[0].Name, anchor.Name, hostName(p, anchor.HostID))
 		}
 		return targets, err
