@@ -27,7 +27,7 @@ const (
 	S3OtherAccessKey, S3OtherSecretKey = "second-key", "second-secret"
 )
 
-// An S3 is a real server, SeaweedFS, with one empty bucket.
+// An S3 is a real server, SeaweedFS, with one empty bucket. It may hold up writes for its first 15 s, so start it early.
 type S3 struct {
 	ns      *Namespace
 	address string
@@ -102,7 +102,6 @@ func (s *S3) Start() (err error) {
 	}
 	cmd := s.scratch.Command(s.command[0], s.command[1:]...)
 	cmd.Dir = s.scratch.Path()
-	cmd.Env = append(cmd.Env, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1") // a new server waits 15 s before it makes a second volume
 	if s.process, err = StartLogged(s.ns, cmd, s.scratch.Path("log")); err != nil {
 		return err
 	}
