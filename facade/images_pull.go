@@ -35,11 +35,8 @@ func (s state) dockerHosts() []*dao.Host {
 
 // pull has one host of each pool pull each of a template's images, if the request says so. One that was built on a host may be in no registry.
 func (a Apps) pull(ctx context.Context, request api.Apply, deployment string, apps [][]domain.Service) (pulled map[poolImage]domain.Image, warnings []string, err error) {
-	switch {
-	case !request.Pull:
+	if !request.Pull {
 		return nil, nil, nil
-	case request.DryRun:
-		return nil, nil, domain.Errorf(domain.Invalid, "a pull changes what a later apply pins, so it cannot be part of a dry run")
 	}
 	if err := a.sync(ctx); err != nil {
 		return nil, nil, err

@@ -18,7 +18,7 @@ type Apply struct {
 	IfRevision int `json:",omitempty"`
 	// ManualAssignIPs leaves the services that lack an address without one.
 	ManualAssignIPs bool `json:",omitempty"`
-	// Pull has one host of the pool pull each image first. The answer may then take minutes.
+	// Pull has one host of the pool pull each image first, even for a DryRun. The answer may then take minutes.
 	Pull bool `json:",omitempty"`
 }
 
