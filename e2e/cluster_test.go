@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -40,7 +41,30 @@ func startCluster(t *testing.T, masters int) *cluster {
 	l := borrowLab(t)
 	c := &cluster{operator: newOperator(t, l.network), lab: l}
 	c.startZooKeeper()
+	c.found(masters)
+	return c
+}
 
+// destroy ends every daemon, and deletes all that the cluster has stored.
+func (c *cluster) destroy() {
+	c.t.Helper()
+	for _, d := range slices.Concat(c.masters, c.agents) {
+		d.kill()
+		d.killGateways()
+	}
+	require.NoError(c.t, c.lab.reset())
+	for _, d := range slices.Concat(c.masters, c.agents) {
+		require.NoError(c.t, os.RemoveAll(d.dataDir()))
+	}
+	c.masters, c.agents = nil, nil
+	require.NoError(c.t, c.zooKeeper.Wipe())
+	require.NoError(c.t, c.zooKeeper.Start())
+}
+
+// found starts the daemons of a new cluster.
+func (c *cluster) found(masters int) {
+	t, l := c.t, c.lab
+	t.Helper()
 	for i, m := range l.masters[:masters] {
 		master := c.newMaster(m)
 		c.masters = append(c.masters, master)
@@ -65,7 +89,6 @@ func startCluster(t *testing.T, masters int) *cluster {
 		endpoints := c.adminSetting("SERVICED_ENDPOINT")
 		return expect(len(strings.Split(endpoints, ",")) == masters, "it has %s", endpoints)
 	})
-	return c
 }
 
 func (c *cluster) newMaster(m *machine) *daemon {

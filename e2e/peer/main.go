@@ -1,4 +1,4 @@
-// Command peer is the application of the end-to-end tests of networking. It takes no care when it is
+// Command peer is the application of the end-to-end tests of networking and data. It takes no care when it is
 // told to stop, so any request that is still under way then fails.
 package main
 
@@ -17,6 +17,9 @@ func main() {
 		log.Fatal("usage: peer PORT VERSION")
 	}
 	address, self := ":"+os.Args[1], os.Args[2]+" "+os.Getenv("CONTROLPLANE_INSTANCE_ID")
+	if os.Getenv("LEDGER") != "" {
+		keepLedger()
+	}
 	go answerUDP(address)
 	answer := func(path string, text func(*http.Request) string) {
 		http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, text(r)) })
