@@ -31,11 +31,22 @@ func (o *operator) daemon(m *machine, args ...string) *daemon {
 	}
 	o.t.Cleanup(func() {
 		d.process.Kill()
+		d.killGateways()
 		if o.t.Failed() && d.process != nil {
-			o.t.Log(testbed.Tail(d.logFile(), 60))
+			o.t.Log(testbed.Tail(d.logFile(), 60), testbed.Tail(d.dataDir()+"/agent/gateway/log", 20))
 		}
 	})
 	return d
+}
+
+// killGateways frees the machine's ports, which its gateway holds even without an agent.
+func (d *daemon) killGateways() {
+	for _, pid := range processes(func(dir string) bool {
+		program, _ := os.Readlink(dir + "/exe")
+		return strings.HasPrefix(program, d.dataDir()+"/agent/gateway/")
+	}) {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have just ended
+	}
 }
 
 func (d *daemon) dataDir() string { return d.operator.scratch.Path(d.name) }

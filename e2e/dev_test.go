@@ -38,8 +38,9 @@ func onEachLaptop(t *testing.T, test func(*testing.T, *operator, *machine)) {
 				laptop := &machine{name: "dev"}
 				if runtime == domain.RuntimeDocker {
 					laptop.engine = testbed.EngineForTest(t)
+					laptop.network = laptop.engine.Namespace()
 				}
-				o := newOperator(t, nil)
+				o := newOperator(t, laptop.network)
 				if o.user = user; user != nil {
 					require.NoError(t, os.Chown(o.scratch.Path(), nobody, nobody))
 					if laptop.engine != nil {
@@ -87,7 +88,7 @@ func TestDevClusterIsDurable(t *testing.T) {
 			out, err := o.try("service", "logs", "web/2")
 			return expect(out == "hello from web 2", "they are %q (%v)", out, err)
 		})
-		assert.Contains(t, o.refused(nil, o.cli("host", "token", domain.DefaultPool)), "ZooKeeper")
+		assert.Contains(t, o.refused(o.network, o.cli("host", "token", domain.DefaultPool)), "ZooKeeper")
 
 		dev.stop(syscall.SIGINT)
 		assert.Empty(t, o.sleepers())
@@ -142,7 +143,7 @@ func TestMakeRun(t *testing.T) {
 		}
 		cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pdeathsig = true, syscall.SIGTERM
 		output := o.scratch.Path("output")
-		tour, err := testbed.StartLogged(nil, cmd, output)
+		tour, err := testbed.StartLogged(laptop.network, cmd, output)
 		require.NoError(t, err)
 		defer func() {
 			if t.Failed() {
@@ -194,7 +195,7 @@ func followAdvice(t *testing.T, o *operator, advice string) {
 		return found
 	}
 	paste := func(line string) string {
-		r := o.finish(nil, o.command("sh", "-c", lines("alias ")[0]+"\n"+strings.ReplaceAll(line, "--follow", "")), patience)
+		r := o.finish(o.network, o.command("sh", "-c", lines("alias ")[0]+"\n"+strings.ReplaceAll(line, "--follow", "")), patience)
 		require.Zero(t, r.code, "%s: %s", line, r.stderr)
 		require.NotEmpty(t, r.stdout, line)
 		require.NotContains(t, r.stdout, "Nothing ", line)

@@ -35,7 +35,7 @@ func TestRedisIsOnLocalhostWhereverItRuns(t *testing.T) {
 		})
 	}
 	awaitCount(":1")
-	assert.Contains(t, c.run("service", "endpoints", "client", "--imports", "--verify"), "cache")
+	assert.Contains(t, c.run("service", "endpoints", "client", "--imports", "--verify"), "prod/app/redis")
 
 	// Another application's import of the same name finds nothing, and between hosts nothing is said in the clear.
 	other := c.finish(c.network, c.cli("apply", c.template("other", c.service("stranger", 1, keys{"Endpoints": importsRedis})), "--wait"), patience)
@@ -101,7 +101,7 @@ func TestServicesAreReachedByName(t *testing.T) {
 	c.run("apply", c.write("compose.yaml", fmt.Sprintf(composeFile, toolsImage)), "--wait")
 	ensemble.awaitSuccess()
 	fetch := func(from, url string) (string, error) {
-		return c.try("service", "attach", from, "--", "wget", "-q", "-T", "10", "-O", "-", url)
+		return c.try("service", "attach", from, "--", "peer", url)
 	}
 	awaitFetch := func(from, url, want string) {
 		eventually(t, from+" reaches "+url, func() error {

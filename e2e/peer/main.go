@@ -13,8 +13,12 @@ import (
 )
 
 func main() {
+	if len(os.Args) == 2 {
+		fetch(os.Args[1])
+		return
+	}
 	if len(os.Args) != 3 {
-		log.Fatal("usage: peer PORT VERSION")
+		log.Fatal("usage: peer PORT VERSION | peer URL")
 	}
 	address, self := ":"+os.Args[1], os.Args[2]+" "+os.Getenv("CONTROLPLANE_INSTANCE_ID")
 	go answerUDP(address)
@@ -38,6 +42,17 @@ func main() {
 	})
 	http.HandleFunc("/echo", echo)
 	log.Fatal((&http.Server{Addr: address, ReadHeaderTimeout: time.Minute}).ListenAndServe())
+}
+
+func fetch(url string) {
+	reply, err := (&http.Client{Timeout: 10 * time.Second}).Get(url)
+	if err == nil {
+		_, err = io.Copy(os.Stdout, reply.Body)
+		_ = reply.Body.Close()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
 }
 
 // echo switches protocols as a WebSocket server does, and then sends back whatever comes.

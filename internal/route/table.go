@@ -74,8 +74,8 @@ func (b *Backend) Offer(endpoint string) (domain.Offer, bool) {
 	return b.Offers[i], true
 }
 
-// OnThisMachine reports whether the backend's host listens on loopback, as those of `serviced dev` do.
-func (b *Backend) OnThisMachine() bool {
+// OnLoopback reports whether the backend's host listens on loopback, as those of `serviced dev` do.
+func (b *Backend) OnLoopback() bool {
 	host, _, _ := net.SplitHostPort(b.Mesh)
 	return net.ParseIP(host).IsLoopback()
 }

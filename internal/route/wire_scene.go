@@ -37,8 +37,9 @@ type export struct {
 	index int
 }
 
-// NewScene lays what a host knows at first hand over a table, which may be nil.
-func NewScene(table *Table, app, hostID string, locals []Local) *Scene {
+// NewScene lays what a host knows at first hand over a table, which may be nil. Only a host that
+// listens on loopback itself shares a machine with others that do.
+func NewScene(table *Table, app, hostID string, onLoopback bool, locals []Local) *Scene {
 	c := &Scene{ways: map[string]way{}, exports: map[string][]export{}, named: map[string][]*Service{}}
 	c.services = overlay(cmp.Or(table, &Table{}), app, hostID, locals)
 	for _, s := range c.services {
@@ -49,7 +50,7 @@ func NewScene(table *Table, app, hostID string, locals []Local) *Scene {
 		}
 		for i := range s.Backends {
 			b := &s.Backends[i]
-			id, loopback := b.ID(), b.OnThisMachine()
+			id, loopback := b.ID(), b.OnLoopback() && (onLoopback || b.HostID == hostID)
 			c.ways[id] = way{backend: b, path: s.Path, direct: b.HostID == hostID || loopback, loopback: loopback, process: net.ParseIP(b.IP).IsLoopback()}
 			for _, offer := range b.Offers {
 				if !offer.UDP {

@@ -54,7 +54,7 @@ func sceneOf(services []*route.Service, locals ...route.Local) *route.Scene {
 	for _, s := range services {
 		table.Services[s.ID] = s
 	}
-	return route.NewScene(table, "app", "here", locals)
+	return route.NewScene(table, "app", "here", true, locals)
 }
 
 // sketch has a line for each listener and name. It also checks what every wiring promises.
@@ -313,5 +313,16 @@ func BenchmarkWireInALargeApplication(b *testing.B) {
 	client := route.Client{Imports: []domain.Import{{Name: "all", Pattern: "s1.*", All: true, PortTemplate: "{{plus .InstanceID 2181}}"}}}
 	for b.Loop() {
 		route.Wire(scene, client, nil)
+	}
+}
+
+func TestAnotherMachinesLoopbackIsNotDialledDirectly(t *testing.T) {
+	db := exporting("db", 1)
+	onLoopback(&db.Backends[0])
+	table := &route.Table{Services: map[string]*route.Service{db.ID: db}}
+	for ownLoopback, want := range map[bool]string{true: db.Backends[0].IP, false: ""} {
+		exporters := route.NewScene(table, "app", "here", ownLoopback, nil).Exporters(domain.Import{Pattern: "db"}, false)
+		require.Len(t, exporters, 1)
+		assert.Equal(t, want, exporters[0].Peer.IP)
 	}
 }

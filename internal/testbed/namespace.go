@@ -59,7 +59,7 @@ func (ns *Namespace) IP(commands ...string) error {
 
 // DialContext connects from inside the namespace. The host must be an IP address.
 func (ns *Namespace) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	err = ns.inside(func() (err error) {
+	err = ns.Do(func() (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, network, address)
 		return err
 	})
@@ -68,7 +68,7 @@ func (ns *Namespace) DialContext(ctx context.Context, network, address string) (
 
 // Listen listens inside the namespace, so that a test can serve what runs there.
 func (ns *Namespace) Listen(network, address string) (listener net.Listener, err error) {
-	err = ns.inside(func() (err error) {
+	err = ns.Do(func() (err error) {
 		listener, err = net.Listen(network, address)
 		return err
 	})

@@ -31,7 +31,7 @@ func Start(ns *Namespace, cmd *exec.Cmd) (*Process, error) {
 		// last as long as the child.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := ns.inside(cmd.Start)
+		err := ns.Do(cmd.Start)
 		started <- err
 		if err == nil {
 			p.err = cmd.Wait()

@@ -39,8 +39,8 @@ func unshareNetwork() (file *os.File, err error) {
 	return file, err
 }
 
-// inside runs f with the calling thread in the namespace.
-func (ns *Namespace) inside(f func() error) error {
+// Do runs f with the calling thread in the namespace.
+func (ns *Namespace) Do(f func() error) error {
 	if ns == nil {
 		return f()
 	}

@@ -21,5 +21,5 @@ func unshareNetwork() (*os.File, error) {
 	return nil, fmt.Errorf("network namespaces, which need Linux, are %w", ErrUnavailable)
 }
 
-// inside has nowhere to go, since the only namespace here is the nil one.
-func (*Namespace) inside(f func() error) error { return f() }
+// Do has nowhere to go, since the only namespace here is the nil one.
+func (*Namespace) Do(f func() error) error { return f() }

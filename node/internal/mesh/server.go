@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -147,7 +146,7 @@ func (s *Server) connect(ctx context.Context, from caller, r Request) (net.Conn,
 	if err != nil {
 		return nil, err
 	}
-	tcp, err := dialTCP(ctx, net.JoinHostPort(instance.IP, strconv.Itoa(int(r.Port))))
+	tcp, err := DialInstance(ctx, instance.IP, r.Port)
 	switch {
 	case err != nil:
 		if from.public() {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"net"
 	"reflect"
 	"slices"
 	"strings"
@@ -112,4 +113,10 @@ func (l *loop) claimIP(s *slot) {
 			other.unit.IP = ""
 		}
 	}
+}
+
+// onLoopback reports whether the host at that address is known only to its own machine, as those of `serviced dev` are.
+func onLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -198,7 +198,6 @@ func published(spec *domain.InstanceSpec, assigned, agent string) (ports []drive
 			ports = append(ports, p)
 		}
 	}
-	host, _, _ := net.SplitHostPort(agent)
 	for _, e := range spec.Exports {
 		if config := e.AddressConfig; config.Port != 0 && assigned != "" {
 			at := domain.HostPort{IP: assigned, Port: config.Port, Protocol: cmp.Or(config.Protocol, domain.TCP)}
@@ -206,7 +205,7 @@ func published(spec *domain.InstanceSpec, assigned, agent string) (ports []drive
 		}
 		if at := e.HostPort; at.Port != 0 {
 			at.Protocol = cmp.Or(at.Protocol, e.Protocol, domain.TCP)
-			if at.IP == "" && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
+			if at.IP == "" && onLoopback(agent) {
 				at.IP = loopback
 			}
 			add(driver.Published{Endpoint: e.Name, Port: e.Port, At: at})

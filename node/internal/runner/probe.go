@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -105,7 +104,7 @@ func (r *Runner) attempts(spec *domain.InstanceSpec, report domain.InstanceRepor
 func (a attempt) try(ctx context.Context, dialer func() (*mesh.Dialer, error)) (err error) {
 	var conn net.Conn
 	if a.peer.IP != "" {
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(a.peer.IP, strconv.Itoa(int(a.port))))
+		conn, err = mesh.DialInstance(ctx, a.peer.IP, a.port)
 	} else if d, passErr := dialer(); passErr != nil {
 		return passErr
 	} else {

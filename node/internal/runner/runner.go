@@ -83,7 +83,7 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	r := &Runner{
 		cfg: cfg, up: up, log: cfg.Log,
 		copies:      selfcopy.NewStore(filepath.Join(cfg.DataDir, "supervisor")),
-		switchboard: newSwitchboard(cfg.HostID, cfg.Network),
+		switchboard: newSwitchboard(cfg),
 		farewells:   make(chan farewell), returned: make(chan struct{}),
 	}
 	if r.log == nil {

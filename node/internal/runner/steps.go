@@ -16,6 +16,7 @@ import (
 	"serviced/domain"
 	"serviced/node/internal/driver"
 	"serviced/node/internal/instance"
+	"serviced/node/internal/vip"
 )
 
 const (
@@ -252,7 +253,7 @@ func hostIPs(agent string) (ips []string) {
 	if net.ParseIP(host).To4() != nil {
 		ips = append(ips, host)
 	}
-	addresses, _ := net.InterfaceAddrs() // the agent's is the one that matters
+	addresses, _ := vip.OwnAddrs() // the agent's is the one that matters
 	for _, address := range addresses {
 		if network, ok := address.(*net.IPNet); ok && network.IP.To4() != nil && network.IP.IsGlobalUnicast() {
 			if ip := network.IP.String(); !slices.Contains(ips, ip) {

@@ -23,9 +23,10 @@ const rewireRetry = 2 * time.Second
 // switchboard keeps the wiring of each instance and shell up to date. It works apart from the loop,
 // since one change of a route may mean a thousand files.
 type switchboard struct {
-	hostID  string
-	network Network // may be nil
-	wake    await.Signal
+	hostID     string
+	onLoopback bool
+	network    Network // may be nil
+	wake       await.Signal
 
 	mu     sync.Mutex
 	locals []route.Local
@@ -57,9 +58,9 @@ type line struct {
 	written *route.Wiring
 }
 
-func newSwitchboard(hostID string, network Network) *switchboard {
+func newSwitchboard(cfg Config) *switchboard {
 	return &switchboard{
-		hostID: hostID, network: network, wake: await.NewSignal(),
+		hostID: cfg.HostID, onLoopback: onLoopback(cfg.Address), network: cfg.Network, wake: await.NewSignal(),
 		lines: map[instance.Dir]*line{}, apps: map[string]*appScene{},
 	}
 }
@@ -104,7 +105,7 @@ func (b *switchboard) scene(app string) (_ *route.Scene, whole bool) {
 		next.table = last.table
 	}
 	if last == nil || last.table != next.table || last.edition != next.edition {
-		next.Scene = route.NewScene(next.table, app, b.hostID, b.locals)
+		next.Scene = route.NewScene(next.table, app, b.hostID, b.onLoopback, b.locals)
 		if last != nil && reflect.DeepEqual(last.Scene, next.Scene) {
 			next.Scene = last.Scene
 		}
