@@ -74,12 +74,12 @@ func (p *Planner) amend(appID string) *domain.Data {
 // enter reports whether all of a hold's volumes are entered, and otherwise has them entered on its host.
 func (p *Planner) enter(hold *run) bool {
 	s := hold.service
-	if p.unmoored(hold) { // another's hold has chosen since it was settled
-		p.giveUp(hold)
-		return false
-	}
 	if !hold.footing().fresh {
 		return true
+	}
+	if b := p.berthOf(s, hold.Volumes); b.hostID != "" && b.hostID != hold.host.ID { // another's hold has chosen for their kin
+		p.giveUp(hold)
+		return false
 	}
 	data := p.amend(s.App)
 	for _, name := range hold.Volumes.List() {

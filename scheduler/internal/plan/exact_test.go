@@ -19,7 +19,7 @@ var serviceIDs = []string{"s0", "s1", "s2"}
 
 // calm is a pool at rest, with all hosts well. Some joined after the services were placed.
 func calm(t *rapid.T, options ...option) *chaos {
-	c := &chaos{world: newWorld(t), t: t, networked: rapid.Bool().Draw(t, "networked")}
+	c := &chaos{world: newWorld(t), t: t, networked: rapid.Bool().Draw(t, "networked"), storing: rapid.IntRange(0, 2).Draw(t, "storing") == 2}
 	c.setVirtualIPs(vip1, vip2)
 	for range rapid.IntRange(1, 3).Draw(t, "hosts") {
 		c.join()
@@ -55,6 +55,7 @@ func (c *chaos) dawdle() {
 			c.look()
 		case roll < 70:
 			c.hear(m)
+			c.hearData()
 		case roll < 98:
 			c.plan()
 		default:

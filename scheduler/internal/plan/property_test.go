@@ -345,14 +345,16 @@ func (w *world) requireConverged() {
 
 // requireOnlyLackOfPlaces fails if anything waits that neither lacks a place nor waits for something that does.
 func (w *world) requireOnlyLackOfPlaces() {
-	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped|assign-ip|on different hosts")
+	lacksPlace := regexp.MustCompile("no host fits|has no hosts|has no place|some hosts cannot run it|which is stopped|assign-ip|on different hosts|is being moved")
 	some := func(pattern *regexp.Regexp) bool {
 		return slices.ContainsFunc(w.backlog.Waits, func(wait domain.Wait) bool { return pattern.MatchString(wait.Reason) })
 	}
+	// Nothing here moves volumes, so an instance on every host may linger beside a pinned one for good.
+	awaitsMove := len(w.data.Volumes) > 0 && some(regexp.MustCompile("other instances have left"))
 	allowed := lacksPlace.String()
-	if some(lacksPlace) {
+	if some(lacksPlace) || awaitsMove {
 		allowed += "|it depends on|other instances have left|has moved to host"
-		if some(regexp.MustCompile("it depends on")) {
+		if some(regexp.MustCompile("it depends on")) || awaitsMove {
 			allowed += "|to make room|and must stop first"
 		}
 	}

@@ -237,13 +237,10 @@ func (p *Planner) addSharers() {
 	}
 }
 
-// unmoored reports whether a hold's volumes rule out its host.
+// unmoored reports whether a hold's volumes rule out its host. What other holds have chosen does not count, as they may yet be dropped.
 func (p *Planner) unmoored(hold *run) bool {
-	if hold.Volumes == "" {
-		return false
-	}
 	b := p.berthOf(hold.service, hold.Volumes)
-	return b.obstacle.reason != "" || cmp.Or(b.hostID, hold.host.ID) != hold.host.ID || (b.fresh && p.diskTrouble(hold.host) != "")
+	return b.obstacle.reason != "" || (b.entered && b.hostID != hold.host.ID) || (b.fresh && p.diskTrouble(hold.host) != "")
 }
 
 // diskTrouble says why no volume should be made on a host, if so.
