@@ -3,6 +3,8 @@ package plan
 import (
 	"maps"
 	"slices"
+
+	"serviced/domain"
 )
 
 // Volumes names the volumes of each instance.
@@ -21,15 +23,23 @@ type kin struct {
 	slots []slot
 }
 
+func (k *kin) has(name string) bool { return slices.Contains(k.names, name) }
+
 // kinship holds each volume's kin, by name.
 type kinship map[string]*kin
 
 // kinOf joins the volumes that any one instance uses. Stopped services count, or they might never start again.
 func kinOf(services []Service) kinship {
-	k := kinship{}
+	k, most := kinship{}, 0
 	for i := range services {
-		s := &services[i]
-		for index := 0; s.HasData && index < s.Instances; index++ {
+		most = max(most, services[i].Instances)
+	}
+	for i := range services {
+		s, count := &services[i], services[i].Instances
+		if s.EveryHost { // it may have any index that another has
+			count = most
+		}
+		for index := 0; s.HasData && index < count; index++ {
 			if joined := k.join(s.volumeNames(index)); joined != nil {
 				joined.slots = append(joined.slots, slot{s.ID, index})
 			}
@@ -96,4 +106,78 @@ func (s *Service) volumeNames(index int) []string {
 		return nil
 	}
 	return s.Volumes.VolumeNames(s.ID, index)
+}
+
+// founder is the hold that chooses the host for some kin, none of which is entered, or nil.
+func (p *Planner) founder(k *kin) *run {
+	for i := 0; k != nil && i < len(k.slots); i++ {
+		s, indexes := p.services[k.slots[i].serviceID], []int{k.slots[i].index}
+		if s == nil {
+			continue
+		}
+		if s.EveryHost { // it may have more than are listed
+			indexes = slices.Sorted(maps.Keys(s.slots))
+		}
+		for _, index := range indexes {
+			if hold := s.hold(index); hold != nil && hold.footing().fresh && !hold.unwanted() && slices.ContainsFunc(hold.Volumes.List(), k.has) {
+				return hold
+			}
+		}
+	}
+	return nil
+}
+
+// kinBeside is what the others need that will share an assignment's new volumes, and any mates that it has already.
+func (p *Planner) kinBeside(own *ask, a *domain.Assignment) (asks []ask) {
+	if own.mates != nil {
+		asks = slices.Clone(*own.mates)
+	}
+	p.eachVacantKin(own.service, a, func(s *service, other domain.Assignment) {
+		mate := ask{service: s, request: other.Resources, runtime: other.Runtime, ports: other.Ports}
+		if s.binds(&other) {
+			p.bind(&mate, other.Index)
+			mate.mates = nil
+		}
+		if own.mates == nil || mate.group != own.group {
+			asks = append(asks, mate)
+		}
+	})
+	return asks
+}
+
+// eachVacantKin visits the drafts of the other slots that will share an assignment's volumes, and need a host.
+func (p *Planner) eachVacantKin(own *service, a *domain.Assignment, visit func(*service, domain.Assignment)) {
+	k := own.ledger.kin[a.Volumes.List()[0]]
+	for i := 0; k != nil && i < min(len(k.slots), domain.MaxHostInstances); i++ {
+		s, index := p.services[k.slots[i].serviceID], k.slots[i].index
+		if s != nil && !s.EveryHost && index < s.Count && s.vacant(index) && (s != own || index != a.Index) {
+			visit(s, s.draft(index))
+		}
+	}
+}
+
+// gatherKin reserves the room that was found for the others who share a new volume, before another service can take it.
+func (p *Planner) gatherKin(own *service, a *domain.Assignment, h *host) {
+	p.eachVacantKin(own, a, func(s *service, other domain.Assignment) {
+		if p.dirty.has(s) && p.admits(p.askFor(s, &other, nil), h) {
+			p.assign(s, other, h)
+		}
+	})
+}
+
+// addSharers has all of an application's services that share volumes looked at, if one is.
+func (p *Planner) addSharers() {
+	changed := set[*app]{}
+	for s := range p.dirty {
+		if s.HasData && p.apps[s.App] != nil && p.apps[s.App].sharers.has(s.ID) {
+			changed.add(p.apps[s.App])
+		}
+	}
+	for a := range changed {
+		for id := range a.sharers {
+			if s := p.services[id]; s != nil {
+				p.dirty.add(s)
+			}
+		}
+	}
 }

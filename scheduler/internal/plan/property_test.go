@@ -405,6 +405,7 @@ func stir(t *rapid.T) *world {
 		"time passes": func(t *rapid.T) {
 			if c.pass(c.duration()); rapid.Bool().Draw(t, "review") {
 				c.requireDataObeyed()
+				c.requireExplicable()
 				c.requireNothingMissed()
 			}
 		},

@@ -248,6 +248,8 @@ func (p *Planner) reserveEverywhere(s *service) {
 			s.homes[h] = index
 		case broken&ruleNotMeant == 0 && broken&ruleVolumes != 0:
 			obstacle = want.berth.obstacle.reason
+		case broken&ruleNotMeant == ruleTied && want.berth.hostID != "":
+			obstacle = "some hosts cannot run it: " + p.describeTie(want)
 		case broken&ruleNotMeant == 0:
 			tally.add(p, want, h, broken)
 		}

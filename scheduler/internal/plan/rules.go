@@ -201,7 +201,7 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 	case rulePorts:
 		return fmt.Sprintf("short of a port (%s)", describeClash(want.ports, example.rival(want.ports, staying)))
 	case ruleMates:
-		if want.berth.fresh {
+		if want.berth.fresh || want.group.band == nil {
 			return "unable to take all the instances that share its volumes"
 		}
 		return fmt.Sprintf("unable to take %s too, with which it shares virtual IP %s", matesOf(s), want.group.name)

@@ -176,3 +176,22 @@ func (c *chaos) dataEvent() {
 		c.setData(func(d *domain.Data) { d.Retire(name, "removed", true) })
 	}
 }
+
+// requireExplicable fails if an instance has no reason for where it is, or if the search for a volume's next host fails without one.
+func (w *world) requireExplicable() {
+	if len(w.data.Volumes) == 0 {
+		return
+	}
+	p := w.rehearse(func() {})
+	for id := range w.services {
+		for _, instance := range p.Why(appID, id).Instances {
+			require.NotEmpty(w.t, instance.Reason, "%s/%d", id, instance.Index)
+		}
+	}
+	names := Companions(w.wanted(), slices.Sorted(maps.Keys(w.data.Volumes))[:1])
+	if hostID, err := p.HostFor(w.wanted(), names, func(string) string { return "" }); err != nil {
+		require.Regexp(w.t, "no host fits: [0-9]|has no hosts", err.Error())
+	} else {
+		require.True(w.t, w.host(hostID).stored.Alive && !w.host(hostID).stored.Draining && !w.host(hostID).stored.Removing)
+	}
+}

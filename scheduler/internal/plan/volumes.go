@@ -140,18 +140,6 @@ func (p *Planner) berthOf(s *service, volumes domain.VolumeNames) (b berth) {
 	return b
 }
 
-// founder is the hold that chooses the host for some kin, none of which is entered, or nil.
-func (p *Planner) founder(k *kin) *run {
-	for i := 0; k != nil && i < len(k.slots); i++ {
-		if s := p.services[k.slots[i].serviceID]; s != nil {
-			if hold := s.hold(k.slots[i].index); hold != nil && hold.footing().fresh && !hold.unwanted() {
-				return hold
-			}
-		}
-	}
-	return nil
-}
-
 func (p *Planner) hostName(id string) string {
 	if h := p.hosts[id]; h != nil {
 		return h.Name
@@ -172,66 +160,11 @@ func (p *Planner) moor(want *ask, a *domain.Assignment) {
 			b.volume, p.hostName(b.hostID), p.describeTie(tied), s.ID)
 	case b.hostID != "":
 		want.hostID, want.hint, want.mates = b.hostID, nil, nil
-	case b.fresh && want.hostID == "" && p.pool.Shared.Path == "":
+	case b.fresh && !s.EveryHost && want.hostID == "" && p.pool.Shared.Path == "":
 		alone := want.mates
 		if mates := p.kinBeside(want, a); len(mates) > 0 {
 			if want.mates = &mates; p.newMarket(*want).best() == nil {
 				want.mates = alone // a part is better than nothing
-			}
-		}
-	}
-}
-
-// kinBeside is what the others need that will share an assignment's new volumes, and any mates that it has already.
-func (p *Planner) kinBeside(own *ask, a *domain.Assignment) (asks []ask) {
-	if own.mates != nil {
-		asks = slices.Clone(*own.mates)
-	}
-	p.eachVacantKin(own.service, a, func(s *service, other domain.Assignment) {
-		mate := ask{service: s, request: other.Resources, runtime: other.Runtime, ports: other.Ports}
-		if s.binds(&other) {
-			p.bind(&mate, other.Index)
-			mate.mates = nil
-		}
-		if own.mates == nil || mate.group != own.group {
-			asks = append(asks, mate)
-		}
-	})
-	return asks
-}
-
-// eachVacantKin visits the drafts of the other slots that will share an assignment's volumes, and need a host.
-func (p *Planner) eachVacantKin(own *service, a *domain.Assignment, visit func(*service, domain.Assignment)) {
-	k := own.ledger.kin[a.Volumes.List()[0]]
-	for i := 0; k != nil && i < min(len(k.slots), domain.MaxHostInstances); i++ {
-		s, index := p.services[k.slots[i].serviceID], k.slots[i].index
-		if s != nil && !s.EveryHost && index < s.Count && s.vacant(index) && (s != own || index != a.Index) {
-			visit(s, s.draft(index))
-		}
-	}
-}
-
-// gatherKin reserves the room that was found for the others who share a new volume, before another service can take it.
-func (p *Planner) gatherKin(own *service, a *domain.Assignment, h *host) {
-	p.eachVacantKin(own, a, func(s *service, other domain.Assignment) {
-		if p.dirty.has(s) && p.admits(p.askFor(s, &other, nil), h) {
-			p.assign(s, other, h)
-		}
-	})
-}
-
-// addSharers has all of an application's services that share volumes looked at, if one is.
-func (p *Planner) addSharers() {
-	changed := set[*app]{}
-	for s := range p.dirty {
-		if s.HasData && p.apps[s.App] != nil && p.apps[s.App].sharers.has(s.ID) {
-			changed.add(p.apps[s.App])
-		}
-	}
-	for a := range changed {
-		for id := range a.sharers {
-			if s := p.services[id]; s != nil {
-				p.dirty.add(s)
 			}
 		}
 	}
