@@ -150,17 +150,12 @@ func (s *session) awaitDrain(id, typed string, earlier []api.Operation) error {
 			s.notef("%s is drained. When it is fit for work again, run: serviced host uncordon %s", host.Name, typed)
 			return true, nil
 		}
-		moves, err := s.movesOff(host, earlier)
+		moves, err := s.movesOff(host)
 		if err != nil {
 			return false, err
 		}
-		if i := slices.IndexFunc(moves, func(op api.Operation) bool { return op.State == domain.OperationFailed }); i >= 0 {
-			return true, fmt.Errorf("the move of %s:%s failed: %s\nIt is tried again after a while, and %s", moves[i].App, strings.Join(moves[i].Volumes, ","), moves[i].Error, carriesOn)
-		}
-		if len(moves) > 0 {
-			step := operationProgress(moves[0])
-			step.Step = fmt.Sprintf("%s:%s: %s", moves[0].App, strings.Join(moves[0].Volumes, ","), cmp.Or(step.Step, "moving"))
-			bar.update(step)
+		if err := s.showMoves(bar, moves, earlier); err != nil {
+			return true, fmt.Errorf("%w\nIt is tried again after a while, and %s", err, carriesOn)
 		}
 		services, err := s.cluster.ServiceStatus(s.ctx, "")
 		if err == nil {
@@ -170,8 +165,27 @@ func (s *session) awaitDrain(id, typed string, earlier []api.Operation) error {
 	})
 }
 
-// movesOff lists the moves of the volumes that a host still has, less those that had ended earlier.
-func (s *session) movesOff(host api.Host, earlier []api.Operation) ([]api.Operation, error) {
+// showMoves shows the move that is under way, or else why the last one failed. It fails with one that had not ended earlier.
+func (s *session) showMoves(bar *progress, moves, earlier []api.Operation) error {
+	for i, op := range moves {
+		volumes := op.App + ":" + strings.Join(op.Volumes, ",")
+		switch {
+		case !op.Ended():
+			step := operationProgress(op)
+			step.Step = volumes + ": " + cmp.Or(step.Step, "moving")
+			bar.update(step)
+			return nil
+		case !slices.ContainsFunc(earlier, func(old api.Operation) bool { return old.ID == op.ID && old.Ended() }):
+			return fmt.Errorf("the move of %s failed: %s", volumes, op.Error)
+		case i == len(moves)-1:
+			s.warn(fmt.Sprintf("the last move of %s failed: %s; it is tried again after a while, or at once with `serviced volume move`", volumes, op.Error))
+		}
+	}
+	return nil
+}
+
+// movesOff lists the failed and unfinished moves of the volumes that a host still has.
+func (s *session) movesOff(host api.Host) ([]api.Operation, error) {
 	if host.Volumes == 0 {
 		return nil, nil
 	}
@@ -182,7 +196,6 @@ func (s *session) movesOff(host api.Host, earlier []api.Operation) ([]api.Operat
 	operations, err := s.cluster.Operations(s.ctx)
 	return slices.DeleteFunc(operations, func(op api.Operation) bool {
 		return op.Kind != domain.OperationMove || op.State == domain.OperationSucceeded ||
-			slices.ContainsFunc(earlier, func(old api.Operation) bool { return old.ID == op.ID && old.Ended() }) ||
 			!slices.ContainsFunc(volumes, func(v api.Volume) bool {
 				return !v.Spare && v.HostID == host.ID && v.AppID == op.AppID && slices.Contains(op.Volumes, v.Name)
 			})

@@ -57,6 +57,17 @@ func operationTable() table[api.Operation] {
 	}
 }
 
+func operationNoun(op api.Operation) string {
+	switch {
+	case op.Kind == domain.OperationVerify:
+		return "verification"
+	case len(op.Volumes) > 0:
+		return fmt.Sprintf("%s of volume %s", op.Kind, strings.Join(op.Volumes, ", "))
+	default:
+		return string(op.Kind)
+	}
+}
+
 func operationProgress(op api.Operation) domain.Progress {
 	if op.Behind != "" {
 		return domain.Progress{Step: "waiting for operation " + op.Behind + " to end"}
@@ -74,7 +85,7 @@ func waitForOperation(s *session) error {
 	case op.Snapshot != "":
 		s.linef("%s", op.Snapshot)
 	}
-	s.notef("The %s of %s has succeeded.", op.Kind, op.App)
+	s.notef("The %s of %s has succeeded.", operationNoun(op), op.App)
 	s.noteSaved(op)
 	return nil
 }
@@ -100,7 +111,7 @@ func (s *session) followOperation(id string) (api.Operation, error) {
 		return op.Ended(), nil
 	})
 	if err == nil && op.State == domain.OperationFailed {
-		err = fmt.Errorf("the %s of %s failed: %s", op.Kind, op.App, op.Error)
+		err = fmt.Errorf("the %s of %s failed: %s", operationNoun(op), op.App, op.Error)
 	}
 	return op, err
 }

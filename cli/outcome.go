@@ -135,7 +135,7 @@ func renderSteps(steps []api.Step) string {
 func renderVolumeSteps(steps []api.VolumeStep) string {
 	columns := []column[api.VolumeStep]{
 		{"Volume", func(s api.VolumeStep) string { return s.App + ":" + s.Name }},
-		{"Size", func(s api.VolumeStep) string { return s.Size.String() }},
+		{"Size", func(s api.VolumeStep) string { return volumeSize(s.Size) }},
 		{"Host", func(s api.VolumeStep) string { return journey(s.From, s.To) }},
 	}
 	if slices.ContainsFunc(steps, func(s api.VolumeStep) bool { return s.Reason != "" }) {

@@ -62,7 +62,7 @@ func volumeTable() table[api.Volume] {
 			{"Application", func(v api.Volume) string { return appLabel(v.App, v.Removed) }},
 			{"Name", volumeName},
 			{"Where", volumePlace},
-			{"Size", func(v api.Volume) string { return v.Size.String() }},
+			{"Size", func(v api.Volume) string { return volumeSize(v.Size) }},
 			{"Users", func(v api.Volume) string {
 				var names []string
 				for _, user := range v.Users {
@@ -83,6 +83,14 @@ func volumeName(v api.Volume) string {
 		return fmt.Sprintf("%s@%d", v.Name, v.Generation)
 	}
 	return v.Name
+}
+
+// volumeSize does not let a copy that is yet to be measured pass for empty.
+func volumeSize(size domain.Bytes) string {
+	if size == 0 {
+		return "unmeasured"
+	}
+	return size.String()
 }
 
 func volumeLabel(v api.Volume) string { return v.App + ":" + volumeName(v) }
@@ -197,7 +205,7 @@ func removeVolume(s *session) error {
 		return err
 	}
 	if !s.Bool("force") {
-		if err := s.confirm(fmt.Sprintf("This deletes the data of %s (%s on %s) for good", volumeLabel(v), v.Size, volumePlace(v))); err != nil {
+		if err := s.confirm(fmt.Sprintf("This deletes the data of %s (%s, on %s) for good", volumeLabel(v), volumeSize(v.Size), volumePlace(v))); err != nil {
 			return err
 		}
 	}

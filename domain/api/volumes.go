@@ -11,7 +11,7 @@ type Volume struct {
 	Removed  bool   `json:",omitempty"`
 	HostName string `json:",omitempty"`
 	Spare    bool   `json:",omitempty"`
-	// Size is as it was last measured.
+	// Size is as it was last measured, and 0 until then.
 	Size  domain.Bytes
 	Users []Match
 	State VolumeState
