@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,11 +76,8 @@ func (h *imageHost) Copy(ctx context.Context, spec *domain.InstanceSpec) error {
 		asking, cancel := context.WithTimeout(ctx, imageCallPatience)
 		sources, err := h.member.masters.ImageSources(asking, need)
 		cancel()
-		switch {
-		case err != nil:
+		if err != nil {
 			return fmt.Errorf("find a host that has it: %w", err)
-		case len(sources.Hosts) == 0:
-			return errors.New("no other live host has it")
 		}
 		var failures []string
 		busy := false
@@ -87,11 +85,13 @@ func (h *imageHost) Copy(ctx context.Context, spec *domain.InstanceSpec) error {
 			if err = h.copyFrom(ctx, source, need); err == nil {
 				return nil
 			}
-			failures = append(failures, fmt.Sprintf("copy from host %s: %v", source.Name, err))
+			if domain.KindOf(err) != domain.NotFound {
+				failures = append(failures, fmt.Sprintf("copy from host %s: %v", source.Name, err))
+			}
 			busy = busy || domain.KindOf(err) == domain.Conflict
 		}
 		if !busy || spec.ImagePin.Digest != "" || !await.Pause(ctx, time.Second/2+rand.N(2*time.Second)) {
-			return errors.New(strings.Join(failures, "; "))
+			return errors.New(cmp.Or(strings.Join(failures, "; "), "no other live host has it"))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -91,24 +92,30 @@ func (d *Driver) obtain(ctx context.Context, spec *domain.InstanceSpec) error {
 		}
 		tried = append(tried, err.Error())
 	}
+	var pulls []string
 	for _, name := range registryNames(spec) {
+		how := "by digest"
+		if name == spec.Image {
+			how = "by name"
+		}
 		id, err := d.pullID(ctx, name)
 		switch {
 		case id == pin.ID:
 			return nil
 		case err != nil:
-			tried = append(tried, err.Error())
+			pulls = append(pulls, fmt.Sprintf("pull %s: %v", how, cmp.Or(errors.Unwrap(err), err)))
 		default:
-			tried = append(tried, fmt.Sprintf("pull %s: that is the image %s", name, domain.ShortImageID(id)))
+			pulls = append(pulls, fmt.Sprintf("a pull %s gives %s", how, domain.ShortImageID(id)))
 		}
 	}
-	advice := "apply the application again to pin what the name stands for now"
+	advice := "apply again to pin what the name is now"
 	if pin.Base != "" {
-		advice = "it was committed, so no registry has it: roll back to a snapshot that has it, or revert the commit"
+		advice = "it was committed, so roll back to a snapshot, or revert"
 	}
-	return errors.New(strings.Join(append([]string{
-		fmt.Sprintf("cannot get %s, the image that %s was pinned to", domain.ShortImageID(pin.ID), spec.Image),
-	}, append(tried, advice)...), "; "))
+	// A report has room only for the start, so what tells most comes first.
+	slices.Reverse(pulls)
+	return fmt.Errorf("cannot get %s, the pinned image of %s (%s): %s",
+		domain.ShortImageID(pin.ID), spec.Image, advice, strings.Join(slices.Concat(tried, pulls), "; "))
 }
 
 // registryNames are those under which a registry may have a spec's pinned image.
