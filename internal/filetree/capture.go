@@ -28,6 +28,8 @@ type Source struct {
 	Dir, Scratch string
 	// Parent is an earlier tree of the same directory, if there is one. It only saves time.
 	Parent vault.Ref
+	// Margin, if set, gives the space on a disk of some size that must stay free after a copy that only shortens the pause.
+	Margin func(diskSize int64) int64
 }
 
 // Capture is a directory on its way into a vault. Its methods are for one goroutine at a time.
@@ -57,6 +59,7 @@ func Begin(ctx context.Context, repo *vault.Repo, w *vault.Writer, source Source
 	if err != nil {
 		return nil, failedAt("prepare", source.Scratch, "", err)
 	}
+	s.earlyMargin = source.Margin
 	c := &Capture{dir: source.Dir, writer: w, scratch: s, meter: meter{report: progress}}
 	if !s.stamps { // nothing that is read now would count
 		return c, nil

@@ -38,6 +38,7 @@ type scratch struct {
 	dir, clock, spool descriptor
 	// stamps is set if the volume's ctimes can be trusted, and compared with this clock.
 	stamps, remote, reflinks bool
+	earlyMargin              func(diskSize int64) int64
 
 	files, spooled atomic.Int64
 	buffers        sync.Pool
@@ -126,13 +127,16 @@ func (s *scratch) readListing(name string, use func(entries) error) error {
 }
 
 // withRoom runs a copy if the disk can spare n bytes.
-func (s *scratch) withRoom(n int64, work func() error) error {
+func (s *scratch) withRoom(n int64, early bool, work func() error) error {
 	if n <= 0 {
 		return work()
 	}
 	s.mu.Lock()
 	fs, err := s.dir.fileSystem()
 	margin := min(fs.size/20, maxMargin)
+	if early && s.earlyMargin != nil {
+		margin = max(margin, s.earlyMargin(fs.size))
+	}
 	if free := max(0, fs.free-s.promised); err == nil && fs.size > 0 && free-n < margin {
 		err = fmt.Errorf("%w: a copy needs %s in %s, where %s is free and %s is kept for live data",
 			unix.ENOSPC, domain.Bytes(n), s.path, domain.Bytes(free), domain.Bytes(margin))
@@ -157,7 +161,7 @@ func (s *scratch) copyEarly(ctx context.Context, file descriptor, id fileID, siz
 	if err != nil {
 		return
 	}
-	number, err := s.copyFile(ctx, file, extents, 0)
+	number, err := s.copyFile(ctx, file, extents, 0, true)
 	if err != nil && !errors.Is(err, errChanged) {
 		_ = unix.Unlinkat(int(s.dir), stagedName(number), 0) // it may not have been made
 		return
@@ -175,7 +179,7 @@ func (s *scratch) stage(ctx context.Context, file descriptor, id fileID, e *entr
 	}
 	if size <= smallFile {
 		e.staged = staging{spoolFile, s.spooled.Add(size) - size}
-		err := s.withRoom(size, func() error { return s.spoolData(file, e) })
+		err := s.withRoom(size, false, func() error { return s.spoolData(file, e) })
 		if !s.reflinks || !errors.Is(err, unix.ENOSPC) {
 			return err
 		}
@@ -184,7 +188,7 @@ func (s *scratch) stage(ctx context.Context, file descriptor, id fileID, e *entr
 	number := s.early[id]
 	delete(s.early, id)
 	s.mu.Unlock()
-	number, err = s.copyFile(ctx, file, e.extents, number)
+	number, err = s.copyFile(ctx, file, e.extents, number, false)
 	e.staged = staging{file: number}
 	return err
 }
@@ -207,7 +211,7 @@ func (s *scratch) writeError(err error) error {
 }
 
 // copyFile makes a numbered file, or with number 0 a new one, agree with file in the extents.
-func (s *scratch) copyFile(ctx context.Context, file descriptor, extents []extent, number int64) (int64, error) {
+func (s *scratch) copyFile(ctx context.Context, file descriptor, extents []extent, number int64, early bool) (int64, error) {
 	flags := unix.O_RDWR
 	if number == 0 {
 		number, flags = s.files.Add(1), unix.O_RDWR|unix.O_CREAT|unix.O_EXCL
@@ -221,7 +225,7 @@ func (s *scratch) copyFile(ctx context.Context, file descriptor, extents []exten
 	}
 	st, err := to.stat("")
 	if err == nil {
-		err = s.withRoom(sumExtents(extents)-st.allocated, func() error { return s.patch(ctx, to, file, extents) })
+		err = s.withRoom(sumExtents(extents)-st.allocated, early, func() error { return s.patch(ctx, to, file, extents) })
 	}
 	return number, to.closeWritten(err)
 }

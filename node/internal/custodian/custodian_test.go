@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -213,4 +215,27 @@ func TestImagesGoThroughTheStore(t *testing.T) {
 	require.NoError(t, h.LoadImage(t.Context(), order, nil), "one that the host has is not read")
 	h.engine.archives.Clear()
 	assert.ErrorContains(t, h.LoadImage(t.Context(), order, nil), "damaged")
+}
+
+func TestAnEarlyCopyThatWouldNearTheFloorIsSkipped(t *testing.T) {
+	const big = 40 * mib // more than a writer buffers, so the first pass is still reading when the store gets a pack
+	h, order := startHost(t, testbed.Disk(t, testbed.Ext4, 128*mib), expireAfter), attempt(1)
+	h.write(db(0), "big", random(big))
+	space := func() (size, free int64) {
+		var disk syscall.Statfs_t
+		require.NoError(t, syscall.Statfs(h.dir, &disk))
+		return int64(disk.Blocks) * 4096, int64(disk.Bavail) * 4096
+	}
+	// A copy would leave 8% free, where the floor is 10%.
+	size, free := space()
+	require.NoError(t, os.WriteFile(filepath.Join(h.dir, "filler"), make([]byte, free-big-size*8/100), 0o600))
+	dir, err := h.volumes.Path(appID, db(0))
+	require.NoError(t, err)
+	h.store.beforePut = sync.OnceFunc(func() { assert.NoError(t, os.Chmod(filepath.Join(dir, "big"), 0o600)) })
+
+	require.NoError(t, h.begin(order, rpc.SavedCopy{Copy: db(0)}))
+	_, free = space()
+	assert.Greater(t, free, int64(big), "no copy was made")
+	require.NoError(t, h.Take(t.Context(), order))
+	assert.EqualValues(t, big, h.finish(order).Copies[0].Size)
 }

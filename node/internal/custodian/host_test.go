@@ -189,6 +189,7 @@ type store struct {
 	dir           string
 	away, hanging atomic.Bool
 	gets, hung    atomic.Int32
+	beforePut     func()
 }
 
 func (s *store) reach(ctx context.Context) error {
@@ -204,6 +205,9 @@ func (s *store) reach(ctx context.Context) error {
 }
 
 func (s *store) Put(ctx context.Context, name string, data []byte) error {
+	if s.beforePut != nil {
+		s.beforePut()
+	}
 	if err := s.reach(ctx); err != nil {
 		return err
 	}
