@@ -14,8 +14,8 @@ import (
 func TestExpiry(t *testing.T) {
 	now := time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
 	type snapshots = []domain.Snapshot
-	aged := func(id string, origin domain.Origin, hours time.Duration) domain.Snapshot {
-		return domain.Snapshot{ID: id, Origin: origin, TakenAt: now.Add(-hours * time.Hour)}
+	aged := func(id string, origin domain.Origin, hours int) domain.Snapshot {
+		return domain.Snapshot{ID: id, Origin: origin, TakenAt: now.Add(-time.Duration(hours) * time.Hour)}
 	}
 	old, fresh := aged("old", domain.OriginRequest, 13), aged("fresh", domain.OriginRequest, 1)
 	with := func(s domain.Snapshot, id string, change func(*domain.Snapshot)) domain.Snapshot {
@@ -26,7 +26,7 @@ func TestExpiry(t *testing.T) {
 	damaged := func(s *domain.Snapshot) { s.Damage = "bad" }
 	var daily snapshots
 	for i := range 8 {
-		daily = append(daily, aged(string(rune('a'+i)), domain.OriginSchedule, time.Duration(8-i)*24))
+		daily = append(daily, aged(string(rune('a'+i)), domain.OriginSchedule, (8-i)*24))
 	}
 	for name, c := range map[string]struct {
 		snapshots snapshots

@@ -56,8 +56,9 @@ func (d *draft) storeImages(ctx context.Context, catalog *dao.Catalog) error {
 		d.step(stepImages)
 	}
 	for _, id := range sortedKeys(users) {
-		image, err := earlier.images[id], error(nil)
+		image := earlier.images[id]
 		if image.ID == "" {
+			var err error
 			if image, err = d.storeImage(ctx, id, users[id]); err != nil {
 				return err
 			}

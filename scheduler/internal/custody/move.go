@@ -49,7 +49,7 @@ func (a *attempt) move(ctx context.Context, r *records) error {
 	}
 	if len(targets) == 0 {
 		a.warn("nothing was moved, as the volumes are there already")
-		return a.conclude(ctx, "", func(*edit, *dao.Task) error { return nil })
+		return a.conclude(ctx, func(*edit, *dao.Task) error { return nil })
 	}
 	var moving scope
 	for _, t := range targets {
@@ -92,7 +92,7 @@ func (a *attempt) move(ctx context.Context, r *records) error {
 		return err
 	}
 	a.step(stepSwitching)
-	return a.conclude(ctx, "", func(e *edit, task *dao.Task) error {
+	return a.conclude(ctx, func(e *edit, task *dao.Task) error {
 		if err := last.stillLive(e.data); err != nil {
 			return err
 		}

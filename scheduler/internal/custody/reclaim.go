@@ -62,7 +62,7 @@ func (a *attempt) reclaim(ctx context.Context, r *records) (failure error) {
 	if failure != nil {
 		return failure
 	}
-	return a.conclude(ctx, "", func(*edit, *dao.Task) error { return nil })
+	return a.conclude(ctx, func(*edit, *dao.Task) error { return nil })
 }
 
 func (a *attempt) reclaimStore(ctx context.Context, catalog *dao.Catalog, store string) error {

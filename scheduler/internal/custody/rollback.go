@@ -54,7 +54,7 @@ func (a *attempt) goBack(ctx context.Context, r *records) error {
 		return err
 	}
 	b.step(stepSwitching)
-	return b.conclude(ctx, "", b.switchOver)
+	return b.conclude(ctx, b.switchOver)
 }
 
 func (b *rollback) read(ctx context.Context, r *records) (err error) {
@@ -182,6 +182,9 @@ func (b *rollback) save(ctx context.Context, stop func(context.Context) error) e
 	r, err := b.current(ctx, b.order.App)
 	if err != nil || (b.scope != nil && len(b.scope.of(r.data)) == 0) {
 		return err
+	}
+	if b.op.Origin == domain.OriginRestore && len(r.data.Volumes) == 0 {
+		return nil // the restore has just made the application, which has never run
 	}
 	d, err := b.planSaving(ctx, r)
 	if err != nil || (b.scope != nil && len(d.byHost) == 0) {

@@ -58,7 +58,7 @@ func (a *attempt) snapshot(ctx context.Context, r *records) error {
 	if a.op.Kind == domain.OperationBackup {
 		return a.lend(ctx, d.shelf.Store, list)
 	}
-	return a.conclude(ctx, "", list)
+	return a.conclude(ctx, list)
 }
 
 // planSnapshot makes the checks that need no host. Only the snapshot of a state that is about to be replaced may lack lost volumes.
@@ -118,7 +118,7 @@ func (d *draft) putManifest(ctx context.Context) error {
 		return err
 	}
 	m := &vault.Manifest{TakenAt: d.takenAt, App: d.app.ID, Label: d.label, Services: sealed, Images: d.images, Indexes: d.shelf.forHosts().Indexes}
-	unbacked := excludedFromBackups(d.app)
+	unbacked := d.app.ExcludedFromBackups()
 	for _, name := range sortedKeys(d.saved) {
 		saved := d.saved[name]
 		m.Volumes = append(m.Volumes, vault.Volume{Copy: saved.Copy, Tree: saved.Tree, Size: saved.Size, NoBackup: unbacked[name]})
@@ -182,21 +182,4 @@ func (d *draft) list(e *edit, task *dao.Task) error {
 	}
 	task.Store, task.Making = "", ""
 	return nil
-}
-
-// excludedFromBackups has the volumes of which some use says so.
-func excludedFromBackups(app *dao.App) map[string]bool {
-	excluded := map[string]bool{}
-	for _, s := range app.Services {
-		if !slices.ContainsFunc(s.Volumes, func(v domain.Volume) bool { return v.ExcludeFromBackups }) {
-			continue
-		}
-		for index := range max(s.Instances, 1) {
-			spec, err := app.Tree.Spec(s.ID, index)
-			for i := 0; err == nil && len(spec.Mounts) == len(s.Volumes) && i < len(s.Volumes); i++ {
-				excluded[spec.Mounts[i].Name] = excluded[spec.Mounts[i].Name] || s.Volumes[i].ExcludeFromBackups
-			}
-		}
-	}
-	return excluded
 }

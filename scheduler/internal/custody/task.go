@@ -1,13 +1,11 @@
 package custody
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,12 +21,6 @@ const (
 	maxVoid, maxTries = 3, 5
 	voidPause         = time.Second
 	abandonPatience   = 2 * time.Second
-
-	// These keep an agenda within one request.
-	maxWarnings, maxWarningBytes, maxErrorBytes = 20, 500, 2000
-
-	// litter stands in Catalog.Discarded for what was stored with no manifest.
-	litter = "unfinished"
 )
 
 var errCanceled = errors.New("it was canceled")
@@ -154,20 +146,6 @@ func (a *attempt) takeUp(ctx context.Context) error {
 	return err
 }
 
-// undo takes back all that a task's attempt has recorded and not made final.
-func undo(e *edit, task *dao.Task) {
-	lift(&e.data)
-	for i, spare := range e.data.Spares {
-		if slices.Contains(task.Staged, spare.Copy) {
-			e.data.Spares[i].Doomed, e.data.Spares[i].Why = true, fmt.Sprintf("left by a %s that did not finish", task.Kind)
-		}
-	}
-	if id := cmp.Or(task.Making, litter); task.Store != "" && e.catalog.Snapshot(id) == nil && !slices.Contains(e.catalog.Discarded[task.Store], id) {
-		e.catalog.Discard(task.Store, id)
-	}
-	task.Staged, task.Store, task.Making = nil, "", ""
-}
-
 // abandon only spares the hosts a wait: what they are not told of lapses.
 func (a *attempt) abandon(ctx context.Context, order rpc.Order) {
 	ctx, cancel := within(context.WithoutCancel(ctx), abandonPatience)
@@ -246,86 +224,4 @@ func (a *attempt) perform(ctx context.Context) error {
 	default:
 		return fmt.Errorf("master %s does not know what a %q is; upgrade it", a.Store.Self().Name, a.op.Kind)
 	}
-}
-
-func (a *attempt) own(e *edit) (*dao.Task, error) {
-	task := e.agenda.Task(a.op.ID)
-	if task == nil || task.Attempt != a.order.Attempt {
-		return nil, errNotOurs
-	}
-	return task, nil
-}
-
-// write is change, provided that the task is still this attempt's, and wanted.
-func (a *attempt) write(ctx context.Context, decide func(*edit, *dao.Task) error) error {
-	return a.change(ctx, a.order.App, func(e *edit) error {
-		task, err := a.own(e)
-		if err != nil {
-			return err
-		}
-		if task.Canceled {
-			return errCanceled
-		}
-		return decide(e, task)
-	})
-}
-
-// enlist lets hosts use the stores, and has a later leader tidy up after them. store is the one that they add to, if any.
-func (a *attempt) enlist(ctx context.Context, store string, hostIDs []string) error {
-	a.hosts = union(a.hosts, hostIDs)
-	return a.write(ctx, func(_ *edit, task *dao.Task) error {
-		task.Hosts, task.Store = a.hosts, cmp.Or(store, task.Store)
-		return nil
-	})
-}
-
-// conclude ends the task in the write that makes its outcome final.
-func (a *attempt) conclude(ctx context.Context, reason string, decide func(*edit, *dao.Task) error) error {
-	err := a.write(ctx, func(e *edit, task *dao.Task) error {
-		if err := decide(e, task); err != nil {
-			return err
-		}
-		a.end(e, task, reason)
-		return nil
-	})
-	if err == nil {
-		a.log.Info("an operation has ended")
-	}
-	return err
-}
-
-func (a *attempt) fail(ctx context.Context, cause error) error {
-	a.log.Warn("an operation failed", "error", cause)
-	return a.change(ctx, a.order.App, func(e *edit) error {
-		task, err := a.own(e)
-		if err == nil {
-			a.end(e, task, clip(cause.Error(), maxErrorBytes)+"; live data is untouched")
-		}
-		return err
-	})
-}
-
-func (a *attempt) end(e *edit, task *dao.Task, reason string) {
-	undo(e, task)
-	addWarnings(task, a.warnings)
-	e.agenda.End(task.ID, reason, time.Now().UTC())
-}
-
-func (a *attempt) warn(format string, args ...any) {
-	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
-}
-
-func addWarnings(task *dao.Task, warnings []string) {
-	for _, warning := range warnings {
-		if warning = clip(warning, maxWarningBytes); len(task.Warnings) < maxWarnings && !slices.Contains(task.Warnings, warning) {
-			task.Warnings = append(slices.Clip(task.Warnings), warning)
-		}
-	}
-}
-
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "..."
 }

@@ -45,7 +45,7 @@ func (a *attempt) verify(ctx context.Context, r *records) error {
 	if failure != nil {
 		return failure
 	}
-	return a.conclude(ctx, "", func(*edit, *dao.Task) error { return nil })
+	return a.conclude(ctx, func(*edit, *dao.Task) error { return nil })
 }
 
 // verifyStore reads every byte of some snapshots, and records and returns what is wrong with each.
