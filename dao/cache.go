@@ -29,6 +29,7 @@ type cache struct {
 	agendas      table[Agenda]
 	stocks       table[domain.Stock]
 	stores       table[storeRecord]
+	credentials  versioned[credentialsRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
 	work        map[string]*Work

@@ -128,6 +128,8 @@ func (s *Store) applyMeta(_ context.Context, _ coordinator.Session, name string,
 		s.change(0, "", func() { s.cache.position.Edits = e.Version })
 	case plansPath:
 		s.change(0, "", func() { s.cache.position.Plans = e.Version })
+	case credentialsPath:
+		s.applyCredentials(e)
 	case clusterPath:
 		record, err := decode[clusterRecord](e.Data)
 		if err != nil || record.Older {

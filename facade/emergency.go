@@ -28,6 +28,8 @@ func (in Instances) ClearEmergency(ctx context.Context, id string, request api.E
 				continue
 			}
 			switch filling := in.filling(app, service); {
+			case control.Emergency == heldForRestore && !request.Force:
+				return domain.Errorf(domain.Conflict, "%s is held back, as %s. With --force it may start on empty volumes", app.Tree.Path(service.ID), heldForRestore)
 			case filling != "" && !request.Force:
 				return domain.Errorf(domain.Conflict, "%s would be stopped again, as %s; free some space first, or use --force", app.Tree.Path(service.ID), filling)
 			case filling != "":
@@ -66,6 +68,8 @@ func (s state) filling(app *dao.App, service *domain.Service) string {
 func heldBack(app *dao.App, service *domain.Service) string {
 	control := app.Controls[service.ID]
 	switch {
+	case control.Emergency == heldForRestore:
+		return heldForRestore
 	case control.Emergency != "":
 		return fmt.Sprintf("it was stopped in an emergency: %s; free some space, and then run `serviced service clear-emergency %s`", control.Emergency, service.ID)
 	case !control.Wants(service):

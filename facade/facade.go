@@ -45,6 +45,7 @@ type Facade struct {
 	Operations   Operations
 	Snapshots    Snapshots
 	Volumes      Volumes
+	Backups      Backups
 	Members      Members
 }
 
@@ -65,6 +66,7 @@ func New(cfg Config) *Facade {
 		Operations:   Operations{state: s},
 		Snapshots:    Snapshots{state: s},
 		Volumes:      Volumes{state: s},
+		Backups:      Backups{state: s, pools: Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents}},
 		Members:      Members{state: s, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }

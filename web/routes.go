@@ -85,7 +85,7 @@ func routes(f *facade.Facade) []route {
 		{get, "/services/:id/why", nil, byID(f.Services.Why)},
 		{post, "/services/:id/clone", nil, byIDWithBody(f.Services.Clone)},
 		{get, "/services/:id/instances/:index/logs", []string{"follow", "tail", "timestamps"}, logs(f.Instances.Logs)},
-	}, networkRoutes(f), execRoutes(f), storeRoutes(f), dataRoutes(f))
+	}, networkRoutes(f), execRoutes(f), storeRoutes(f), dataRoutes(f), backupRoutes(f))
 }
 
 func plain[Out any](do func(context.Context) (Out, error)) serveFunc {

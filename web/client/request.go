@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/http/httptrace"
@@ -29,6 +30,8 @@ type request struct {
 	path        []string // the segments below the prefix, not escaped
 	query       url.Values
 	body        []byte
+	open        func() (io.ReadCloser, error) // gives a body that is too long to hold
+	header      http.Header
 	contentType string
 	stream      bool // leave the body of a good reply unread
 	dryRun      bool // it is repeated like a read
@@ -94,6 +97,13 @@ func (c *Client) roundTrip(ctx context.Context, master string, req *request) (*r
 	if err != nil {
 		return nil, err
 	}
+	if req.open != nil {
+		if out.Body, err = req.open(); err != nil {
+			return nil, err
+		}
+		out.GetBody, out.ContentLength = req.open, -1
+	}
+	maps.Copy(out.Header, req.header)
 	out.Header.Set("Authorization", "Bearer "+c.token)
 	if req.contentType != "" {
 		out.Header.Set("Content-Type", req.contentType)

@@ -1,0 +1,121 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/facade"
+)
+
+const (
+	// stallPatience ends a transfer whose client has frozen, since that holds up other work on the applications.
+	stallPatience = 2 * time.Minute
+	progressPause = 100 * time.Millisecond
+)
+
+func backupRoutes(f *facade.Facade) []route {
+	return []route{
+		{http.MethodPost, "/backup/estimate", nil, withBody(f.Backups.Estimate)},
+		{http.MethodPost, "/backup", nil, backup(f.Backups.Write)},
+		{http.MethodPost, "/restore", []string{"force-restart", "no-credentials"}, restore(f.Backups.Restore)},
+		{http.MethodGet, "/credentials", nil, plain(f.Backups.Credentials)},
+		{http.MethodDelete, "/credentials/:id", nil, byID(f.Backups.Revoke)},
+	}
+}
+
+func backup(write func(context.Context, api.Backup, io.Writer, facade.Report) error) serveFunc {
+	return withBody(func(ctx context.Context, request api.Backup) (http.Handler, error) {
+		return withEvents(func(e *events) error { return write(ctx, request, e, e.report) }), nil
+	})
+}
+
+func restore(read func(context.Context, api.Restore, io.Reader, facade.Report) error) serveFunc {
+	return func(ctx context.Context, r *request) (any, error) {
+		force, forceErr := r.flag("force-restart")
+		noCredentials, credentialsErr := r.flag("no-credentials")
+		request := api.Restore{RecoveryKey: r.r.Header.Get(api.RecoveryKeyHeader), ForceRestart: force, NoCredentials: noCredentials}
+		return withEvents(func(e *events) error {
+			_ = e.control.EnableFullDuplex() // HTTP/2 always is
+			return read(ctx, request, impatient{r.r.Body, e.control}, e.report)
+		}), errors.Join(forceErr, credentialsErr)
+	}
+}
+
+type impatient struct {
+	body    io.Reader
+	control *http.ResponseController
+}
+
+func (i impatient) Read(p []byte) (int, error) {
+	_ = i.control.SetReadDeadline(time.Now().Add(stallPatience))
+	defer func() { _ = i.control.SetReadDeadline(time.Time{}) }()
+	return i.body.Read(p)
+}
+
+// events is a reply of lines of JSON, with an archive's bytes between them. It is safe for concurrent use.
+type events struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+
+	mu      sync.Mutex
+	begun   bool
+	shown   domain.Progress
+	shownAt time.Time
+}
+
+// withEvents gives a failure its status, unless the reply has begun.
+func withEvents(work func(*events) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		e := &events{w: w, control: http.NewResponseController(w)}
+		switch err := work(e); {
+		case err == nil:
+			e.report(api.BackupEvent{End: true})
+		case e.begun:
+			e.report(api.BackupEvent{Error: &domain.Error{Kind: domain.KindOf(err), Message: err.Error()}})
+		default:
+			writeError(w, statusOf(err), err)
+		}
+	})
+}
+
+func (e *events) report(event api.BackupEvent) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if p := event.Progress; p != (domain.Progress{}) {
+		if p.Step == e.shown.Step && time.Since(e.shownAt) < progressPause {
+			return
+		}
+		e.shown, e.shownAt = p, time.Now()
+	}
+	_ = e.send(event, nil) // a client that has left ends the request's context
+}
+
+func (e *events) Write(p []byte) (int, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.send(api.BackupEvent{Data: int64(len(p))}, p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (e *events) send(event api.BackupEvent, data []byte) error {
+	if !e.begun {
+		e.begun = true
+		e.w.Header().Set("Content-Type", "application/octet-stream")
+	}
+	_ = e.control.SetWriteDeadline(time.Now().Add(stallPatience))
+	defer func() { _ = e.control.SetWriteDeadline(time.Time{}) }()
+	if err := json.NewEncoder(e.w).Encode(event); err != nil {
+		return err
+	}
+	_, err := flushing{e.w, e.control}.Write(data)
+	return err
+}
