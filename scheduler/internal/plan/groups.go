@@ -185,7 +185,7 @@ func (p *Planner) hostOf(g group, succeeded *run) *host {
 	}
 	hint := p.hintFor(g)
 	return slices.MinFunc(anchors, func(a, b *run) int {
-		return cmp.Or(first(a.service.HasData, b.service.HasData), first(a.host == hint, b.host == hint),
+		return cmp.Or(first(a.service.HasData, b.service.HasData), first(a.host == hint, b.host == hint), first(!a.renewing(), !b.renewing()),
 			first(a.Order == domain.OrderRun, b.Order == domain.OrderRun), cmp.Compare(a.host.ID, b.host.ID))
 	}).host
 }

@@ -139,7 +139,7 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 	keeper, hold := s.keeper(index), s.hold(index)
 	r := cmp.Or(keeper, hold)
 	if r == nil {
-		return api.WhyInstance{Index: index, Reason: s.whyVacant(index)}
+		return api.WhyInstance{Index: index, Reason: cmp.Or(s.whyVacant(index), "it starts again once its host can take it")}
 	}
 	why := api.WhyInstance{Index: index, HostName: r.host.Name}
 	switch gate := s.gated[index].reason; {
