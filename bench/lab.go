@@ -17,10 +17,14 @@ import (
 	"serviced/internal/testbed"
 )
 
-const benchImage = "bench:latest"
+const benchImage, diskName = "bench:latest", "disk"
 
 // A lab is a cluster of two Docker hosts on a switch with no route out. The near one is also the master.
 type lab struct {
+	// disk, if set, is the kind of file system that is made for the far host's volumes.
+	disk     testbed.FileSystem
+	diskSize int64
+
 	scratch   *testbed.Scratch
 	network   *testbed.Namespace
 	near, far *host
@@ -31,6 +35,7 @@ type host struct {
 	name, ip string
 	network  *testbed.Namespace
 	engine   *testbed.Engine
+	daemon   *testbed.Process
 }
 
 func build(ctx context.Context, program, pkg string) error {
@@ -55,6 +60,14 @@ func (l *lab) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	agent := []string{"agent"}
+	if l.disk != "" {
+		dir, err := l.scratch.Disk(diskName, l.disk, l.diskSize)
+		if err != nil {
+			return err
+		}
+		agent = append(agent, "--volumes-dir", filepath.Join(dir, "volumes"))
+	}
 	l.near, l.far = &host{name: "near", ip: "10.78.0.11"}, &host{name: "far", ip: "10.78.0.12"}
 	for _, h := range []*host{l.near, l.far} {
 		if err := l.addHost(h); err != nil {
@@ -74,7 +87,7 @@ func (l *lab) start(ctx context.Context) (err error) {
 	if err := master.Await(func() (err error) { token, err = l.cli("host", "token", "default"); return err }); err != nil {
 		return fmt.Errorf("start the master: %w", err)
 	}
-	_, err = l.startDaemon(l.far, "agent", "--join", token)
+	_, err = l.startDaemon(l.far, append(agent, "--join", token)...)
 	return err
 }
 
@@ -108,6 +121,7 @@ func (l *lab) startDaemon(h *host, args ...string) (*testbed.Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.daemon = daemon
 	l.undo = append(l.undo, func() error {
 		daemon.Kill()
 		if pid, err := l.gateway(h); err == nil { // it outlives its agent
@@ -163,6 +177,8 @@ func (l *lab) gateway(h *host) (int, error) {
 type instance struct {
 	supervisor int
 	ip         string
+	// volume is the host's directory for what it has at volumePath.
+	volume string
 }
 
 // instances finds the containers of a service, by their names.
@@ -183,6 +199,11 @@ func (h *host) instances(ctx context.Context, service string) ([]instance, error
 		i := instance{supervisor: details.State.Pid}
 		for _, network := range details.NetworkSettings.Networks {
 			i.ip = network.IPAddress
+		}
+		for _, mount := range details.Mounts {
+			if mount.Destination == volumePath {
+				i.volume = mount.Source
+			}
 		}
 		found = append(found, i)
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
-       go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]`
+       go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]
+       go run ./bench snapshot [--mib N] [--files N] [--rounds N]`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -33,6 +34,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return place(ctx, args[1:], stdout, stderr)
 	case args[0] == "proxy":
 		return proxy(ctx, args[1:], stdout, stderr)
+	case args[0] == "snapshot":
+		return snapshot(ctx, args[1:], stdout, stderr)
+	case args[0] == "beat":
+		return beat(ctx, volumePath)
+	case args[0] == "change":
+		return obeyChangeOrder(volumePath)
 	case args[0] == "backend":
 		return serveBackend(ctx)
 	}
