@@ -120,7 +120,7 @@ func dropNames(to io.Writer, from io.Reader) error {
 			err = rewrite(out, header, in)
 		default:
 			if err = out.WriteHeader(header); err == nil {
-				_, err = io.Copy(out, in)
+				_, err = io.Copy(out, in) //nolint:gosec // it is not compressed, and is only passed on
 			}
 		}
 		if err != nil {
