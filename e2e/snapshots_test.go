@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/stretchr/testify/assert"
@@ -55,6 +57,7 @@ func TestFieldFailure08RollbackRestoresOneMoment(t *testing.T) {
 	require.NoError(t, lost.engine.RemoveContainers())
 	require.NoError(t, os.RemoveAll(lost.dataDir()))
 	c.awaitHost(lost.name, "silent")
+	c.run("host", "declare-gone", lost.name)
 	assert.Contains(t, c.refused(c.network, c.cli("host", "remove", lost.name)), "redis")
 	c.run("host", "remove", lost.name, "--force")
 	c.awaitWaiting("redis", "volume")
@@ -66,11 +69,30 @@ func TestFieldFailure08RollbackRestoresOneMoment(t *testing.T) {
 func TestDrainMovesAVolume(t *testing.T) {
 	c := startCluster(t, 1)
 	c.loadTools()
-	c.apply(c.books("v1")...)
+	books := append(c.books("v1"), c.service("notes", 2, keys{
+		"Constraints": "host!=h1", "Volumes": []keys{{"ResourcePath": "notes/{{.InstanceID}}", "ContainerPath": "/data"}},
+	}))
+	c.apply(books...)
 	before, from := c.awaitWriting(), c.only("redis").host
+	require.NotEmpty(t, c.containers().of("notes").on(from))
 
-	c.run("host", "drain", from, "--wait")
+	// A shell holds the move up, and what it writes last comes along.
+	shell := c.begin("service", "shell", "redis", "--", "sh", "-c", "echo open; until [ -e /tmp/go ]; do sleep 0.1; done; echo last >/data/word")
+	shell.awaitSaying("open")
+	drain := c.begin("host", "drain", from, "--wait")
+	eventually(t, "the move waits for the shell", func() error {
+		list, err := c.try("operation", "list", "--json")
+		return errors.Join(err, expect(strings.Contains(list, "service shell"), "the operations are %s", list))
+	})
+	left, err := c.named(from).engine.Client().ContainerList(t.Context(), container.ListOptions{Filters: filters.NewArgs(filters.Arg("name", "shell"))})
+	require.NoError(t, err)
+	require.Len(t, left, 1)
+	c.touch(instance{service: "shell", host: from, container: left[0].ID}, "/tmp/go")
+	shell.awaitSuccess()
+	drain.awaitSuccess()
 	require.NotEqual(t, from, c.only("redis").host)
+	c.awaitWriting()
+	assert.Equal(t, "last", c.run("service", "attach", "redis", "--", "cat", "/data/word"))
 	assert.Greater(t, c.awaitWriting().Entries, before.Entries)
 	eventually(t, "the old copy is deleted", func() error {
 		left := c.finish(nil, exec.Command("find", c.named(from).dataDir(), "-name", "appendonly*"), prompt).stdout

@@ -45,7 +45,7 @@ func TestFieldFailure09WritersStopBeforeTheDiskIsFull(t *testing.T) {
 	_, _ = c.try("service", "start", "app")
 	assert.Equal(t, before.of("bystander"), c.containers())
 
-	piles, err := filepath.Glob(disk + "/volumes/*/*/*/pile")
+	piles, err := filepath.Glob(disk + "/volumes/*/*/*/data/pile")
 	require.NoError(t, err)
 	require.Len(t, piles, 1)
 	require.NoFileExists(t, filepath.Join(filepath.Dir(piles[0]), "full"))

@@ -30,6 +30,11 @@ type custodianLine struct {
 	Error       *domain.Error `json:",omitempty"`
 }
 
+type unusedRequest struct {
+	App    string
+	Copies []domain.Copy
+}
+
 type deleteRequest struct {
 	App    string
 	Doomed domain.Copy
@@ -156,6 +161,10 @@ func (c *custodianClient) Abandon(ctx context.Context, order Order) error {
 
 func (c *custodianClient) Restore(ctx context.Context, order RestoreOrder, progress Progress) error {
 	return c.tell(ctx, "restore", order, progress)
+}
+
+func (c *custodianClient) Unused(ctx context.Context, appID string, copies []domain.Copy) error {
+	return c.tell(ctx, "unused", unusedRequest{App: appID, Copies: copies}, nil)
 }
 
 func (c *custodianClient) Delete(ctx context.Context, appID string, doomed domain.Copy) error {

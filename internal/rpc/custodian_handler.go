@@ -36,6 +36,9 @@ func handleCustody(mux *http.ServeMux, agent Agent) {
 		"restore":    obeyLong(c.Restore),
 		"save-image": obey(c.SaveImage),
 		"load-image": obeyLong(c.LoadImage),
+		"unused": obeyBrief(func(ctx context.Context, in unusedRequest) error {
+			return c.Unused(ctx, in.App, in.Copies)
+		}),
 		"delete": obeyBrief(func(ctx context.Context, in deleteRequest) error {
 			return c.Delete(ctx, in.App, in.Doomed)
 		}),

@@ -52,7 +52,7 @@ type PauseOrder struct {
 	Order
 	// Hooks are the services whose Snapshot.Pause is to be run, and Freeze those whose processes are to be stopped.
 	Hooks, Freeze []string
-	// Lease is how long the whole pause lasts unless it is ordered again. An order with no services only extends it.
+	// Lease is how long the whole pause lasts unless it is ordered again. Shells that can write are paused without being named.
 	Lease time.Duration
 }
 
@@ -78,8 +78,8 @@ type Progress func(done, total int64)
 
 // Custodian is what a host does with data for leaders. A call ends if its caller goes away, and none changes a live copy.
 //
-// A snapshot is Begin, Pause, Take, Resume and Finish. A host that only has instances to pause gets just Pause and Resume, and one whose
-// instances are all stopped needs neither. What Begin leaves on the host goes with Finish or Abandon, or some minutes after the last call.
+// A snapshot is Begin, Pause, Take, Resume and Finish. A host that has no data to save gets just Pause and Resume, and volumes
+// that are Unused need neither. What Begin leaves on the host goes with Finish or Abandon, or some minutes after the last call.
 type Custodian interface {
 	Begin(ctx context.Context, order SaveOrder, progress Progress) error
 	// Pause returns once the instances are paused. From the first until Resume, no instance of the application that has a volume starts on the host.
@@ -92,6 +92,8 @@ type Custodian interface {
 	Abandon(ctx context.Context, order Order) error
 
 	Restore(ctx context.Context, order RestoreOrder, progress Progress) error
+	// Unused fails as domain.Conflict while anything on the host, such as a shell, has one of the copies mounted.
+	Unused(ctx context.Context, appID string, copies []domain.Copy) error
 	// Delete removes a doomed copy, unless something on the host uses it.
 	Delete(ctx context.Context, appID string, doomed domain.Copy) error
 

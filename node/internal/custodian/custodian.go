@@ -102,6 +102,16 @@ func (c *Custodian) Resume(ctx context.Context, order rpc.Order) error {
 	})
 }
 
+// Unused implements rpc.Custodian.
+func (c *Custodian) Unused(ctx context.Context, appID string, copies []domain.Copy) error {
+	for _, one := range copies {
+		if err := c.unused(ctx, appID, one); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Delete implements rpc.Custodian.
 func (c *Custodian) Delete(ctx context.Context, appID string, doomed domain.Copy) error {
 	if err := c.unused(ctx, appID, doomed); err != nil {

@@ -141,7 +141,7 @@ func (c *capture) whileRunning(ctx context.Context, parents map[string]vault.Ref
 		c.takenAt = time.Now().UTC()
 		return nil
 	}
-	paused := c.pauseAndTake(ctx, stages(before, c.scope, hooks))
+	paused := c.pauseAndTake(ctx, stages(before, sortedKeys(mounters(c.Store, c.volumes)), hooks))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

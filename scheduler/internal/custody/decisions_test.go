@@ -92,6 +92,7 @@ func TestHooksGoInTheOrderOfStopping(t *testing.T) {
 		instances = append(instances, describe(&domain.Assignment{Service: s.ID}, host, revision))
 	}
 	only := func(hooks bool, ids ...string) stage { return stage{hooks, map[string][]string{"h": ids}} }
-	require.Equal(t, []stage{only(true, "front"), only(true, "api"), only(true, "queue"), only(true, "db"), only(false, "writer")}, stages(instances, nil, true))
-	require.Equal(t, []stage{only(false, "db", "queue", "writer")}, stages(instances, scope{"data"}, false))
+	require.Equal(t, []stage{only(true, "front"), only(true, "api"), only(true, "queue"), only(true, "db"), only(false, "writer")}, stages(instances, []string{"h"}, true))
+	require.Equal(t, []stage{only(false, "db", "queue", "writer")}, stages(instances, []string{"h"}, false))
+	require.Equal(t, []stage{{services: map[string][]string{"other": nil}}}, stages(instances, []string{"other"}, false), "for its shells")
 }

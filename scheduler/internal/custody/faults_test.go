@@ -116,7 +116,8 @@ func TestASnapshotIsListedOnlyIfWholeWhateverFails(t *testing.T) {
 	})
 }
 
-// requireOneMoment checks that a snapshot's volumes end together: web may write once more, as it is paused after the db.
+// requireOneMoment checks that a snapshot's volumes end together: web is paused after the db, and may write once more
+// for its own host's order and once for that of a host that has only shells to pause.
 func (c *cluster) requireOneMoment(id string) {
 	last := func(content string) (n int) {
 		_, err := fmt.Sscan(content[strings.LastIndexByte(content, ' '):], &n)
@@ -124,7 +125,7 @@ func (c *cluster) requireOneMoment(id string) {
 		return n
 	}
 	contents := c.mustRead(id)
-	require.Contains(c.t, []int{0, 1}, last(contents["web"])-last(contents["db"]))
+	require.Contains(c.t, []int{0, 1, 2}, last(contents["web"])-last(contents["db"]))
 }
 
 func TestARollbackIsAllOrNothingWhateverFails(t *testing.T) {

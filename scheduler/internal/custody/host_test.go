@@ -313,6 +313,10 @@ func (h *host) Restore(ctx context.Context, order rpc.RestoreOrder, _ rpc.Progre
 	})
 }
 
+func (h *host) Unused(context.Context, string, []domain.Copy) error {
+	return h.point("unused "+h.id, func() error { return nil })
+}
+
 func (h *host) Delete(ctx context.Context, _ string, doomed domain.Copy) error {
 	if err := h.store.Sync(ctx); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/template"
 	"serviced/internal/await"
+	"serviced/internal/rpc"
 )
 
 const (
@@ -111,7 +112,10 @@ type stage struct {
 }
 
 // stages orders a pause: hooks in the order of stopping, if they are wanted, and then a freeze of the other writers.
-func stages(instances []instance, s scope, hooks bool) []stage {
+//
+// Each host that could have the volumes mounted gets an order, which pauses its shells too. It vouches for a pause only if
+// that holds all of the application's writers there, whichever volumes they have.
+func stages(instances []instance, mounters []string, hooks bool) []stage {
 	type rank struct{ level, height uint }
 	hooked, frozen, heights := map[rank]map[string][]string{}, map[string][]string{}, map[string]uint{}
 	var ranks []rank
@@ -126,10 +130,15 @@ func stages(instances []instance, s scope, hooks bool) []stage {
 				hooked[r], ranks = map[string][]string{}, append(ranks, r)
 			}
 			services = hooked[r]
-		case !i.writes(s):
+		case !i.writes(nil), !slices.Contains(mounters, i.host.ID):
 			continue
 		}
 		services[i.host.ID] = union(services[i.host.ID], []string{i.Service})
+	}
+	for _, hostID := range mounters {
+		if frozen[hostID] == nil && !slices.ContainsFunc(ranks, func(r rank) bool { return hooked[r][hostID] != nil }) {
+			frozen[hostID] = nil
+		}
 	}
 	slices.SortFunc(ranks, func(a, b rank) int { return cmp.Or(cmp.Compare(b.level, a.level), cmp.Compare(b.height, a.height)) })
 	var all []stage
@@ -203,7 +212,9 @@ func (a *attempt) halt(ctx context.Context, s scope) error {
 		}
 		reason := stopWait(instances, s)
 		if reason == "" {
-			return nil
+			if reason, err = a.shellWait(ctx, s.of(r.data)); reason == "" {
+				return err
+			}
 		}
 		if patience := stopTime(r.app); time.Since(began) > patience {
 			return fmt.Errorf("after %s, %s", patience, reason)
@@ -212,6 +223,18 @@ func (a *attempt) halt(ctx context.Context, s scope) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// shellWait says which host still has a volume mounted, though no instance does. What a shell wrote after the last capture would be lost.
+func (a *attempt) shellWait(ctx context.Context, volumes map[string]domain.LiveVolume) (reason string, err error) {
+	byHost := mounters(a.Store, volumes)
+	err = a.callAll(ctx, sortedKeys(byHost), "let go of its volumes", func(ctx context.Context, hostID string, host rpc.Custodian) error {
+		return host.Unused(ctx, a.order.App, byHost[hostID])
+	})
+	if domain.KindOf(err) == domain.Conflict {
+		return err.Error() + "; end any `service shell` or `service run` of the application", nil
+	}
+	return "", err
 }
 
 func stopTime(app *dao.App) time.Duration {

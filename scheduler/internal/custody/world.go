@@ -75,6 +75,19 @@ func keeper(w world, c domain.Copy) (hostID string, s standing) {
 	return hostID, alive
 }
 
+// mounters has the copies that each live host could have mounted. No assignment shows where a shell runs.
+func mounters(w world, volumes map[string]domain.LiveVolume) map[string][]domain.Copy {
+	byHost := map[string][]domain.Copy{}
+	for _, host := range w.Hosts() {
+		for _, v := range volumes {
+			if host.Alive && (v.HostID == host.ID || v.HostID == "" && v.PoolID == host.PoolID) {
+				byHost[host.ID] = append(byHost[host.ID], v.Copy)
+			}
+		}
+	}
+	return byHost
+}
+
 // mountFitness puts a host that is known to have a mount before one that has not said, and that before one that cannot use it.
 func mountFitness(stock *domain.Stock, mount domain.SharedMount) int {
 	switch i := slices.IndexFunc(stock.Disks, func(d domain.Disk) bool { return d.Shared && d.Path == mount.Path }); {
