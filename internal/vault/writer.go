@@ -15,6 +15,8 @@ const (
 	minChunk  = 256 << 10
 	chunkBits = 18
 	maxChunk  = 2 << 20
+	// usualChunk holds nineteen chunks in twenty. A larger one gets memory of its own.
+	usualChunk = 1 << 20
 	// blobSlack is more than encoding and sealing add to a chunk.
 	blobSlack = 4 << 10
 )
@@ -32,9 +34,8 @@ type Writer struct {
 	// so that Flush also covers a blob that its caller left to another goroutine.
 	adding sync.RWMutex
 	// scratch has one buffer for each blob that may be compressed at once.
-	scratch  chan []byte
-	buffers  sync.Pool
-	chunkers sync.Pool
+	scratch                  chan []byte
+	heads, buffers, chunkers sync.Pool
 }
 
 // NewWriter starts a Writer, which must be closed.
@@ -45,7 +46,8 @@ func (r *Repo) NewWriter(ctx context.Context) *Writer {
 	for range cap(w.scratch) {
 		w.scratch <- nil
 	}
-	w.buffers.New = func() any { return new([maxChunk]byte) }
+	w.heads.New = func() any { return new([minChunk]byte) }
+	w.buffers.New = func() any { return new([usualChunk]byte) }
 	w.chunkers.New = func() any { return chunker.New(nil, r.codec.polynomial) }
 	return w
 }
@@ -56,9 +58,9 @@ func (w *Writer) Chunks(r io.Reader) (ids []ID, size int64, err error) {
 		return nil, 0, context.Cause(w.ctx)
 	}
 	in := &strictReader{r: r}
-	first := w.buffers.Get().(*[maxChunk]byte)
-	release := func() { w.buffers.Put(first) }
-	n, err := io.ReadFull(in, first[:minChunk])
+	first := w.heads.Get().(*[minChunk]byte)
+	release := func() { w.heads.Put(first) }
+	n, err := io.ReadFull(in, first[:])
 	switch {
 	case in.err != nil || n == 0:
 		release()
@@ -79,7 +81,7 @@ func (w *Writer) split(r io.Reader) (ids []ID, size int64, err error) {
 	splitter.ResetWithBoundaries(r, w.repo.codec.polynomial, minChunk, maxChunk)
 	splitter.SetAverageBits(chunkBits)
 	for w.ctx.Err() == nil {
-		buffer := w.buffers.Get().(*[maxChunk]byte)
+		buffer := w.buffers.Get().(*[usualChunk]byte)
 		chunk, err := splitter.Next(buffer[:0])
 		if errors.Is(err, io.EOF) {
 			w.buffers.Put(buffer)
