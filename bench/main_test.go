@@ -2,7 +2,11 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -42,4 +46,24 @@ func TestARunOfWrkCountsOnlyIfNoRequestFailed(t *testing.T) {
 		_, err := readWrk(report)
 		assert.ErrorContains(t, err, "requests failed")
 	}
+}
+
+func TestAChangeRewritesAHundredthOfTheData(t *testing.T) {
+	data, before, after := dataset{MiB: 2, Files: 200}, t.TempDir(), t.TempDir()
+	require.NoError(t, errors.Join(data.fill(before), data.fill(after), data.change(after, 1)))
+	var files, size, differing int
+	require.NoError(t, eachFile(before, func(name string, _ fs.FileInfo) error {
+		was, wasErr := os.ReadFile(filepath.Join(before, name))
+		is, err := os.ReadFile(filepath.Join(after, name))
+		require.Len(t, is, len(was))
+		files, size = files+1, size+len(was)
+		for i := range was {
+			if was[i] != is[i] {
+				differing++
+			}
+		}
+		return errors.Join(wasErr, err)
+	}))
+	assert.Equal(t, []int{200, 2 << 20}, []int{files, size})
+	assert.InDelta(t, 0.9, 100*float64(differing)/float64(size), 0.1, "some new bytes equal the old")
 }

@@ -54,7 +54,7 @@ func snapshot(ctx context.Context, args []string, stdout, stderr io.Writer) (err
 	flags.SetOutput(stderr)
 	flags.IntVar(&o.data.MiB, "mib", 1024, "size of the volume's data")
 	flags.IntVar(&o.data.Files, "files", 10000, "files that it is in")
-	flags.IntVar(&o.rounds, "rounds", 3, "repeats of each kind, of which the median time and the longest pause count")
+	flags.IntVar(&o.rounds, "rounds", 2, "repeats of each kind, of which the median time and the longest pause count")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
