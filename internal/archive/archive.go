@@ -123,8 +123,10 @@ func sumOf(data []byte) string {
 
 func keyID(key pki.Key) string { return key.Name([]byte("key")) }
 
-// trailerOf always has the same length.
-func trailerOf(sum []byte, key pki.Key) string { return fmt.Sprintf("%x\n%s\n", sum, key.Name(sum)) }
+// trailerOf fills one block of tar, so that no padding is left that nothing checks.
+func trailerOf(sum []byte, key pki.Key) string {
+	return fmt.Sprintf("%x\n%-446s\n", sum, key.Name(sum))
+}
 
 // layOut gives everything a readable path of its own, also where letter case does not count.
 func (x *Index) layOut() {
