@@ -106,7 +106,7 @@ func (s *strictReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := s.r.Read(p)
-	if s.ended = err != nil; s.ended && err != io.EOF { //nolint:errorlint // only io.EOF itself is a proper end
+	if s.ended = err != nil; s.ended && err != io.EOF { // only io.EOF itself is a proper end
 		s.err, err = err, io.EOF
 	}
 	return n, err
