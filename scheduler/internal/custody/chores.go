@@ -8,6 +8,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/template"
+	"serviced/internal/retention"
 )
 
 const (
@@ -81,11 +82,22 @@ func followPolicy(e *edit, named map[string]bool, now time.Time) time.Time {
 	if err != nil {
 		return time.Time{} // it was checked when it was stored, and what it keeps is not for guessing
 	}
-	due, next := expired(e.catalog.Snapshots, retention{keep: policy.Keep, ttl: policy.TTL, hasTTL: policy.HasTTL}, named, now)
-	for _, s := range due {
-		e.catalog.Discard(s.Store, s.ID)
+	return sooner(expire(e.catalog, policy, named, now), schedule(e, policy.Next, now))
+}
+
+// expire discards the snapshots whose time is up, unless a task names them, and says when that of another will be.
+func expire(catalog *dao.Catalog, policy template.Policy, named map[string]bool, now time.Time) (next time.Time) {
+	snapshots := slices.Clone(catalog.Snapshots)
+	for i, term := range retention.Terms(snapshots, policy) {
+		switch s := snapshots[i]; {
+		case term.Spared || named[s.ID]:
+		case term.Due(now):
+			catalog.Discard(s.Store, s.ID)
+		default:
+			next = sooner(next, term.Until)
+		}
 	}
-	return sooner(next, schedule(e, policy.Next, now))
+	return next
 }
 
 // schedule queues one snapshot for all the ticks that have passed, and says when the next is. A new schedule counts from now.

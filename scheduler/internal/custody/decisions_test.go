@@ -11,52 +11,14 @@ import (
 	"serviced/domain/template"
 )
 
-func TestExpiry(t *testing.T) {
+func TestExpiryLeavesWhatATaskNeedsAndSaysWhenToLookAgain(t *testing.T) {
 	now := time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
-	type snapshots = []domain.Snapshot
-	aged := func(id string, origin domain.Origin, hours int) domain.Snapshot {
-		return domain.Snapshot{ID: id, Origin: origin, TakenAt: now.Add(-time.Duration(hours) * time.Hour)}
+	aged := func(id string, hours time.Duration) domain.Snapshot {
+		return domain.Snapshot{ID: id, Store: "local", Origin: domain.OriginRequest, TakenAt: now.Add(-hours * time.Hour)}
 	}
-	old, fresh := aged("old", domain.OriginRequest, 13), aged("fresh", domain.OriginRequest, 1)
-	with := func(s domain.Snapshot, id string, change func(*domain.Snapshot)) domain.Snapshot {
-		s.ID = id
-		change(&s)
-		return s
-	}
-	damaged := func(s *domain.Snapshot) { s.Damage = "bad" }
-	var daily snapshots
-	for i := range 8 {
-		daily = append(daily, aged(string(rune('a'+i)), domain.OriginSchedule, (8-i)*24))
-	}
-	for name, c := range map[string]struct {
-		snapshots snapshots
-		policy    retention
-		due       string
-		next      time.Duration
-	}{
-		"twelve hours":            {snapshots{old, aged("x", domain.OriginApply, 2), fresh}, retention{}, "old ", 10 * time.Hour},
-		"the newest stays":        {snapshots{old}, retention{}, "", 0},
-		"the newest good stays":   {snapshots{old, with(old, "bad", damaged)}, retention{}, "bad ", 0},
-		"the newest whole stays":  {snapshots{old, with(fresh, "part", func(s *domain.Snapshot) { s.Missing = []string{"v"} })}, retention{}, "", 0},
-		"a backup's is no heir":   {snapshots{old, aged("x", domain.OriginBackup, 0)}, retention{}, "", 0},
-		"its own time":            {snapshots{old, with(fresh, "own", func(s *domain.Snapshot) { s.Expires = now })}, retention{}, "own ", 0},
-		"a tag outlasts it":       {snapshots{with(old, "x", func(s *domain.Snapshot) { s.Expires, s.Tags = now, []string{"t"} }), fresh}, retention{}, "", 0},
-		"a task needs it":         {snapshots{aged("named", domain.OriginRequest, 99), fresh}, retention{}, "", 0},
-		"a week for a rescue":     {snapshots{aged("x", domain.OriginRestore, 169), aged("y", domain.OriginRollback, 167), fresh}, retention{}, "x ", time.Hour},
-		"for ever":                {append(daily[:8:8], old, fresh), retention{hasTTL: true}, "", 0},
-		"seven scheduled":         {daily, retention{}, "a ", 0},
-		"by age without Keep":     {daily[4:], retention{ttl: 50 * time.Hour, hasTTL: true}, "f e ", 2 * time.Hour},
-		"by count with Keep":      {daily[4:], retention{keep: 3, ttl: time.Hour, hasTTL: true}, "e ", 0},
-		"damage fills no places ": {append(daily[5:8:8], with(daily[7], "bad", damaged)), retention{keep: 2}, "f ", 0},
-	} {
-		due, next := expired(c.snapshots, c.policy, map[string]bool{"named": true}, now)
-		ids := ""
-		for _, s := range due {
-			ids += s.ID + " "
-		}
-		require.Equal(t, c.due, ids, name)
-		require.Equal(t, c.next, max(next.Sub(now), 0), name)
-	}
+	catalog := &dao.Catalog{Snapshots: []domain.Snapshot{aged("named", 99), aged("old", 13), aged("next", 2), aged("newest", 1)}, Discarded: map[string][]string{}}
+	require.Equal(t, now.Add(10*time.Hour), expire(catalog, template.Policy{}, map[string]bool{"named": true}, now))
+	require.Equal(t, []string{"old"}, catalog.Discarded["local"])
 }
 
 func TestMissedTicksCollapseIntoOne(t *testing.T) {
