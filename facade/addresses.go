@@ -10,6 +10,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/domain/template"
+	"serviced/internal/claims"
 )
 
 // AssignIP assigns an address to a service and those below it, as far as they have an AddressConfig.
@@ -72,7 +73,7 @@ func (s state) assignAny(app *dao.App, services []*domain.Service) error {
 			return domain.Errorf(domain.Conflict, "%s cannot be given an address, as %s; add one with `serviced pool add-virtual-ip`", path, noAddress(service))
 		}
 		assign(app, service.ID, address)
-		for _, c := range addressClaims(service, address.IP) {
+		for _, c := range claims.OfAddress(service, address.IP) {
 			b.add(c, path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/template"
+	"serviced/internal/claims"
 )
 
 // assigning says which services are given an address if they lack one.
@@ -47,7 +48,7 @@ type candidate struct {
 	was     *domain.Service
 	path    string
 	// kept are the claims that it had already. They are not checked again, so a clash that a rollback made stops no other change.
-	kept, fresh []claim
+	kept, fresh []claims.Claim
 	// seeking is set if its address is yet to be found, and former is the one that it would rather have.
 	seeking bool
 	former  domain.Address
@@ -86,14 +87,14 @@ func (s state) candidates(p *proposal) (candidates []*candidate) {
 	var tree *template.Tree
 	for i := range p.services {
 		c := &candidate{proposal: p, service: &p.services[i]}
-		var before []claim
+		var before []claims.Claim
 		if p.old != nil {
 			if c.was = p.old.Tree.Service(c.service.ID); c.was != nil {
-				before = claimsOf(c.was, p.old.Controls[c.service.ID].Address.IP)
+				before = claims.Of(c.was, p.old.Controls[c.service.ID].Address.IP)
 			}
 		}
 		c.reconsider(s)
-		for _, claim := range claimsOf(c.service, c.address().IP) {
+		for _, claim := range claims.Of(c.service, c.address().IP) {
 			if slices.Contains(before, claim) && !slices.Contains(c.kept, claim) {
 				c.kept = append(c.kept, claim)
 			} else {
@@ -179,35 +180,20 @@ func (a *admission) decide(candidates []*candidate) error {
 
 func (a *admission) enter(c *candidate, served bool) error {
 	for _, claim := range c.fresh {
-		if claim.served() != served {
+		if claim.Served() != served {
 			continue
 		}
 		switch obstacle := a.book.obstacle(claim); {
 		case obstacle == "":
 			a.book.add(claim, c.path)
 		case c.disables && served:
-			disable(c.service, claim)
+			claims.Disable(c.service, claim)
 			a.warn("%s: %s %s, so it is disabled; see `serviced service public-endpoints`", c.path, claim, obstacle)
 		default:
 			return domain.Errorf(domain.Conflict, "%s: %s %s", c.path, claim, obstacle)
 		}
 	}
 	return nil
-}
-
-// disable copies what it changes, since a service shares its slices.
-func disable(s *domain.Service, unwanted claim) {
-	s.Endpoints = slices.Clone(s.Endpoints)
-	for i := range s.Endpoints {
-		e := &s.Endpoints[i]
-		e.VHostList, e.PortList = slices.Clone(e.VHostList), slices.Clone(e.PortList)
-		for n, vhost := range e.VHostList {
-			e.VHostList[n].Enabled = vhost.Enabled && vhostClaim(s, vhost) != unwanted
-		}
-		for n, public := range e.PortList {
-			e.PortList[n].Enabled = public.Enabled && portClaim(s, public) != unwanted
-		}
-	}
 }
 
 func (a *admission) seek(c *candidate) {
@@ -219,7 +205,7 @@ func (a *admission) seek(c *candidate) {
 		address = a.choose(c.service, a.book)
 	}
 	c.setAddress(address)
-	for _, claim := range addressClaims(c.service, address.IP) {
+	for _, claim := range claims.OfAddress(c.service, address.IP) {
 		a.book.add(claim, c.path)
 		c.fresh = append(c.fresh, claim)
 	}
@@ -234,7 +220,7 @@ func (a *admission) review(c *candidate) {
 		}
 		a.warn("%s %s; it cannot start until `serviced service assign-ip` gives it one", c.path, why)
 	}
-	for _, claim := range claimsOf(c.service, c.address().IP) {
+	for _, claim := range claims.Of(c.service, c.address().IP) {
 		if !c.reviewed && !slices.Contains(c.fresh, claim) {
 			continue
 		}
@@ -242,7 +228,7 @@ func (a *admission) review(c *candidate) {
 			a.warn("%s: %s %s", c.path, claim, doubt)
 		}
 		switch obstacle := a.book.daemonObstacle(claim); {
-		case claim.served():
+		case claim.Served():
 		case c.service.Runtime() != domain.RuntimeDocker:
 			a.warn("%s: %s does nothing without an ImageID; a public port works for a process too", c.path, claim)
 		case obstacle != "":

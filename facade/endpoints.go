@@ -13,6 +13,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/claims"
 	"serviced/internal/route"
 )
 
@@ -102,7 +103,7 @@ func matcher(app *dao.App) func(pattern string) []string {
 		for _, service := range app.Services {
 			for index := 0; service.Runtime() != "" && index < min(max(service.Instances, 1), maxExporters); index++ {
 				for _, e := range evaluated(app, service, index) {
-					if servable(&e) {
+					if claims.Servable(&e) {
 						applications[app.Tree.Path(service.ID)+":"+e.Application] = e.Application
 					}
 				}

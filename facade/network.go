@@ -11,6 +11,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/claims"
 )
 
 // network is the pools' and hosts' addresses, as the cache has them at one time.
@@ -171,37 +172,37 @@ func (n *network) lookUp(ip string, service *domain.Service) (domain.Address, er
 }
 
 // servers are the hosts that are up and answer a virtual host or a public port of a pool, or would if they held its IP.
-func (n *network) servers(c claim, poolID string) []*dao.Host {
+func (n *network) servers(c claims.Claim, poolID string) []*dao.Host {
 	pool, owners := (*dao.Pool)(nil), []*dao.Host(nil)
-	anywhere := c.port.IP == "" || net.ParseIP(c.port.IP).IsLoopback()
+	anywhere := c.Port.IP == "" || net.ParseIP(c.Port.IP).IsLoopback()
 	if !anywhere {
-		pool, owners = n.poolOf(c.port.IP), n.owners(c.port.IP)
+		pool, owners = n.poolOf(c.Port.IP), n.owners(c.Port.IP)
 	}
 	return n.hostsWhere(func(h *dao.Host) bool {
 		ports := h.Report.Network
 		// A gateway serves on while its agent restarts.
 		return (h.Alive || h.Report.Leaving == domain.LeavingRestart) && h.Serves(poolID, n.chosen) &&
-			(c.kind != api.PublicVHost || ports.HTTPPort != 0 || ports.HTTPSPort != 0) &&
+			(c.Kind != api.PublicVHost || ports.HTTPPort != 0 || ports.HTTPSPort != 0) &&
 			(anywhere || slices.Contains(owners, h) || (pool != nil && pool.ID == h.PoolID))
 	})
 }
 
 // unserved says why nothing answers a claim, or is empty. It completes a sentence that starts with the claim.
-func (n *network) unserved(c claim, poolID string) string {
+func (n *network) unserved(c claims.Claim, poolID string) string {
 	switch {
-	case !c.served() || len(n.servers(c, poolID)) > 0:
+	case !c.Served() || len(n.servers(c, poolID)) > 0:
 		return ""
-	case len(n.servers(claim{}, poolID)) == 0 && n.chosen:
+	case len(n.servers(claims.Claim{}, poolID)) == 0 && n.chosen:
 		return "is served by no host, as none that is labelled ingress=true is up"
-	case len(n.servers(claim{}, poolID)) == 0:
+	case len(n.servers(claims.Claim{}, poolID)) == 0:
 		return fmt.Sprintf("is served by no host, as pool %s has none that is up and not labelled ingress=false; "+
 			"choose one with `serviced host label HOST ingress=true`", poolID)
-	case c.kind == api.PublicVHost:
+	case c.Kind == api.PublicVHost:
 		return "is served by no host, as those that would have no port for HTTP or HTTPS"
-	case n.poolOf(c.port.IP) == nil && len(n.owners(c.port.IP)) == 0:
-		return fmt.Sprintf("is served by no host, as %s is neither a virtual IP nor a host's own", c.port.IP)
+	case n.poolOf(c.Port.IP) == nil && len(n.owners(c.Port.IP)) == 0:
+		return fmt.Sprintf("is served by no host, as %s is neither a virtual IP nor a host's own", c.Port.IP)
 	default:
-		return fmt.Sprintf("is served by no host, as none that can have %s is up and serves pool %s; see the label ingress", c.port.IP, poolID)
+		return fmt.Sprintf("is served by no host, as none that can have %s is up and serves pool %s; see the label ingress", c.Port.IP, poolID)
 	}
 }
 
@@ -220,7 +221,7 @@ func (p *problems) addNetwork(s *survey) {
 	for _, app := range s.apps {
 		for _, service := range app.Services {
 			control, lastDoubt := app.Controls[service.ID], ""
-			for _, c := range claimsOf(service, control.Address.IP) {
+			for _, c := range claims.Of(service, control.Address.IP) {
 				path := app.Tree.Path(service.ID)
 				if obstacle := b.obstacle(c); obstacle != "" {
 					p.add("service "+path, "%s %s", c, obstacle)

@@ -9,6 +9,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/claims"
 )
 
 // publishing holds the IDs of the services that have an instance on an address, whatever their settings are now.
@@ -33,7 +34,7 @@ func (s state) usersOfAddresses() map[domain.Address][]string {
 			for i := range service.Endpoints {
 				used[domain.Address{IP: service.Endpoints[i].HostPort.IP}] = true
 				for _, public := range service.Endpoints[i].PortList {
-					used[domain.Address{IP: portClaim(service, public).port.IP}] = true
+					used[domain.Address{IP: claims.OfPort(service, public).Port.IP}] = true
 				}
 			}
 			for address, uses := range used {

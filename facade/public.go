@@ -9,6 +9,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/domain/template"
+	"serviced/internal/claims"
 )
 
 // PublicEndpoints gives the virtual hosts and public ports of a service and those below it. An empty ID gives all.
@@ -43,7 +44,7 @@ func (s Services) Publish(ctx context.Context, id string, request api.Publicatio
 		switch {
 		case at >= 0:
 			return domain.Errorf(domain.Conflict, "its export %s has %s already", e.Name, name)
-		case !servable(e):
+		case !claims.Servable(e):
 			return domain.Errorf(domain.Invalid, "its export %s is UDP, which only `serviced service set-ip` or a HostPort can publish", e.Name)
 		case request.Type == api.PublicPort:
 			public, err := newPublicPort(name, request)
@@ -150,10 +151,10 @@ func publicFinder(which api.PublicName) (name string, find func(*domain.Endpoint
 			return slices.IndexFunc(e.VHostList, func(v domain.VHost) bool { return strings.EqualFold(v.Name, name) })
 		}, nil
 	case api.PublicPort:
-		port, err := parsePortAddr(which.Name)
-		return portAddr(port), func(e *domain.Endpoint) int {
+		port, err := claims.ParsePortAddr(which.Name)
+		return claims.PortAddr(port), func(e *domain.Endpoint) int {
 			return slices.IndexFunc(e.PortList, func(p domain.PublicPort) bool {
-				stored, _ := parsePortAddr(p.PortAddr)
+				stored, _ := claims.ParsePortAddr(p.PortAddr)
 				return stored == port
 			})
 		}, err

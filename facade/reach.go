@@ -10,6 +10,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/claims"
 )
 
 // describePublic lists every way in which a service is published, enabled or not.
@@ -25,12 +26,12 @@ func (n *network) describePublic(app *dao.App, service *domain.Service) (list []
 				ServiceID: service.ID, Service: service.Name, Path: app.Tree.Path(service.ID), EndpointName: e.Name, Publication: public, Reached: reached,
 			})
 		}
-		if servable(e) {
+		if claims.Servable(e) {
 			for _, vhost := range e.VHostList {
 				add(api.PublicVHost, vhost.Name, vhost.Enabled, api.Publication{Protocol: api.ProtocolHTTPS, HTTPSOnly: vhost.HTTPSOnly}, n.reachVHost(service, vhost))
 			}
 			for _, port := range e.PortList {
-				add(api.PublicPort, port.PortAddr, port.Enabled, api.Publication{Protocol: protocolOf(port), ProxyProtocol: port.ProxyProtocol}, n.reachPort(service, port))
+				add(api.PublicPort, port.PortAddr, port.Enabled, api.Publication{Protocol: claims.ProtocolOf(port), ProxyProtocol: port.ProxyProtocol}, n.reachPort(service, port))
 			}
 		}
 		if e.Purpose != domain.PurposeExport || service.Runtime() != domain.RuntimeDocker {
@@ -38,10 +39,10 @@ func (n *network) describePublic(app *dao.App, service *domain.Service) (list []
 		}
 		if ip, config := app.Controls[service.ID].Address.IP, e.AddressConfig; config.Port != 0 && ip != "" {
 			port := domain.HostPort{IP: ip, Port: config.Port, Protocol: config.Protocol}
-			add(api.PublicAddress, portAddr(port), true, api.Publication{Protocol: config.Protocol}, []api.Reach{{At: port.String()}})
+			add(api.PublicAddress, claims.PortAddr(port), true, api.Publication{Protocol: config.Protocol}, []api.Reach{{At: port.String()}})
 		}
 		if port := e.HostPort; port.Port != 0 {
-			add(api.PublicHostPort, portAddr(port), true, api.Publication{Protocol: cmp.Or(port.Protocol, e.Protocol, domain.TCP)}, nil)
+			add(api.PublicHostPort, claims.PortAddr(port), true, api.Publication{Protocol: cmp.Or(port.Protocol, e.Protocol, domain.TCP)}, nil)
 		}
 	}
 	return list
@@ -67,9 +68,9 @@ func (r *reaches) add(at string, host *dao.Host) {
 }
 
 func (n *network) reachVHost(service *domain.Service, vhost domain.VHost) (found reaches) {
-	c := vhostClaim(service, vhost)
+	c := claims.OfVHost(service, vhost)
 	for _, host := range n.servers(c, service.PoolID) {
-		name, ports := c.vhost, host.Report.Network
+		name, ports := c.VHost, host.Report.Network
 		// A first label is enough, and browsers resolve all below localhost by themselves.
 		if name != "localhost" && !strings.Contains(name, ".") && net.ParseIP(hostOf(host.Report.Address)).IsLoopback() {
 			name += ".localhost"
@@ -85,9 +86,9 @@ func (n *network) reachVHost(service *domain.Service, vhost domain.VHost) (found
 }
 
 func (n *network) reachPort(service *domain.Service, public domain.PublicPort) (found reaches) {
-	c := portClaim(service, public)
+	c := claims.OfPort(service, public)
 	for _, host := range n.servers(c, service.PoolID) {
-		found.add(locate(c.protocol, cmp.Or(c.port.IP, hostOf(host.Report.Address)), c.port.Port), host)
+		found.add(locate(c.Protocol, cmp.Or(c.Port.IP, hostOf(host.Report.Address)), c.Port.Port), host)
 	}
 	return found
 }

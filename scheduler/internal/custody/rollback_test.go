@@ -41,7 +41,8 @@ func TestARollbackBringsBackServicesAndGivesUpWhatOthersHaveClaimed(t *testing.T
 		ended := c.do(backTo(id))
 		c.settle()
 		require.Len(c.t, ended.Warnings, 2)
-		require.Contains(c.t, ended.Warnings[0], "prod/shop/web: the virtual host shop is now taken by test/rival, so it is disabled")
+		require.Contains(c.t, ended.Warnings[0], "prod/shop/web: the public port :8080 is now taken by test/rival, so it is disabled")
+		require.Contains(c.t, ended.Warnings[1], "prod/shop/web: the virtual host shop is now taken by test/rival, so it is disabled")
 		endpoint := c.app().Tree.Service("web").Endpoints[0]
 		require.Equal(c.t, []domain.VHost{{Name: "shop"}, {Name: "www", Enabled: true}}, endpoint.VHostList)
 		require.False(c.t, endpoint.PortList[0].Enabled)
