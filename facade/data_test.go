@@ -88,6 +88,20 @@ func TestARollbackKeepsOutChangesButNotStartsAndStops(t *testing.T) {
 	assert.Contains(t, b.problems(), "has 1 damaged snapshot(s)")
 }
 
+func TestWorkOnTheStoreAloneKeepsOutNoChange(t *testing.T) {
+	t.Parallel()
+	b := newBank(t)
+	for _, kind := range []domain.OperationKind{domain.OperationReclaim, domain.OperationVerify} {
+		_, err := b.Operations.Ask(b.ctx, b.appID, domain.Operation{Kind: kind})
+		require.NoError(t, err)
+	}
+	b.ok(b.Services.Tune(b.ctx, b.id("teller"), api.Tuning{Instances: new(2)}))
+	b.ok(b.Services.Remove(b.ctx, b.id("teller")))
+	b.ok(b.Services.Remove(b.ctx, b.appID))
+	assert.Len(t, b.store.Agenda(b.appID).Queue, 2)
+	assert.Equal(t, []string{b.appID}, b.deploy("prod", bank, false).IDs)
+}
+
 func TestAVolumeIsInUseWhileAnInstanceOfAnEarlierRevisionHasIt(t *testing.T) {
 	t.Parallel()
 	b := newBank(t)

@@ -17,8 +17,6 @@ func waitOrCancel(task dao.Task) string {
 	return fmt.Sprintf("wait for it with `serviced operation wait %s`, or use `serviced operation cancel %[1]s`", task.ID)
 }
 
-func anyOperation(domain.OperationKind) bool { return true }
-
 func putsBack(kind domain.OperationKind) bool {
 	return kind == domain.OperationRollback || kind == domain.OperationRestore || kind == domain.OperationImport
 }
@@ -30,12 +28,20 @@ func touchesVolumes(kind domain.OperationKind) bool {
 // checkNoOperation refuses a change while the application has an operation of some kinds, under way or queued.
 func (s state) checkNoOperation(tx *dao.Tx, appID, label string, forbids func(domain.OperationKind) bool) error {
 	agenda := s.store.Agenda(appID)
+	if len(agenda.Queue) > 0 {
+		tx.Alone() // a task's progress rewrites the agenda, and would keep overtaking a slow change
+	} else {
+		tx.NeedAgenda(agenda)
+	}
+	return refuseDuring(agenda, label, forbids)
+}
+
+func refuseDuring(agenda *dao.Agenda, label string, forbids func(domain.OperationKind) bool) error {
 	for _, task := range agenda.Queue {
 		if forbids(task.Kind) {
 			return domain.Errorf(domain.Conflict, "nothing was changed, as the %s of %s is %s; %s", task.Kind, label, task.State, waitOrCancel(task))
 		}
 	}
-	tx.NeedAgenda(agenda)
 	return nil
 }
 

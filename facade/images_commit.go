@@ -124,7 +124,12 @@ func (s state) committable(shell savedShell) (*dao.App, error) {
 }
 
 func (in Instances) commit(ctx context.Context, shell savedShell, cause string) (api.Result, error) {
-	if _, err := in.committable(shell); err != nil {
+	// Checked once before too, so that a refusal leaves no image behind.
+	app, err := in.committable(shell)
+	if err != nil {
+		return api.Result{}, err
+	}
+	if err := refuseDuring(in.store.Agenda(app.ID), app.Tree.Path(app.ID), putsBack); err != nil {
 		return api.Result{}, err
 	}
 	imageID, err := shell.engine.CommitShell(ctx, shell.ContainerID)
@@ -142,6 +147,9 @@ func (in Instances) commit(ctx context.Context, shell savedShell, cause string) 
 	result, err := in.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		app, err := in.committable(shell)
 		if err != nil {
+			return err
+		}
+		if err := in.checkRevisable(tx, app); err != nil {
 			return err
 		}
 		h, err := in.holdings(app.ID)

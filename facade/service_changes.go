@@ -273,7 +273,7 @@ func (s Services) remove(ctx context.Context, id string, volumes bool) (api.Resu
 				return domain.Errorf(domain.Conflict, "%s is running; stop it first with `serviced service stop %s`", app.Tree.Path(service.ID), id)
 			}
 		}
-		if err := s.checkNoOperation(tx, app.ID, app.Tree.Path(app.ID), anyOperation); err != nil {
+		if err := s.checkNoOperation(tx, app.ID, app.Tree.Path(app.ID), touchesVolumes); err != nil {
 			return err
 		}
 		if app, err = s.leaveData(ctx, result, app, id, volumes); err != nil {

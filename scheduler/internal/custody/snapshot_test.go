@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -272,6 +273,34 @@ func TestARemovedApplicationKeepsItsSnapshotsAndIsForgottenWithTheLast(t *testin
 		require.Empty(c.t, c.objects("packs"))
 		require.Empty(c.t, c.store.Agenda(appID).Ended)
 	})
+}
+
+func TestWorkOnTheStoreOutlastsTheApplicationsRemoval(t *testing.T) {
+	for _, kind := range []domain.OperationKind{domain.OperationReclaim, domain.OperationVerify} {
+		for _, poolID := range []string{domain.DefaultPool, "other"} { // from another pool, the task changes leaders too
+			t.Run(string(kind)+" in "+poolID, func(t *testing.T) {
+				inCluster(t, func(c *cluster) {
+					dropped := c.snapshot()
+					c.scribble("newer")
+					kept := c.snapshot()
+					before := c.mustRead(kept)
+					c.update(func(tx *dao.Tx) error { tx.AddPool(domain.NewPool("other", time.Now())); return nil })
+					c.editServices(func(services []domain.Service) []domain.Service { services[0].PoolID = poolID; return services })
+					c.editCatalog(func(catalog *dao.Catalog) { catalog.Discard("main", dropped) })
+					var first sync.Mutex
+					c.setTrap(func(_ string, do func() error) error {
+						if queue := c.store.Agenda(appID).Queue; len(queue) > 0 && queue[0].State == domain.OperationRunning && first.TryLock() {
+							c.update(func(tx *dao.Tx) error { tx.RemoveApp(c.app()); return nil })
+						}
+						return do()
+					})
+					c.do(domain.Operation{Kind: kind})
+					require.Nil(c.t, c.app())
+					require.Equal(c.t, before, c.mustRead(kept))
+				})
+			})
+		}
+	}
 }
 
 func TestApplicationsTakeTurnsButALoanTakesNone(t *testing.T) {
