@@ -145,7 +145,7 @@ func TestBackupRebuildsANewCluster(t *testing.T) {
 	assert.Equal(t, password, c.run("service", "attach", "writer", "--", "cat", "/run/secrets/password"))
 }
 
-func TestAnImageOfOneHostRunsOnAll(t *testing.T) {
+func TestRollbackBringsBackAnImageThatNoHostHas(t *testing.T) {
 	c := startCluster(t, 1)
 	name := fmt.Sprint("local:", c.nap)
 	build := func(version string) {

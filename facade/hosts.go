@@ -178,6 +178,9 @@ func (h Hosts) remove(ctx context.Context, host string, force bool) (api.Result,
 		}
 		found = old
 		record := old.Host
+		if force && !old.Alive {
+			record = old.DeclaredGone()
+		}
 		record.Removing = true
 		return &record, nil
 	})

@@ -112,14 +112,16 @@ func (v *poolView) keptFor(host *dao.Host) string {
 	if host.Gone() {
 		return ""
 	}
-	present := host.Alive || host.Report.Leaving == domain.LeavingRestart
-	if unreadable := v.store.UnreadableApps(); present && len(unreadable) > 0 && len(v.store.Stock(host.ID).Copies) > 0 {
+	if unreadable := v.store.UnreadableApps(); len(unreadable) > 0 && len(v.store.Stock(host.ID).Copies) > 0 {
 		return fmt.Sprintf("it may hold volumes of application %s, whose record cannot be read", slices.Min(unreadable))
 	}
 	for _, h := range v.store.AllHoldings() {
 		for _, name := range slices.Sorted(maps.Keys(h.Data.Volumes)) {
-			// A host that falls silent in the middle of a move may well be back to finish it.
-			if live := h.Data.Volumes[name]; live.HostID == host.ID && (present || live.Locked != "") {
+			switch {
+			case h.Data.Volumes[name].HostID != host.ID:
+			case !host.Alive: // only an operator gives data up
+				return fmt.Sprintf("it is silent, and holds volume %s of %s; bring it back, or give that up with `serviced host declare-gone %s`", name, h.Label(), host.ID)
+			default:
 				return fmt.Sprintf("it holds volume %s of %s, which must first be moved or removed; see `serviced operation list`", name, h.Label())
 			}
 		}

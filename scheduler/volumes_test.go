@@ -89,7 +89,7 @@ func TestAHaltOvertakesAStartThatWasPlannedBeforeIt(t *testing.T) {
 	})
 }
 
-func TestALiveHostIsNotRemovedWhileItHoldsAVolume(t *testing.T) {
+func TestAHostIsNotRemovedWhileItHoldsAVolume(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		c.start("m1", true)
 		a := c.join("a", domain.DefaultPool)
@@ -105,6 +105,9 @@ func TestALiveHostIsNotRemovedWhileItHoldsAVolume(t *testing.T) {
 		pass(time.Hour)
 		require.NotNil(c.t, c.store.Host("a"))
 		assert.Regexp(c.t, "host a is not removed yet: it holds volume data of prod/app", c.store.Pool(domain.DefaultPool).Backlog.Notes)
+		a.session.Close()
+		pass(time.Hour)
+		assert.Regexp(c.t, "it is silent, and holds volume data", c.store.Pool(domain.DefaultPool).Backlog.Notes)
 		c.setData(func(d *domain.Data) { d.Retire("data", "removed", false) })
 		assert.Nil(c.t, c.store.Host("a"))
 	})
