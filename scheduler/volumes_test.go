@@ -105,7 +105,7 @@ func TestAHostIsNotRemovedWhileItHoldsAVolume(t *testing.T) {
 		pass(time.Hour)
 		require.NotNil(c.t, c.store.Host("a"))
 		assert.Regexp(c.t, "host a is not removed yet: it holds volume data of prod/app", c.store.Pool(domain.DefaultPool).Backlog.Notes)
-		a.session.Close()
+		a.Close()
 		pass(time.Hour)
 		assert.Regexp(c.t, "it is silent, and holds volume data", c.store.Pool(domain.DefaultPool).Backlog.Notes)
 		c.setData(func(d *domain.Data) { d.Retire("data", "removed", false) })

@@ -12,6 +12,7 @@ import (
 	"serviced/coordinator/zookeeper"
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
 )
@@ -105,15 +106,6 @@ func (h *Host) Specs() []*domain.InstanceSpec {
 	return specs
 }
 
-type watcher chan struct{}
-
-func (w watcher) Notify(string) {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
-}
-
 // Obey watches the host's work, fetches each spec and reports every order and claim as carried out, until ctx or the session ends.
 func (h *Host) Obey(ctx context.Context) error {
 	masters, err := h.Masters()
@@ -121,7 +113,7 @@ func (h *Host) Obey(ctx context.Context) error {
 		return err
 	}
 	defer masters.Close()
-	changed := make(watcher, 1)
+	changed := await.NewSignal()
 	for {
 		err := h.obeyOnce(ctx, masters, changed)
 		if errors.Is(err, dao.ErrNoHost) || ctx.Err() != nil {
@@ -140,7 +132,7 @@ func (h *Host) Obey(ctx context.Context) error {
 	}
 }
 
-func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed watcher) error {
+func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed await.Signal) error {
 	stored, err := h.session.Work(ctx, changed)
 	if err != nil {
 		return err

@@ -149,7 +149,7 @@ func (s *save) open(ctx context.Context, p *part, progress filetree.Progress) er
 }
 
 // earlyMargin is half as much again as the floor of the emergency stop. Guard fails a snapshot at a quarter above it.
-func earlyMargin(diskSize int64) int64 { return min(3<<30, diskSize/10) * 3 / 2 }
+func earlyMargin(diskSize int64) int64 { return volume.Floor(diskSize) * 3 / 2 }
 
 func (p *part) fail(err error) error {
 	if err == nil {

@@ -31,7 +31,10 @@ type sample struct {
 }
 
 // floor is the space that is kept free.
-func (s sample) floor() int64 { return min(maxFloor, s.size/10) }
+func (s sample) floor() int64 { return Floor(s.size) }
+
+// Floor is the free space below which a disk of that size is filling.
+func Floor(diskSize int64) int64 { return min(maxFloor, diskSize/10) }
 
 func (s sample) inodeFloor() int64 { return min(maxInodeFloor, s.inodes/10) }
 
