@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/image"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -57,6 +59,32 @@ func TestEngineRestartsAndLeavesNothingBehind(t *testing.T) {
 	require.NoError(t, e.Close())
 	assert.False(t, alive(pid))
 	assertGone(t, e.scratch.Path())
+}
+
+func TestAnImageHasOneIDOnEveryEngineAndIsTaggedWhenImported(t *testing.T) {
+	here, there := EngineForTest(t), EngineForTest(t)
+	inspect := func(e *Engine, name string) image.InspectResponse {
+		found, err := e.Client().ImageInspect(t.Context(), name)
+		require.NoError(t, err)
+		return found
+	}
+	build := func(e *Engine, files []ImageFile) image.InspectResponse {
+		require.NoError(t, e.ImportImage("app:1", files, "USER nobody", `CMD ["a b"]`))
+		return inspect(e, "app:1")
+	}
+	assert.Equal(t, inspect(here, BusyboxImage).ID, inspect(there, BusyboxImage).ID)
+
+	files := []ImageFile{{Path: "one", Mode: 0o644}, {Path: "two", Mode: 0o644}}
+	first, second := build(here, files), build(here, files[:1])
+	assert.Equal(t, "nobody", first.Config.User)
+	assert.Equal(t, []string{"a b"}, first.Config.Cmd)
+	assert.NotEqual(t, first.ID, second.ID)
+	assert.True(t, second.Metadata.LastTagTime.After(first.Metadata.LastTagTime))
+	assert.True(t, build(here, files).Metadata.LastTagTime.After(second.Metadata.LastTagTime))
+
+	slices.Reverse(files)
+	assert.Equal(t, first.ID, build(there, files).ID)
+	assert.ErrorContains(t, here.ImportImage("app:1", files, "EXPOSE 80"), "EXPOSE is not supported")
 }
 
 func TestNamespaceIsPrivateAndHasNoRouteOut(t *testing.T) {

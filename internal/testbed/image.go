@@ -1,17 +1,12 @@
 package testbed
 
 import (
-	"archive/tar"
 	"bytes"
-	"context"
 	"debug/elf"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
-
-	"github.com/docker/docker/api/types/image"
 )
 
 // BusyboxImage is in every engine. It has busybox's programs in /bin, a /tmp,
@@ -82,48 +77,4 @@ func ProgramFiles(name, debianPackage string) ([]ImageFile, error) {
 		files = append(files, ImageFile{Path: to, Mode: 0o755, Data: data})
 	}
 	return files, nil
-}
-
-// ImportImage makes an image of one layer. Changes are lines of a Dockerfile,
-// such as "USER nobody".
-func (e *Engine) ImportImage(name string, files []ImageFile, changes ...string) error {
-	layer, err := archive(files)
-	if err != nil {
-		return fmt.Errorf("import %s: %w", name, err)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	progress, err := e.client.ImageImport(ctx, image.ImportSource{Source: layer, SourceName: "-"}, name, image.ImportOptions{Changes: changes})
-	if err != nil {
-		return fmt.Errorf("import %s: %w", name, err)
-	}
-	defer progress.Close()
-	// A late failure comes inside a reply that began well.
-	if said, err := io.ReadAll(progress); err != nil {
-		return fmt.Errorf("import %s: %w", name, err)
-	} else if bytes.Contains(said, []byte(`"errorDetail"`)) {
-		return fmt.Errorf("import %s: the engine says %s", name, said)
-	}
-	return nil
-}
-
-func archive(files []ImageFile) (io.Reader, error) {
-	var layer bytes.Buffer
-	w := tar.NewWriter(&layer)
-	for _, file := range files {
-		header := &tar.Header{Typeflag: tar.TypeReg, Name: file.Path, Mode: file.Mode, Size: int64(len(file.Data)), Linkname: file.Link}
-		switch {
-		case file.Link != "":
-			header.Typeflag = tar.TypeSymlink
-		case strings.HasSuffix(file.Path, "/"):
-			header.Typeflag = tar.TypeDir
-		}
-		if err := w.WriteHeader(header); err != nil {
-			return nil, err
-		}
-		if _, err := w.Write(file.Data); err != nil {
-			return nil, err
-		}
-	}
-	return &layer, w.Close()
 }
