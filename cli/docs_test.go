@@ -21,9 +21,9 @@ func TestEveryClientCommandIsDocumented(t *testing.T) {
 			continue
 		}
 		row := "| `" + strings.TrimSpace(name+" "+command.ArgsUsage) + "` |"
-		assert.True(t, strings.Contains(text, row), "no row %s", row)
+		assert.Contains(t, text, row)
 		for _, flag := range command.Flags {
-			assert.True(t, strings.Contains(text, dashed(flag.Names()[0])), "%s lacks %s", name, dashed(flag.Names()[0]))
+			assert.Contains(t, text, dashed(flag.Names()[0]), name)
 		}
 	}
 }

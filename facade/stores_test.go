@@ -68,10 +68,10 @@ func (m *master) shelf(store, appID string) *dao.Shelf {
 	return shelf
 }
 
-func (m *master) clientAs(name string, masters ...string) *rpc.Masters {
+func (m *master) clientAs(name string) *rpc.Masters {
 	creds, err := m.cluster.CA.NewCredentials(name)
 	require.NoError(m.t, err)
-	return rpc.NewMasters(creds, masters)
+	return rpc.NewMasters(creds, nil)
 }
 
 func TestAHostSavesThroughAMasterAndAnotherMasterReads(t *testing.T) {

@@ -55,7 +55,8 @@ func TestOnlyOnePoolEntersAVolume(t *testing.T) {
 		live := c.store.App("app").Data.Volumes["data"]
 		assert.NotZero(c.t, live.CreatedAt)
 		want, loser := map[string][]string{"a": {"local/0", ""}, "b": {"", "remote/0"}}, map[string]string{"a": "remote", "b": "local"}
-		assert.Equal(c.t, want[live.HostID], []string{near.slots(), far.slots()})
+		slots := []string{near.slots(), far.slots()}
+		assert.Equal(c.t, want[live.HostID], slots)
 		why, err := Why(c.store, strategy.Builtin(), loser[live.HostID])
 		require.NoError(c.t, err)
 		assert.Contains(c.t, why.Instances[0].Reason, "its volume data is in pool "+live.PoolID)

@@ -49,13 +49,15 @@ func storefront(self string) http.HandlerFunc {
 	// A connection for each call shows how an import takes turns among instances.
 	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		//nolint:gosec // it is plain text
 		fmt.Fprintf(w, "%s is open.\n\n%s took your order\n%s\n%s\n\nReload to order again.\n",
 			cmp.Or(os.Getenv("SHOP_TITLE"), "A shop"), self, ask(client, "WORKER"), ask(client, "BILLING"))
 	}
 }
 
 func ask(client *http.Client, imported string) string {
-	reply, err := client.Get("http://" + net.JoinHostPort("localhost", os.Getenv("SERVICED_IMPORT_"+imported)))
+	reply, err := client.Get("http://" + net.JoinHostPort("localhost", os.Getenv("SERVICED_IMPORT_"+imported))) //nolint:gosec // serviced sets the port
 	if err != nil {
 		return err.Error()
 	}
@@ -72,7 +74,8 @@ func desk(self, job string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		n := count.Add(1)
 		log.Println(job, n)
-		fmt.Fprint(w, self, " ", job, " ", n)
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		fmt.Fprint(w, self, " ", job, " ", n) //nolint:gosec // it is plain text
 	}
 }
 

@@ -23,8 +23,10 @@ const (
 	S3Bucket = "snapshots"
 	S3Region = "us-east-1"
 
-	S3AccessKey, S3SecretKey           = "first-key", "first-secret"
-	S3OtherAccessKey, S3OtherSecretKey = "second-key", "second-secret"
+	S3AccessKey      = "first-key"
+	S3SecretKey      = "first-secret"
+	S3OtherAccessKey = "second-key"
+	S3OtherSecretKey = "second-secret"
 )
 
 // An S3 is a real server, SeaweedFS, with one empty bucket. It may hold up writes for its first 15 s, so start it early.

@@ -25,7 +25,7 @@ func serveFilling(order string) error {
 	if err := json.Unmarshal([]byte(order), &f); err != nil {
 		return err
 	}
-	if err := os.Chmod(f.Dir, 0o755); err != nil { //nolint:gosec // as Docker's own volumes
+	if err := os.Chmod(f.Dir, 0o755); err != nil { // as Docker's own volumes
 		return err
 	}
 	if err := fill(f); err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -53,7 +54,7 @@ func (p process) still() bool {
 	threads, _ := os.ReadDir(p.dir() + "/task")
 	return !slices.ContainsFunc(threads, func(entry os.DirEntry) bool {
 		thread, ok := readProcess(p.dir() + "/task/" + entry.Name())
-		return ok && !bytes.Contains([]byte("TtZX"), []byte{thread.state})
+		return ok && !strings.ContainsRune("TtZX", rune(thread.state))
 	})
 }
 

@@ -13,8 +13,8 @@ import (
 
 func TestExpiryLeavesWhatATaskNeedsAndSaysWhenToLookAgain(t *testing.T) {
 	now := time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
-	aged := func(id string, hours time.Duration) domain.Snapshot {
-		return domain.Snapshot{ID: id, Store: "local", Origin: domain.OriginRequest, TakenAt: now.Add(-hours * time.Hour)}
+	aged := func(id string, hours int) domain.Snapshot {
+		return domain.Snapshot{ID: id, Store: "local", Origin: domain.OriginRequest, TakenAt: now.Add(-time.Duration(hours) * time.Hour)}
 	}
 	catalog := &dao.Catalog{Snapshots: []domain.Snapshot{aged("named", 99), aged("old", 13), aged("next", 2), aged("newest", 1)}, Discarded: map[string][]string{}}
 	require.Equal(t, now.Add(10*time.Hour), expire(catalog, template.Policy{}, map[string]bool{"named": true}, now))
