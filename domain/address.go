@@ -49,6 +49,8 @@ type HostNetwork struct {
 	// HTTPPort and HTTPSPort are where it would serve virtual hosts.
 	HTTPPort  uint16 `json:",omitempty"`
 	HTTPSPort uint16 `json:",omitempty"`
+	// NoEdge is set while it can serve no virtual host or public port, as when its gateway keeps failing.
+	NoEdge bool `json:",omitempty"`
 	// Interfaces leave out loopback, those of containers, and virtual IPs.
 	Interfaces []Interface `json:",omitempty"`
 	// NoVirtualIPs says why it can hold none, if so.

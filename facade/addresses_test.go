@@ -105,6 +105,8 @@ func TestAVirtualIPIsBoundOrTakenOutAgain(t *testing.T) {
 	})
 	m.ok(m.addIP(domain.DefaultPool, "10.0.0.50", "255.255.255.0", "eth0"))
 	eventually(t, func() bool { return m.ips()[0].State == api.IPBound })
+	assert.Contains(t, m.ok(m.addIP(domain.DefaultPool, "10.9.0.5", "24", "eth0")).Warnings[0], "10.9.0.5 is in no subnet")
+	m.ok(m.Pools.RemoveVirtualIP(t.Context(), domain.DefaultPool, "10.9.0.5"))
 	m.refused(domain.Conflict, "10.0.0.66 is in use, so it was not added: on host h1, another machine answers")(m.addIP(domain.DefaultPool, "10.0.0.66", "24", "eth0"))
 
 	m.deploy("prod", blog(exporter("log", syslog), exporter("web", port("10.0.0.50:81", ""))), false)

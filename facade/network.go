@@ -180,7 +180,7 @@ func (n *network) servers(c claim, poolID string) []*dao.Host {
 	return n.hostsWhere(func(h *dao.Host) bool {
 		ports := h.Report.Network
 		// A gateway serves on while its agent restarts.
-		return (h.Alive || h.Report.Leaving == domain.LeavingRestart) && h.Serves(poolID, n.chosen) &&
+		return (h.Alive || h.Report.Leaving == domain.LeavingRestart) && !ports.NoEdge && h.Serves(poolID, n.chosen) &&
 			(c.kind != api.PublicVHost || ports.HTTPPort != 0 || ports.HTTPSPort != 0) &&
 			(anywhere || slices.Contains(owners, h) || (pool != nil && pool.ID == h.PoolID))
 	})

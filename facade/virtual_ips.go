@@ -109,6 +109,10 @@ func (p Pools) AddVirtualIP(ctx context.Context, id string, request domain.Virtu
 		if result.Warnings, err = checkInterface(virtual.BindInterface, id, hosts); err != nil {
 			return err
 		}
+		if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(h *dao.Host) bool { return inSubnet(h, virtual) }) {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s is in no subnet that a host of pool %s has on %s, so only clients that are on that link, "+
+				"or are routed to it, will reach it", virtual.IP, id, virtual.BindInterface))
+		}
 		pool := old.Pool
 		pool.VirtualIPs, pool.UpdatedAt = append(slices.Clone(pool.VirtualIPs), virtual), now()
 		tx.SetPool(old, pool)
@@ -196,6 +200,15 @@ func checkInterface(name, poolID string, hosts []*dao.Host) (warnings []string, 
 		warnings = append(warnings, "these hosts can hold no virtual IP: "+few(unable))
 	}
 	return warnings, nil
+}
+
+func inSubnet(host *dao.Host, virtual domain.VirtualIP) bool {
+	return slices.ContainsFunc(host.Report.Network.Interfaces, func(link domain.Interface) bool {
+		return link.Name == virtual.BindInterface && slices.ContainsFunc(link.Addresses, func(address string) bool {
+			_, subnet, err := net.ParseCIDR(address)
+			return err == nil && subnet.Contains(net.ParseIP(virtual.IP))
+		})
+	})
 }
 
 // few joins the first of some words.

@@ -118,7 +118,7 @@ func (n *network) describe() {
 	n.describing.Lock()
 	defer n.describing.Unlock()
 	state := n.State()
-	var report domain.HostNetwork
+	report := domain.HostNetwork{NoEdge: n.cfg.NoEdge || (state.MeshPort == 0 && len(state.Problems) > 0)}
 	if state.MeshPort != 0 {
 		report.Mesh = net.JoinHostPort(n.host, strconv.Itoa(int(state.MeshPort)))
 	}

@@ -93,7 +93,7 @@ secrets:
 		Instances: domain.InstanceLimits{Default: 3},
 		Settings: domain.Settings{
 			Name: "web", ImageID: "nginx:1.27", Launch: "auto", Entrypoint: []string{"/init"}, Args: []string{"serve", "--title", "a b"},
-			Environment: []string{"A=own", "B=file", "N=5"}, RunAs: "1000:1000", WorkingDir: "/srv", Hostname: "front", Privileged: true,
+			Environment: []string{"A=own", "B=file", "N=5"}, RunAs: "1000:1000", WorkingDir: "/srv", Hostname: "front", Aliases: []string{"front"}, Privileged: true,
 			StopSeconds: 90, CPUShares: 512, OomKillDisable: true, OomScoreAdj: -5, DependsOn: []string{"db"},
 			HealthChecks: map[string]domain.HealthCheck{"healthcheck": {Script: "curl localhost", Interval: 1.5, Timeout: 3}},
 			ConfigFiles: map[string]domain.ConfigFile{
@@ -117,18 +117,20 @@ secrets:
 
 func TestReadNamesWhatItIgnores(t *testing.T) {
 	for key, want := range map[string]string{
-		`ports: ["80"]`:          "ports: 80/tcp is NOT published: no port is picked",
-		`ports: ["1:1/sctp"]`:    "ports: 1/sctp is NOT published",
-		`volumes: ["./d:/data"]`: "volumes: is ignored: volumes are NOT mounted",
-		"network_mode: host":     "network_mode: is ignored: each container is on",
-		"build: .":               "build: is ignored: nothing is built",
-		"labels: {a: b}":         "labels: is ignored",
-		"cap_add: [NET_ADMIN]":   "cap_add: is ignored",
-		`restart: "no"`:          "restart: is ignored: an instance that exits",
-		"teleport: {to: mars}":   "teleport: is ignored: it is not a Compose key",
-		"<<: {teleport: 1}":      "teleport: is ignored: it is not a Compose key",
-		`entrypoint: ""`:         "entrypoint: is ignored",
-		"command: []":            "command: is ignored",
+		`ports: ["80"]`:                                  "ports: 80/tcp is NOT published: no port is picked",
+		`ports: ["1:1/sctp"]`:                            "ports: 1/sctp is NOT published",
+		`volumes: ["./d:/data"]`:                         "volumes: is ignored: volumes are NOT mounted",
+		"network_mode: host":                             "network_mode: is ignored: each container is on",
+		`expose: ["53/udp"]`:                             "expose: 53/udp CANNOT be reached by name",
+		"command: sh -c 'until nc -vz db 1; do :; done'": "command: seems to wait for a port",
+		"build: .":                                       "build: is ignored: nothing is built",
+		"labels: {a: b}":                                 "labels: is ignored",
+		"cap_add: [NET_ADMIN]":                           "cap_add: is ignored",
+		`restart: "no"`:                                  "restart: is ignored: an instance that exits",
+		"teleport: {to: mars}":                           "teleport: is ignored: it is not a Compose key",
+		"<<: {teleport: 1}":                              "teleport: is ignored: it is not a Compose key",
+		`entrypoint: ""`:                                 "entrypoint: is ignored",
+		"command: []":                                    "command: is ignored",
 
 		"healthcheck: {interval: 5s}":                              "healthcheck: is ignored: it has no test",
 		"healthcheck: {test: [CMD, ok], retries: 3}":               "healthcheck.retries: is ignored",

@@ -143,7 +143,7 @@ var origins = map[string][]string{
 	"Instances": {"scale", "deploy.replicas"}, "Update": {"deploy.update_config"},
 	"Constraints": {"deploy.placement.constraints"}, "Spread": {"deploy.placement.preferences"},
 	"HealthChecks": {"healthcheck"}, "DependsOn": {"depends_on"}, "ConfigFiles": {"configs"}, "Secrets": {"secrets"},
-	"Endpoints": {"ports"}, "Aliases": {"networks", "container_name"},
+	"Endpoints": {"ports"}, "Aliases": {"networks", "container_name", "hostname"},
 }
 
 var templateKey = regexp.MustCompile(`(?s)^Services\[0\]\.(?:Services\[(\d+)\]\.)?(([^.\[]*).*)$`)

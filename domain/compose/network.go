@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,7 +70,7 @@ func (c *converter) export(name string, port uint32, protocol string) *domain.En
 
 // aliases are the names besides its own that Docker would know the service by. Here they hold in the whole application.
 func (c *converter) aliases() {
-	names := []string{c.from.ContainerName}
+	names := []string{c.from.ContainerName, c.from.Hostname}
 	for _, network := range c.from.Networks {
 		if network != nil {
 			names = append(names, network.Aliases...)
@@ -84,6 +85,23 @@ func (c *converter) aliases() {
 	}
 	slices.Sort(names)
 	c.to.Aliases = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || name == c.from.Name })
+}
+
+var portWait = regexp.MustCompile(`\bnc\s+(-\S+\s+)*-\w*z|wait-for|/dev/tcp/|dockerize`)
+
+// nameLimits warns where a service counts on more than a name gives.
+func (c *converter) nameLimits() {
+	for _, port := range c.from.Expose {
+		if strings.HasSuffix(strings.ToLower(port), "/udp") {
+			c.warn(c.key("expose"), "%s CANNOT be reached by name, since names carry only TCP", port)
+		}
+	}
+	for key, words := range map[string][]string{"command": c.from.Command, "entrypoint": c.from.Entrypoint} {
+		if portWait.MatchString(strings.Join(words, " ")) {
+			c.warn(c.key(key), "seems to wait for a port, but a service's name accepts connections even before it listens: "+
+				"give that service a healthcheck, and name it in depends_on")
+		}
+	}
 }
 
 // isolation warns if the file's networks would keep two services apart.

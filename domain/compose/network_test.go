@@ -40,13 +40,13 @@ func TestAPortTakenTwiceIsNamed(t *testing.T) {
 
 func TestDockersOtherNamesBecomeAliases(t *testing.T) {
 	inProject(t, "compose.yaml", `services:
-  db: {image: a, container_name: shop_db, networks: {back: {aliases: [postgres]}}}
+  db: {image: a, container_name: shop_db, hostname: pg, networks: {back: {aliases: [postgres]}}}
   proxy: {image: a, networks: [front]}
   web: {image: a, links: ["db:database", proxy], networks: [front, back]}
 networks: {front: {}, back: {driver: bridge}}
 `)
 	services, warnings := mustRead(t)
-	assert.Equal(t, []string{"database", "postgres", "shop_db"}, services[0].Aliases)
+	assert.Equal(t, []string{"database", "pg", "postgres", "shop_db"}, services[0].Aliases)
 	assert.Empty(t, services[1].Aliases)
 	assert.Equal(t, []string{"compose.yaml:5: networks: do NOT keep services apart: db can reach proxy, as can all services of one application"}, warnings)
 }

@@ -57,6 +57,7 @@ func (c *converter) service() {
 	c.secrets()
 	c.ports()
 	c.aliases()
+	c.nameLimits()
 	if s.Deploy != nil {
 		c.deploy(s.Deploy)
 	}

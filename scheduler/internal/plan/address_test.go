@@ -243,6 +243,16 @@ func TestAnAddressWithoutUsersGoesToAHostThatServes(t *testing.T) {
 	w.expectClaims("c: .1(take-over)")
 }
 
+func TestAnAddressLeavesAHostWhoseGatewayFails(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	w.setVirtualIPs(vip1)
+	w.pass(0)
+	w.expectClaims("a: .1")
+	w.host("a").noEdge = true
+	w.pass(time.Second)
+	w.expectClaims("b: .1(take-over)")
+}
+
 func TestAnAddressLeavesAHostThatCannotBindIt(t *testing.T) {
 	w := newWorld(t, "a", "b")
 	w.host("a").unbinding = true

@@ -32,6 +32,7 @@ type machine struct {
 	hung      bool // it has a session, and does nothing
 	wasLost   bool
 	unplugged bool // it lacks the interface of the virtual IPs
+	noEdge    bool
 	unbinding bool // it fails to bind any
 	held      map[string]domain.Holding
 	// pace, if set, says of each step that the agent could take whether it does.
@@ -174,7 +175,7 @@ func (m *machine) report() {
 	if !m.noEngine {
 		next.Runtimes = []domain.Runtime{domain.RuntimeDocker}
 	}
-	if next.Network = (domain.HostNetwork{Held: m.held}); !m.unplugged {
+	if next.Network = (domain.HostNetwork{Held: m.held, NoEdge: m.noEdge}); !m.unplugged {
 		next.Network.Interfaces = []domain.Interface{{Name: "eth0"}}
 	}
 	if m.processes {

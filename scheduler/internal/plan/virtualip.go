@@ -168,5 +168,5 @@ func (p *Planner) keepsAddressesUntil(h *host) time.Time {
 }
 
 func (p *Planner) serves(h *host) bool {
-	return (&domain.Host{PoolID: p.pool.ID, Labels: h.Labels}).Serves(p.pool.ID, p.ingressChosen)
+	return !h.Network.NoEdge && (&domain.Host{PoolID: p.pool.ID, Labels: h.Labels}).Serves(p.pool.ID, p.ingressChosen)
 }
