@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,8 @@ type client struct {
 	// forwarded is the header lines that name the client.
 	forwarded string
 	dismissed atomic.Bool
+	// joined is set once it carries mere bytes.
+	joined atomic.Bool
 
 	mu        sync.Mutex
 	idleSince time.Time    // zero while it is busy, which plain TCP always is
@@ -56,9 +59,12 @@ func addressOf(address net.Addr) netip.AddrPort {
 
 func (c *client) serve() {
 	var conn net.Conn = c.tcp
+	if c.listener.http {
+		conn = webConn{c.tcp, c}
+	}
 	scheme, http2 := "http", false
 	if c.listener.tls {
-		secure, err := c.handshake()
+		secure, err := c.handshake(conn)
 		if err != nil {
 			c.edge.cfg.Log.Debug("a TLS handshake failed", "client", c.remote, "error", err)
 			c.forget()
@@ -71,12 +77,13 @@ func (c *client) serve() {
 		return
 	}
 	ip := c.remote.Addr().String()
-	c.forwarded = "X-Forwarded-For: " + ip + "\r\nX-Real-IP: " + ip + "\r\nX-Forwarded-Proto: " + scheme + "\r\n"
+	c.forwarded = "X-Forwarded-For: " + ip + "\r\nX-Real-IP: " + ip + "\r\nX-Forwarded-Proto: " + scheme +
+		"\r\nX-Forwarded-Port: " + strconv.Itoa(int(c.local.Port())) + "\r\n"
 	c.serveHTTP(conn, http2)
 }
 
-func (c *client) handshake() (*tls.Conn, error) {
-	conn := tls.Server(c.tcp, c.edge.keyring.config(c.listener.http))
+func (c *client) handshake(plain net.Conn) (*tls.Conn, error) {
+	conn := tls.Server(plain, c.edge.keyring.config(c.listener.http))
 	ctx, cancel := context.WithTimeout(c.ctx, c.edge.patience.header)
 	defer cancel()
 	err := conn.HandshakeContext(ctx)
@@ -91,6 +98,7 @@ func (c *client) serveTCP(conn net.Conn) {
 	site := c.listener.site.Load()
 	link, err := site.find("", c.local.Addr()).target.connect(c.ctx, neverReuse, c.edge.patience.handover)
 	if err != nil {
+		c.abort() // a plain close would look like an empty answer
 		return
 	}
 	defer link.close()
@@ -104,8 +112,13 @@ func (c *client) serveTCP(conn net.Conn) {
 
 // join carries bytes both ways until both sides are done, or either is cut.
 func (c *client) join(conn net.Conn, l *link) {
+	c.joined.Store(true)
+	l.joined.Store(true)
 	defer context.AfterFunc(c.ctx, l.close)()
 	l.closeWith(c.cut)
+	if web, ok := conn.(webConn); ok {
+		conn = web.TCPConn // which can be spliced
+	}
 	mesh.Join(conn, l.conn)
 }
 
@@ -139,6 +152,20 @@ func (c *client) serveHTTP(conn net.Conn, http2 bool) {
 		c.mu.Unlock()
 	}
 	_ = server.Serve(&handoff{conn: conn, address: conn.LocalAddr()}) // returns at once, and leaves the connection running
+}
+
+// A webConn is a client's connection as net/http gets it.
+type webConn struct {
+	*net.TCPConn
+	client *client
+}
+
+// Close keeps a dismissed client until it has its last response. If its address goes first, it can still be reset.
+func (w webConn) Close() error {
+	if w.client.dismissed.Load() && !w.client.joined.Load() {
+		mesh.AwaitDelivery(w.TCPConn, w.client.edge.patience.stall)
+	}
+	return w.TCPConn.Close()
 }
 
 // A handoff is a listener that has one connection to give.
@@ -186,14 +213,20 @@ func (c *client) dismiss(lull time.Duration) {
 		if c.http2 = nil; !c.idleSince.IsZero() {
 			c.idleSince = time.Now() // the GOAWAY needs time to arrive
 		}
-	case !c.idleSince.IsZero() && time.Since(c.idleSince) >= lull:
+	case !c.idleSince.IsZero() && time.Since(c.idleSince) >= lull && !mesh.Undelivered(c.tcp):
 		c.cut()
 	}
 }
 
 func (c *client) cut() {
-	c.cancel()
 	c.tcp.Close()
+	c.cancel()
+}
+
+// abort is cut with a reset, which the client cannot take for the end of an answer.
+func (c *client) abort() {
+	mesh.Abort(c.tcp)
+	c.cancel()
 }
 
 func (c *client) forget() {

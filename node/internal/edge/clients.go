@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"serviced/internal/await"
+	"serviced/node/internal/mesh"
 )
 
 const (
@@ -21,11 +22,14 @@ const (
 
 // clients are all the open connections from outside.
 type clients struct {
+	quota *mesh.Quota
+
 	mu    sync.Mutex
 	open  map[*client]struct{}
 	quiet []netip.Addr // once for each Quiesce that has not resumed
 }
 
+// add is for a client that has its place in the quota.
 func (cs *clients) add(c *client) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -39,7 +43,10 @@ func (cs *clients) add(c *client) {
 func (cs *clients) remove(c *client) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	delete(cs.open, c)
+	if _, open := cs.open[c]; open {
+		delete(cs.open, c)
+		cs.quota.Give()
+	}
 }
 
 func (cs *clients) all() []*client {
@@ -64,7 +71,7 @@ func (cs *clients) quietAddresses() []netip.Addr {
 	return slices.Clone(cs.quiet)
 }
 
-// dismiss ends the chosen connections, and cuts those that outlast ctx. To close one between two requests would fail
+// dismiss ends the chosen connections, and resets those that outlast ctx. To close one between two requests would fail
 // the second, so each is told to go with its next response, and closed unasked only after a lull.
 func (cs *clients) dismiss(ctx context.Context, chosen func(*client) bool) {
 	began, lull := time.Now(), longestLull
@@ -85,7 +92,7 @@ func (cs *clients) dismiss(ctx context.Context, chosen func(*client) bool) {
 	}
 	for _, c := range cs.all() {
 		if chosen(c) {
-			c.cut()
+			c.abort()
 		}
 	}
 }

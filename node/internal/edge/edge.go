@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"serviced/internal/route"
+	"serviced/node/internal/mesh"
 )
 
 const (
@@ -34,6 +35,8 @@ type Config struct {
 	// Dial connects to a port of a backend. After an error, nothing has reached the backend.
 	// A connection that wraps a socket should give it up through NetConn, as a tls.Conn does.
 	Dial func(ctx context.Context, b *route.Backend, port uint16) (net.Conn, error)
+	// Inherit gives up a socket that already listens on an address, whose IP is zero for all, or nil. It may be nil.
+	Inherit func(netip.AddrPort) *net.TCPListener
 	// Changed is called when Problems has changed.
 	Changed func()
 	Log     *slog.Logger
@@ -73,7 +76,8 @@ func New(cfg Config) *Edge {
 		cfg:       cfg,
 		patience:  patience{header: 15 * time.Second, idle: 2 * time.Minute, stall: time.Minute, handover: 3 * time.Second},
 		keyring:   keyring{dir: cfg.Dir},
-		targets:   targets{dial: cfg.Dial, log: cfg.Log},
+		targets:   targets{dial: cfg.Dial, log: cfg.Log, quota: mesh.NewQuota("public requests", mesh.LinkShare, cfg.Log)},
+		clients:   clients{quota: mesh.NewQuota("clients", mesh.ClientShare, cfg.Log)},
 		listeners: map[socket]*listener{},
 	}
 }
@@ -157,7 +161,7 @@ func (e *Edge) bind() {
 
 // Quiesce gets clients off a local address, before the host lets go of it. New connections to it go unanswered, so that
 // their clients try again and reach its next holder. Requests are answered, and their connections then closed.
-// What is still open when ctx ends is cut, while its client can yet be told. resume accepts connections again.
+// What is still open when ctx ends is reset, while its client can yet be told. resume accepts connections again.
 func (e *Edge) Quiesce(ctx context.Context, ip string) (resume func()) {
 	address, err := netip.ParseAddr(ip)
 	if err != nil {
@@ -182,9 +186,15 @@ func (e *Edge) setQuiet(address netip.Addr, quiet bool) bool {
 	return len(e.listeners) > 0 || len(e.clients.all()) > 0
 }
 
-// Shutdown closes the listeners at once, and returns when the connections have ended, or ctx has and they are cut.
-func (e *Edge) Shutdown(ctx context.Context) {
+// StopListening closes the listeners for good. It first shows them to bequeath, which may pass copies on.
+func (e *Edge) StopListening(bequeath func([]*net.TCPListener)) {
 	e.mu.Lock()
+	defer e.mu.Unlock()
+	var sockets []*net.TCPListener
+	for _, l := range e.listeners {
+		sockets = append(sockets, l.tcp)
+	}
+	bequeath(sockets)
 	e.shut = true
 	if e.rebind != nil {
 		e.rebind.Stop()
@@ -193,8 +203,11 @@ func (e *Edge) Shutdown(ctx context.Context) {
 		l.close()
 	}
 	clear(e.listeners)
-	e.mu.Unlock()
+}
 
+// Shutdown closes the listeners at once, and returns when the connections have ended, or ctx has and they are cut.
+func (e *Edge) Shutdown(ctx context.Context) {
+	e.StopListening(func([]*net.TCPListener) {})
 	e.clients.dismiss(ctx, func(*client) bool { return true })
 	e.mu.Lock()
 	e.targets.update(&route.Table{})

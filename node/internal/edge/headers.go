@@ -24,10 +24,12 @@ func reserved(name string) bool {
 		name = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
 	}
 	switch name {
-	case "Host", "Content-Length", "Transfer-Encoding", "Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip":
+	case "Host", "Content-Length", "Transfer-Encoding", "Forwarded", "X-Real-Ip":
+		return true
+	case "Proxy": // CGI makes HTTP_PROXY of it
 		return true
 	}
-	return false
+	return strings.HasPrefix(name, "X-Forwarded-")
 }
 
 // requestTarget is the path and query as the client wrote them, or "" if the first line or the host cannot be passed on.

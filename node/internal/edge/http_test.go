@@ -57,11 +57,13 @@ func TestOnlyTheEdgeNamesTheClient(t *testing.T) {
 	w := r.dial(r.plain())
 	got := w.say("GET //a/../%7e?x=;y HTTP/1.1\r\nHost: shop:1\r\nX-Forwarded-For: 192.0.2.1\r\nX_forwarded_for: 192.0.2.1\r\nForwarded: for=192.0.2.1\r\n" +
 		"X-Real-IP: 192.0.2.1\r\nX-Forwarded-Proto: https\r\nX-Forwarded-Host: bank\r\nConnection: x-secret, X-Real-IP, upgrade\r\nUpgrade: h2c\r\n" +
+		"X-Forwarded-Port: 1\r\nX-Forwarded-Ssl: on\r\nx_forwarded_prefix: /x\r\nProxy: http://192.0.2.1\r\n" +
 		"X-Secret: 1\r\nKeep-Alive: 5\r\nProxy-Authorization: x\r\nAccept: a\r\nAccept: b\r\n\r\n").reply()
 	req, ip := <-seen, addressOf(w.LocalAddr()).Addr().String()
 	assert.Equal(t, "shop:1 //a/../%7e?x=;y", req.Host+" "+req.RequestURI)
 	assert.Equal(t, http.Header{
 		"Accept": {"a", "b"}, "X-Forwarded-For": {ip}, "X-Real-Ip": {ip}, "X-Forwarded-Proto": {"http"}, "X-Forwarded-Host": {"shop:1"},
+		"X-Forwarded-Port": {fmt.Sprint(r.cfg.HTTPPort)},
 	}, req.Header)
 	got.header.Del("Date")
 	assert.Equal(t, http.Header{"Content-Length": {"6"}, "Set-Cookie": {"a=1", "b=2"}}, got.header)

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"serviced/node/internal/mesh"
 )
 
 // acceptPause lets descriptors come free after the process has run out of them.
@@ -21,17 +24,28 @@ type listener struct {
 }
 
 func (e *Edge) listen(s socket, first *site) (*listener, error) {
-	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error { return allowAnyAddress(raw) }}
-	config.SetMultipathTCP(false) // such a socket takes no filter
-	bound, err := config.Listen(context.Background(), "tcp", s.String())
+	tcp, err := e.open(s)
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{socket: s, edge: e, tcp: bound.(*net.TCPListener), stopped: make(chan struct{})}
+	l := &listener{socket: s, edge: e, tcp: tcp, stopped: make(chan struct{})}
 	l.site.Store(first)
 	l.filter()
 	go l.accept()
 	return l, nil
+}
+
+func (e *Edge) open(s socket) (*net.TCPListener, error) {
+	if e.cfg.Inherit != nil {
+		if tcp := e.cfg.Inherit(netip.AddrPortFrom(s.ip, s.port)); tcp != nil {
+			return tcp, nil
+		}
+	}
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error { return allowAnyAddress(raw) }}
+	config.SetMultipathTCP(false) // such a socket takes no filter
+	bound, err := config.Listen(context.Background(), "tcp", s.String())
+	tcp, _ := bound.(*net.TCPListener)
+	return tcp, err
 }
 
 func explainBind(err error) string {
@@ -67,6 +81,8 @@ func (l *listener) accept() {
 				l.edge.cfg.Log.Warn("cannot accept connections", "listener", l.String(), "error", err)
 			}
 			time.Sleep(acceptPause)
+		case !l.edge.clients.quota.Take():
+			mesh.Abort(conn)
 		default:
 			c := newClient(l, conn)
 			l.edge.clients.add(c)

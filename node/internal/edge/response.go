@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"serviced/node/internal/mesh"
 )
 
 // inform passes on an interim response, such as 103 Early Hints.
@@ -50,7 +52,7 @@ func (x *exchange) answer(response *http.Response) {
 
 	x.link.waiting = x
 	if err := x.copyBody(response.Body); err != nil {
-		panic(http.ErrAbortHandler) // so the client does not take a part for the whole
+		x.breakOff()
 	}
 	if len(response.Trailer) > 0 {
 		_ = x.flush() // or a short body would get a length, and no trailers
@@ -60,6 +62,18 @@ func (x *exchange) answer(response *http.Response) {
 	}
 	x.expectProgress()
 	x.finish(!response.Close)
+}
+
+// breakOff keeps the client from taking a part of the response for the whole. It does not return.
+func (x *exchange) breakOff() {
+	flushed := x.flush() == nil
+	if x.r.ProtoMajor == 1 { // where a close may stand for the end of a body
+		if flushed {
+			mesh.AwaitDelivery(x.client.tcp, mesh.LastWords)
+		}
+		x.client.abort()
+	}
+	panic(http.ErrAbortHandler)
 }
 
 func (x *exchange) copyBody(body io.Reader) error {

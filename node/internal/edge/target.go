@@ -53,6 +53,7 @@ func publications(table *route.Table) iter.Seq2[*route.Service, route.Publicatio
 type targets struct {
 	dial     dialFunc
 	log      *slog.Logger
+	quota    *mesh.Quota
 	byExport map[export]*target
 }
 
@@ -62,7 +63,7 @@ func (ts *targets) update(table *route.Table) {
 		key := export{service.ID, public.Endpoint}
 		t := ts.byExport[key]
 		if t == nil {
-			t = &target{endpoint: public.Endpoint, dial: ts.dial, log: ts.log}
+			t = &target{endpoint: public.Endpoint, dial: ts.dial, log: ts.log, quota: ts.quota}
 		}
 		t.update(service)
 		next[key] = t
@@ -96,6 +97,7 @@ type target struct {
 	endpoint  string
 	dial      dialFunc
 	log       *slog.Logger
+	quota     *mesh.Quota         // of links
 	upstreams map[place]*upstream // only for update and inUse, under the Edge's lock
 	lineup    atomic.Pointer[lineup]
 	turn      atomic.Uint64

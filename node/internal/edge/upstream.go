@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -31,6 +32,7 @@ const (
 
 var (
 	errRemoved  = errors.New("the instance has gone")
+	errTooMany  = errors.New("the edge has too many links")
 	errLongHead = errors.New("the head of the response is too long")
 )
 
@@ -153,8 +155,12 @@ func (u *upstream) connect(ctx context.Context, maxIdle time.Duration) (*link, e
 			return l, nil
 		}
 	}
+	if !u.target.quota.Take() {
+		return nil, errTooMany
+	}
 	conn, err := u.target.dial(ctx, u.backend.Load(), u.port)
 	if err != nil {
+		u.target.quota.Give()
 		if !errors.Is(ctx.Err(), context.Canceled) {
 			u.shun(err)
 		}
@@ -177,7 +183,8 @@ type link struct {
 	upstream  *upstream
 	conn      net.Conn
 	closed    atomic.Bool
-	idleSince time.Time // zero until it has been released
+	joined    atomic.Bool // it carries mere bytes, whose end only a reset tells from a break
+	idleSince time.Time   // zero until it has been released
 
 	// The rest is for HTTP.
 	reader *bufio.Reader
@@ -195,7 +202,11 @@ func (l *link) Read(p []byte) (int, error) {
 		if err := l.waiting.flush(); err != nil {
 			return 0, err
 		}
-		return l.conn.Read(p)
+		n, err := l.conn.Read(p)
+		if errors.Is(err, io.EOF) && mesh.WasReset(l.conn) {
+			err = syscall.ECONNRESET
+		}
+		return n, err
 	}
 	if l.headLeft <= 0 {
 		return 0, errLongHead
@@ -267,5 +278,10 @@ func (l *link) close() {
 	l.upstream.mu.Lock()
 	delete(l.upstream.links, l)
 	l.upstream.mu.Unlock()
+	l.upstream.target.quota.Give()
+	if l.joined.Load() {
+		mesh.Cut(l.conn)
+		return
+	}
 	go l.conn.Close() // TLS says goodbye first, which can take seconds
 }

@@ -56,12 +56,13 @@ type Handle struct {
 	wake   await.Signal
 	inside sync.WaitGroup // gateways in this process
 
-	mu      sync.Mutex
-	wishes  wishes
-	status  *status // nil while there is no gateway
-	looked  bool    // for a gateway that an earlier agent left
-	state   State
-	changed chan struct{}
+	mu        sync.Mutex
+	wishes    wishes
+	status    *status              // nil while there is no gateway
+	lingering map[*session]*status // the gateways that were replaced
+	looked    bool                 // for a gateway that an earlier agent left
+	state     State
+	changed   chan struct{}
 }
 
 // NewHandle does nothing until Run. The table is the one that the agent last saved, and may be nil.
@@ -123,7 +124,7 @@ func (h *Handle) until(ctx context.Context, done func() bool) error {
 	}
 }
 
-// Drain returns once the gateway has seen the instance as Leaving and has no public
+// Drain returns once every gateway has seen the instance as Leaving and has no public
 // connection to it, or its DrainSeconds are up, or there is no gateway.
 func (h *Handle) Drain(ctx context.Context, key string) {
 	h.mu.Lock()
@@ -132,7 +133,7 @@ func (h *Handle) Drain(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	_ = h.until(ctx, func() bool {
-		return h.status == nil || h.wishes.local(key) == nil || slices.Contains(h.status.Drained, key)
+		return h.wishes.local(key) == nil || h.all(func(s *status) bool { return slices.Contains(s.Drained, key) })
 	})
 }
 
@@ -157,7 +158,7 @@ func (w wishes) drainTime(key string) time.Duration {
 // Quiesce gets the edge's clients off a local address, and keeps them off until resume.
 func (h *Handle) Quiesce(ctx context.Context, ip string) (resume func()) {
 	h.wish(func(w *wishes) { w.quiet = listOf(append(slices.Clone(*cmp.Or(w.quiet, new([]string))), ip)) })
-	_ = h.until(ctx, func() bool { return h.status == nil || slices.Contains(h.status.Quiet, ip) })
+	_ = h.until(ctx, func() bool { return h.all(func(s *status) bool { return slices.Contains(s.Quiet, ip) }) })
 	return sync.OnceFunc(func() {
 		h.wish(func(w *wishes) {
 			i := slices.Index(*w.quiet, ip)

@@ -67,6 +67,8 @@ type order struct {
 	// Retire closes the listeners, and Quit soon cuts the connections too.
 	Retire bool `json:",omitempty"`
 	Quit   bool `json:",omitempty"`
+	// Heir is the number of the gateway to which Retire first sends the listeners.
+	Heir int `json:",omitempty"`
 }
 
 // status is sent on each new connection, and whenever it changes. Its lists are sorted.
@@ -128,6 +130,9 @@ func (d directory) launchFile() string      { return d.join("settings.json") }
 func (d directory) crashFile() string       { return d.join("crash") }
 func (d directory) logFile() string         { return d.join("log") }
 func (d directory) socket(n int) string     { return d.join(strconv.Itoa(n) + socketSuffix) }
+
+// estateOf is where the gateway of that socket is sent the listeners of older ones.
+func estateOf(socket string) string { return strings.TrimSuffix(socket, socketSuffix) + ".heir" }
 
 // sockets are the numbers of the gateways that may be running, in order.
 func (d directory) sockets() (numbers []int) {

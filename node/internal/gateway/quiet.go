@@ -4,7 +4,13 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
+
+	"serviced/node/internal/vip"
 )
+
+// quietPatience is how long requests have to end. The rest are reset in time for that to leave from an address that is still bound.
+const quietPatience = vip.QuiescePatience - 100*time.Millisecond
 
 // quieter keeps clients off the addresses that the host is about to let go of.
 type quieter struct {
@@ -37,7 +43,9 @@ func (q *quieter) begin(ip string) *quieting {
 	ctx, end := context.WithCancel(context.Background())
 	one := &quieting{end: end}
 	go func() {
-		resume := q.quiesce(ctx, ip)
+		patience, cancel := context.WithTimeout(ctx, quietPatience)
+		defer cancel()
+		resume := q.quiesce(patience, ip)
 		one.done.Store(true)
 		q.changed()
 		context.AfterFunc(ctx, resume)

@@ -24,6 +24,7 @@ const (
 // gateway is the state of one gateway's loop.
 type gateway struct {
 	edition string
+	dir     directory
 	log     *slog.Logger
 	changed await.Signal
 	traffic *traffic
@@ -46,10 +47,14 @@ func serve(ctx context.Context, socket string, control net.Listener, log *slog.L
 	if err := settingsFormat.ReadFile(dir.launchFile(), &start); err != nil {
 		return err
 	}
-	g := &gateway{edition: start.Edition, log: log, changed: await.NewSignal()}
+	g := &gateway{edition: start.Edition, dir: dir, log: log, changed: await.NewSignal()}
 	if g.traffic, err = newTraffic(start.Settings, dir, g.changed.Wake, log); err != nil {
 		return fmt.Errorf("cannot read %s: %w", dir.launchFile(), err)
 	}
+	if err := g.traffic.estate.open(estateOf(socket)); err != nil {
+		log.Warn("cannot take over an older gateway's sockets, so its ports will be closed for a moment", "error", err)
+	}
+	defer g.traffic.estate.close()
 	g.quiet = &quieter{quiesce: g.traffic.edge.Quiesce, changed: g.changed.Wake}
 	g.keeper = &keeper{hostID: start.HostID, log: log}
 	defer g.keeper.set(false)
@@ -113,19 +118,20 @@ func accept(control net.Listener, agents chan<- net.Conn, done <-chan struct{}) 
 func (g *gateway) obey(o order) {
 	if o.Retire || o.Quit {
 		g.keeper.set(false)
-		g.traffic.retire()
+		heir := ""
+		if o.Heir != 0 {
+			heir = estateOf(g.dir.socket(o.Heir))
+		}
+		g.traffic.retire(heir)
 	}
 	if o.Quit {
 		time.AfterFunc(quitGrace, g.traffic.cut)
 	}
-	if g.traffic.retired {
-		return
-	}
-	g.traffic.update(o)
+	g.traffic.update(o) // a retired gateway's connections still follow the instances
 	if o.Quiet != nil {
 		g.quiet.set(*o.Quiet)
 	}
-	if o.Keep != nil {
+	if o.Keep != nil && !g.traffic.retired {
 		g.keeper.set(*o.Keep)
 	}
 }

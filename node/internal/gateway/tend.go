@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -13,12 +14,8 @@ import (
 	"serviced/node/internal/backoff"
 )
 
-const (
-	// maxLingering bounds the gateways that have been replaced but still have connections.
-	maxLingering = 3
-	// greetPatience is for a gateway that is already running.
-	greetPatience = 3 * time.Second
-)
+// greetPatience is for a gateway that is already running.
+const greetPatience = 3 * time.Second
 
 // session is the agent's connection to one gateway.
 type session struct {
@@ -101,14 +98,19 @@ type tender struct {
 	failures backoff.Counter
 	retry    <-chan time.Time // set while no gateway may be started
 	problem  string
+
+	following     sync.WaitGroup // of the gateways that linger
+	stopFollowing context.CancelFunc
 }
 
 // Run keeps a gateway running, from when the host first needs one, until ctx ends. It leaves it running. Call it once.
 func (h *Handle) Run(ctx context.Context) {
-	t := &tender{Handle: h}
+	t := &tender{Handle: h, stopFollowing: func() {}}
 	t.adopt(ctx)
 	t.publish()
 	defer t.drop()
+	defer t.linger(func() { t.lingering = nil })
+	defer t.unfollow()
 	for ctx.Err() == nil {
 		if t.retry == nil {
 			t.renew(ctx)
@@ -170,9 +172,7 @@ func (t *tender) adopt(ctx context.Context) {
 		found.close()
 		return
 	}
-	if !found.status.Started { // the last agent ended halfway through a replacement
-		t.retireBefore(ctx, found.number)
-	}
+	t.retireBefore(ctx, found.number) // the last agent may have ended halfway through a replacement
 	t.current = found
 }
 
@@ -217,30 +217,10 @@ func (t *tender) renew(ctx context.Context) {
 		t.cfg.Log.Info("replacing the gateway; the old one stays until its connections end", "old", t.current.status.PID, "new", next.status.PID)
 		t.current.close()
 	}
-	// The new one is up but binds nothing before its first order, so the ports are free for only a moment.
+	// The new one is up but binds nothing before its first order, by when it has been sent the sockets of the old.
 	t.retireBefore(ctx, next.number)
 	t.current, t.problem = next, ""
 	t.publish()
-}
-
-// retireBefore has the older gateways free their ports, and the oldest quit if there are too many.
-func (h *Handle) retireBefore(ctx context.Context, number int) {
-	var older []*session
-	for _, n := range h.dir.sockets() {
-		if n >= number {
-			break
-		}
-		if s, err := h.connect(n); err == nil {
-			older = append(older, s)
-		}
-	}
-	for i, s := range older {
-		s.say(order{Retire: true, Quit: i < len(older)-maxLingering})
-		if err := s.await(ctx, greetPatience, func(now *status) bool { return now.Retired }); err != nil && !errors.Is(err, errEnded) && ctx.Err() == nil {
-			h.cfg.Log.Warn("an old gateway may still hold its ports", "socket", h.dir.socket(s.number), "error", err)
-		}
-		s.close()
-	}
 }
 
 // Stop ends all of the host's gateways, and removes the key that they were given. Run must have returned.

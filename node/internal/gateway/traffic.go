@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"strconv"
 	"sync"
-	"time"
 
 	"serviced/internal/pki"
 	"serviced/internal/route"
 	"serviced/node/internal/edge"
 	"serviced/node/internal/mesh"
 )
-
-// edgeCloses is ample for an edge to close its listeners, which it does first but does not tell of.
-const edgeCloses = 10 * time.Millisecond
 
 // traffic is what a gateway serves. Only its loop calls it, but for dial and cut.
 type traffic struct {
@@ -26,6 +23,7 @@ type traffic struct {
 	mesh   *mesh.Server
 	dialer *mesh.Dialer
 	edge   *edge.Edge
+	estate estate
 
 	table            *route.Table
 	locals           []route.Local
@@ -50,7 +48,8 @@ func newTraffic(settings Settings, dir directory, changed func(), log *slog.Logg
 	}
 	t.lasting, t.cut = context.WithCancel(context.Background()) //nolint:gosec // serve calls cut
 	t.edge = edge.New(edge.Config{
-		BindIP: t.BindIP, HTTPPort: t.HTTPPort, HTTPSPort: t.HTTPSPort, Dir: string(dir), Dial: t.dial, Changed: changed, Log: log,
+		BindIP: t.BindIP, HTTPPort: t.HTTPPort, HTTPSPort: t.HTTPSPort, Dir: string(dir),
+		Dial: t.dial, Inherit: t.estate.take, Changed: changed, Log: log,
 	})
 	return t, nil
 }
@@ -68,6 +67,10 @@ func (t *traffic) dial(ctx context.Context, b *route.Backend, port uint16) (net.
 }
 
 func (t *traffic) update(o order) {
+	if !t.started {
+		t.estate.collect()
+		defer t.estate.close()
+	}
 	if o.Routes != nil {
 		if o.Whole || t.table == nil {
 			t.table = &route.Table{}
@@ -102,7 +105,7 @@ func (t *traffic) listen() {
 	if !t.started || t.retired || t.listener != nil {
 		return
 	}
-	listener, err := new(net.ListenConfig).Listen(t.lasting, "tcp", net.JoinHostPort(t.BindIP, strconv.Itoa(int(t.MeshPort))))
+	listener, err := t.openMeshPort()
 	if err != nil {
 		problem := fmt.Sprintf("other hosts cannot reach this one's instances (%v): free the port, or choose another with --mesh-port", err)
 		if problem != t.meshProblem {
@@ -111,23 +114,42 @@ func (t *traffic) listen() {
 		t.meshProblem = problem
 		return
 	}
-	t.listener, _ = listener.(*net.TCPListener)
-	t.meshProblem = ""
+	t.listener, t.meshProblem = listener, ""
 	t.log.Info("the gateway is listening", "mesh", listener.Addr())
 	t.serving.Go(func() { t.mesh.Serve(t.lasting, t.listener) })
 }
 
-// retire frees the ports, and has ended close once the connections have.
-func (t *traffic) retire() {
+func (t *traffic) openMeshPort() (*net.TCPListener, error) {
+	ip, _ := netip.ParseAddr(t.BindIP) // zero for all addresses
+	if inherited := t.estate.take(netip.AddrPortFrom(ip, t.MeshPort)); inherited != nil {
+		return inherited, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(t.lasting, "tcp", net.JoinHostPort(t.BindIP, strconv.Itoa(int(t.MeshPort))))
+	tcp, _ := listener.(*net.TCPListener)
+	return tcp, err
+}
+
+// retire frees the ports, or leaves them to the estate at the path heir, and has ended close once the connections have.
+func (t *traffic) retire(heir string) {
 	if t.retired {
 		return
 	}
 	t.retired = true
+	t.edge.StopListening(func(listeners []*net.TCPListener) {
+		if t.listener != nil {
+			listeners = append(listeners, t.listener)
+		}
+		if heir == "" {
+			return
+		}
+		if err := bequeath(heir, listeners); err != nil {
+			t.log.Warn("cannot hand the ports to the new gateway, so they are closed for a moment", "error", err)
+		}
+	})
 	if t.listener != nil {
 		_ = t.listener.Close()
 	}
 	t.serving.Go(func() { t.edge.Shutdown(t.lasting) })
-	time.Sleep(edgeCloses)
 	go func() {
 		t.serving.Wait()
 		close(t.ended)

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"serviced/internal/route"
+	"serviced/node/internal/mesh"
 )
 
 const (
@@ -78,7 +79,7 @@ func (s *links) check(l *link) {
 	if _, listed := s.peers[l.peer]; listed || l.server == nil {
 		return
 	}
-	_ = l.client.Close()
-	go l.server.Close() // TLS says goodbye, which blocks if the far host is cut off
+	mesh.Cut(l.client)
+	mesh.Cut(l.server)
 	l.server = nil
 }

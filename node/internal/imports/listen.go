@@ -87,7 +87,7 @@ func (p *Proxy) accept(listener *net.TCPListener, find func(*net.TCPConn) (desti
 			if err := p.carry(client, find); err != nil {
 				p.failures.add(err.Error(), time.Now())
 				// A reset is the nearest thing to a refusal. A plain close would look like an empty answer.
-				_, _ = client.SetLinger(0), client.Close()
+				mesh.Abort(client)
 			}
 		})
 	}

@@ -191,7 +191,7 @@ func TestOnlyAPeerThatIsGoneLosesItsConnections(t *testing.T) {
 	gone.Listeners = nil
 	require.NoError(t, r.dir.WriteWiring(gone))
 	_, err := toB.Read(make([]byte, 1))
-	assert.ErrorIs(t, err, io.EOF)
+	assert.ErrorIs(t, err, syscall.ECONNRESET)
 	assertHalfClose(t, toA)
 	assert.Eventually(t, func() bool {
 		again, err := net.Listen("tcp", address("127.0.0.1", r.port))

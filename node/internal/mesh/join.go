@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,32 +15,73 @@ const (
 	bulkBytes = 64 << 10
 	// burst is how long a big buffer or a pipe is held before it must be earned again.
 	burst = 250 * time.Millisecond
-	// lastWords is how long one direction may go on after the other broke, so that an early refusal still arrives.
-	lastWords = time.Second
+	// LastWords is how long what came before a break has to reach its reader, so that an early refusal still arrives.
+	LastWords = 5 * time.Second
 )
 
 var bulkBuffers = sync.Pool{New: func() any { return new([bulkBytes]byte) }}
 
 // Join copies both ways until both have ended, passing on half-closes, and then closes both connections.
+// If one breaks, the other gets what had come and then a reset, so that a part is not taken for the whole.
 func Join(a, b net.Conn) {
-	closeBoth := sync.OnceFunc(func() { _, _ = a.Close(), b.Close() })
-	defer closeBoth()
-	_, _ = a.SetDeadline(time.Time{}), b.SetDeadline(time.Time{})
-	carry := func(to, from net.Conn) {
-		err := pour(to, from)
-		if err != nil {
-			time.AfterFunc(lastWords, closeBoth)
-		}
-		if half, ok := to.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		} else {
-			_ = to.Close()
-		}
+	j := &joint{a: side{conn: a}, b: side{conn: b}}
+	for _, conn := range []net.Conn{a, b} {
+		_ = conn.SetDeadline(time.Time{})
+		resetOnClose(conn, true) // whoever closes it, and even if the process is killed
 	}
 	var other sync.WaitGroup
-	other.Go(func() { carry(a, b) })
-	carry(b, a)
+	other.Go(func() { j.carry(&j.a, &j.b) })
+	j.carry(&j.b, &j.a)
 	other.Wait()
+	if j.giveUp == nil {
+		_, _ = a.Close(), b.Close()
+		return
+	}
+	AwaitDelivery(a, LastWords)
+	AwaitDelivery(b, LastWords)
+	j.giveUp.Stop()
+	j.abort()
+}
+
+type joint struct {
+	a, b   side
+	broken sync.Once
+	giveUp *time.Timer // set once either direction has broken
+}
+
+type side struct {
+	conn net.Conn
+	// complete is set once all that there was has been written to it.
+	complete atomic.Bool
+}
+
+func (j *joint) carry(to, from *side) {
+	if pour(to.conn, from.conn) == nil && (from.complete.Load() || !WasReset(from.conn)) && to.finish() == nil {
+		return
+	}
+	j.broken.Do(func() { j.giveUp = time.AfterFunc(LastWords, j.abort) })
+	// If it is to that broke, the other direction has yet to pass on what it said before.
+	if connected(to.conn) {
+		AwaitDelivery(to.conn, LastWords)
+		j.abort()
+	}
+}
+
+func (j *joint) abort() {
+	Abort(j.a.conn)
+	Abort(j.b.conn)
+}
+
+func (s *side) finish() error {
+	if !connected(s.conn) {
+		return net.ErrClosed
+	}
+	s.complete.Store(true)
+	resetOnClose(s.conn, false)
+	if half, ok := s.conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return s.conn.Close()
 }
 
 // pour copies until from ends. It waits with a small buffer, and turns to something bigger when that fills.

@@ -1,6 +1,8 @@
 package mesh
 
 import (
+	"errors"
+	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,17 @@ type link struct {
 func newLink(conn *net.TCPConn, patience time.Duration) *link {
 	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: patience / 3, Interval: patience / 6, Count: 4})
 	return &link{TCPConn: conn, patience: patience}
+}
+
+var errNoGoodbye = errors.New("the connection to the other host broke off")
+
+// Read has no EOF, which crypto/tls would pass on as a clean end. After a real one it reads no further.
+func (l *link) Read(p []byte) (int, error) {
+	n, err := l.TCPConn.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = errNoGoodbye
+	}
+	return n, err
 }
 
 func (l *link) Write(p []byte) (int, error) {

@@ -1,14 +1,14 @@
 package mesh
 
 import (
-	"net"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // sendState says whether data is yet to be acknowledged, and for how long the kernel has been trying again in vain.
-func sendState(conn *net.TCPConn) (outstanding bool, unanswered time.Duration) {
+func sendState(conn syscall.Conn) (outstanding bool, unanswered time.Duration) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return false, 0

@@ -3,9 +3,9 @@
 package mesh
 
 import (
-	"net"
+	"syscall"
 	"time"
 )
 
 // sendState knows nothing here, which leaves a connection with outstanding data to the system's own timeout.
-func sendState(*net.TCPConn) (outstanding bool, unanswered time.Duration) { return false, 0 }
+func sendState(syscall.Conn) (outstanding bool, unanswered time.Duration) { return false, 0 }

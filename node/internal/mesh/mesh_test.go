@@ -158,6 +158,20 @@ func TestDrainingWaitsForPublicConnectionsOnly(t *testing.T) {
 	requireEcho(t, imported)
 }
 
+func TestPublicConnectionsLeaveRoomForServices(t *testing.T) {
+	t.Parallel()
+	b := newBed(t)
+	b.server.quota.Limit = 1
+	near, err := b.server.DialPublic(t.Context(), b.request)
+	require.NoError(t, err)
+	edge := NewDialer(b.creds(rpc.HostName("b")))
+	_, err = b.dial(edge)
+	assert.ErrorContains(t, err, errFull.Error())
+	b.connect(b.pass("shop", "b"))
+	require.NoError(t, near.Close())
+	b.connect(edge)
+}
+
 func TestDialSaysThatNothingListensAndCountsNothing(t *testing.T) {
 	t.Parallel()
 	b := newBed(t)

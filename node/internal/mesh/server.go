@@ -22,12 +22,15 @@ const (
 	acceptPause   = 50 * time.Millisecond
 )
 
+var errFull = errors.New("the host has all the public connections that its limit on open files allows")
+
 // Server connects callers to the instances of one host.
 type Server struct {
 	hostID  string
 	tls     *tls.Config
 	drained func()
 	log     *slog.Logger
+	quota   *Quota
 
 	mu     sync.Mutex
 	table  *route.Table
@@ -38,7 +41,10 @@ type Server struct {
 // NewServer makes a server that refuses everyone until Update. It calls drained, which
 // must not block, when the last public connection to an instance that is Leaving has ended.
 func NewServer(creds *pki.Credentials, hostID string, drained func(), log *slog.Logger) *Server {
-	return &Server{hostID: hostID, tls: tlsConfig(creds), drained: drained, log: log, table: &route.Table{}, public: map[string]int{}}
+	return &Server{
+		hostID: hostID, tls: tlsConfig(creds), drained: drained, log: log, table: &route.Table{}, public: map[string]int{},
+		quota: NewQuota("public connections to this host's instances", arrivalShare, log),
+	}
 }
 
 // Update says who may call, and what runs on the host. Connections that are up stay up.
@@ -140,7 +146,11 @@ func (s *Server) connect(ctx context.Context, from caller, r Request) (net.Conn,
 	instance := s.locals[r.Key]
 	err := admit(s.table, instance, from, r.Port)
 	if err == nil && from.public() {
-		s.public[r.Key]++
+		if s.quota.Take() {
+			s.public[r.Key]++
+		} else {
+			err = errFull
+		}
 	}
 	s.mu.Unlock()
 	if err != nil {
@@ -161,6 +171,7 @@ func (s *Server) connect(ctx context.Context, from caller, r Request) (net.Conn,
 }
 
 func (s *Server) release(key string) {
+	s.quota.Give()
 	s.mu.Lock()
 	s.public[key]--
 	last := s.public[key] == 0

@@ -40,7 +40,7 @@ func TestPlannedMove(t *testing.T) {
 
 	began = time.Now()
 	second.leave(0)
-	assert.GreaterOrEqual(t, time.Since(began), quiescePatience, "it waits for the gateway, though not for ever")
+	assert.GreaterOrEqual(t, time.Since(began), QuiescePatience, "it waits for the gateway, though not for ever")
 	assert.False(t, b.has(floating))
 	assert.Empty(t, second.Status().Held)
 }

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	tick            = 50 * time.Millisecond
-	quiescePatience = 400 * time.Millisecond
+	tick = 50 * time.Millisecond
+	// QuiescePatience is how long a parting address stays bound for Quiesce. It is within the leader's wait for a release.
+	QuiescePatience = 650 * time.Millisecond
 )
 
 // loop carries out the addresses' decisions. One goroutine owns it, and waits for nothing but the kernel.

@@ -20,7 +20,7 @@ type parting struct {
 
 func beginParting(ip string, quiesce func(context.Context, string) func(), progress await.Signal) *parting {
 	unbound := make(chan struct{})
-	p := &parting{quietBy: time.Now().Add(quiescePatience), quieted: make(chan struct{}), done: make(chan struct{})}
+	p := &parting{quietBy: time.Now().Add(QuiescePatience), quieted: make(chan struct{}), done: make(chan struct{})}
 	p.unbound = sync.OnceFunc(func() {
 		p.resumedBy = time.Now().Add(resumePatience)
 		close(unbound)
