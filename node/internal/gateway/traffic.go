@@ -46,7 +46,7 @@ func newTraffic(settings Settings, dir directory, changed func(), log *slog.Logg
 		Settings: settings, log: log, ended: make(chan struct{}),
 		mesh: mesh.NewServer(creds, settings.HostID, changed, log), dialer: mesh.NewDialer(creds),
 	}
-	t.lasting, t.cut = context.WithCancel(context.Background()) //nolint:gosec // serve calls cut
+	t.lasting, t.cut = context.WithCancel(context.Background())
 	t.edge = edge.New(edge.Config{
 		BindIP: t.BindIP, HTTPPort: t.HTTPPort, HTTPSPort: t.HTTPSPort, Dir: string(dir),
 		Dial: t.dial, Inherit: t.estate.take, Changed: changed, Log: log,

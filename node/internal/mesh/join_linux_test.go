@@ -56,7 +56,7 @@ func TestAResetArrivesAsOneAfterTheData(t *testing.T) {
 			go sendAndReset(instance, make([]byte, size))
 			got, err := io.ReadAll(client)
 			assert.ErrorIs(t, err, syscall.ECONNRESET, "far: %v", far)
-			assert.Equal(t, size, len(got), "far: %v", far)
+			assert.Zero(t, size-len(got), "bytes lost; far: %v", far)
 		}
 	}
 }
@@ -78,7 +78,7 @@ func TestAnAnswerArrivesThoughTheInputWasLeftUnread(t *testing.T) {
 		answer := bytes.Repeat([]byte("no"), 100_000)
 		go sendAndReset(instance, answer)
 		got, err := io.ReadAll(client)
-		assert.Equal(t, len(answer), len(got), "far: %v", far)
+		assert.Zero(t, len(answer)-len(got), "bytes lost; far: %v", far)
 		if err == nil { // the kernel tells only one of them
 			err = <-uploaded
 		}
