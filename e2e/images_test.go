@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -108,7 +109,7 @@ func TestAnImageOfOneHostRunsOnAllAndCanBePatched(t *testing.T) {
 	content, err := io.ReadAll(archive)
 	require.NoError(t, err)
 	for _, private := range []string{"hunter2", "COLOUR", "CONTROLPLANE", "serviced.saved"} {
-		assert.False(t, strings.Contains(string(content), private), private)
+		assert.False(t, bytes.Contains(content, []byte(private)), private) // NotContains would print the whole image
 	}
 
 	assert.Equal(t, 3, c.finish(c.network, c.cli("service", "run", "web", "patch", "broken", "3"), patience).code)
@@ -142,10 +143,10 @@ func (c *cluster) startRegistries() (address string) {
 }
 
 // publish leaves an image in the registry, and on no host.
-func (c *cluster) publish(name, version string) string {
+func (c *cluster) publish(name, version string) {
 	c.t.Helper()
 	host := c.lab.hosts[0]
-	id := c.build(host, name, version)
+	c.build(host, name, version)
 	progress, err := host.engine.Client().ImagePush(c.t.Context(), name, image.PushOptions{RegistryAuth: "e30="})
 	require.NoError(c.t, err)
 	defer progress.Close()
@@ -154,7 +155,6 @@ func (c *cluster) publish(name, version string) string {
 	require.NotContains(c.t, string(said), "errorDetail")
 	_, err = host.engine.Client().ImageRemove(c.t.Context(), name, image.RemoveOptions{})
 	require.NoError(c.t, err)
-	return id
 }
 
 func TestAnImageOfARegistryIsPinnedByItsFirstPull(t *testing.T) {

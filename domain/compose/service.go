@@ -58,6 +58,7 @@ func (c *converter) service() {
 	c.secrets()
 	c.ports()
 	c.aliases()
+	c.nameLimits()
 	if s.Deploy != nil {
 		c.deploy(s.Deploy)
 	}

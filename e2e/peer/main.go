@@ -48,7 +48,7 @@ func main() {
 }
 
 func fetch(url string) {
-	reply, err := (&http.Client{Timeout: 10 * time.Second}).Get(url)
+	reply, err := (&http.Client{Timeout: 10 * time.Second}).Get(url) //nolint:gosec // fetching it is the purpose
 	if err == nil {
 		_, err = io.Copy(os.Stdout, reply.Body)
 		_ = reply.Body.Close()

@@ -35,8 +35,8 @@ func scribbler(file string) string {
 
 func (h *host) awaitGrowth(file string) {
 	h.t.Helper()
-	before := len(h.read("db", file))
-	h.eventually(file+" grows", func() bool { return len(h.read("db", file)) > before })
+	before := len(h.read(file))
+	h.eventually(file+" grows", func() bool { return len(h.read(file)) > before })
 }
 
 func isStopped(pid int) bool {
@@ -47,7 +47,7 @@ func isStopped(pid int) bool {
 func TestFreezesForASnapshot(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		ctx, stray, asleep := t.Context(), newSleeper(), newSleeper()
-		spec := withData("db", fmt.Sprintf("(setsid %s &); %s & %s", stray, asleep, scribbler("main")))
+		spec := withData(fmt.Sprintf("(setsid %s &); %s & %s", stray, asleep, scribbler("main")))
 		spec.HealthChecks = map[string]domain.HealthCheck{"up": {Script: "echo x >> data/checks", Interval: 0.1, KillCountLimit: 1}}
 		key := h.add(spec)
 		before := h.awaitHealth(key, domain.Healthy)
@@ -55,11 +55,11 @@ func TestFreezesForASnapshot(t *testing.T) {
 		require.NoError(t, syscall.Kill(asleepID, syscall.SIGSTOP))
 		h.eventually("it has stopped", func() bool { return isStopped(asleepID) })
 		files := []string{"main", "checks", "shell", "attached"}
-		h.shell(withData("db", ""), domain.Task{Script: scribbler("shell")})
+		h.shell(withData(""), domain.Task{Script: scribbler("shell")})
 		h.attach(key, "sh", "-c", scribbler("attached"))
 		written := func() (sizes []int) {
 			for _, file := range files {
-				sizes = append(sizes, len(h.read("db", file)))
+				sizes = append(sizes, len(h.read(file)))
 			}
 			return sizes
 		}
@@ -72,7 +72,7 @@ func TestFreezesForASnapshot(t *testing.T) {
 		t.Log("Pause took", time.Since(began))
 		atPause := written()
 		assert.True(t, isStopped(strayID))
-		late := h.add(withData("db", forever))
+		late := h.add(withData(forever))
 		h.await(late, domain.InstanceStarting, "snapshot")
 		h.await(h.add(command(forever)), domain.InstanceStarted)
 		assert.ErrorContains(t, h.runner.Resume(ctx, rpc.Order{App: "app", Operation: "op", Attempt: 4}), "later leader")
@@ -112,7 +112,7 @@ func TestFreezesForASnapshot(t *testing.T) {
 func TestBrokenPausesFail(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		ctx, s := t.Context(), newSleeper()
-		key := h.add(withData("db", string(s)+" & "+scribbler("main")))
+		key := h.add(withData(string(s)+" & "+scribbler("main")))
 		h.awaitGrowth("main")
 
 		// With the agent dead, the pause lapses by itself.
@@ -141,7 +141,7 @@ func TestBrokenPausesFail(t *testing.T) {
 func TestRunsHooksForASnapshot(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		ctx, s := t.Context(), newSleeper()
-		spec := withData("db", string(s))
+		spec := withData(string(s))
 		spec.Snapshot = domain.SnapshotHooks{Pause: "printf P >> data/log; sh -c \"$(cat data/also 2>/dev/null)\"", Resume: "printf R >> data/log"}
 		key := h.add(spec)
 		h.await(key, domain.InstanceStarted)
@@ -149,12 +149,12 @@ func TestRunsHooksForASnapshot(t *testing.T) {
 		logs := func(more string) {
 			t.Helper()
 			log += more
-			h.eventually("the hooks have run as "+log, func() bool { return h.read("db", "log") == log })
+			h.eventually("the hooks have run as "+log, func() bool { return h.read("log") == log })
 		}
 		also := func(text string) { require.NoError(t, os.WriteFile(h.path("db", "also"), []byte(text), 0o600)) }
 
 		require.NoError(t, h.runner.Pause(ctx, hooking(key)))
-		assert.Equal(t, "P", h.read("db", "log"))
+		assert.Equal(t, "P", h.read("log"))
 		assert.False(t, isStopped(h.awaitOne(s)))
 		require.NoError(t, h.runner.Resume(ctx, snapshot))
 		logs("PR")
@@ -196,15 +196,15 @@ func TestRunsHooksForASnapshot(t *testing.T) {
 
 func TestPauseCatchesAStartingInstance(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
-		key := h.add(withData("db", scribbler("main")))
+		key := h.add(withData(scribbler("main")))
 		require.Eventually(t, func() bool { return h.runner.Uses("app", domain.Copy{Name: "db"}) }, patience, time.Millisecond)
 		require.NoError(t, h.runner.Pause(t.Context(), freezing(key)))
-		atPause := h.read("db", "main")
+		atPause := h.read("main")
 		h.eventually("its supervisor holds still", func() bool {
 			answer, _ := h.runner.dir(slotID{runtime: h.runtime, key: key}).ReadAnswer()
 			return answer.Still
 		})
-		assert.Equal(t, atPause, h.read("db", "main"))
+		assert.Equal(t, atPause, h.read("main"))
 		require.NoError(t, h.runner.Resume(t.Context(), snapshot))
 		h.awaitGrowth("main")
 	})
@@ -214,7 +214,7 @@ func TestPauseFlushesASharedMount(t *testing.T) {
 	t.Parallel()
 	h, shared := newHost(t, domain.RuntimeProcess), domain.SharedMount{Path: t.TempDir(), Mark: "m"}
 	require.NoError(t, h.disk.CheckShared(t.Context(), shared, true))
-	spec := withData("db", forever)
+	spec := withData(forever)
 	spec.Volumes["db"] = domain.LiveVolume{Copy: domain.Copy{Name: "db", Shared: shared}}
 	key := h.add(spec)
 	h.await(key, domain.InstanceStarted)
@@ -228,7 +228,7 @@ func TestPauseFlushesASharedMount(t *testing.T) {
 func TestFenceEndsAPause(t *testing.T) {
 	t.Parallel()
 	h, s := newHost(t, domain.RuntimeProcess), newSleeper()
-	key := h.add(withData("db", string(s)), fenced)
+	key := h.add(withData(string(s)), fenced)
 	h.awaitOne(s)
 	require.NoError(t, h.runner.Pause(t.Context(), freezing(key)))
 	h.edit(func() { h.away = true })

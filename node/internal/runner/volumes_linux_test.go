@@ -25,9 +25,9 @@ func mounting(spec domain.InstanceSpec, mounts ...domain.Mount) domain.InstanceS
 	return spec
 }
 
-// withData runs a command that has the volume of that name at ./data, in either runtime.
-func withData(name, text string) domain.InstanceSpec {
-	return mounting(command(text), domain.Mount{Name: name, ContainerPath: "/data"})
+// withData runs a command that has the volume db at ./data, in either runtime.
+func withData(text string) domain.InstanceSpec {
+	return mounting(command(text), domain.Mount{Name: "db", ContainerPath: "/data"})
 }
 
 func (h *host) path(name string, below ...string) string {
@@ -36,8 +36,8 @@ func (h *host) path(name string, below ...string) string {
 	return filepath.Join(append([]string{dir}, below...)...)
 }
 
-func (h *host) read(name, file string) string {
-	content, _ := os.ReadFile(h.path(name, file))
+func (h *host) read(file string) string {
+	content, _ := os.ReadFile(h.path("db", file))
 	return string(content)
 }
 
@@ -76,7 +76,7 @@ func TestVolumesOutliveInstances(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		first, later := domain.Copy{Name: "db"}, domain.Copy{Name: "db", Generation: 1}
 		s := newSleeper()
-		spec := withData("db", "cat data/app.conf data/keys/key; echo kept > data/file; echo ready; "+string(s))
+		spec := withData("cat data/app.conf data/keys/key; echo kept > data/file; echo ready; "+string(s))
 		spec.Files = []domain.ConfigFile{{Filename: "/data/app.conf", Content: "conf "}}
 		spec.Secrets = []domain.Secret{{SecretUse: domain.SecretUse{Name: "key", File: "/data/keys/key"}, Value: []byte("hush ")}}
 		key := h.add(spec)
@@ -86,7 +86,7 @@ func TestVolumesOutliveInstances(t *testing.T) {
 		assert.False(t, strings.HasPrefix(target, h.path("db")))
 		assert.True(t, h.runner.Uses("app", first))
 		assert.False(t, h.runner.Uses("app", later))
-		assert.Equal(t, "kept\n", h.shell(withData("db", ""), domain.Task{Script: "cat data/file"}).exits(0))
+		assert.Equal(t, "kept\n", h.shell(withData(""), domain.Task{Script: "cat data/file"}).exits(0))
 
 		// A disk that is missing after a reboot does not become an empty volume.
 		h.halt()
@@ -100,26 +100,26 @@ func TestVolumesOutliveInstances(t *testing.T) {
 		require.NoError(t, os.Rename(copyDir+".away", copyDir))
 		h.awaitOne(s)
 
-		next := withData("db", forever)
+		next := withData(forever)
 		next.Volumes["db"] = domain.LiveVolume{Copy: later}
 		successor := h.add(next)
 		h.await(successor, domain.InstanceStarting, "another copy of the volume db")
 		h.order(key, domain.OrderStop)
 		h.await(successor, domain.InstanceStarted)
 		assert.False(t, h.runner.Uses("app", first))
-		assert.Equal(t, "kept\n", h.read("db", "file"))
+		assert.Equal(t, "kept\n", h.read("file"))
 	})
 }
 
 func TestStopsWritersBeforeTheDiskIsFull(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
-		writer := h.add(withData("db", `trap "echo flushed > data/last; exit" TERM; echo ready; while :; do sleep 0.1; done`))
+		writer := h.add(withData(`trap "echo flushed > data/last; exit" TERM; echo ready; while :; do sleep 0.1; done`))
 		reader := h.add(mounting(command(forever), domain.Mount{Name: "db", ContainerPath: "/data", ReadOnly: true}))
 		h.awaitOutput(writer, "ready")
 		before := h.await(reader, domain.InstanceStarted)
 		h.disk.full.Store(true)
 		h.await(writer, domain.InstanceFailed, "volume db is about to be full")
-		assert.Equal(t, "flushed\n", h.read("db", "last"))
+		assert.Equal(t, "flushed\n", h.read("last"))
 		h.disk.full.Store(false)
 		h.await(writer, domain.InstanceStarted)
 		assert.Equal(t, before.StartedAt, h.last().Instances[reader].StartedAt)

@@ -71,7 +71,7 @@ func (s *service) noteSheltered() {
 }
 
 // expelled reports whether a run's host is leaving, and will not wait for it.
-func (r *run) expelled() bool { return r.host.leaving() && !(r.sheltered() && r.host.tarries()) }
+func (r *run) expelled() bool { return r.host.leaving() && (!r.sheltered() || !r.host.tarries()) }
 
 // tarries reports whether a host is being removed, and still works.
 func (h *host) tarries() bool {
