@@ -24,7 +24,7 @@ test:
 	@MAKE="$(MAKE)" scripts/test
 
 e2e:
-	go test -tags e2e -count 1 -timeout 20m -v ./e2e $(ARGS)
+	go test -tags e2e -count 1 -timeout 20m -parallel 4 -v ./e2e $(ARGS)
 
 lint: $(LINT)
 	$(LINT) run $(PKGS)

@@ -33,7 +33,7 @@ const (
 func newTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:       config,
+		TLSClientConfig:       config.Clone(), // which the transport changes at its first use
 		TLSHandshakeTimeout:   connectTimeout,
 		ResponseHeaderTimeout: replyTimeout,
 		IdleConnTimeout:       idleTimeout / 4,
@@ -74,6 +74,7 @@ func post(ctx context.Context, transport *http.Transport, address, path string, 
 
 // Masters calls whichever master answers. Every call is safe to repeat.
 type Masters struct {
+	tls       *tls.Config
 	transport *http.Transport
 	mu        sync.Mutex
 	addresses []string
@@ -82,12 +83,16 @@ type Masters struct {
 
 // NewMasters is a client for a host that has joined.
 func NewMasters(creds *pki.Credentials, addresses []string) *Masters {
-	return &Masters{transport: newTransport(mutualTLS(creds, MasterName)), addresses: addresses}
+	return newMasters(addresses, mutualTLS(creds, MasterName))
+}
+
+func newMasters(addresses []string, config *tls.Config) *Masters {
+	return &Masters{tls: config, transport: newTransport(config), addresses: addresses}
 }
 
 // NewJoiner is a client for a machine that has only a token. It trusts the CA that the token pins.
 func NewJoiner(token pki.Token) *Masters {
-	return &Masters{addresses: token.Masters, transport: newTransport(&tls.Config{
+	return newMasters(token.Masters, &tls.Config{
 		ServerName:         MasterName,
 		MinVersion:         tls.VersionTLS13,
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain against the pinned CA
@@ -102,7 +107,7 @@ func NewJoiner(token pki.Token) *Masters {
 			_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: MasterName})
 			return err
 		},
-	})}
+	})
 }
 
 // SetAddresses replaces the list of masters.

@@ -54,7 +54,7 @@ func (m *Masters) Routes(ctx context.Context, each func(route.Update)) error {
 
 // openRoutes gives the stream a connection of its own, which can then be given up far sooner than a call's.
 func (m *Masters) openRoutes(ctx context.Context) (*routeStream, error) {
-	transport := newTransport(m.transport.TLSClientConfig.Clone())
+	transport := newTransport(m.tls)
 	transport.DisableKeepAlives = true
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: routePingAfter, PingTimeout: routePingTimeout}
 	var taken atomic.Bool
