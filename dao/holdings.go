@@ -92,6 +92,7 @@ func (tx *Tx) SetData(h *Holdings, data domain.Data) {
 // Revive gives a new application the data that a removed one of its ID left. It must be put in the same change.
 func (tx *Tx) Revive(remains *Holdings, app *App) {
 	app.Data = remains.Data
+	app.Data.TakenOver = app.Current().At
 	tx.add(coordinator.Delete(remains.path(), remains.version))
 }
 

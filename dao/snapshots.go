@@ -7,6 +7,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/internal/retention"
 )
 
 // MaxSnapshots keeps an application's catalog within one request.
@@ -22,6 +23,8 @@ type Catalog struct {
 	Discarded map[string][]string `json:",omitempty"`
 	// Scheduled is the last tick of the application's schedule that was acted on.
 	Scheduled time.Time `json:",omitzero"`
+	// Retention is kept up by the leader while there are snapshots.
+	Retention retention.Record `json:",omitzero"`
 
 	node
 }
@@ -59,7 +62,7 @@ func (s *Store) Catalog(appID string) *Catalog {
 		stored, ok := s.cache.catalogs[id]
 		c := &Catalog{Indexes: map[string][]string{}, Discarded: map[string][]string{}, node: node{child(snapshotsDir, id), stored.version, ok}}
 		if ok {
-			c.Snapshots, c.Scheduled = slices.Clone(stored.record.Snapshots), stored.record.Scheduled
+			c.Snapshots, c.Scheduled, c.Retention = slices.Clone(stored.record.Snapshots), stored.record.Scheduled, stored.record.Retention
 			maps.Copy(c.Indexes, stored.record.Indexes)
 			maps.Copy(c.Discarded, stored.record.Discarded)
 		}

@@ -21,6 +21,8 @@ type Snapshot struct {
 	Tags    []string `json:",omitempty"`
 	Origin  Origin
 	TakenAt time.Time
+	// ImportedAt is when it was read from a backup, if it was. Its age counts from then.
+	ImportedAt time.Time `json:",omitzero"`
 	// Expires is a time to live that was given for this one, in place of its application's policy.
 	Expires time.Time `json:",omitzero"`
 	Store   string
@@ -81,6 +83,8 @@ type Operation struct {
 	TTL         time.Duration `json:",omitempty"`
 	// Volumes are those to move or restore, by name.
 	Volumes []string `json:",omitempty"`
+	// Spare is the Generation of the spare copy that a restore makes live, in place of reading a snapshot.
+	Spare *int64 `json:",omitempty"`
 	// ToHost is where they go, or in a rollback those whose hosts are gone. If it is empty, the leader chooses.
 	ToHost string `json:",omitempty"`
 	// Unsaved lets a rollback go on although the state that it replaces cannot be saved.

@@ -71,6 +71,8 @@ type SpareCopy struct {
 	Doomed bool `json:",omitempty"`
 	// Why says how it came to be spare.
 	Why string `json:",omitempty"`
+	// SavedAs is the snapshot that should hold all of it. It is doomed once that has been read back whole.
+	SavedAs string `json:",omitempty"`
 }
 
 // Data is the record of what an application keeps on disks. It outlives the application.
@@ -84,6 +86,8 @@ type Data struct {
 	Halted string `json:",omitempty"`
 	// Pulled has the ID of each image that no host had at deploy, as the first host to pull it found it.
 	Pulled map[string]string `json:",omitempty"`
+	// TakenOver is when the application last inherited from a removed one. Its older snapshots age from then.
+	TakenOver time.Time `json:",omitzero"`
 }
 
 // Clone is a copy that may be changed.

@@ -245,6 +245,9 @@ func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain
 		if err := c.check(old, draft, change.Back, world); err != nil {
 			return err
 		}
+		if old != nil {
+			c.outcome.Warnings = append(c.outcome.Warnings, c.consequences(old, draft.Tree, services, true)...)
+		}
 		change.Revision = draft
 	case rollout.Needed(old, world):
 		change.Revision = old.Revision

@@ -78,6 +78,7 @@ func (s state) inherit(tx *dao.Tx, services []domain.Service) (heir, error) {
 	if left := s.describeHoldings(remains.ID, volumeNames(remains)); left != "" {
 		h.warnings = []string{fmt.Sprintf("%s takes over what the removed application of that name left: %s; see `serviced volume list`", remains.Label(), left)}
 	}
+	h.warnings = append(h.warnings, s.inheritedConsequences(remains, h.services)...)
 	return h, nil
 }
 

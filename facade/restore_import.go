@@ -154,7 +154,7 @@ func (r *restore) list(tx *dao.Tx, app *returningApp) error {
 	catalog, store := r.store.Catalog(app.ID), app.loan.shelf.Store
 	entry := domain.Snapshot{
 		ID: app.manifest.ID, Description: r.description(app), Origin: domain.OriginRestore, TakenAt: app.manifest.TakenAt,
-		Store: store, Added: app.added, Missing: app.Excluded,
+		ImportedAt: now(), Store: store, Added: app.added, Missing: app.Excluded,
 	}
 	for _, volume := range app.manifest.Volumes {
 		entry.Size += volume.Size

@@ -29,9 +29,9 @@ func (s Snapshots) List(ctx context.Context) ([]api.Snapshot, error) {
 	}
 	list := []api.Snapshot{}
 	for _, h := range s.store.AllHoldings() {
-		snapshots, risks := s.store.Catalog(h.ID).Snapshots, map[string]string{}
-		terms := termsOf(h, snapshots)
-		for i, snapshot := range snapshots {
+		catalog, risks := s.store.Catalog(h.ID), map[string]string{}
+		terms := termsOf(h, catalog)
+		for i, snapshot := range catalog.Snapshots {
 			if _, known := risks[snapshot.Store]; !known {
 				risks[snapshot.Store] = s.storeRisk(h, s.store.SnapshotStore(snapshot.Store))
 			}
@@ -198,7 +198,7 @@ func (s Snapshots) Untag(ctx context.Context, id string, request api.Tag) (api.R
 		}
 		snapshot.Tags = slices.DeleteFunc(slices.Clone(snapshot.Tags), func(tag string) bool { return tag == request.Tag })
 		at := slices.IndexFunc(catalog.Snapshots, func(s domain.Snapshot) bool { return s.ID == id })
-		if termsOf(h, catalog.Snapshots)[at].Due(now()) {
+		if termsOf(h, catalog)[at].Due(now()) {
 			result.Warnings = append(result.Warnings, "its time is up, and only the tag kept it, so it now goes")
 		}
 		tx.PutCatalog(catalog)

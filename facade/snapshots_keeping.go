@@ -11,12 +11,18 @@ import (
 )
 
 // termsOf has one for each snapshot. Those of a removed application do not end.
-func termsOf(h *dao.Holdings, snapshots []domain.Snapshot) []retention.Term {
+func termsOf(h *dao.Holdings, catalog *dao.Catalog) []retention.Term {
 	if h.App == nil {
-		return make([]retention.Term, len(snapshots))
+		return make([]retention.Term, len(catalog.Snapshots))
 	}
-	policy, _ := template.ParsePolicy(h.App.Root().SnapshotPolicy) // it was checked when it was stored
-	return retention.Terms(snapshots, policy)
+	return termsUnder(h.App.Root().SnapshotPolicy, catalog, h.Data.TakenOver)
+}
+
+// termsUnder are the terms that a leader would set, were it to find that policy in force now.
+func termsUnder(given domain.SnapshotPolicy, catalog *dao.Catalog, takenOver time.Time) []retention.Term {
+	policy, _ := template.ParsePolicy(given) // it is checked before it is stored
+	grace := retention.Grace{Reprieve: catalog.Retention.Following(given, now()).Reprieve, TakenOver: takenOver}
+	return retention.Terms(catalog.Snapshots, policy, grace)
 }
 
 // keeping says until when a snapshot is kept, or else for how long.

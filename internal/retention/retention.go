@@ -9,7 +9,7 @@ import (
 	"serviced/domain/template"
 )
 
-// What is kept where the policy does not say.
+// What is kept where the policy does not say. No policy shortens rescueTTL.
 const (
 	defaultTTL  = 12 * time.Hour
 	rescueTTL   = 7 * 24 * time.Hour
@@ -34,7 +34,7 @@ func (t Term) Due(now time.Time) bool {
 
 // Terms has one for each of an application's snapshots, which are given oldest first.
 // A backup's snapshot is no concern of the policy: it goes when its backup ends.
-func Terms(snapshots []domain.Snapshot, policy template.Policy) []Term {
+func Terms(snapshots []domain.Snapshot, policy template.Policy, grace Grace) []Term {
 	terms, keep := make([]Term, len(snapshots)), count(policy)
 	// A policy spares the newest good snapshot, and if that lacks volumes, the newest that does not.
 	scheduled, haveGood, haveWhole := 0, false, false
@@ -48,17 +48,21 @@ func Terms(snapshots []domain.Snapshot, policy template.Policy) []Term {
 		if s.Expires.IsZero() || len(s.Tags) > 0 { // one that is about to go shields no other from being the last
 			haveGood, haveWhole = haveGood || good, haveWhole || whole
 		}
+		born, floor := grace.of(s)
 		switch ttl := life(policy, s.Origin); {
 		case len(s.Tags) > 0:
 		case !s.Expires.IsZero():
-			terms[i] = Term{Until: s.Expires}
+			terms[i] = Term{Until: s.Expires.Add(born.Sub(s.TakenAt))}
 		case s.Origin == domain.OriginSchedule && keep > 0:
 			terms[i] = Term{Among: keep, Surplus: scheduled >= keep, Spared: spared}
+			if terms[i].Surplus && !floor.IsZero() {
+				terms[i] = Term{Until: floor, Spared: spared}
+			}
 			if good {
 				scheduled++
 			}
 		case ttl > 0:
-			terms[i] = Term{Until: s.TakenAt.Add(ttl), Spared: spared}
+			terms[i] = Term{Until: later(born.Add(ttl), floor), Spared: spared}
 		}
 	}
 	return terms
@@ -75,10 +79,12 @@ func count(policy template.Policy) int {
 // life is 0 for ever.
 func life(policy template.Policy, origin domain.Origin) time.Duration {
 	switch {
+	case policy.HasTTL && policy.TTL == 0:
+		return 0
+	case origin == domain.OriginRollback, origin == domain.OriginRestore:
+		return max(policy.TTL, rescueTTL)
 	case policy.HasTTL:
 		return policy.TTL
-	case origin == domain.OriginRollback, origin == domain.OriginRestore:
-		return rescueTTL
 	default:
 		return defaultTTL
 	}

@@ -42,6 +42,8 @@ func TestWhatIsDueAndWhenTheNextWillBe(t *testing.T) {
 		"its own time":           {snapshots{old, with(fresh, "own", func(s *domain.Snapshot) { s.Expires = now })}, policy{}, "own ", 0},
 		"a tag outlasts it":      {snapshots{with(old, "x", func(s *domain.Snapshot) { s.Expires, s.Tags = now, []string{"t"} }), fresh}, policy{}, "", 0},
 		"a week for a rescue":    {snapshots{aged("x", domain.OriginRestore, 169), aged("y", domain.OriginRollback, 167), fresh}, policy{}, "x ", time.Hour},
+		"whatever the TTL":       {snapshots{aged("y", domain.OriginRollback, 167), fresh}, policy{TTL: time.Minute, HasTTL: true}, "", time.Hour},
+		"a week from its import": {snapshots{with(aged("", domain.OriginRestore, 999), "x", func(s *domain.Snapshot) { s.ImportedAt = now }), fresh}, policy{}, "", rescueTTL},
 		"for ever":               {append(daily[:8:8], old, fresh), policy{HasTTL: true}, "", 0},
 		"seven scheduled":        {daily, policy{}, "a ", 0},
 		"by age without Keep":    {daily[4:], policy{TTL: 50 * time.Hour, HasTTL: true}, "e f ", 2 * time.Hour},
@@ -49,7 +51,7 @@ func TestWhatIsDueAndWhenTheNextWillBe(t *testing.T) {
 		"damage fills no places": {append(daily[5:8:8], with(daily[7], "bad", damaged)), policy{Keep: 2}, "f ", 0},
 	} {
 		due, next := "", time.Duration(0)
-		for i, term := range Terms(c.snapshots, c.policy) {
+		for i, term := range Terms(c.snapshots, c.policy, Grace{}) {
 			if left := term.Until.Sub(now); term.Due(now) {
 				due += c.snapshots[i].ID + " "
 			} else if !term.Spared && left > 0 && (next == 0 || left < next) {

@@ -82,13 +82,19 @@ func followPolicy(e *edit, named map[string]bool, now time.Time) time.Time {
 	if err != nil {
 		return time.Time{} // it was checked when it was stored, and what it keeps is not for guessing
 	}
-	return sooner(expire(e.catalog, policy, named, now), schedule(e, policy.Next, now))
+	if len(e.catalog.Snapshots) == 0 {
+		e.catalog.Retention = retention.Record{}
+	} else {
+		e.catalog.Retention = e.catalog.Retention.Following(e.app.Root().SnapshotPolicy, now)
+	}
+	grace := retention.Grace{Reprieve: e.catalog.Retention.Reprieve, TakenOver: e.data.TakenOver}
+	return sooner(expire(e.catalog, policy, grace, named, now), schedule(e, policy.Next, now))
 }
 
 // expire discards the snapshots whose time is up, unless a task names them, and says when that of another will be.
-func expire(catalog *dao.Catalog, policy template.Policy, named map[string]bool, now time.Time) (next time.Time) {
+func expire(catalog *dao.Catalog, policy template.Policy, grace retention.Grace, named map[string]bool, now time.Time) (next time.Time) {
 	snapshots := slices.Clone(catalog.Snapshots)
-	for i, term := range retention.Terms(snapshots, policy) {
+	for i, term := range retention.Terms(snapshots, policy, grace) {
 		switch s := snapshots[i]; {
 		case term.Spared || named[s.ID]:
 		case term.Due(now):

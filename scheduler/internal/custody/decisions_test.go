@@ -9,6 +9,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/template"
+	"serviced/internal/retention"
 )
 
 func TestExpiryLeavesWhatATaskNeedsAndSaysWhenToLookAgain(t *testing.T) {
@@ -17,7 +18,7 @@ func TestExpiryLeavesWhatATaskNeedsAndSaysWhenToLookAgain(t *testing.T) {
 		return domain.Snapshot{ID: id, Store: "local", Origin: domain.OriginRequest, TakenAt: now.Add(-time.Duration(hours) * time.Hour)}
 	}
 	catalog := &dao.Catalog{Snapshots: []domain.Snapshot{aged("named", 99), aged("old", 13), aged("next", 2), aged("newest", 1)}, Discarded: map[string][]string{}}
-	require.Equal(t, now.Add(10*time.Hour), expire(catalog, template.Policy{}, map[string]bool{"named": true}, now))
+	require.Equal(t, now.Add(10*time.Hour), expire(catalog, template.Policy{}, retention.Grace{}, map[string]bool{"named": true}, now))
 	require.Equal(t, []string{"old"}, catalog.Discarded["local"])
 }
 

@@ -49,8 +49,10 @@ func revise(store *dao.Store, e *edit, stored []domain.Service, snapshotID strin
 }
 
 // returning is a snapshot's services as they come back. Those that still exist keep their pools, where their volumes are.
+// The present SnapshotPolicy stays, as an earlier one might delete the very snapshots that can undo the rollback.
 func returning(app *dao.App, stored []domain.Service, now time.Time) []domain.Service {
 	services := slices.Clone(stored)
+	services[0].SnapshotPolicy = app.Root().SnapshotPolicy
 	for i := range services {
 		s := &services[i]
 		s.DeploymentID = app.Root().DeploymentID
