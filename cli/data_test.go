@@ -52,3 +52,11 @@ func TestVolumesGoByWholeNames(t *testing.T) {
 		assert.Equal(t, want, strings.Join(labels, " "), name)
 	}
 }
+
+func TestOnlyAFailedResumeIsWarnedOfAfterASnapshot(t *testing.T) {
+	db := api.ServiceStatus{ServiceSummary: api.ServiceSummary{Path: "prod/db"}, Status: []api.Instance{
+		{InstanceReport: domain.InstanceReport{Message: "a check fails"}},
+		{Index: 1, InstanceReport: domain.InstanceReport{ResumeFailed: true, Message: "its hook failed"}},
+	}}
+	assert.Equal(t, []string{"the snapshot is good, but prod/db/1 may still be paused: its hook failed"}, unresumedNotes([]api.ServiceStatus{db, {}}))
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,6 +16,9 @@ import (
 
 // startPatience is how long a rollback's command waits for what it stopped to start again.
 const startPatience = 30 * time.Second
+
+// glancePatience bounds a look that a command can do without.
+const glancePatience = time.Second
 
 var snapshotIDPattern = regexp.MustCompile(`_\d{8}_\d{6}\.\d{3}$`)
 
@@ -96,7 +100,28 @@ func takeSnapshot(s *session) error {
 		return err
 	}
 	result, err := s.cluster.AddSnapshot(s.ctx, app.ID, api.NewSnapshot{Description: s.String("description"), Tag: s.String("tag"), TTL: s.String("ttl")})
-	return s.operate(result, err, func(op api.Operation) { s.linef("%s", op.Snapshot) })
+	return s.operate(result, err, func(op api.Operation) {
+		s.linef("%s", op.Snapshot)
+		s.warnUnresumed(op.AppID)
+	})
+}
+
+// warnUnresumed takes one look, as a snapshot does not wait for Snapshot.Resume. What fails later is left to `serviced status`.
+func (s *session) warnUnresumed(appID string) {
+	ctx, cancel := context.WithTimeout(s.ctx, glancePatience)
+	defer cancel()
+	if services, err := s.cluster.ServiceStatus(ctx, appID); err == nil {
+		s.warn(unresumedNotes(services)...)
+	}
+}
+
+func unresumedNotes(services []api.ServiceStatus) (notes []string) {
+	for _, service := range services {
+		if i := slices.IndexFunc(service.Status, func(i api.Instance) bool { return i.ResumeFailed }); i >= 0 {
+			notes = append(notes, fmt.Sprintf("the snapshot is good, but %s/%d may still be paused: %s", service.Path, service.Status[i].Index, service.Status[i].Message))
+		}
+	}
+	return notes
 }
 
 // snapshotFirst takes a snapshot of each application that an apply would change.
@@ -114,7 +139,10 @@ func (s *session) snapshotFirst(request api.Apply) error {
 			s.notef("A snapshot of %s would be taken first.", app.Path)
 		default:
 			result, err := s.cluster.AddSnapshot(s.ctx, app.ID, api.NewSnapshot{Origin: domain.OriginApply, Description: fmt.Sprintf("before revision %d", app.Revision)})
-			if err := s.operate(result, err, func(op api.Operation) { s.notef("%s as it was is in snapshot %s.", app.Path, op.Snapshot) }); err != nil {
+			if err := s.operate(result, err, func(op api.Operation) {
+				s.notef("%s as it was is in snapshot %s.", app.Path, op.Snapshot)
+				s.warnUnresumed(op.AppID)
+			}); err != nil {
 				return fmt.Errorf("%w\nNothing was applied", err)
 			}
 		}

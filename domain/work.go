@@ -128,6 +128,8 @@ type InstanceReport struct {
 	StartedAt   time.Time `json:",omitzero"` // of the command's current run
 	Restarts    int       `json:",omitempty"`
 	LastExit    *Exit     `json:",omitempty"`
+	// ResumeFailed means that Snapshot.Resume has failed since its last pause, and has yet to succeed. Message says how.
+	ResumeFailed bool `json:",omitempty"`
 	// IP is where its own host reaches it, while it has a running container or process.
 	IP string `json:",omitempty"`
 	// Offers are its exports, from when it has an IP.

@@ -117,6 +117,8 @@ func TestStatesAndProblems(t *testing.T) {
 	h.say(a, domain.InstanceReport{State: domain.InstanceRestarting, LastExit: &domain.Exit{Code: 3}})
 	check(api.ServiceRestarting, domain.InstanceRestarting, "")
 	assert.Contains(t, m.problems(), "it exited with code 3")
+	h.say(a, domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy, ResumeFailed: true, Message: "its hook failed"})
+	assert.Contains(t, m.problems(), "instance 0 is not resumed after a snapshot: its hook failed")
 	h.say(a, domain.InstanceReport{State: domain.InstanceStarted})
 	check(api.ServiceStarted, domain.InstanceStarted, "")
 	status, err := m.Cluster.Status(m.ctx)

@@ -118,6 +118,8 @@ func (p *problems) addService(app *dao.App, service *domain.Service, instances [
 	}
 	state, cause := string(first.State), first.Message
 	switch {
+	case first.ResumeFailed:
+		state = "not resumed after a snapshot"
 	case first.Health == domain.Unhealthy:
 		state = "unhealthy"
 	case first.crashing():
@@ -140,7 +142,7 @@ func (i *instance) crashing() bool {
 }
 
 func (i *instance) unwell() bool {
-	return i.stuck || i.Health == domain.Unhealthy || i.crashing() || slices.Contains([]domain.InstanceState{
+	return i.stuck || i.ResumeFailed || i.Health == domain.Unhealthy || i.crashing() || slices.Contains([]domain.InstanceState{
 		domain.InstanceUnknown, domain.InstanceFailed, domain.InstanceRestarting, domain.InstanceFenced, domain.InstanceRefused,
 	}, i.State)
 }

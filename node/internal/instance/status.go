@@ -22,6 +22,8 @@ type Status struct {
 	Runs     int
 	LastExit *domain.Exit `json:",omitempty"`
 	Crashes  Crashes      `json:",omitzero"`
+	// ResumeFailed is as in domain.InstanceReport.
+	ResumeFailed bool `json:",omitempty"`
 	// StopSeconds is the plan's, for an agent that finds a stop half done and the plan withdrawn.
 	StopSeconds int `json:",omitempty"`
 }

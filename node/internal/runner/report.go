@@ -122,6 +122,7 @@ func (l *loop) relay(s *slot, report *domain.InstanceReport) {
 	if report.State != domain.InstanceStarted {
 		return
 	}
+	report.ResumeFailed = s.status.ResumeFailed
 	if note := s.line.message(); note != "" {
 		report.Message = strings.TrimPrefix(report.Message+"; "+note, "; ")
 	}

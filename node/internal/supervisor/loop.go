@@ -268,6 +268,7 @@ func (s *supervisor) begin() time.Duration {
 
 func (s *supervisor) become(state domain.InstanceState, message string) {
 	s.status.State, s.status.Message, s.status.Health, s.status.Checks = state, message, "", nil
+	s.status.ResumeFailed = state == domain.InstanceStarted && s.quiet.failure != ""
 }
 
 func describeExit(exit *domain.Exit) string {
