@@ -194,6 +194,19 @@ func TestRunsHooksForASnapshot(t *testing.T) {
 	})
 }
 
+func TestAFailingResumeIsReportedUntilItSucceeds(t *testing.T) {
+	t.Parallel()
+	h, spec := newHost(t, domain.RuntimeProcess), withData(forever)
+	spec.Snapshot = domain.SnapshotHooks{Pause: "true", Resume: "test -e data/mended"}
+	key := h.add(spec)
+	h.await(key, domain.InstanceStarted)
+	require.NoError(t, h.runner.Pause(t.Context(), hooking(key)))
+	require.NoError(t, h.runner.Resume(t.Context(), snapshot))
+	h.eventually("the failure is reported", func() bool { return h.last().Instances[key].ResumeFailed })
+	require.NoError(t, os.WriteFile(h.path("db", "mended"), nil, 0o600))
+	h.eventually("it is over", func() bool { return !h.last().Instances[key].ResumeFailed })
+}
+
 func TestPauseCatchesAStartingInstance(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		key := h.add(withData(scribbler("main")))
