@@ -45,6 +45,9 @@ func (c *contender) placer() custody.Placer {
 		HostFor: func(h *dao.Holdings, services []*domain.Service, names []string, avoid ...string) (string, error) {
 			return HostForVolumes(c.store, c.strategies, h, services, names, avoid...)
 		},
+		CheckHost: func(h *dao.Holdings, services []*domain.Service, names []string, hostID string) error {
+			return checkHostForVolumes(c.store, c.strategies, h, services, names, hostID)
+		},
 	}
 }
 

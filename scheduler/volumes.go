@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,13 +47,38 @@ func HostForVolumes(store *dao.Store, strategies strategy.Registry, h *dao.Holdi
 		if slices.Contains(avoid, hostID) {
 			return "is to be left"
 		}
-		for _, disk := range store.Stock(hostID).Disks {
-			if !disk.Shared && disk.Size > 0 && disk.Free < needed {
-				return fmt.Sprintf("has %s free in %s, and the data takes %s", disk.Free, disk.Path, needed)
-			}
-		}
-		return ""
+		return shortage(store.Stock(hostID), needed)
 	})
+}
+
+// checkHostForVolumes says why HostForVolumes could not choose a host that an operator has named.
+func checkHostForVolumes(store *dao.Store, strategies strategy.Registry, h *dao.Holdings, services []*domain.Service, names []string, hostID string) error {
+	host := store.Host(hostID)
+	if host == nil {
+		return errors.New("it was removed")
+	}
+	if why := shortage(store.Stock(hostID), sizeOf(store, h, names)); why != "" {
+		return errors.New("it " + why)
+	}
+	poolID, users := usersOf(h, services, names)
+	if poolID != host.PoolID {
+		users = nil // only a volume that nothing uses may leave its pool
+	}
+	planner, err := rehearse(store, strategies, host.PoolID, Proposal{})
+	if err != nil {
+		return err
+	}
+	return planner.CheckHost(users, names, hostID)
+}
+
+// shortage says how a host lacks the room for some data, if it does.
+func shortage(stock *domain.Stock, needed domain.Bytes) string {
+	for _, disk := range stock.Disks {
+		if !disk.Shared && disk.Size > 0 && disk.Free < needed {
+			return fmt.Sprintf("has %s free in %s, and the data takes %s", disk.Free, disk.Path, needed)
+		}
+	}
+	return ""
 }
 
 // usersOf finds the pool that some volumes belong in, and the services there that have volumes.

@@ -13,6 +13,8 @@ import (
 type Placer struct {
 	// HostFor is a live host with room for some volumes and for their users among the services.
 	HostFor func(h *dao.Holdings, services []*domain.Service, names []string, avoid ...string) (hostID string, err error)
+	// CheckHost says why one host would not do for them.
+	CheckHost func(h *dao.Holdings, services []*domain.Service, names []string, hostID string) error
 	// Companions are the volumes that must be on one host with these, these included.
 	Companions func(app *dao.App, names []string) []string
 }
@@ -177,10 +179,8 @@ func (p *placing) send(volumes []domain.Copy, avoid ...string) ([]target, error)
 		hostID = cmp.Or(hostID, chosen)
 	} else {
 		var err error
-		if hostID == "" {
-			if hostID, err = p.choose(volumes, avoid); err != nil {
-				return nil, fmt.Errorf("no host can take volume %s: %w", name, err)
-			}
+		if hostID, err = p.choose(volumes, avoid); err != nil {
+			return nil, err
 		}
 		host := p.Host(hostID)
 		if host == nil {
@@ -196,6 +196,7 @@ func (p *placing) send(volumes []domain.Copy, avoid ...string) ([]target, error)
 	return targets, nil
 }
 
+// choose is toHost if the planner agrees, or with none the planner's choice.
 func (p *placing) choose(volumes []domain.Copy, avoid []string) (string, error) {
 	var services []*domain.Service
 	if p.holdings.App != nil {
@@ -205,5 +206,15 @@ func (p *placing) choose(volumes []domain.Copy, avoid []string) (string, error) 
 	for i, v := range volumes {
 		names[i] = v.Name
 	}
-	return p.HostFor(p.holdings, services, names, avoid...)
+	if p.toHost != "" {
+		if err := p.CheckHost(p.holdings, services, names, p.toHost); err != nil {
+			return "", fmt.Errorf("host %s cannot take volume %s and its users: %w", hostName(p, p.toHost), names[0], err)
+		}
+		return p.toHost, nil
+	}
+	hostID, err := p.HostFor(p.holdings, services, names, avoid...)
+	if err != nil {
+		return "", fmt.Errorf("no host can take volume %s: %w", names[0], err)
+	}
+	return hostID, nil
 }

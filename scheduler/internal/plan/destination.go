@@ -14,12 +14,7 @@ func (p *Planner) HostFor(services []Service, names []string, lacks func(hostID 
 	if len(p.hosts) == 0 {
 		return "", fmt.Errorf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
 	}
-	asks := p.asksOfUsers(services, names)
-	want := ask{service: &service{}}
-	if len(asks) > 0 {
-		want, asks = asks[0], asks[1:]
-	}
-	want.mates, want.berth.fresh = &asks, true
+	want := p.askOfUsers(services, names)
 	ranked, excluded := p.ranking(want)
 	var lacking []string
 	for _, o := range ranked {
@@ -36,6 +31,29 @@ func (p *Planner) HostFor(services []Service, names []string, lacks func(hostID 
 		}
 	}
 	return "", errors.New("no host fits: " + joinReasons(tally.describe(p, want), lacking))
+}
+
+// CheckHost says why HostFor would rule a host out, if it would.
+func (p *Planner) CheckHost(services []Service, names []string, hostID string) error {
+	h, want := p.hosts[hostID], p.askOfUsers(services, names)
+	if h == nil {
+		return fmt.Errorf("it is not in pool %s", p.pool.ID)
+	}
+	if _, excluded := p.ranking(want); excluded[h] != 0 {
+		return errors.New("it is " + p.describeOne(want, excluded[h].first(), h))
+	}
+	return nil
+}
+
+// askOfUsers is one ask for all the instances that use some volumes, and for a new copy of those.
+func (p *Planner) askOfUsers(services []Service, names []string) ask {
+	asks := p.asksOfUsers(services, names)
+	want := ask{service: &service{}, dataOnly: true}
+	if len(asks) > 0 {
+		want, asks = asks[0], asks[1:]
+	}
+	want.mates, want.berth.fresh = &asks, true
+	return want
 }
 
 func joinReasons(text string, more []string) string {

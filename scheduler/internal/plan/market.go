@@ -15,6 +15,8 @@ type ask struct {
 	service *service
 	request domain.Resources
 	runtime domain.Runtime
+	// dataOnly is set for volumes that nothing uses, which need no runtime.
+	dataOnly bool
 	// home is the run that it succeeds, whose host a cordon does not close to it.
 	home *run
 	// overlaps is set if it must fit beside that run.

@@ -89,7 +89,7 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		ruleSilent.when(!h.up()) |
 		ruleConstraints.when(!s.allows(h)) |
 		ruleCordoned.when(cordoned) |
-		ruleRuntime.when(!h.offers(want.runtime)) |
+		ruleRuntime.when(!want.dataOnly && !h.offers(want.runtime)) |
 		ruleRefused.when(refused) |
 		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances || (want.volumeBytes > 0 && h.volumeBytes+want.volumeBytes > maxVolumeBytes)) |
 		p.shortages(h, taken, want.request) |

@@ -121,8 +121,7 @@ func (p *Planner) berthOf(s *service, volumes domain.VolumeNames) (b berth) {
 		case b.hostID == "":
 			b.hostID, b.volume, b.entered, b.own = live.HostID, name, true, true
 		default:
-			b.obstacle.reason = fmt.Sprintf("its volumes %s and %s are on different hosts, %s and %s; bring them together with `serviced volume move`",
-				b.volume, name, p.hostName(b.hostID), p.hostName(live.HostID))
+			b.obstacle.reason = p.explainParted(l.Volumes[b.volume].Copy, live.Copy)
 		}
 	}
 	if b.hostID != "" || len(fresh) == 0 || p.pool.Shared.Path != "" {
@@ -138,6 +137,17 @@ func (p *Planner) berthOf(s *service, volumes domain.VolumeNames) (b berth) {
 		b.hostID, b.volume = founder.host.ID, fresh[0]
 	}
 	return b
+}
+
+// explainParted says how to bring two volumes onto one host. Nothing can be moved from a host that is lost.
+func (p *Planner) explainParted(a, b domain.Copy) string {
+	advice := "bring them together with `serviced volume move`"
+	for _, c := range []domain.Copy{a, b} {
+		if h := p.hosts[c.HostID]; h == nil || h.Gone {
+			advice = fmt.Sprintf("%s is gone, so bring %s back with `serviced volume restore`, or give it up with `serviced volume remove`", p.hostName(c.HostID), c.Name)
+		}
+	}
+	return fmt.Sprintf("its volumes %s and %s are on different hosts, %s and %s; %s", a.Name, b.Name, p.hostName(a.HostID), p.hostName(b.HostID), advice)
 }
 
 func (p *Planner) hostName(id string) string {
