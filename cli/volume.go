@@ -42,8 +42,8 @@ func volumeCommand() *cli.Command {
 			Action:      remote(moveVolume),
 		}, {
 			Name: "restore", ArgsUsage: "VOLUME",
-			Usage:       "Put one volume back to a snapshot, as when its host is lost",
-			Description: "What uses it is stopped, and started again. Services, images and other volumes stay as they are.\n" + volumeNaming,
+			Usage:       "Put one volume back to a snapshot, as when its host is lost, or make a spare copy live",
+			Description: "What uses it is stopped, and started again. Services, images and other volumes stay as they are,\nbut for those that its users need and that were lost with their host.\n" + volumeNaming,
 			Flags: []cli.Flag{
 				&cli.StringFlag{Name: "snapshot", Usage: "the ID or a tag of the `SNAPSHOT`; by default the newest undamaged one that has the volume"},
 				&cli.StringFlag{Name: "to", Usage: "the `HOST` to put it on"},
@@ -194,7 +194,7 @@ func (s *session) findVolume(name string) (api.Volume, error) {
 func (s *session) findLiveVolume(name string) (api.Volume, error) {
 	v, err := s.findVolume(name)
 	if err == nil && v.Spare {
-		return v, domain.Errorf(domain.Invalid, "%s is a spare copy, which can only be removed", volumeLabel(v))
+		return v, domain.Errorf(domain.Invalid, "%s is a spare copy, which can only be restored or removed", volumeLabel(v))
 	}
 	return v, err
 }
@@ -260,7 +260,7 @@ func restoreVolume(s *session) error {
 	if err := s.checkChangeFlags("snapshot", "to"); err != nil {
 		return err
 	}
-	v, err := s.findLiveVolume(s.arg(0))
+	v, err := s.findVolume(s.arg(0))
 	if owner, name, qualified := strings.Cut(s.arg(0), ":"); qualified && domain.KindOf(err) == domain.NotFound {
 		var app api.ServiceSummary // a volume that was removed is still in its snapshots
 		app, err = s.findApp(owner)
@@ -269,9 +269,17 @@ func restoreVolume(s *session) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.cluster.RestoreVolume(s.ctx, v.AppID, api.VolumeRestore{Name: v.Name, Snapshot: s.String("snapshot"), ToHost: s.String("to")})
+	request := api.VolumeRestore{Name: v.Name, Snapshot: s.String("snapshot"), ToHost: s.String("to")}
+	if v.Spare {
+		request.Spare = &v.Generation
+	}
+	result, err := s.cluster.RestoreVolume(s.ctx, v.AppID, request)
 	return s.operate(result, err, func(op api.Operation) {
-		s.linef("%s is back at snapshot %s", volumeLabel(v), op.Snapshot)
+		if v.Spare {
+			s.linef("%s is now the live copy, on %s", volumeLabel(v), volumePlace(v))
+		} else {
+			s.linef("%s is back at snapshot %s", volumeLabel(v), op.Snapshot)
+		}
 		s.noteSaved(op)
 		s.awaitStart(op)
 	})

@@ -61,8 +61,9 @@ func (p *problems) addCopies(s state, h *dao.Holdings, catalog *dao.Catalog, age
 		}
 	}
 	for _, spare := range h.Data.Spares {
-		if !spare.Doomed && !slices.ContainsFunc(agenda.Queue, func(t dao.Task) bool { return slices.Contains(t.Staged, spare.Copy) }) {
-			p.add("volume "+h.Label()+":"+spare.Name, "has a spare copy that takes up room (%s); once you need nothing from it, run `serviced volume remove %s:%s@%d`",
+		if !spare.Doomed && !inHand(agenda, spare) {
+			p.add("volume "+h.Label()+":"+spare.Name, "has a spare copy that takes up room (%s); once you need nothing from it, run `serviced volume remove %s:%s@%d`; "+
+				"`serviced volume restore` with that name makes it the live one",
 				spare.Why, h.ID, spare.Name, spare.Generation)
 		}
 	}

@@ -126,10 +126,25 @@ func (v Volumes) Remove(ctx context.Context, id string, request api.VolumeRemova
 	})
 }
 
-func doomSpare(h *dao.Holdings, data *domain.Data, name string, generation int64) (domain.Copy, error) {
-	i := slices.IndexFunc(data.Spares, func(s domain.SpareCopy) bool { return s.Name == name && s.Generation == generation })
+func findSpare(h *dao.Holdings, name string, generation int64) (index int, err error) {
+	i := slices.IndexFunc(h.Data.Spares, func(s domain.SpareCopy) bool { return s.Name == name && s.Generation == generation })
 	if i < 0 {
-		return domain.Copy{}, domain.Errorf(domain.NotFound, "%s has no spare copy %s@%d; see `serviced volume list`", h.Label(), name, generation)
+		return 0, domain.Errorf(domain.NotFound, "%s has no spare copy %s@%d; see `serviced volume list`", h.Label(), name, generation)
+	}
+	return i, nil
+}
+
+// inHand reports whether a task is filling a spare copy, or will verify the snapshot that holds it.
+func inHand(agenda *dao.Agenda, spare domain.SpareCopy) bool {
+	return slices.ContainsFunc(agenda.Queue, func(t dao.Task) bool {
+		return slices.Contains(t.Staged, spare.Copy) || (spare.SavedAs != "" && t.Kind == domain.OperationVerify && t.Snapshot == spare.SavedAs)
+	})
+}
+
+func doomSpare(h *dao.Holdings, data *domain.Data, name string, generation int64) (domain.Copy, error) {
+	i, err := findSpare(h, name, generation)
+	if err != nil {
+		return domain.Copy{}, err
 	}
 	data.Spares[i].Doomed = true
 	return data.Spares[i].Copy, nil

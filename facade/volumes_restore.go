@@ -14,7 +14,7 @@ import (
 
 const searchPatience = 30 * time.Second
 
-// Restore queues the return of one volume to a snapshot. Services and images stay as they are.
+// Restore queues the return of one volume to a snapshot or a spare copy. Services and images stay as they are.
 func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeRestore) (api.Result, error) {
 	if request.Name == "" {
 		return api.Result{}, domain.Errorf(domain.Invalid, "no volume was named")
@@ -28,6 +28,9 @@ func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeResto
 	}
 	if h.App == nil {
 		return api.Result{}, removedApp(h)
+	}
+	if request.Spare != nil {
+		return v.reinstate(ctx, id, request)
 	}
 	if request.Snapshot == "" {
 		if request.Snapshot, err = v.search(ctx, h, request.Name); err != nil {
@@ -53,6 +56,27 @@ func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeResto
 		}
 		tx.NeedCatalog(catalog)
 		return v.enqueue(tx, result, h, domain.Operation{Kind: domain.OperationRestore, Snapshot: chosen.ID, Volumes: []string{request.Name}, ToHost: hostID})
+	})
+}
+
+// reinstate queues the making live of a spare copy. Whether its host has it is for the leader to see.
+func (v Volumes) reinstate(ctx context.Context, id string, request api.VolumeRestore) (api.Result, error) {
+	if request.Snapshot != "" || request.ToHost != "" {
+		return api.Result{}, domain.Errorf(domain.Invalid, "a spare copy is made live where it lies, so neither a snapshot nor a host can be named with it")
+	}
+	return v.update(ctx, func(tx *dao.Tx, result *api.Result) error {
+		h, err := v.holdings(id)
+		if err != nil {
+			return err
+		}
+		i, err := findSpare(h, request.Name, *request.Spare)
+		if err != nil {
+			return err
+		}
+		if spare := h.Data.Spares[i]; spare.Doomed {
+			return domain.Errorf(domain.Conflict, "the spare copy %s@%d is being deleted (%s)", spare.Name, spare.Generation, spare.Why)
+		}
+		return v.enqueue(tx, result, h, domain.Operation{Kind: domain.OperationRestore, Volumes: []string{request.Name}, Spare: request.Spare})
 	})
 }
 

@@ -68,6 +68,8 @@ type VolumeRestore struct {
 	// and one that a rollback or a restore saved only if no other does.
 	Snapshot string `json:",omitempty"`
 	ToHost   string `json:",omitempty"`
+	// Spare is the Generation of a spare copy to make live where it lies. It goes with neither Snapshot nor ToHost.
+	Spare *int64 `json:",omitempty"`
 }
 
 // VolumeStep is what a drain does about one volume.

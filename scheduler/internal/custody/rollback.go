@@ -27,6 +27,8 @@ type rollback struct {
 	loads    map[string][]vault.Image
 	// saved is the state that is replaced, or nil if that is not being saved.
 	saved *draft
+	// remarks are warnings that hold only if it succeeds.
+	remarks []string
 }
 
 func (a *attempt) goBack(ctx context.Context, r *records) error {
@@ -83,7 +85,23 @@ func (b *rollback) read(ctx context.Context, r *records) (err error) {
 			return fmt.Errorf("snapshot %s has no volume %s", entry.ID, name)
 		}
 	}
+	b.addLostCompanions(r)
 	return nil
+}
+
+// addLostCompanions widens a restore to the volumes that were lost with its own, since their users cannot start without them.
+func (b *rollback) addLostCompanions(r *records) {
+	for _, name := range without(b.Placer.Companions(r.app, b.scope), b.scope) {
+		hostID := r.data.Volumes[name].HostID
+		if hostID == "" || !standingOf(b.Store, hostID).lost() {
+			continue
+		}
+		outcome := "but the snapshot lacks it; its users wait until you restore it from another, or give it up with `serviced volume remove`"
+		if b.has(name) {
+			b.scope, outcome = union(b.scope, []string{name}), "so it is restored from the same snapshot"
+		}
+		b.remarks = append(b.remarks, fmt.Sprintf("volume %s is needed too, and was lost with host %s, %s", name, hostName(b.Store, hostID), outcome))
+	}
 }
 
 func (b *rollback) has(name string) bool {
@@ -212,17 +230,9 @@ func (b *rollback) switchOver(e *edit, task *dao.Task) error {
 		}
 		task.Saved = b.saved.entry.ID
 	}
-	for name, old := range b.scope.of(e.data) {
-		switch {
-		case b.scope == nil && e.data.Halted == "", b.scope != nil && old.Locked == "":
-			return void("volume %s came into use meanwhile", name)
-		case !b.has(name) && slices.Contains(b.to.Missing, name):
-			addWarnings(task, []string{fmt.Sprintf("volume %s is left as it is, since the snapshot lacks it", name)})
-		case b.saved != nil && b.saved.holds(old.Copy):
-			e.data.Retire(name, fmt.Sprintf("replaced by a %s, and saved as %s", task.Kind, task.Saved), true)
-		default:
-			e.data.Retire(name, fmt.Sprintf("replaced by a %s to %s, and in no snapshot as it was then", task.Kind, b.to.ID), false)
-		}
+	addWarnings(task, b.remarks)
+	if err := b.retire(e, task); err != nil {
+		return err
 	}
 	for _, t := range b.targets {
 		if err := promote(b.Store, &e.data, t, true, cmp.Or(e.was.data.Volumes[t.Name].CreatedAt, now)); err != nil {
@@ -237,4 +247,30 @@ func (b *rollback) switchOver(e *edit, task *dao.Task) error {
 	e.app = next
 	addWarnings(task, warnings)
 	return err
+}
+
+// retire makes spares of the copies that are replaced. It dooms none: the saved snapshot may share damage with older ones.
+func (b *rollback) retire(e *edit, task *dao.Task) error {
+	var unknown []string
+	replaced := b.scope.of(e.data)
+	for _, name := range sortedKeys(replaced) {
+		switch old := replaced[name]; {
+		case b.scope == nil && e.data.Halted == "", b.scope != nil && old.Locked == "":
+			return void("volume %s came into use meanwhile", name)
+		case !b.has(name) && slices.Contains(b.to.Missing, name):
+			addWarnings(task, []string{fmt.Sprintf("volume %s is left as it is, since the snapshot lacks it", name)})
+		case !b.has(name):
+			e.data.Retire(name, fmt.Sprintf("set aside by a %s to %s, which never had it", task.Kind, b.to.ID), false)
+			unknown = append(unknown, fmt.Sprintf("%s@%d", name, old.Generation))
+		case b.saved != nil && b.saved.holds(old.Copy):
+			e.data.Retire(name, fmt.Sprintf("replaced by a %s, and kept until snapshot %s, which holds it, has been verified", task.Kind, task.Saved), false)
+			e.data.Spares[len(e.data.Spares)-1].SavedAs = task.Saved
+		default:
+			e.data.Retire(name, fmt.Sprintf("replaced by a %s to %s, and in no snapshot as it was then", task.Kind, b.to.ID), false)
+		}
+	}
+	if len(unknown) > 0 {
+		addWarnings(task, []string{"volumes that the snapshot never had are kept as spare copies, which `serviced volume restore` makes live again: " + strings.Join(unknown, ", ")})
+	}
+	return nil
 }

@@ -40,14 +40,14 @@ func TestARollbackBringsBackServicesAndGivesUpWhatOthersHaveClaimed(t *testing.T
 
 		ended := c.do(backTo(id))
 		c.settle()
-		require.Len(c.t, ended.Warnings, 2)
-		require.Contains(c.t, ended.Warnings[0], "prod/shop/web: the public port :8080 is now taken by test/rival, so it is disabled")
-		require.Contains(c.t, ended.Warnings[1], "prod/shop/web: the virtual host shop is now taken by test/rival, so it is disabled")
+		require.Len(c.t, ended.Warnings, 3)
+		require.Contains(c.t, ended.Warnings[1], "prod/shop/web: the public port :8080 is now taken by test/rival, so it is disabled")
+		require.Contains(c.t, ended.Warnings[2], "prod/shop/web: the virtual host shop is now taken by test/rival, so it is disabled")
 		endpoint := c.app().Tree.Service("web").Endpoints[0]
 		require.Equal(c.t, []domain.VHost{{Name: "shop"}, {Name: "www", Enabled: true}}, endpoint.VHostList)
 		require.False(c.t, endpoint.PortList[0].Enabled)
 		require.NotContains(c.t, c.data().Volumes, "cache")
-		require.Len(c.t, c.disks, 2)
+		require.Len(c.t, c.disks, 3)
 
 		cached := c.mustRead(ended.Saved)["cache"]
 		c.do(backTo(ended.Saved))

@@ -212,6 +212,9 @@ func (a *attempt) perform(ctx context.Context) error {
 	case domain.OperationSnapshot, domain.OperationBackup:
 		return a.snapshot(ctx, r)
 	case domain.OperationRollback, domain.OperationRestore:
+		if a.op.Spare != nil {
+			return a.reinstate(ctx, r)
+		}
 		return a.goBack(ctx, r)
 	case domain.OperationMove:
 		return a.move(ctx, r)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"serviced/dao"
+	"serviced/domain"
 )
 
 const (
@@ -56,8 +57,9 @@ func (a *attempt) conclude(ctx context.Context, decide func(*edit, *dao.Task) er
 		if err := decide(e, task); err != nil {
 			return err
 		}
+		saved := task.Saved
 		a.end(e, task, "")
-		return nil
+		return queueProof(e, saved)
 	})
 	if err == nil {
 		a.log.Info("an operation has ended")
@@ -69,8 +71,16 @@ func (a *attempt) fail(ctx context.Context, cause error) error {
 	a.log.Warn("an operation failed", "error", cause)
 	return a.change(ctx, a.order.App, func(e *edit) error {
 		task, err := a.own(e)
-		if err == nil {
-			a.end(e, task, clip(cause.Error(), maxErrorBytes)+"; live data is untouched")
+		if err != nil {
+			return err
+		}
+		reason, now := clip(cause.Error(), maxErrorBytes), time.Now().UTC()
+		suspect := metDamage(task.Kind, cause) && inquiryDue(e, now)
+		if suspect {
+			reason += "; the application's snapshots are verified next, which marks the damaged ones"
+		}
+		if a.end(e, task, reason+"; live data is untouched"); suspect {
+			_, err = e.agenda.Add(domain.Operation{Kind: domain.OperationVerify, Description: inquiry}, now)
 		}
 		return err
 	})

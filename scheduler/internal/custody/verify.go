@@ -85,6 +85,7 @@ func (a *attempt) verifyStore(ctx context.Context, catalog *dao.Catalog, store s
 		for _, id := range ids {
 			if entry := e.catalog.Snapshot(id); entry != nil {
 				entry.Damage, entry.VerifiedAt = clip(damage[id], maxDamageBytes), now
+				settleSpares(&e.data, entry)
 			}
 		}
 		return s.replaceIndexes(e.catalog, indexes)
