@@ -112,7 +112,7 @@ func TestFreezesForASnapshot(t *testing.T) {
 func TestBrokenPausesFail(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		ctx, s := t.Context(), newSleeper()
-		key := h.add(withData(string(s)+" & "+scribbler("main")))
+		key := h.add(withData(string(s) + " & " + scribbler("main")))
 		h.awaitGrowth("main")
 
 		// With the agent dead, the pause lapses by itself.

@@ -76,7 +76,7 @@ func TestVolumesOutliveInstances(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, h *host) {
 		first, later := domain.Copy{Name: "db"}, domain.Copy{Name: "db", Generation: 1}
 		s := newSleeper()
-		spec := withData("cat data/app.conf data/keys/key; echo kept > data/file; echo ready; "+string(s))
+		spec := withData("cat data/app.conf data/keys/key; echo kept > data/file; echo ready; " + string(s))
 		spec.Files = []domain.ConfigFile{{Filename: "/data/app.conf", Content: "conf "}}
 		spec.Secrets = []domain.Secret{{SecretUse: domain.SecretUse{Name: "key", File: "/data/keys/key"}, Value: []byte("hush ")}}
 		key := h.add(spec)
