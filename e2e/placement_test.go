@@ -140,7 +140,8 @@ func TestFieldFailure15DrainStartsTheReplacementFirstOrWaitsAndSaysWhy(t *testin
 	c := startCluster(t, 1)
 	c.run("host", "cordon", "h2", "h3")
 	c.apply(
-		c.server("web", 1, "v1", keys{"RAMCommitment": "128M"}),
+		// It is slow to stop, so that the watch cannot miss its two copies.
+		c.server("web", 1, "v1", keys{"RAMCommitment": "128M", "StopSeconds": 4, "Command": c.script(`trap "" TERM; ` + serve("v1"))}),
 		// It may not run twice. Its gap also shows that the watch can see one.
 		c.server("lone", 1, "v1", keys{"RAMCommitment": "128M", "OnDisconnect": "fence", "Command": c.script("sleep 1; " + serve("v1"))}))
 	before := c.snapshot()
