@@ -159,7 +159,8 @@ func (c *cluster) awaitRunning(service string, n int) (actual instances) {
 		truthful := len(reported) == n
 		for i := 0; truthful && i < n; i++ {
 			r := reported[i]
-			truthful = r.State == domain.InstanceStarted && r.HostName == actual[i].host && r.ContainerID == actual[i].container
+			// An engine lists a container's address a moment after its process has started.
+			truthful = actual[i].ip != "" && r.State == domain.InstanceStarted && r.HostName == actual[i].host && r.ContainerID == actual[i].container
 		}
 		return errors.Join(err, expect(truthful, "the engines run %v, but the report is %+v", actual, reported))
 	})

@@ -102,6 +102,9 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 func (p *Planner) SetHost(facts Host, now time.Time) {
 	h := p.hosts[facts.ID]
 	old, trouble := h.Host, p.diskTrouble(h)
+	if !old.Alive && !facts.Alive && old.Leaving == domain.LeavingRestart && facts.Leaving == "" {
+		facts.Leaving = old.Leaving // a returning agent writes its report and its session at once, but the report may be heard of first
+	}
 	h.Host = facts
 	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
 		p.byName = nil

@@ -39,6 +39,17 @@ func TestGraceOfASilentHost(t *testing.T) {
 	}
 }
 
+func TestAReturningHostsReportMayComeBeforeItsSession(t *testing.T) {
+	w, a, _ := onA(t)
+	a.leave(domain.LeavingRestart)
+	a.cut()
+	w.pass(30 * time.Second)
+	back := w.planner.hosts[a.stored.ID].Host
+	back.Leaving = ""
+	w.planner.SetHost(back, w.now)
+	assert.Empty(t, w.planner.Plan(w.now).Lost)
+}
+
 func TestABlipMovesNothing(t *testing.T) {
 	w, a, _ := onA(t)
 	before := a.work
