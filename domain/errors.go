@@ -14,6 +14,8 @@ const (
 	NotFound        Kind = "not_found"       // something named does not exist
 	Conflict        Kind = "conflict"        // the request does not fit the present state
 	Unauthenticated Kind = "unauthenticated" // the credential is missing or wrong
+	Forbidden       Kind = "forbidden"       // the caller's rights do not allow it
+	Throttled       Kind = "throttled"       // there were too many tries; wait
 	Unavailable     Kind = "unavailable"     // nothing changed, and another master or a later try may succeed
 	Uncertain       Kind = "uncertain"       // the change may or may not have been made
 	Internal        Kind = "internal"

@@ -75,6 +75,10 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case domain.Unauthenticated:
 		return http.StatusUnauthorized
+	case domain.Forbidden:
+		return http.StatusForbidden
+	case domain.Throttled:
+		return http.StatusTooManyRequests
 	case domain.NotFound:
 		return http.StatusNotFound
 	case domain.Conflict:

@@ -30,6 +30,13 @@ type Status struct {
 type Problem struct {
 	Subject string // such as "host web1" or "service prod/shop/db"
 	Message string
+	// Level is "error" for what does not work now, and "warning" for a risk.
+	Level domain.Level
+	// These say what it concerns, as far as they apply.
+	PoolID    string `json:",omitempty"`
+	HostID    string `json:",omitempty"`
+	ServiceID string `json:",omitempty"`
+	Index     *int   `json:",omitempty"`
 }
 
 // Master is one of the cluster's masters.
@@ -52,8 +59,10 @@ type Pool struct {
 	HostsUp       int
 	Capacity      domain.Resources // of the hosts that are up
 	Committed     domain.Resources
-	Placed        int // instances assigned to a host
-	Waiting       int
+	// Used is measured on the hosts, and absent until they have told this master.
+	Used    *domain.Usage `json:",omitempty"`
+	Placed  int           // instances assigned to a host
+	Waiting int
 }
 
 // PoolChange changes the settings that it names.
@@ -103,6 +112,8 @@ type Host struct {
 	Draining  bool              `json:",omitempty"`
 	Capacity  domain.Resources
 	Committed domain.Resources
+	// Used is measured on the whole machine, and absent unless it has told this master lately.
+	Used      *domain.Usage `json:",omitempty"`
 	Instances int
 	Volumes   int // on its own disk
 	Runtimes  []domain.Runtime

@@ -44,6 +44,10 @@ type ServiceSummary struct {
 	Request         domain.Resources
 	DesiredState    domain.DesiredState
 	CurrentState    string
+	// Tally counts its own instances, and not those of its descendants.
+	Tally Tally
+	// Used is the sum of its instances' measured use.
+	Used *domain.Usage `json:",omitempty"`
 	// Address is the IP that it was assigned, if it has an AddressConfig.
 	Address string `json:",omitempty"`
 	// HeldBack says why it does not run whatever is asked of it: an emergency stop, a rollback or a locked volume.
@@ -81,7 +85,10 @@ type Instance struct {
 	// InSync is false if the service was edited in a way that waits for a restart.
 	InSync bool
 	// Serial tells apart the runs of an instance on one host.
-	Serial int64 `json:",omitempty"`
+	Serial    int64 `json:",omitempty"`
+	Condition Condition
+	// Used is absent unless its host has told this master lately.
+	Used *domain.Usage `json:",omitempty"`
 	domain.InstanceReport
 }
 
