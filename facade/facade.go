@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -23,6 +24,10 @@ type Config struct {
 	// ZooKeeper and SessionTimeout are passed on to machines that join. The first is empty on the embedded coordinator.
 	ZooKeeper      []string
 	SessionTimeout time.Duration
+	// History is where this master keeps records. Without it none are kept.
+	History Archive
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 // Agents reaches the hosts.
@@ -47,6 +52,7 @@ type Facade struct {
 	Volumes      Volumes
 	Backups      Backups
 	Members      Members
+	History      History
 }
 
 // New makes a facade.
@@ -60,6 +66,7 @@ func New(cfg Config) *Facade {
 		Services:     Services{state: s, strategies: cfg.Strategies},
 		Apps:         Apps{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Instances:    Instances{state: s, agents: cfg.Agents},
+		History:      newHistory(cfg),
 		Secrets:      Secrets{state: s},
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
