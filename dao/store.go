@@ -12,6 +12,7 @@ import (
 	"serviced/coordinator"
 	"serviced/domain"
 	"serviced/internal/await"
+	"serviced/internal/usage"
 )
 
 const (
@@ -50,6 +51,7 @@ type Store struct {
 	blobs            *blobCodec
 	clients          storeClients
 	loaded           atomic.Bool
+	usage            usage.Book
 
 	distrust await.Signal // the data must be verified again
 	retry    await.Signal // verifying it may now succeed

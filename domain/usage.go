@@ -6,3 +6,27 @@ type Usage struct {
 	// Memory leaves out the cache that the kernel can take back.
 	Memory Bytes
 }
+
+// Plus is the sum of both.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{Millicores: u.Millicores + other.Millicores, Memory: u.Memory + other.Memory}
+}
+
+// AddUsage sums figures that may be absent. The sum is absent only if both are.
+func AddUsage(a, b *Usage) *Usage {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	default:
+		return new(a.Plus(*b))
+	}
+}
+
+// Measurement is what a host and its instances have used since the one before.
+type Measurement struct {
+	Host Usage
+	// Instances are keyed by Assignment.Key. One that could not be measured is left out.
+	Instances map[string]Usage `json:",omitempty"`
+}
