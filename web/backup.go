@@ -22,22 +22,23 @@ const (
 
 func backupRoutes(f *facade.Facade) []route {
 	return []route{
-		{http.MethodPost, "/backup/estimate", nil, withBody(f.Backups.Estimate)},
-		{http.MethodPost, "/backup", nil, backup(f.Backups.Write)},
-		{http.MethodPost, "/restore", []string{"force-restart", "no-credentials"}, restore(f.Backups.Restore)},
-		{http.MethodGet, "/credentials", nil, plain(f.Backups.Credentials)},
-		{http.MethodDelete, "/credentials/:id", nil, byID(f.Backups.Revoke)},
+		{post, "/backup/estimate", "backup.estimate", admin | clusterWide, "What a backup would hold", withBody(f.Backups.Estimate).changingNothing()},
+		{post, "/backup", "backup.take", admin | clusterWide, "An archive of the whole cluster", backup(f.Backups.Write)},
+		{post, "/restore", "backup.restore", admin | clusterWide, "Restore an archive", restore(f.Backups.Restore)},
+		{get, "/credentials", "credential.list", admin | clusterWide, "The admin tokens of restored clusters", plain(f.Backups.Credentials)},
+		{remove, "/credentials/:id", "credential.revoke", admin | clusterWide, "Revoke a restored cluster's admin token", byID(f.Backups.Revoke)},
 	}
 }
 
-func backup(write func(context.Context, api.Backup, io.Writer, facade.Report) error) serveFunc {
-	return withBody(func(ctx context.Context, request api.Backup) (http.Handler, error) {
-		return withEvents(func(e *events) error { return write(ctx, request, e, e.report) }), nil
-	})
+func backup(write func(context.Context, api.Backup, io.Writer, facade.Report) error) handler {
+	return raw(bodyOf[api.BackupEvent](mediaBytes), func(ctx context.Context, r *request) (http.Handler, error) {
+		request, err := decode[api.Backup](r)
+		return withEvents(func(e *events) error { return write(ctx, request, e, e.report) }), err
+	}).reading(bodyOf[api.Backup](mediaJSON))
 }
 
-func restore(read func(context.Context, api.Restore, io.Reader, facade.Report) error) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
+func restore(read func(context.Context, api.Restore, io.Reader, facade.Report) error) handler {
+	return raw(bodyOf[api.BackupEvent](mediaBytes), func(ctx context.Context, r *request) (http.Handler, error) {
 		force, forceErr := r.flag("force-restart")
 		noCredentials, credentialsErr := r.flag("no-credentials")
 		request := api.Restore{RecoveryKey: r.r.Header.Get(api.RecoveryKeyHeader), ForceRestart: force, NoCredentials: noCredentials}
@@ -45,7 +46,10 @@ func restore(read func(context.Context, api.Restore, io.Reader, facade.Report) e
 			_ = e.control.EnableFullDuplex() // HTTP/2 always is
 			return read(ctx, request, impatient{r.r.Body, e.control}, e.report)
 		}), errors.Join(forceErr, credentialsErr)
-	}
+	}).reading(body{media: mediaBytes}).taking(
+		flagParam("force-restart", "Stop the applications that run, and start them again"),
+		flagParam("no-credentials", "Do not accept the credentials of the cluster that was backed up"),
+	)
 }
 
 type impatient struct {

@@ -1,23 +1,12 @@
 package web
 
-import (
-	"context"
-	"errors"
+import "serviced/facade"
 
-	"serviced/domain"
-	"serviced/domain/api"
-)
-
-// addCertificate does not say what is wrong with a body, since that might quote the key.
-func addCertificate(add func(context.Context, string, api.CertificateFiles) (api.Result, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		files, err := decode[api.CertificateFiles](r)
-		switch {
-		case errors.Is(err, errTooLarge):
-			return nil, err
-		case err != nil:
-			return nil, domain.Errorf(domain.Invalid, `the body must be {"Chain": {"Content": TEXT}, "Key": {"Content": TEXT}}, with each PEM file in base64`)
-		}
-		return add(ctx, r.id(), files)
+func certificateRoutes(f *facade.Facade) []route {
+	add := withSecretBody(f.Certificates.Add, `{"Chain": {"Content": TEXT}, "Key": {"Content": TEXT}}, with each PEM file in base64`)
+	return []route{
+		{get, "/certificates", "certificate.list", viewer, "The certificates, without their keys", plain(f.Certificates.List)},
+		{put, "/certificates/:id", "certificate.add", admin | clusterWide, "Add or replace a certificate", add},
+		{remove, "/certificates/:id", "certificate.remove", admin | clusterWide, "Remove a certificate", byID(f.Certificates.Remove)},
 	}
 }

@@ -1,31 +1,27 @@
 package web
 
-import (
-	"net/http"
-
-	"serviced/facade"
-)
+import "serviced/facade"
 
 func dataRoutes(f *facade.Facade) []route {
 	return []route{
-		{http.MethodGet, "/operations", nil, plain(f.Operations.List)},
-		{http.MethodGet, "/operations/:id", nil, byID(f.Operations.Get)},
-		{http.MethodPost, "/operations/:id/cancel", nil, byID(f.Operations.Cancel)},
+		{get, "/operations", "operation.list", viewer, "The snapshots, rollbacks and moves, queued and done", plain(f.Operations.List)},
+		{get, "/operations/:id", "operation.get", viewer, "An operation", byID(f.Operations.Get)},
+		{post, "/operations/:id/cancel", "operation.cancel", operator, "Cancel an operation", byID(f.Operations.Cancel)},
 
-		{http.MethodGet, "/snapshots", nil, plain(f.Snapshots.List)},
-		{http.MethodPost, "/apps/:id/snapshots", nil, byIDWithBody(f.Snapshots.Add)},
-		{http.MethodPost, "/apps/:id/snapshots/verify", nil, byID(f.Snapshots.VerifyAll)},
-		{http.MethodDelete, "/snapshots/:id", nil, byID(f.Snapshots.Remove)},
-		{http.MethodPost, "/snapshots/:id/tag", nil, byIDWithBody(f.Snapshots.Tag)},
-		{http.MethodPost, "/snapshots/:id/untag", nil, byIDWithBody(f.Snapshots.Untag)},
-		{http.MethodPost, "/snapshots/:id/verify", nil, byID(f.Snapshots.Verify)},
-		{http.MethodPost, "/snapshots/:id/rollback", nil, byIDWithBody(f.Snapshots.Rollback)},
+		{get, "/snapshots", "snapshot.list", viewer, "The snapshots", plain(f.Snapshots.List)},
+		{post, "/apps/:id/snapshots", "snapshot.add", operator, "Take a snapshot of an application", byIDWithBody(f.Snapshots.Add)},
+		{post, "/apps/:id/snapshots/verify", "snapshot.verify-all", operator, "Check all of an application's snapshots", byID(f.Snapshots.VerifyAll)},
+		{remove, "/snapshots/:id", "snapshot.remove", operator, "Remove a snapshot", byID(f.Snapshots.Remove)},
+		{post, "/snapshots/:id/tag", "snapshot.tag", operator, "Tag a snapshot", byIDWithBody(f.Snapshots.Tag)},
+		{post, "/snapshots/:id/untag", "snapshot.untag", operator, "Take a tag off a snapshot", byIDWithBody(f.Snapshots.Untag)},
+		{post, "/snapshots/:id/verify", "snapshot.verify", operator, "Check a snapshot", byID(f.Snapshots.Verify)},
+		{post, "/snapshots/:id/rollback", "snapshot.rollback", operator, "Roll an application back to a snapshot", byIDWithBody(f.Snapshots.Rollback)},
 
-		{http.MethodGet, "/volumes", nil, plain(f.Volumes.List)},
-		{http.MethodGet, "/volumes/status", nil, plain(f.Volumes.Status)},
-		{http.MethodPost, "/apps/:id/volumes/remove", nil, byIDWithBody(f.Volumes.Remove)},
-		{http.MethodPost, "/apps/:id/volumes/move", nil, byIDWithBody(f.Volumes.Move)},
-		{http.MethodPost, "/apps/:id/volumes/restore", nil, byIDWithBody(f.Volumes.Restore)},
-		{http.MethodPost, "/services/:id/clear-emergency", nil, byIDWithBody(f.Instances.ClearEmergency)},
+		{get, "/volumes", "volume.list", viewer, "The volumes", plain(f.Volumes.List)},
+		{get, "/volumes/status", "volume.status", viewer, "The disks that hold volumes", plain(f.Volumes.Status)},
+		{post, "/apps/:id/volumes/remove", "volume.remove", operator, "Delete volumes that no service uses", byIDWithBody(f.Volumes.Remove)},
+		{post, "/apps/:id/volumes/move", "volume.move", operator, "Move volumes to another host", byIDWithBody(f.Volumes.Move)},
+		{post, "/apps/:id/volumes/restore", "volume.restore", operator, "Fill volumes from a snapshot", byIDWithBody(f.Volumes.Restore)},
+		{post, "/services/:id/clear-emergency", "service.clear-emergency", operator, "Lift an emergency stop", byIDWithBody(f.Instances.ClearEmergency)},
 	}
 }

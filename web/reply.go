@@ -33,7 +33,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 	if err := encoder.Encode(withoutNullList(value)); err != nil {
 		return fmt.Errorf("encode the reply: %w", err)
 	}
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", mediaJSON)
 	w.WriteHeader(status)
 	_, _ = body.WriteTo(w) // a client that has left cannot be told
 	return nil
@@ -95,9 +95,9 @@ func statusOf(err error) int {
 // stream is a result that is passed on as it arrives: lines of JSON, the last of which says how they ended.
 type stream struct{ io.ReadCloser }
 
-func (s stream) copyTo(w http.ResponseWriter, r *http.Request) {
+func (s stream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.Close()
-	w.Header().Set("Content-Type", "application/x-ndjson")
+	w.Header().Set("Content-Type", mediaLines)
 	if r.Method == http.MethodHead {
 		return
 	}

@@ -33,8 +33,8 @@ type request struct {
 	r      *http.Request
 }
 
-// newRequest refuses a query parameter that the route would not read.
-func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string]string, known []string) (*request, error) {
+// newRequest refuses a query parameter or a body that the handler would not read.
+func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string]string, h handler) (*request, error) {
 	req := &request{params: map[string]string{}, w: w, r: r}
 	var err error
 	for name, encoded := range encodedParams {
@@ -45,15 +45,39 @@ func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string
 	if req.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		return nil, domain.Errorf(domain.Invalid, "the query: %v", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(req.query)) {
-		if !slices.Contains(known, name) {
-			return nil, domain.Errorf(domain.Invalid, "unknown query parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
-		}
-		if len(req.query[name]) > 1 {
-			return nil, domain.Errorf(domain.Invalid, "the query parameter %q is given more than once", name)
-		}
+	if err := checkQuery(req.query, h.query); err != nil {
+		return nil, err
+	}
+	if h.in.media == "" {
+		return req, req.noBody()
 	}
 	return req, nil
+}
+
+func checkQuery(query url.Values, parameters []parameter) error {
+	var known []string
+	for _, p := range parameters {
+		known = append(known, p.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(known, name) {
+			return domain.Errorf(domain.Invalid, "unknown query parameter %q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+		}
+	}
+	for _, p := range parameters {
+		if p.required && query.Get(p.name) == "" {
+			return domain.Errorf(domain.Invalid, "this route needs ?%s=%s", p.name, strings.ToUpper(p.name))
+		}
+		if len(query[p.name]) > 1 && !p.repeats {
+			return domain.Errorf(domain.Invalid, "the query parameter %q is given more than once", p.name)
+		}
+		for _, value := range query[p.name] {
+			if p.choices != nil && !slices.Contains(p.choices, value) {
+				return domain.Errorf(domain.Invalid, "%s must be one of %s, not %q", p.name, strings.Join(p.choices, ", "), value)
+			}
+		}
+	}
+	return nil
 }
 
 func (r *request) id() string { return r.params["id"] }

@@ -14,188 +14,120 @@ import (
 	"serviced/facade"
 )
 
-type serveFunc func(context.Context, *request) (any, error)
-
-type route struct {
-	method string
-	path   string   // below the prefix
-	query  []string // the parameters that it takes
-	serve  serveFunc
-}
-
 // routes lists the API. The first route that matches wins.
 func routes(f *facade.Facade) []route {
-	const get, post, put, patch, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
+	return slices.Concat(
+		clusterRoutes(f),
+		appRoutes(f),
+		serviceRoutes(f),
+		networkRoutes(f),
+		certificateRoutes(f),
+		execRoutes(f),
+		storeRoutes(f),
+		dataRoutes(f),
+		backupRoutes(f),
+	)
+}
+
+func clusterRoutes(f *facade.Facade) []route {
+	force := flagParam("force", "Remove it although it holds volumes")
+	return []route{
+		{get, "/status", "cluster.status", viewer, "The masters, pools, hosts and problems", plain(f.Cluster.Status)},
+		{post, "/cluster/confirm", "cluster.confirm", admin | clusterWide, "Accept a coordinator that has lost data", plain(f.Cluster.Confirm)},
+		{remove, "/masters/:id", "master.remove", admin | clusterWide, "Forget a master that is down", byID(f.Cluster.RemoveMaster)},
+
+		{get, "/pools", "pool.list", viewer, "The pools", plain(f.Pools.List)},
+		{post, "/pools", "pool.add", admin | clusterWide, "Add a pool", withBody(f.Pools.Add)},
+		{get, "/pools/:id", "pool.get", viewer, "A pool", byID(f.Pools.Get)},
+		{patch, "/pools/:id", "pool.change", admin, "Change a pool's settings", byIDWithBody(f.Pools.Change)},
+		{remove, "/pools/:id", "pool.remove", admin | clusterWide, "Remove an empty pool", byID(f.Pools.Remove)},
+		{post, "/pools/:id/rebalance", "pool.rebalance", operator, "Even out a pool's load", byIDWithBody(f.Pools.Rebalance)},
+
+		{get, "/hosts", "host.list", viewer, "The hosts", plain(f.Hosts.List)},
+		{get, "/hosts/:id", "host.get", viewer, "A host", byID(f.Hosts.Get)},
+		{patch, "/hosts/:id", "host.change", admin, "Change a host's memory limit or labels", byIDWithBody(f.Hosts.Change)},
+		{remove, "/hosts/:id", "host.remove", admin, "Remove a host", either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove))},
+		{post, "/hosts/:id/declare-gone", "host.declare-gone", admin, "Vouch that a silent host runs nothing", byID(f.Hosts.DeclareGone)},
+		{post, "/hosts/:id/cordon", "host.cordon", operator, "Place nothing new on a host", byID(f.Hosts.Cordon)},
+		{post, "/hosts/:id/uncordon", "host.uncordon", operator, "Place instances on a host again", byID(f.Hosts.Uncordon)},
+		{post, "/hosts/:id/drain", "host.drain", operator, "Move a host's instances elsewhere", byIDWithBody(f.Hosts.Drain)},
+		{post, "/join-tokens", "join-token.create", admin, "Make a token with which machines join", withBody(f.Hosts.Token)},
+	}
+}
+
+func appRoutes(f *facade.Facade) []route {
+	addTemplate := func(ctx context.Context, _ string, doc api.Document) (api.Result, error) {
+		return f.Templates.Add(ctx, doc)
+	}
+	setSecret := withSecretBody(f.Secrets.Set, `{"Value": TEXT}, with the value in base64`)
+	return []route{
+		{get, "/templates", "template.list", viewer, "The templates", plain(f.Templates.List)},
+		{post, "/templates", "template.add", operator | clusterWide, "Store a template, given as YAML or JSON", withDocument(addTemplate)},
+		{get, "/templates/:id", "template.get", viewer, "A template", byID(f.Templates.Get)},
+		{remove, "/templates/:id", "template.remove", operator | clusterWide, "Remove a template", byID(f.Templates.Remove)},
+		{post, "/deployments", "template.deploy", operator, "Deploy a template", withBody(f.Templates.Deploy)},
+
+		{post, "/apply", "app.apply", operator, "Make an application match a file", withBody(f.Apps.Apply)},
+		{get, "/apps/:id/revisions", "app.revisions", viewer, "An application's revisions", byID(f.Apps.History)},
+		{get, "/apps/:id/revisions/:number", "app.rollout", viewer, "How far a revision has got", parsed(revisionNumber, f.Apps.Rollout)},
+		{post, "/apps/:id/revert", "app.revert", operator, "Go back to an earlier revision", byIDWithBody(f.Apps.Revert)},
+		{post, "/apps/:id/promote", "app.promote", operator, "Let an update go on past its canaries", byID(f.Apps.Promote)},
+
+		{get, "/secrets", "secret.list", viewer, "The secrets, without their values", plain(f.Secrets.List)},
+		{put, "/secrets/:id", "secret.set", operator, "Set a secret", setSecret},
+		{remove, "/secrets/:id", "secret.remove", operator, "Remove a secret", byID(f.Secrets.Remove)},
+	}
+}
+
+func serviceRoutes(f *facade.Facade) []route {
 	allStatuses := func(ctx context.Context) ([]api.ServiceStatus, error) { return f.Services.Status(ctx, "") }
-	return slices.Concat([]route{
-		{get, "/status", nil, plain(f.Cluster.Status)},
-		{post, "/cluster/confirm", nil, plain(f.Cluster.Confirm)},
-		{remove, "/masters/:id", nil, byID(f.Cluster.RemoveMaster)},
-
-		{get, "/pools", nil, plain(f.Pools.List)},
-		{post, "/pools", nil, withBody(f.Pools.Add)},
-		{get, "/pools/:id", nil, byID(f.Pools.Get)},
-		{patch, "/pools/:id", nil, byIDWithBody(f.Pools.Change)},
-		{remove, "/pools/:id", nil, byID(f.Pools.Remove)},
-		{post, "/pools/:id/rebalance", nil, byIDWithBody(f.Pools.Rebalance)},
-
-		{get, "/hosts", nil, plain(f.Hosts.List)},
-		{get, "/hosts/:id", nil, byID(f.Hosts.Get)},
-		{patch, "/hosts/:id", nil, byIDWithBody(f.Hosts.Change)},
-		{remove, "/hosts/:id", []string{"force"}, either("force", byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove))},
-		{post, "/hosts/:id/declare-gone", nil, byID(f.Hosts.DeclareGone)},
-		{post, "/hosts/:id/cordon", nil, byID(f.Hosts.Cordon)},
-		{post, "/hosts/:id/uncordon", nil, byID(f.Hosts.Uncordon)},
-		{post, "/hosts/:id/drain", nil, byIDWithBody(f.Hosts.Drain)},
-		{post, "/join-tokens", nil, withBody(f.Hosts.Token)},
-
-		{get, "/templates", nil, plain(f.Templates.List)},
-		{post, "/templates", []string{"name"}, addTemplate(f.Templates.Add)},
-		{get, "/templates/:id", nil, byID(f.Templates.Get)},
-		{remove, "/templates/:id", nil, byID(f.Templates.Remove)},
-		{post, "/deployments", nil, withBody(f.Templates.Deploy)},
-
-		{post, "/apply", nil, withBody(f.Apps.Apply)},
-		{get, "/apps/:id/revisions", nil, byID(f.Apps.History)},
-		{get, "/apps/:id/revisions/:number", nil, revision(f.Apps.Rollout)},
-		{post, "/apps/:id/revert", nil, byIDWithBody(f.Apps.Revert)},
-		{post, "/apps/:id/promote", nil, byID(f.Apps.Promote)},
-
-		{get, "/secrets", nil, plain(f.Secrets.List)},
-		{put, "/secrets/:id", nil, setSecret(f.Secrets.Set)},
-		{remove, "/secrets/:id", nil, byID(f.Secrets.Remove)},
-
-		{get, "/certificates", nil, plain(f.Certificates.List)},
-		{put, "/certificates/:id", nil, addCertificate(f.Certificates.Add)},
-		{remove, "/certificates/:id", nil, byID(f.Certificates.Remove)},
-
-		{get, "/services", nil, plain(f.Services.List)},
-		{post, "/services", nil, withBody(f.Services.Add)},
-		{get, "/services/find", []string{"name", "suffix"}, findServices(f.Services.Find)},
-		{get, "/services/status", nil, plain(allStatuses)},
-		{post, "/services/start", nil, withBody(f.Instances.Start)},
-		{post, "/services/stop", nil, withBody(f.Instances.Stop)},
-		{post, "/services/pause", nil, withBody(f.Instances.Pause)},
-		{post, "/services/restart", nil, withBody(f.Instances.Restart)},
-		{get, "/services/:id", nil, byID(f.Services.Get)},
-		{put, "/services/:id", []string{"name"}, editService(f.Services.Edit)},
-		{patch, "/services/:id", nil, byIDWithBody(f.Services.Tune)},
-		{remove, "/services/:id", []string{"volumes"}, either("volumes", byID(f.Services.Remove), byID(f.Services.RemoveWithVolumes))},
-		{get, "/services/:id/status", nil, byID(f.Services.Status)},
-		{get, "/services/:id/why", nil, byID(f.Services.Why)},
-		{post, "/services/:id/clone", nil, byIDWithBody(f.Services.Clone)},
-		{get, "/services/:id/instances/:index/logs", []string{"follow", "tail", "timestamps"}, logs(f.Instances.Logs)},
-	}, networkRoutes(f), execRoutes(f), storeRoutes(f), dataRoutes(f), backupRoutes(f))
-}
-
-func plain[Out any](do func(context.Context) (Out, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		if err := r.noBody(); err != nil {
-			return nil, err
-		}
-		return do(ctx)
+	volumes := flagParam("volumes", "Delete its volumes too")
+	return []route{
+		{get, "/services", "service.list", viewer, "The services, in tree order", plain(f.Services.List)},
+		{post, "/services", "service.add", operator, "Add a service below another", withBody(f.Services.Add)},
+		{get, "/services/find", "service.find", viewer, "The services that a name stands for", findServices(f.Services.Find)},
+		{get, "/services/status", "service.statuses", viewer, "Every service with its instances", plain(allStatuses)},
+		{post, "/services/start", "service.start", operator, "Start services", withBody(f.Instances.Start)},
+		{post, "/services/stop", "service.stop", operator, "Stop services", withBody(f.Instances.Stop)},
+		{post, "/services/pause", "service.pause", operator, "Pause services", withBody(f.Instances.Pause)},
+		{post, "/services/restart", "service.restart", operator, "Restart services or instances", withBody(f.Instances.Restart)},
+		{get, "/services/:id", "service.get", viewer, "A service's definition", byID(f.Services.Get)},
+		{put, "/services/:id", "service.edit", operator, "Replace a service's definition, given as YAML or JSON", withDocument(f.Services.Edit)},
+		{patch, "/services/:id", "service.tune", operator, "Scale a service, or change its commitments", byIDWithBody(f.Services.Tune)},
+		{remove, "/services/:id", "service.remove", operator, "Remove a service and its descendants", either(volumes, byID(f.Services.Remove), byID(f.Services.RemoveWithVolumes))},
+		{get, "/services/:id/status", "service.status", viewer, "A service and its descendants, with their instances", byID(f.Services.Status)},
+		{get, "/services/:id/why", "service.why", viewer, "Why instances are where they are, or wait", byID(f.Services.Why)},
+		{post, "/services/:id/clone", "service.clone", operator, "Copy a service", byIDWithBody(f.Services.Clone)},
+		{get, "/services/:id/instances/:index/logs", "instance.logs", viewer, "An instance's output", logs(f.Instances.Logs)},
 	}
 }
 
-func byID[Out any](do func(context.Context, string) (Out, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		if err := r.noBody(); err != nil {
-			return nil, err
-		}
-		return do(ctx, r.id())
+func revisionNumber(r *request) (int, error) {
+	number, err := strconv.Atoi(r.params["number"])
+	if err != nil || number < 0 {
+		return 0, domain.Errorf(domain.Invalid, "the revision must be its number, or 0 for the current one, not %q", r.params["number"])
 	}
+	return number, nil
 }
 
-func withBody[In, Out any](do func(context.Context, In) (Out, error)) serveFunc {
-	return byIDWithBody(func(ctx context.Context, _ string, in In) (Out, error) { return do(ctx, in) })
-}
-
-func byIDWithBody[In, Out any](do func(context.Context, string, In) (Out, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		in, err := decode[In](r)
-		if err != nil {
-			return nil, err
-		}
-		return do(ctx, r.id(), in)
-	}
-}
-
-// either serves a route in one way without a flag, and in another with it.
-func either(flag string, without, with serveFunc) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		switch given, err := r.flag(flag); {
-		case err != nil:
-			return nil, err
-		case given:
-			return with(ctx, r)
-		default:
-			return without(ctx, r)
-		}
-	}
-}
-
-func addTemplate(add func(context.Context, api.Document) (api.Result, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		doc, err := r.document()
-		if err != nil {
-			return nil, err
-		}
-		return add(ctx, doc)
-	}
-}
-
-func editService(edit func(context.Context, string, api.Document) (api.Result, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		doc, err := r.document()
-		if err != nil {
-			return nil, err
-		}
-		return edit(ctx, r.id(), doc)
-	}
-}
-
-func revision(read func(context.Context, string, int) (api.Rollout, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		number, err := strconv.Atoi(r.params["number"])
-		if err != nil || number < 0 {
-			return nil, domain.Errorf(domain.Invalid, "the revision must be its number, or 0 for the current one, not %q", r.params["number"])
-		}
-		if err := r.noBody(); err != nil {
-			return nil, err
-		}
-		return read(ctx, r.id(), number)
-	}
-}
-
-// setSecret does not say what is wrong with a body, since that would quote it.
-func setSecret(set func(context.Context, string, api.SecretValue) (api.Result, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
-		value, err := decode[api.SecretValue](r)
-		switch {
-		case errors.Is(err, errTooLarge):
-			return nil, err
-		case err != nil:
-			return nil, domain.Errorf(domain.Invalid, `the body must be {"Value": TEXT}, with the value in base64`)
-		}
-		return set(ctx, r.id(), value)
-	}
-}
-
-func findServices(find func(context.Context, string, bool) ([]api.Match, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
+func findServices(find func(context.Context, string, bool) ([]api.Match, error)) handler {
+	return custom(func(ctx context.Context, r *request) ([]api.Match, error) {
 		suffixOnly, err := r.flag("suffix")
 		if err != nil {
 			return nil, err
 		}
-		if r.query.Get("name") == "" {
-			return nil, domain.Errorf(domain.Invalid, "say what to find, as ?name=NAME")
-		}
 		return find(ctx, r.query.Get("name"), suffixOnly)
-	}
+	}).taking(textParam("name", "An ID, a path or a part of one").mandatory(), flagParam("suffix", "Match only whole names at the end of a path"))
 }
 
-func logs(open func(context.Context, string, int, domain.LogOptions) (io.ReadCloser, error)) serveFunc {
-	return func(ctx context.Context, r *request) (any, error) {
+func logs(open func(context.Context, string, int, domain.LogOptions) (io.ReadCloser, error)) handler {
+	return logsOf(func(ctx context.Context, r *request, index int, options domain.LogOptions) (io.ReadCloser, error) {
+		return open(ctx, r.id(), index, options)
+	})
+}
+
+func logsOf(open func(context.Context, *request, int, domain.LogOptions) (io.ReadCloser, error)) handler {
+	return raw(bodyOf[domain.LogChunk](mediaLines), func(ctx context.Context, r *request) (http.Handler, error) {
 		index, err := strconv.Atoi(r.params["index"])
 		if err != nil || index < 0 {
 			return nil, domain.Errorf(domain.Invalid, "the instance must be a whole number of 0 or more, not %q", r.params["index"])
@@ -209,7 +141,11 @@ func logs(open func(context.Context, string, int, domain.LogOptions) (io.ReadClo
 		if err := errors.Join(followErr, timestampsErr); err != nil {
 			return nil, err
 		}
-		lines, err := open(ctx, r.id(), index, domain.LogOptions{Follow: follow, Tail: tail, Timestamps: timestamps})
+		lines, err := open(ctx, r, index, domain.LogOptions{Follow: follow, Tail: tail, Timestamps: timestamps})
 		return stream{lines}, err
-	}
+	}).taking(
+		flagParam("follow", "Go on sending what it writes"),
+		numberParam("tail", "Only that many of the last lines"),
+		flagParam("timestamps", "Start each line with its time"),
+	)
 }

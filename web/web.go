@@ -42,7 +42,7 @@ func newServer(routes []route, authenticate func(token string) error, log *slog.
 	for _, route := range routes {
 		register[route.method](prefix+route.path, s.handler(route))
 	}
-	s.mux.NotFound(goji.HandlerFunc(noRoute))
+	s.mux.NotFound(goji.HandlerFunc(s.noRoute))
 	s.mux.Compile()
 	return s
 }
@@ -55,44 +55,44 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, greeting)
 		return
 	}
-	if err := s.admit(r); err != nil {
-		s.fail(w, r, err)
-		return
-	}
 	// Goji matches the decoded path, in which a slash inside a name would split it. Give it the encoded one.
 	encoded := r.Clone(r.Context())
 	encoded.URL.Path, encoded.URL.RawPath = r.URL.EscapedPath(), ""
 	s.mux.ServeHTTP(w, encoded)
 }
 
-func (s *server) admit(r *http.Request) error {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return domain.Errorf(domain.Unauthenticated,
-			"send the header 'Authorization: Bearer TOKEN', with the SERVICED_TOKEN of a master's admin.conf")
+// admit returns the request with its caller in its context.
+func (s *server) admit(r *http.Request, route route) (*http.Request, error) {
+	if route.needs == public {
+		return r.WithContext(facade.As(r.Context(), domain.Caller{})), nil
 	}
-	return s.authenticate(token)
+	caller, err := s.identify(r)
+	if err != nil {
+		return r, err
+	}
+	return r.WithContext(facade.As(r.Context(), caller)), route.permit(caller)
 }
 
 func (s *server) handler(route route) goji.HandlerFunc {
 	return func(c goji.C, w http.ResponseWriter, r *http.Request) {
+		r, err := s.admit(r, route)
+		if err != nil {
+			s.fail(w, r, err)
+			return
+		}
 		ctx, notices := facade.WithNotices(r.Context())
 		var result any
-		req, err := newRequest(w, r, c.URLParams, route.query)
+		req, err := newRequest(w, r, c.URLParams, route.handler)
 		if err == nil {
-			result, err = route.serve(ctx, req)
+			result, err = route.handler.serve(ctx, req)
 		}
 		setStale(w, notices.Stale())
 		if err != nil {
 			s.fail(w, r, err)
 			return
 		}
-		if upgrade, ok := result.(http.Handler); ok {
-			upgrade.ServeHTTP(w, r)
-			return
-		}
-		if lines, ok := result.(stream); ok {
-			lines.copyTo(w, r)
+		if own, ok := result.(http.Handler); ok {
+			own.ServeHTTP(w, r)
 			return
 		}
 		if err := writeJSON(w, http.StatusOK, result); err != nil {
@@ -101,7 +101,11 @@ func (s *server) handler(route route) goji.HandlerFunc {
 	}
 }
 
-func noRoute(c goji.C, w http.ResponseWriter, r *http.Request) {
+func (s *server) noRoute(c goji.C, w http.ResponseWriter, r *http.Request) {
+	if _, err := s.identify(r); err != nil {
+		s.fail(w, r, err)
+		return
+	}
 	methods, _ := c.Env[goji.ValidMethodsKey].([]string)
 	if len(methods) == 0 {
 		writeError(w, http.StatusNotFound, domain.Errorf(domain.NotFound,

@@ -53,6 +53,10 @@ func refusal(t *testing.T, w *httptest.ResponseRecorder) domain.Error {
 	return refused
 }
 
+func testRoute(method, path string, h handler) route {
+	return route{method, path, "test", viewer, "", h}
+}
+
 func allRoutes() []route { return routes(&facade.Facade{}) }
 
 func TestTheDocsListExactlyTheRoutes(t *testing.T) {
@@ -67,8 +71,8 @@ func TestTheDocsListExactlyTheRoutes(t *testing.T) {
 	for _, route := range allRoutes() {
 		name := route.method + " " + route.path
 		assert.NotEmpty(t, documented[name], "the docs lack %s", name)
-		for _, parameter := range route.query {
-			assert.Contains(t, documented[name], "?"+parameter+"=")
+		for _, parameter := range route.handler.query {
+			assert.Contains(t, documented[name], "?"+parameter.name+"=")
 		}
 		delete(documented, name)
 	}
@@ -78,6 +82,9 @@ func TestTheDocsListExactlyTheRoutes(t *testing.T) {
 func TestNothingIsReadWithoutTheToken(t *testing.T) {
 	s := serving(allRoutes()...)
 	for _, route := range append(allRoutes(), route{method: http.MethodGet, path: "/nowhere"}) {
+		if route.needs == public {
+			continue
+		}
 		for _, header := range []string{"", "Bearer", "Bearer wrong", "Basic secret", "secret"} {
 			body := strings.NewReader("{}")
 			r := httptest.NewRequest(route.method, prefix+route.path, body)
@@ -115,7 +122,7 @@ func TestWrongPathsAndMethods(t *testing.T) {
 }
 
 func TestOddNamesSurviveThePath(t *testing.T) {
-	s := serving(route{http.MethodGet, "/things/:id", nil, byID(func(_ context.Context, id string) (string, error) { return id, nil })})
+	s := serving(testRoute(get, "/things/:id", byID(func(_ context.Context, id string) (string, error) { return id, nil })))
 	for encoded, name := range map[string]string{"a%2Fb": "a/b", "%2541": "%41", "a.b;c,d+e": "a.b;c,d+e", "%2E%2E": "..", "%C3%A9%20%3F": "é ?"} {
 		assert.JSONEq(t, fmt.Sprintf("%q", name), ask(s, http.MethodGet, "/things/"+encoded, nil).Body.String())
 	}
@@ -164,9 +171,9 @@ func TestARefusalQuotesNothingOfASecret(t *testing.T) {
 }
 
 func TestBodiesAreBoundedAndWhole(t *testing.T) {
-	s := serving(route{http.MethodPost, "/files", nil, addTemplate(func(_ context.Context, doc api.Document) (api.Result, error) {
+	s := serving(testRoute(post, "/files", withDocument(func(_ context.Context, _ string, doc api.Document) (api.Result, error) {
 		return api.Result{IDs: []string{fmt.Sprint(len(doc.Content))}}, nil
-	})})
+	})))
 	content := make([]byte, maxBodyBytes+1)
 	assert.JSONEq(t, `{"IDs": ["67108864"]}`, ask(s, http.MethodPost, "/files", bytes.NewReader(content[1:])).Body.String())
 	assert.Equal(t, http.StatusRequestEntityTooLarge, ask(s, http.MethodPost, "/files", bytes.NewReader(content)).Code)
@@ -186,7 +193,7 @@ func TestEachKindHasItsStatusAndOnlyOurFaultsAreLogged(t *testing.T) {
 		}
 		failing := plain(func(context.Context) (any, error) { return nil, fmt.Errorf("context: %w", cause) })
 		var log bytes.Buffer
-		w := ask(newServer([]route{{http.MethodGet, "/x", nil, failing}}, checkToken, slog.New(slog.NewTextHandler(&log, nil))), http.MethodGet, "/x", nil)
+		w := ask(newServer([]route{testRoute(get, "/x", failing)}, checkToken, slog.New(slog.NewTextHandler(&log, nil))), http.MethodGet, "/x", nil)
 		assert.Equal(t, status, w.Code)
 		assert.Equal(t, domain.Error{Kind: kind, Message: "context: cause"}, refusal(t, w))
 		assert.Equal(t, kind == domain.Internal, log.Len() > 0, kind)
@@ -195,8 +202,8 @@ func TestEachKindHasItsStatusAndOnlyOurFaultsAreLogged(t *testing.T) {
 
 func TestEmptyListsAreNotNull(t *testing.T) {
 	s := serving(
-		route{http.MethodGet, "/list", nil, plain(func(context.Context) ([]api.Host, error) { return nil, nil })},
-		route{http.MethodPost, "/change", nil, withBody(func(context.Context, api.Control) (api.Result, error) { return api.Result{}, nil })},
+		testRoute(get, "/list", plain(func(context.Context) ([]api.Host, error) { return nil, nil })),
+		testRoute(post, "/change", withBody(func(context.Context, api.Control) (api.Result, error) { return api.Result{}, nil })),
 	)
 	assert.JSONEq(t, `[]`, ask(s, http.MethodGet, "/list", nil).Body.String())
 	assert.JSONEq(t, `{"IDs": []}`, ask(s, http.MethodPost, "/change", strings.NewReader("\ufeff{}\r\n")).Body.String())
@@ -219,7 +226,7 @@ func TestLogsArriveLineByLineAndEndWithTheClient(t *testing.T) {
 			assert.Equal(t, []any{"s", 3, domain.LogOptions{Follow: true, Tail: -1}}, []any{id, index, options})
 			return source, nil
 		}
-		server := httptest.NewUnstartedServer(serving(route{http.MethodGet, "/:id/:index", []string{"follow"}, logs(open)}))
+		server := httptest.NewUnstartedServer(serving(testRoute(get, "/:id/:index", logs(open))))
 		server.EnableHTTP2 = protocol == 2
 		server.StartTLS()
 		t.Cleanup(server.Close)
