@@ -14,7 +14,8 @@ import (
 // Cluster concerns the cluster as a whole.
 type Cluster struct {
 	state
-	strays *strays
+	strays  *strays
+	history History
 }
 
 // Authenticate checks an API token.
@@ -43,6 +44,7 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	found.addData(c.state)
 	found.addCertificates(c.store, now())
 	found.addStores(c.store)
+	*found = append(*found, c.history.problems()...)
 	found.addNetwork(survey)
 	for _, app := range survey.apps {
 		found.addUpdate(app)

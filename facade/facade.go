@@ -26,6 +26,8 @@ type Config struct {
 	SessionTimeout time.Duration
 	// History is where this master keeps records. Without it none are kept.
 	History Archive
+	// Peers may be nil, and then only this master's history is read.
+	Peers Peers
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -58,15 +60,16 @@ type Facade struct {
 // New makes a facade.
 func New(cfg Config) *Facade {
 	s, strays := state{store: cfg.Store}, &strays{}
+	history := newHistory(cfg)
 	return &Facade{
-		Cluster:      Cluster{state: s, strays: strays},
+		Cluster:      Cluster{state: s, history: history, strays: strays},
 		Pools:        Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Hosts:        Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
 		Templates:    Templates{state: s},
 		Services:     Services{state: s, strategies: cfg.Strategies},
 		Apps:         Apps{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Instances:    Instances{state: s, agents: cfg.Agents},
-		History:      newHistory(cfg),
+		History:      history,
 		Secrets:      Secrets{state: s},
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
@@ -74,7 +77,7 @@ func New(cfg Config) *Facade {
 		Snapshots:    Snapshots{state: s},
 		Volumes:      Volumes{state: s},
 		Backups:      Backups{state: s, pools: Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents}},
-		Members:      Members{state: s, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Members:      Members{state: s, ownHistory: ownHistory{history}, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 

@@ -16,6 +16,7 @@ const hostIDLength = 12
 // Members is what masters do for other daemons: admit them, and tell hosts what to run and where things are.
 type Members struct {
 	state
+	ownHistory
 	hub            *routeHub
 	strays         *strays
 	zooKeeper      []string

@@ -25,15 +25,28 @@ type Archive interface {
 	Status() api.HistoryStore
 }
 
+// Peers reaches the other masters, by address.
+type Peers interface {
+	SearchHistory(ctx context.Context, address string, query domain.Query) ([]domain.Record, error)
+	HistoryStatus(ctx context.Context, address string) (api.HistoryStore, error)
+}
+
+var errNoHistory = domain.Errorf(domain.Conflict, "this master keeps no history")
+
 // History is the record of events, changes and instances' output.
 type History struct {
 	state
 	archive Archive // nil if none is kept
+	peers   Peers   // nil if no other master is asked
+	health  *historyHealth
 	log     *slog.Logger
 }
 
 func newHistory(cfg Config) History {
-	h := History{state: state{store: cfg.Store}, archive: cfg.History, log: cfg.Log}
+	h := History{
+		state: state{store: cfg.Store}, archive: cfg.History, peers: cfg.Peers, log: cfg.Log,
+		health: &historyHealth{byMaster: map[string]archiveHealth{}},
+	}
 	if h.log == nil {
 		h.log = slog.New(slog.DiscardHandler)
 	}

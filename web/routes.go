@@ -23,7 +23,7 @@ func routes(f *facade.Facade) []route {
 		networkRoutes(f),
 		certificateRoutes(f),
 		execRoutes(f),
-		storeRoutes(f),
+		storeRoutes(f), historyRoutes(f),
 		dataRoutes(f),
 		backupRoutes(f),
 	)

@@ -32,3 +32,9 @@ type HistoryStore struct {
 	// Dropped counts the records that were ever lost for want of room.
 	Dropped int64
 }
+
+// The number of records on a page of a search.
+const (
+	DefaultPageRecords = 100
+	MaxPageRecords     = 5000
+)

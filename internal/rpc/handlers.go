@@ -26,6 +26,7 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 	}))
 	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
 	handleImageBroker(mux, master)
+	handleHistory(mux, master)
 	if able, ok := master.(usageTaker); ok {
 		mux.Handle("POST "+pathUsage, usageHandler(able))
 	}
