@@ -26,6 +26,8 @@ func routes(f *facade.Facade) []route {
 		storeRoutes(f), historyRoutes(f),
 		dataRoutes(f),
 		backupRoutes(f),
+		openAPIRoutes(),
+		usageRoutes(f),
 	)
 }
 
