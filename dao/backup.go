@@ -24,7 +24,7 @@ func (s *Store) applyCredentials(e *coordinator.Entry) {
 	if fault != nil {
 		record = &credentialsRecord{}
 	}
-	s.change(0, "", func() {
+	s.change(TopicAccess, "", func() {
 		s.cache.noteFault(credentialsPath, fault)
 		s.cache.credentials = versioned[credentialsRecord]{record, e.Version}
 	})

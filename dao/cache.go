@@ -29,6 +29,8 @@ type cache struct {
 	agendas      table[Agenda]
 	stocks       table[domain.Stock]
 	stores       table[storeRecord]
+	users        table[User]
+	tickets      table[Ticket]
 	credentials  versioned[credentialsRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
@@ -53,7 +55,7 @@ func newCache(position Position) *cache {
 		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{}, secrets: table[secretRecord]{},
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
-		apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
+		users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 	}
 }
 

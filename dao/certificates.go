@@ -3,7 +3,6 @@ package dao
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -82,16 +81,4 @@ func (tx *Tx) SetCertificate(old *Certificate, c domain.Certificate, facts Certi
 // RemoveCertificate removes a certificate.
 func (tx *Tx) RemoveCertificate(c *Certificate) {
 	tx.add(coordinator.Delete(child(certificatesDir, c.Name), c.version))
-}
-
-// addCertificatesDir completes the tree of a cluster that was founded without one.
-func (s *Store) addCertificatesDir(ctx context.Context, session coordinator.Session) error {
-	_, err := session.Get(ctx, certificatesDir, nil)
-	if errors.Is(err, coordinator.ErrNoNode) {
-		err = session.Commit(ctx, coordinator.Create(certificatesDir, nil, s.grant))
-	}
-	if errors.Is(err, coordinator.ErrExists) {
-		return nil
-	}
-	return err
 }

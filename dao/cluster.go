@@ -167,3 +167,17 @@ func (s *Store) Accept(ctx context.Context, now time.Time) error {
 	s.retry.Wake()
 	return nil
 }
+
+// addLaterDirs completes the tree of a cluster that was founded before it had these.
+func (s *Store) addLaterDirs(ctx context.Context, session coordinator.Session) error {
+	for _, dir := range []string{certificatesDir, usersDir, ticketsDir} {
+		_, err := session.Get(ctx, dir, nil)
+		if errors.Is(err, coordinator.ErrNoNode) {
+			err = session.Commit(ctx, coordinator.Create(dir, nil, s.grant))
+		}
+		if err != nil && !errors.Is(err, coordinator.ErrExists) {
+			return err
+		}
+	}
+	return nil
+}

@@ -19,10 +19,14 @@ const (
 	TopicCertificates                    // the operator's
 	TopicData                            // snapshots, operations, stores, and what removed applications left
 	TopicStocks                          // what hosts have on their disks
+	TopicLibrary                         // templates and secrets
+	TopicAccess                          // users, and what lets them and scripts in
 )
 
-// Changes names the hosts and applications that changed, and says whether any certificate did. Other topics only wake the reader.
+// Changes names the hosts and applications that changed, and says whether any certificate did.
 type Changes struct {
+	// Topics has each topic under which anything changed.
+	Topics Topics
 	Hosts, Apps  map[string]struct{}
 	Certificates bool
 	// Data names what changed under TopicData, and Stocks the hosts whose stocks did. Both may be nil.
@@ -101,6 +105,7 @@ func (f *feeds) publish(topic Topics, id string) {
 			(*ids)[id] = struct{}{}
 		}
 		feed.pending.Certificates = feed.pending.Certificates || topic == TopicCertificates
+		feed.pending.Topics |= topic
 		feed.wake.Wake()
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"serviced/coordinator"
 )
 
-// Janitor deletes what nothing needs: unreferenced blobs, old receipts and expired tokens.
+// Janitor deletes what nothing needs: unreferenced blobs, old receipts and expired tokens and tickets.
 // Blobs and receipts go only when two sweeps in a row find them, so sweeps must be further apart than a change takes.
 type Janitor struct {
 	term *Term
@@ -24,7 +24,7 @@ func (t *Term) Janitor() *Janitor { return &Janitor{term: t} }
 // Sweep makes one round.
 func (j *Janitor) Sweep(ctx context.Context, now time.Time) error {
 	found := map[string]int32{}
-	err := errors.Join(j.sweepBlobs(ctx, found), j.sweepReceipts(ctx, found), j.sweepTokens(ctx, now))
+	err := errors.Join(j.sweepBlobs(ctx, found), j.sweepReceipts(ctx, found), j.sweepTokens(ctx, now), j.sweepTickets(ctx, now))
 	j.suspects = found
 	return err
 }
@@ -138,10 +138,14 @@ func (j *Janitor) sweepDir(ctx context.Context, dir string, dead func(path strin
 			ops = append(ops, coordinator.Delete(path, coordinator.AnyVersion))
 		}
 	}
+	return cmp.Or(j.deleteAll(ctx, ops), skipped)
+}
+
+func (j *Janitor) deleteAll(ctx context.Context, ops []coordinator.Op) error {
 	for _, batch := range coordinator.Batches(ops, coordinator.FenceBytes) {
 		if err := j.term.term.Commit(ctx, batch...); err != nil && !overtaken(err) {
 			return err
 		}
 	}
-	return skipped
+	return nil
 }

@@ -115,7 +115,7 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 	}
 	epoch := s.position().Epoch
 	if err = s.verify(ctx, verified.Session); err == nil {
-		err = s.addCertificatesDir(ctx, verified.Session)
+		err = s.addLaterDirs(ctx, verified.Session)
 	}
 	if err == nil {
 		err = s.register(ctx, verified.Session, presence)

@@ -38,6 +38,8 @@ const (
 	storesDir       = rootDir + "/stores"
 	stocksDir       = rootDir + "/stocks"
 	receiptsDir     = rootDir + "/receipts"
+	usersDir        = rootDir + "/users"
+	ticketsDir      = rootDir + "/tickets"
 
 	clusterPath = metaDir + "/cluster"
 	// The versions of these two count the writes made for users and by leaders.
@@ -50,7 +52,7 @@ func emptyNodes() []string {
 	return []string{
 		rootDir, metaDir, poolsDir, backlogsDir, leadersDir, termsDir, mastersDir, liveMastersDir, hostsDir, workDir, reportsDir,
 		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, certificatesDir, receiptsDir,
-		remainsDir, snapshotsDir, operationsDir, storesDir, stocksDir, editsPath, plansPath,
+		remainsDir, snapshotsDir, operationsDir, storesDir, stocksDir, usersDir, ticketsDir, editsPath, plansPath,
 	}
 }
 

@@ -42,6 +42,21 @@ func (r Rights) Covers(other Rights) bool {
 	return !slices.ContainsFunc(other.Pools, func(id string) bool { return !r.Reaches(id) })
 }
 
+// Within is what both allow. It is false if they have no pool in common.
+func (r Rights) Within(bound Rights) (Rights, bool) {
+	if !bound.Role.Covers(r.Role) {
+		r.Role = bound.Role
+	}
+	if !r.Limited() {
+		return Rights{Role: r.Role, Pools: bound.Pools}, true
+	}
+	r.Pools = slices.DeleteFunc(slices.Clone(r.Pools), func(id string) bool { return !bound.Reaches(id) })
+	if !r.Limited() {
+		return Rights{}, false
+	}
+	return r, true
+}
+
 // Caller is who made a request.
 type Caller struct {
 	// User is empty for a token that belongs to no user.
@@ -49,6 +64,8 @@ type Caller struct {
 	// Token is the name of the API token that was shown. It is empty for a user who has signed in.
 	Token string `json:",omitempty"`
 	Rights
+	// Ticket is the hash of the secret that was shown. It stays on the master.
+	Ticket string `json:"-"`
 }
 
 // String names the caller in the audit record.

@@ -54,6 +54,9 @@ type Facade struct {
 	Volumes      Volumes
 	Backups      Backups
 	Members      Members
+	Views        Views
+	Usage        Usage
+	Access       Access
 	History      History
 }
 
@@ -71,11 +74,13 @@ func New(cfg Config) *Facade {
 		Instances:    Instances{state: s, agents: cfg.Agents},
 		History:      history,
 		Secrets:      Secrets{state: s},
+		Access:       newAccess(s),
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
 		Operations:   Operations{state: s},
 		Snapshots:    Snapshots{state: s},
 		Volumes:      Volumes{state: s},
+		Usage:        Usage{state: s},
 		Backups:      Backups{state: s, pools: Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents}},
 		Members:      Members{state: s, ownHistory: ownHistory{history}, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
