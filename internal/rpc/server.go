@@ -23,9 +23,10 @@ const (
 
 // Server answers on a daemon's one port for each role that the daemon has.
 type Server struct {
-	log   *slog.Logger
-	mu    sync.RWMutex
-	roles map[string]role // by TLS server name; "" is the public API
+	log         *slog.Logger
+	mu          sync.RWMutex
+	roles       map[string]role // by TLS server name; "" is the public API
+	forBrowsers Browsers
 
 	stopping chan struct{} // closed once it takes no more calls
 	stop     func()
@@ -49,6 +50,27 @@ func (s *Server) AddMaster(creds *pki.Credentials, master Master, api http.Handl
 	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master, s.stopping))
 }
 
+// Browsers says how the public API meets clients that do not know the cluster's CA.
+type Browsers struct {
+	// Certificate is the one to show under a name, or nil for the cluster's own.
+	Certificate func(serverName string) *tls.Certificate
+	// PlainOnLoopback serves this machine without TLS. Any other plain request is sent to https.
+	PlainOnLoopback bool
+}
+
+// Welcome sets how the public API meets browsers.
+func (s *Server) Welcome(browsers Browsers) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forBrowsers = browsers
+}
+
+func (s *Server) browsers() Browsers {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.forBrowsers
+}
+
 // AddAgent serves a host's calls.
 func (s *Server) AddAgent(creds *pki.Credentials, hostID string, agent Agent) {
 	s.add(HostName(hostID), creds, tls.RequireAndVerifyClientCert, agentHandler(agent))
@@ -69,7 +91,7 @@ func (s *Server) add(name string, creds *pki.Credentials, auth tls.ClientAuthTyp
 func (s *Server) role(name string) (role, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if name != MasterName && !strings.HasSuffix(name, hostSuffix) {
+	if isPublic(name) {
 		name = ""
 	}
 	found, ok := s.roles[name]
@@ -79,28 +101,48 @@ func (s *Server) role(name string) (role, error) {
 	return found, nil
 }
 
+func isPublic(name string) bool { return name != MasterName && !strings.HasSuffix(name, hostSuffix) }
+
+func (s *Server) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	found, err := s.role(hello.ServerName)
+	choose := s.browsers().Certificate
+	if err != nil || choose == nil || !isPublic(hello.ServerName) {
+		return found.tls, err
+	}
+	chosen := choose(hello.ServerName)
+	if chosen == nil {
+		return found.tls, nil
+	}
+	config := found.tls.Clone()
+	config.Certificates = []tls.Certificate{*chosen}
+	return config, nil
+}
+
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
+	if r.TLS == nil {
+		s.servePlain(w, r)
+		return
+	}
+	found, err := s.role(r.TLS.ServerName)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusMisdirectedRequest)
+		return
+	}
+	found.handler.ServeHTTP(w, r)
+}
+
 // Serve answers until ctx ends, and then gives calls under way a moment to finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			found, err := s.role(r.TLS.ServerName)
-			if err != nil {
-				http.Error(w, err.Error(), http.StatusMisdirectedRequest)
-				return
-			}
-			found.handler.ServeHTTP(w, r)
-		}),
-		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			found, err := s.role(hello.ServerName)
-			return found.tls, err
-		}},
+		Handler:           http.HandlerFunc(s.dispatch),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter},
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.ServeTLS(listener, "", "") }()
+	sorted := sortConnections(ctx, listener, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.configure})
+	go func() { failed <- server.Serve(sorted) }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)

@@ -64,6 +64,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		Store: m.store, Strategies: strategies, Agents: agents,
 		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
 	})
+	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
 	p.server.AddMaster(creds, m.facade.Members, web.New(m.facade, p.Log))
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
 	p.start(ctx, func(ctx context.Context) error {
