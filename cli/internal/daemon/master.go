@@ -17,6 +17,7 @@ import (
 	"serviced/facade"
 	"serviced/internal/rpc"
 	"serviced/scheduler"
+	"serviced/scheduler/chronicle"
 	"serviced/scheduler/strategy"
 	"serviced/web"
 )
@@ -60,8 +61,10 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	}
 	strategies, agents := strategy.Builtin(), rpc.NewAgents(creds)
 	p.onClose(func() error { agents.Close(); return nil })
+	peers := rpc.NewPeers(creds)
+	p.onClose(func() error { peers.Close(); return nil })
 	m.facade = facade.New(facade.Config{
-		Store: m.store, Strategies: strategies, Agents: agents,
+		Store: m.store, Strategies: strategies, Agents: agents, Peers: peers, Log: p.Log,
 		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
@@ -71,6 +74,8 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents))
 		return nil
 	})
+	p.start(ctx, func(ctx context.Context) error { chronicle.Run(ctx, m.store, m.facade.History, peers); return nil })
+	p.start(ctx, func(ctx context.Context) error { m.facade.History.Watch(ctx); return nil })
 	p.start(ctx, m.saveOnceConnected)
 	p.start(ctx, func(ctx context.Context) error {
 		m.store.KeepLocalStore(ctx, filepath.Join(p.DataDir, "snapshots"))
