@@ -1,0 +1,137 @@
+// Package history keeps events, the audit trail and logs, on a master's own disk or in Elasticsearch.
+// Both engines give the same answer to the same query.
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// The limits that a Config has unless it sets others.
+const (
+	DefaultMaxAge                   = 30 * 24 * time.Hour
+	DefaultMaxSize     domain.Bytes = 1 << 30
+	DefaultMaxBuffered domain.Bytes = 256 << 20
+)
+
+// Config says where a history is kept, and how much of it.
+type Config struct {
+	// Dir belongs to the history alone.
+	Dir string
+	// Elastic is used if it has a URL.
+	Elastic Elastic
+	// ClusterID keeps apart the clusters that share an Elasticsearch.
+	ClusterID string
+	MaxAge    time.Duration
+	MaxSize   domain.Bytes
+	// MaxBuffered bounds what waits in Dir for Elasticsearch.
+	MaxBuffered domain.Bytes
+	Log         *slog.Logger
+
+	now func() time.Time
+}
+
+// Elastic is an Elasticsearch or OpenSearch server.
+type Elastic struct {
+	URL            string
+	User, Password string
+	APIKey         string
+	// CA is PEM. Without it the system's authorities are trusted.
+	CA []byte
+}
+
+// cutoff is the time of the oldest record that is still kept.
+func (c Config) cutoff() time.Time { return c.now().Add(-c.MaxAge) }
+
+// engine is a place for records. Its methods may be called at the same time.
+type engine interface {
+	// add stores tidy records of one kind, in their order, and returns once they would survive a crash.
+	add(ctx context.Context, kind domain.RecordKind, records []domain.Record) error
+	find(ctx context.Context, s search) ([]domain.Record, error)
+	// run does the engine's upkeep until ctx ends.
+	run(ctx context.Context)
+	// status does no I/O.
+	status() api.HistoryStore
+	close() error
+}
+
+// Archive is one master's way to the history. It is safe for concurrent use.
+type Archive struct {
+	cfg    Config
+	engine engine
+}
+
+// Open opens a history without waiting for the network. Damaged files do not fail it, but show in Status.
+func Open(cfg Config) (*Archive, error) {
+	if cfg.MaxAge < 0 || cfg.MaxSize < 0 || cfg.MaxBuffered < 0 {
+		return nil, errors.New("a limit of the history is negative")
+	}
+	cfg.MaxAge = cmp.Or(cfg.MaxAge, DefaultMaxAge)
+	cfg.MaxSize = cmp.Or(cfg.MaxSize, DefaultMaxSize)
+	cfg.MaxBuffered = cmp.Or(cfg.MaxBuffered, DefaultMaxBuffered)
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	if cfg.now == nil {
+		cfg.now = time.Now
+	}
+	a := &Archive{cfg: cfg}
+	var err error
+	a.engine, err = openLocal(cfg, filepath.Join(cfg.Dir, "records"))
+	if err != nil {
+		return nil, fmt.Errorf("open the history: %w", err)
+	}
+	return a, nil
+}
+
+// Run removes old records, and sends buffered ones to Elasticsearch, until ctx ends.
+func (a *Archive) Run(ctx context.Context) { a.engine.run(ctx) }
+
+// Close releases the files, once Run has returned.
+func (a *Archive) Close() error { return a.engine.close() }
+
+// Append returns once the records are on this master's disk, and never waits for Elasticsearch.
+// A record with the ID and time of an earlier one is kept once, so a failed call may be repeated.
+func (a *Archive) Append(ctx context.Context, records []domain.Record) error {
+	batches, err := sortOut(records, a.cfg.cutoff())
+	if err != nil {
+		return err
+	}
+	for _, kind := range kinds() {
+		if batch := batches[kind]; len(batch) > 0 {
+			if err := a.engine.add(ctx, kind, batch); err != nil {
+				return fmt.Errorf("write to the history: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// Search returns the first records that match, in the order asked for.
+// With Elasticsearch, a record is found about a second after it was sent there.
+func (a *Archive) Search(ctx context.Context, query domain.Query) ([]domain.Record, error) {
+	s, err := newSearch(query, a.cfg.cutoff())
+	if err != nil || s.from > s.to {
+		return nil, err
+	}
+	return a.engine.find(ctx, s)
+}
+
+// Shared reports whether a search also finds what other masters have written.
+func (a *Archive) Shared() bool { return a.cfg.Elastic.URL != "" }
+
+// Status is the state as last seen, without the master's name. It does no I/O.
+func (a *Archive) Status() api.HistoryStore {
+	status := a.engine.status()
+	status.MaxSize, status.MaxAge = a.cfg.MaxSize, FormatAge(a.cfg.MaxAge)
+	if cutoff := a.cfg.cutoff().UTC(); !status.Oldest.IsZero() && status.Oldest.Before(cutoff) {
+		status.Oldest = cutoff
+	}
+	return status
+}
