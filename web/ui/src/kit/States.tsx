@@ -1,0 +1,54 @@
+import { CircleAlert, CircleCheck, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
+import type { ReactNode } from "react";
+import { ApiError, messageOf } from "../api/client";
+import { capitalized } from "../format";
+import type { Tone } from "./Status";
+import { Prose } from "./Text";
+import "./layout.css";
+
+/** Says what would be here, and how to make the first one. */
+export function Empty(props: { icon: LucideIcon; title: string; children?: ReactNode; next?: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <props.icon />
+      <h3>{props.title}</h3>
+      {props.children && <p>{props.children}</p>}
+      {props.next && <div className="row">{props.next}</div>}
+    </div>
+  );
+}
+
+export const toneIcons: Record<Tone, LucideIcon> = { good: CircleCheck, busy: Info, idle: Info, warn: TriangleAlert, bad: CircleAlert };
+
+export function Notice({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  const Icon = toneIcons[tone];
+  return (
+    <div className="notice" data-tone={tone} role={tone === "bad" ? "alert" : undefined}>
+      <Icon />
+      <div>{typeof children === "string" ? <Prose text={children} /> : children}</div>
+    </div>
+  );
+}
+
+export function Failure({ error }: { error: unknown }): ReactNode {
+  return error ? <Notice tone="bad">{capitalized(messageOf(error))}</Notice> : null;
+}
+
+export function Warnings({ warnings }: { warnings?: string[] | null }): ReactNode {
+  return warnings?.map((warning) => <Notice key={warning} tone="warn">{warning}</Notice>);
+}
+
+export function Loading(): ReactNode {
+  return (
+    <div className="loading" role="status" aria-label="Loading">
+      <LoaderCircle className="spin" />
+    </div>
+  );
+}
+
+/** Shows what was read. While the master is away that is the last answer, under the shell's banner. */
+export function Loaded<T>({ read, children }: { read: { data: T | undefined; error: unknown }; children: (data: T) => ReactNode }): ReactNode {
+  const passing = read.error instanceof ApiError && read.error.kind === "unavailable";
+  if (read.error && !(passing && read.data !== undefined)) return <Failure error={read.error} />;
+  return read.data === undefined ? <Loading /> : children(read.data);
+}

@@ -1,0 +1,88 @@
+import type { ReactNode } from "react";
+import type { Condition, Resources, Tally } from "../api/types";
+import { bytes, cores, count } from "../format";
+import "./status.css";
+
+export type Tone = "good" | "busy" | "warn" | "bad" | "idle";
+
+export const conditionTones: Record<Condition, Tone> = { healthy: "good", changing: "busy", waiting: "warn", failing: "bad" };
+
+/** A state in a word. The colour only repeats it. */
+export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  return <span className="badge" data-tone={tone}>{children}</span>;
+}
+
+export function Dot({ tone }: { tone: Tone }): ReactNode {
+  return <span className="dot" data-tone={tone} aria-hidden />;
+}
+
+export function Tag({ children }: { children: ReactNode }): ReactNode {
+  return <span className="tag wrap">{children}</span>;
+}
+
+/** A tally's conditions that have any instance, worst last. */
+export function tallyParts(tally: Tally): [Condition, number][] {
+  const parts: [Condition, number][] = [["healthy", tally.Healthy ?? 0], ["changing", tally.Changing ?? 0], ["waiting", tally.Waiting ?? 0], ["failing", tally.Failing ?? 0]];
+  return parts.filter(([, instances]) => instances > 0);
+}
+
+export function tallyTotal(tally: Tally): number {
+  return tallyParts(tally).reduce((sum, [, instances]) => sum + instances, 0);
+}
+
+export function tallyTone(tally: Tally): Tone {
+  const worst = tallyParts(tally).at(-1);
+  return worst ? conditionTones[worst[0]] : "idle";
+}
+
+export function addTallies(a: Tally, b: Tally): Tally {
+  const sum = (key: keyof Tally): number => (a[key] ?? 0) + (b[key] ?? 0);
+  return { Healthy: sum("Healthy"), Changing: sum("Changing"), Waiting: sum("Waiting"), Failing: sum("Failing") };
+}
+
+export function describeTally(tally: Tally): string {
+  return tallyParts(tally).map(([condition, instances]) => `${count(instances)} ${condition}`).join(", ") || "no instances";
+}
+
+/** Instances as a bar, with how many of them are healthy. */
+export function TallyBar({ tally, bare }: { tally: Tally; bare?: boolean }): ReactNode {
+  return (
+    <span className="tally" role="img" aria-label={describeTally(tally)} title={describeTally(tally)}>
+      <span className="tally-bar">
+        {tallyParts(tally).map(([condition, instances]) => <span key={condition} data-tone={conditionTones[condition]} style={{ flexGrow: instances }} />)}
+      </span>
+      {!bare && <span className="number small muted">{count(tally.Healthy ?? 0)}/{count(tallyTotal(tally))}</span>}
+    </span>
+  );
+}
+
+export type Resource = keyof Resources;
+
+export const resources: Record<Resource, { name: string; figure: (amount?: number) => string; withUnit: (amount?: number) => string }> = {
+  Millicores: { name: "CPU", figure: cores, withUnit: (amount) => `${cores(amount)} ${amount === 1000 ? "core" : "cores"}` },
+  Memory: { name: "Memory", figure: bytes, withUnit: bytes },
+};
+
+/** What is committed and what is used, each against the capacity. */
+export function Load({ resource, of }: { resource: Resource; of: { Capacity: Resources; Committed: Resources; Used?: Resources | null } }): ReactNode {
+  const { figure, withUnit } = resources[resource];
+  const capacity = of.Capacity[resource] ?? 0;
+  const line = (label: string, amount: number | undefined, strain: Tone | undefined): ReactNode => (
+    <>
+      <span className="load-track" data-part={label} data-tone={strain}>
+        <span style={{ width: `${capacity > 0 ? Math.min((100 * (amount ?? 0)) / capacity, 100) : 0}%` }} />
+      </span>
+      <span className="number nowrap">
+        {amount === undefined ? "–" : figure(amount)} <span className="muted">{label}</span>
+      </span>
+    </>
+  );
+  const committed = of.Committed[resource] ?? 0;
+  const used = of.Used ? (of.Used[resource] ?? 0) : undefined;
+  return (
+    <div className="load" title={`of ${withUnit(capacity)}`}>
+      {line("committed", committed, committed > capacity ? "warn" : undefined)}
+      {line("used", used, used !== undefined && used > 0.9 * capacity ? "warn" : undefined)}
+    </div>
+  );
+}

@@ -1,0 +1,39 @@
+// The address of every view. Names may hold any character, so nothing else builds one.
+
+type Query = Record<string, string | number | undefined>;
+
+function address(parts: (string | undefined)[], query: Query = {}): string {
+  const path = parts.flatMap((part) => (part === undefined ? [] : [encodeURIComponent(part)])).join("/");
+  const given = Object.entries(query).flatMap(([name, value]) => (value === undefined || value === "" ? [] : [[name, String(value)]]));
+  return `/${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ""}`;
+}
+
+export type ServiceTab = "charts" | "endpoints" | "configuration" | "revisions" | "logs" | "terminal" | "placement" | "snapshots";
+
+export interface HistoryFilter extends Query {
+  kind?: "event" | "audit" | "log";
+  text?: string;
+  level?: string;
+  pool?: string;
+  host?: string;
+  path?: string;
+  instance?: number;
+}
+
+export const links = {
+  overview: "/",
+  apps: "/apps",
+  pools: "/pools",
+  waiting: "/waiting",
+  templates: "/templates",
+  snapshots: "/snapshots",
+  access: "/access",
+  signIn: "/sign-in",
+  hosts: (query: { pool?: string; state?: string } = {}): string => address(["hosts"], query),
+  map: (query: { pool?: string; q?: string } = {}): string => address(["map"], query),
+  deploy: (template?: string): string => address(["deploy"], { template }),
+  history: (filter: HistoryFilter = {}): string => address(["history"], filter),
+  pool: (id: string): string => address(["pools", id]),
+  host: (id: string): string => address(["hosts", id]),
+  service: (id: string, tab?: ServiceTab, instance?: number): string => address(["services", id, tab], { instance }),
+};
