@@ -31,6 +31,16 @@ func Is(path string) bool {
 	}
 	var r reader
 	content, _ := r.text(path)
+	return isText(path, content)
+}
+
+// IsDocument is Is for a file's content.
+func IsDocument(name string, content []byte) bool {
+	content, _, _ = template.ReadText(name, content)
+	return isText(name, content)
+}
+
+func isText(path string, content []byte) bool {
 	if documents, err := parseYAML(content); err == nil && len(documents) > 0 {
 		for key, value := range members(documents[0]) {
 			if name := strings.ToLower(key.Value); name == "services" && value.Kind != yaml.ScalarNode {
@@ -48,7 +58,12 @@ func Is(path string) bool {
 // the environment and from .env beside the file. An error is of type template.Faults, and comes with the warnings.
 func Read(path string) (t *domain.Template, warnings []string, err error) {
 	r := new(reader)
-	if r.open(path); len(r.faults) == 0 {
+	r.open(path)
+	return r.finish()
+}
+
+func (r *reader) finish() (t *domain.Template, warnings []string, err error) {
+	if len(r.faults) == 0 {
 		if p := r.load(); p != nil {
 			t = r.convert(p)
 		}

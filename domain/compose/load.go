@@ -51,14 +51,23 @@ func (r *reader) load() (p *project) {
 	return p
 }
 
-func (r *reader) loadProject() (*project, error) {
-	dir, err := filepath.Abs(filepath.Dir(r.sources[0].name))
-	if err != nil {
-		return nil, err
+// surroundings are the project's directory and its variables.
+func (r *reader) surroundings() (dir string, env types.Mapping, err error) {
+	if r.upload != nil {
+		return uploadDir, r.upload.variables(), nil
 	}
-	env := types.NewMapping(os.Environ())
+	env = types.NewMapping(os.Environ())
 	if file := filepath.Join(filepath.Dir(r.sources[0].name), ".env"); len(present("", []string{file})) > 0 && !isDir(file) {
 		env.Merge(r.envFile(file, env.Resolve))
+	}
+	dir, err = filepath.Abs(filepath.Dir(r.sources[0].name))
+	return dir, env, err
+}
+
+func (r *reader) loadProject() (*project, error) {
+	dir, env, err := r.surroundings()
+	if err != nil {
+		return nil, err
 	}
 	name := env[consts.ComposeProjectName]
 	options := func(o *loader.Options) {
@@ -66,6 +75,9 @@ func (r *reader) loadProject() (*project, error) {
 		o.Profiles = strings.FieldsFunc(env[consts.ComposeProfiles], func(r rune) bool { return r == ',' || r == ' ' })
 		o.ResourceLoaders = []loader.ResourceLoader{noRemotes{}}
 		o.SkipResolveEnvironment, o.SkipResolveLabels = true, true
+		if r.upload != nil {
+			seal(o)
+		}
 	}
 	details := types.ConfigDetails{WorkingDir: dir, Environment: env}
 	for _, s := range r.sources {
@@ -93,9 +105,11 @@ func (r *reader) environment(key string, s *types.ServiceConfig, outer types.Map
 		return "", false
 	}
 	for _, file := range s.EnvFiles {
-		switch _, err := os.Stat(file.Path); {
-		case os.IsNotExist(err) && !bool(file.Required):
-		case os.IsNotExist(err):
+		switch missing := r.lacks(file.Path); {
+		case missing && !bool(file.Required):
+		case missing && r.upload != nil:
+			r.fault(key+".env_file", "%v", notUploaded(file.Path))
+		case missing:
 			r.fault(key+".env_file", "there is no file %s", file.Path)
 		case file.Format == "raw":
 			maps.Copy(all, r.rawEnvFile(file.Path))
@@ -107,6 +121,14 @@ func (r *reader) environment(key string, s *types.ServiceConfig, outer types.Map
 	}
 	maps.Copy(all, own)
 	return all.ToMappingWithEquals()
+}
+
+func (r *reader) lacks(name string) bool {
+	if r.upload != nil {
+		return true
+	}
+	_, err := os.Stat(name)
+	return os.IsNotExist(err)
 }
 
 func (r *reader) envFile(name string, lookUp dotenv.LookupFn) types.Mapping {

@@ -25,6 +25,8 @@ type reader struct {
 	sources          []source
 	faults, warnings template.Faults
 	notes            []string // warnings that are already worded
+	// upload is set if it is all there is to read: nothing may then be taken from this machine.
+	upload *Upload
 }
 
 // source is a Compose file. Its content is what the library is given, and its documents keep the author's lines.
@@ -125,10 +127,12 @@ func members(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 }
 
 func (r *reader) addSource(name string) {
-	content, ok := r.text(name)
-	if !ok {
-		return
+	if content, ok := r.text(name); ok {
+		r.addText(name, content)
 	}
+}
+
+func (r *reader) addText(name string, content []byte) {
 	documents, err := parseYAML(content)
 	if err != nil {
 		// The reader of templates finds the line, and knows the usual slips.
@@ -166,11 +170,19 @@ func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
 
 // text reads a file in whatever encoding an editor saved it.
 func (r *reader) text(name string) ([]byte, bool) {
+	if r.upload != nil {
+		r.faultIn(r.upload.Name, 0, "%v", notUploaded(name))
+		return nil, false
+	}
 	content, err := readFile(name)
 	if err != nil {
 		r.faultIn(name, 0, "cannot be read: %v", err)
 		return nil, false
 	}
+	return r.decode(name, content)
+}
+
+func (r *reader) decode(name string, content []byte) ([]byte, bool) {
 	content, warnings, err := template.ReadText(name, content)
 	r.notes = append(r.notes, warnings...)
 	if faults, ok := errors.AsType[template.Faults](err); ok {

@@ -79,6 +79,9 @@ func (c *converter) bind(at string, from types.ServiceVolumeConfig) {
 
 // projectFile reads a text file that lies in the project's directory.
 func (c *converter) projectFile(name string) (content string, mode os.FileMode, ok bool) {
+	if c.upload != nil {
+		return "", 0, false
+	}
 	dir, err := filepath.EvalSymlinks(c.project.WorkingDir)
 	if err != nil || filepath.Dir(dir) == dir {
 		return "", 0, false
