@@ -26,7 +26,7 @@ const (
 // Changes names the hosts and applications that changed, and says whether any certificate did.
 type Changes struct {
 	// Topics has each topic under which anything changed.
-	Topics Topics
+	Topics       Topics
 	Hosts, Apps  map[string]struct{}
 	Certificates bool
 	// Data names what changed under TopicData, and Stocks the hosts whose stocks did. Both may be nil.

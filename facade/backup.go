@@ -242,7 +242,7 @@ func (b Backups) readRecords(ctx context.Context) (records archive.Records, err 
 		records.Pools = append(records.Pools, pool.Pool)
 	}
 	for _, stored := range b.store.Templates() {
-		whole, err := Templates{b.state}.load(ctx, stored.ID)
+		whole, err := Templates{state: b.state}.load(ctx, stored.ID)
 		if err != nil {
 			return records, fmt.Errorf("template %s: %w", stored.Name, err)
 		}

@@ -124,12 +124,14 @@ func (c Certificates) Remove(ctx context.Context, name string) (api.Result, erro
 // addCertificates reports those that are about to expire, have expired or cannot be opened.
 func (p *problems) addCertificates(store *dao.Store, at time.Time) {
 	for _, stored := range store.Certificates() {
-		trouble := expiry(stored.Expires, at)
+		level, trouble := domain.LevelWarning, expiry(stored.Expires, at)
 		if _, err := store.OpenCertificate(stored); err != nil {
-			trouble = err.Error()
+			level, trouble = domain.LevelError, err.Error()
+		} else if at.After(stored.Expires) {
+			level = domain.LevelError
 		}
 		if trouble != "" {
-			p.add("certificate "+stored.Name, "%s; replace it with `serviced cert add`, or remove it", trouble)
+			p.add(level, about("certificate "+stored.Name), "%s; replace it with `serviced cert add`, or remove it", trouble)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package facade
 
 import (
 	"context"
-	"crypto/subtle"
 	"fmt"
 	"slices"
 
@@ -18,46 +17,29 @@ type Cluster struct {
 	history History
 }
 
-// Authenticate checks an API token.
-func (c Cluster) Authenticate(token string) error {
-	if subtle.ConstantTimeCompare([]byte(token), []byte(c.store.Cluster().Key.AdminToken())) != 1 && !c.isRestoredToken(token) {
-		return domain.Errorf(domain.Unauthenticated, "the token is missing or not this cluster's; use the one in a master's admin.conf")
-	}
-	return nil
-}
-
 // Status gives the state of the cluster. Without the coordinator it gives what is known, and says so.
 func (c Cluster) Status(ctx context.Context) (api.Status, error) {
-	stale, err := c.store.Refresh(ctx)
-	if err != nil {
-		stale = err.Error()
-	}
-	notice(ctx, stale)
-	survey := takeSurvey(c.store)
-	status := api.Status{
-		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale,
-		Masters: survey.describeMasters(), Pools: survey.pools(), Hosts: c.withVolumes(describeHosts(survey.hosts)...),
-		Instances: map[domain.InstanceState]int{},
-	}
-	found := clusterProblems(&status, survey, c.store.Faults())
-	found.addStrays(survey.hosts, c.strays.calling(now()))
-	found.addData(c.state)
-	found.addCertificates(c.store, now())
-	found.addStores(c.store)
-	*found = append(*found, c.history.problems()...)
-	found.addNetwork(survey)
-	for _, app := range survey.apps {
-		found.addUpdate(app)
-		for _, service := range app.Services {
-			instances := survey.instances(app, service)
-			for _, instance := range instances {
-				status.Instances[instance.State]++
-			}
-			found.addService(app, service, instances)
+	status, survey := c.look(ctx)
+	status.Instances = map[domain.InstanceState]int{}
+	for app, service := range survey.services(CallerOf(ctx).Rights) {
+		for _, instance := range survey.instances(app, service) {
+			status.Instances[instance.State]++
 		}
 	}
-	status.Problems = found.capped()
+	status.Problems = c.problems(ctx, survey, status.Stale, bySubject).capped()
 	return status, nil
+}
+
+// look describes the masters, and the pools and hosts that the caller reaches.
+func (c Cluster) look(ctx context.Context) (api.Status, *survey) {
+	stale, rights := staleness(ctx, c.store), CallerOf(ctx).Rights
+	notice(ctx, stale)
+	survey := takeSurvey(c.store)
+	return api.Status{
+		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale, Masters: survey.describeMasters(),
+		Pools: slices.DeleteFunc(survey.pools(), func(pool api.Pool) bool { return !rights.Reaches(pool.ID) }),
+		Hosts: slices.DeleteFunc(c.withVolumes(describeHosts(survey.hosts)...), func(host api.Host) bool { return !rights.Reaches(host.PoolID) }),
+	}, survey
 }
 
 func (s *survey) describeMasters() []api.Master {

@@ -64,11 +64,13 @@ type Facade struct {
 func New(cfg Config) *Facade {
 	s, strays := state{store: cfg.Store}, &strays{}
 	history := newHistory(cfg)
+	cluster := Cluster{state: s, history: history, strays: strays}
 	return &Facade{
-		Cluster:      Cluster{state: s, history: history, strays: strays},
+		Cluster:      cluster,
+		Views:        Views{state: s, cluster: cluster, changes: newChangeHub(cfg.Store)},
 		Pools:        Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Hosts:        Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
-		Templates:    Templates{state: s},
+		Templates:    Templates{state: s, strategies: cfg.Strategies},
 		Services:     Services{state: s, strategies: cfg.Strategies},
 		Apps:         Apps{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
 		Instances:    Instances{state: s, agents: cfg.Agents},
@@ -82,7 +84,7 @@ func New(cfg Config) *Facade {
 		Volumes:      Volumes{state: s},
 		Usage:        Usage{state: s},
 		Backups:      Backups{state: s, pools: Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents}},
-		Members:      Members{state: s, ownHistory: ownHistory{history}, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 

@@ -58,7 +58,7 @@ type heir struct {
 	warnings []string
 }
 
-func (s state) inherit(tx *dao.Tx, services []domain.Service) (heir, error) {
+func (s state) inherit(ctx context.Context, tx *dao.Tx, services []domain.Service) (heir, error) {
 	root, all := services[0], s.store.AllHoldings()
 	i := slices.IndexFunc(all, func(h *dao.Holdings) bool {
 		return h.App == nil && h.Deployment == root.DeploymentID && h.Name == root.Name
@@ -66,7 +66,10 @@ func (s state) inherit(tx *dao.Tx, services []domain.Service) (heir, error) {
 	if i < 0 {
 		return heir{services: services}, nil
 	}
-	remains, err := s.holdings(all[i].ID)
+	if !owns(CallerOf(ctx).Rights, all[i]) {
+		return heir{}, beyondPools(ctx, all[i].Label()+" would take over what a removed application left in other pools")
+	}
+	remains, err := s.holdings(ctx, all[i].ID)
 	if err != nil {
 		return heir{}, err
 	}
@@ -92,14 +95,22 @@ func (h heir) put(tx *dao.Tx, app *dao.App) {
 
 // addApp stores a new application that nothing rolls out.
 func (s state) addApp(tx *dao.Tx, h heir, p *proposal) error {
-	revision, err := s.store.Draft(p.services)
+	app, err := s.draftApp(p, tx.Cause)
 	if err != nil {
 		return err
 	}
-	app := dao.NewApp(revision, tx.Cause, now())
-	maps.Copy(app.Controls, p.controls)
 	h.put(tx, app)
 	return nil
+}
+
+func (s state) draftApp(p *proposal, cause string) (*dao.App, error) {
+	revision, err := s.store.Draft(p.services)
+	if err != nil {
+		return nil, err
+	}
+	app := dao.NewApp(revision, cause, now())
+	maps.Copy(app.Controls, p.controls)
+	return app, nil
 }
 
 // describeHoldings is such as "volumes a, b and 2 snapshots". It is empty for nothing.

@@ -213,7 +213,7 @@ func (p *problems) addNetwork(s *survey) {
 		for _, virtual := range pool.VirtualIPs {
 			// The leader's notes are listed already.
 			if ip := n.describeVirtualIP(pool, virtual); ip.Problem != "" && noteOn(pool, virtual.IP) == "" {
-				p.add("virtual IP "+ip.IPAddress, "%s", ip.Problem)
+				p.fail(api.Problem{Subject: "virtual IP " + ip.IPAddress, PoolID: pool.ID}, "%s", ip.Problem)
 			}
 		}
 	}
@@ -224,11 +224,11 @@ func (p *problems) addNetwork(s *survey) {
 			for _, c := range claims.Of(service, control.Address.IP) {
 				path := app.Tree.Path(service.ID)
 				if obstacle := b.obstacle(c); obstacle != "" {
-					p.add("service "+path, "%s %s", c, obstacle)
+					p.fail(aboutService(app, service), "%s %s", c, obstacle)
 				}
 				b.add(c, path)
 				if doubt := n.unserved(c, service.PoolID); doubt != "" && doubt != lastDoubt && control.Wants(service) {
-					p.add("service "+path, "%s %s", c, doubt)
+					p.fail(aboutService(app, service), "%s %s", c, doubt)
 					lastDoubt = doubt
 				}
 			}

@@ -1,6 +1,8 @@
 package facade
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,67 +20,117 @@ const (
 	crashLoop = 3
 )
 
-// problems are gathered worst first.
+// problems are gathered with causes before their effects.
 type problems []api.Problem
 
-func (p *problems) add(subject, format string, args ...any) {
-	*p = append(*p, api.Problem{Subject: subject, Message: fmt.Sprintf(format, args...)})
+// fail adds something that does not work now.
+func (p *problems) fail(problem api.Problem, format string, args ...any) {
+	p.add(domain.LevelError, problem, format, args...)
 }
 
+// warn adds a risk, or something that waits for a decision.
+func (p *problems) warn(problem api.Problem, format string, args ...any) {
+	p.add(domain.LevelWarning, problem, format, args...)
+}
+
+func (p *problems) add(level domain.Level, problem api.Problem, format string, args ...any) {
+	problem.Level, problem.Message = level, fmt.Sprintf(format, args...)
+	*p = append(*p, problem)
+}
+
+// capped puts the worst first, and leaves out the least of too many.
 func (p *problems) capped() []api.Problem {
-	if more := len(*p) - maxProblems; more > 0 {
-		*p = (*p)[:maxProblems]
-		p.add("cluster", "%d more problems are not listed; see `serviced host list` and `serviced service status`", more)
+	list := problems(ahead(*p, func(problem *api.Problem) bool { return problem.Level == domain.LevelError }))
+	if more := len(list) - maxProblems; more > 0 {
+		worst := list[maxProblems].Level
+		list = list[:maxProblems]
+		list.add(worst, about("cluster"), "%d more problems are not listed; see `serviced host list` and `serviced service status`", more)
 	}
-	return *p
+	return list
 }
 
-func clusterProblems(status *api.Status, s *survey, faults map[string]string) *problems {
+// blame says under which subject the instances of a silent host are reported.
+type blame int
+
+const (
+	bySubject blame = iota // under each of their services too
+	byCause                // under the host alone
+)
+
+// problems finds all that is unwell in the pools that the caller reaches.
+func (c Cluster) problems(ctx context.Context, s *survey, stale string, how blame) *problems {
 	found := &problems{}
-	if status.Stale != "" {
-		found.add("coordinator", "%s", status.Stale)
+	found.addControl(s, stale, c.store.Faults())
+	if how == byCause {
+		for _, pool := range s.poolList {
+			found.addSilence(pool.ID, s.hosts)
+		}
+	}
+	for i, described := range c.withVolumes(describeHosts(s.hosts)...) {
+		found.addHost(s.hosts[i], &described, s.poolByID[described.PoolID], how)
+	}
+	found.addStrays(s.hosts, c.strays.calling(now()))
+	found.addData(c.state)
+	found.addCertificates(c.store, now())
+	found.addStores(c.store)
+	*found = append(*found, c.history.problems()...)
+	found.addNetwork(s)
+	for _, app := range s.apps {
+		found.addUpdate(app)
+		for _, service := range app.Services {
+			instances := s.instances(app, service)
+			if how == byCause {
+				instances = slices.DeleteFunc(instances, func(i instance) bool { return i.State == domain.InstanceUnknown && silent(i.host) })
+			}
+			found.addService(app, service, instances)
+		}
+	}
+	rights := CallerOf(ctx).Rights
+	*found = slices.DeleteFunc(*found, func(problem api.Problem) bool { return !rights.Reaches(problem.PoolID) })
+	return found
+}
+
+// addControl reports what keeps the masters from knowing or steering the cluster.
+func (p *problems) addControl(s *survey, stale string, faults map[string]string) {
+	if stale != "" {
+		p.fail(about("coordinator"), "%s", stale)
 	}
 	for _, path := range slices.Sorted(maps.Keys(faults)) {
-		found.add("record "+path, "cannot be read, and what it concerns is left as it is: %s", faults[path])
+		p.fail(about("record "+path), "cannot be read, and what it concerns is left as it is: %s", faults[path])
 	}
 	for _, master := range s.masters {
 		if !master.Up {
-			found.add("master "+master.Name, "is down; start it, or forget it with `serviced master remove %s`", master.ID)
+			p.fail(about("master "+master.Name), "is down; start it, or forget it with `serviced master remove %s`", master.ID)
 		}
 	}
 	for _, pool := range s.poolList {
 		if pool.Leader == "" {
-			found.add("pool "+pool.ID, "has no leader, so nothing in it is placed or moved; an election takes a few seconds")
+			p.fail(aboutPool(pool.ID), "has no leader, so nothing in it is placed or moved; an election takes a few seconds")
 		}
 		for _, note := range pool.Backlog.Notes {
-			found.add("pool "+pool.ID, "%s", note)
+			p.fail(aboutPool(pool.ID), "%s", note)
 		}
 	}
-	for i, host := range s.hosts {
-		found.addHost(host, &status.Hosts[i], s.poolByID[host.PoolID])
-	}
-	return found
 }
 
-func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool) {
-	subject := "host " + described.Name
+func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool, how blame) {
+	subject := aboutHost(host)
 	if _, _, err := host.Work.Read(); err != nil {
-		p.add(subject, "its pool's leader places nothing, as it %v", err)
+		p.fail(subject, "its pool's leader places nothing, as it %v", err)
 	}
-	switch described.State {
-	case api.HostSilent:
-		p.add(subject, "is silent; check the machine, its agent and its way to ZooKeeper")
-	case api.HostRestarting:
-		p.add(subject, "its agent stopped for a restart and is not back; after a minute the host counts as silent")
-	case api.HostRemoving:
-		p.add(subject, "is being removed, and waits for %d instances to stop and %d volumes to move", described.Instances, described.Volumes)
-	case api.HostUp, api.HostGone, api.HostShutDown:
+	switch {
+	case described.State == api.HostSilent && how == bySubject:
+		p.fail(subject, "is silent; check the machine, its agent and its way to ZooKeeper")
+	case described.State == api.HostRestarting:
+		p.warn(subject, "its agent stopped for a restart and is not back; after a minute the host counts as silent")
+	case described.State == api.HostRemoving:
+		p.warn(subject, "is being removed, and waits for %d instances to stop and %d volumes to move", described.Instances, described.Volumes)
 	}
 	for _, problem := range described.Problems {
-		p.add(subject, "%s", problem)
+		p.fail(subject, "%s", problem)
 	}
 	if pool != nil && float64(described.Committed.Memory) > float64(described.Capacity.Memory)*pool.MemoryRatio {
-		p.add(subject, "its instances request %s of memory, more than the pool now allows it; move some with `serviced service restart SVC/N`", described.Committed.Memory)
+		p.warn(subject, "its instances request %s of memory, more than the pool now allows it; move some with `serviced service restart SVC/N`", described.Committed.Memory)
 	}
 }
 
@@ -87,31 +139,33 @@ func (p *problems) addUpdate(app *dao.App) {
 	if !slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return app.Controls[s.ID].Wants(s) }) {
 		return
 	}
-	subject, entry := "application "+app.Tree.Path(app.ID), app.Current()
+	subject, entry := aboutApp(app), app.Current()
 	switch undone := app.Entry(entry.Number - 1); {
 	case entry.State == api.RolloutFailed:
-		p.add(subject, "revision %d failed: %s; apply a correction, or use `serviced revert`", entry.Number, entry.Message)
+		p.fail(subject, "revision %d failed: %s; apply a correction, or use `serviced revert`", entry.Number, entry.Message)
 	case entry.State == api.RolloutCanary:
-		p.add(subject, "revision %d waits at its canaries; go on with `serviced promote`, or back with `serviced revert`", entry.Number)
+		p.warn(subject, "revision %d waits at its canaries; go on with `serviced promote`, or back with `serviced revert`", entry.Number)
 	case entry.Rolling() && undone != nil && undone.RevertedBy == entry.Number:
-		p.add(subject, "revision %d failed, and is being reverted: %s", undone.Number, undone.Message)
+		p.fail(subject, "revision %d failed, and is being reverted: %s", undone.Number, undone.Message)
 	}
 }
 
 // addService reports the first unwell instance of a service, and how many there are.
 func (p *problems) addService(app *dao.App, service *domain.Service, instances []instance) {
-	subject, control := "service "+app.Tree.Path(service.ID), app.Controls[service.ID]
-	if control.Halted && slices.ContainsFunc(instances, func(i instance) bool { return i.has(domain.OrderRun) && !inSync(app, i.assignment) }) {
-		p.add(subject, "its update failed and was halted, so some instances keep older settings; apply again, or use `serviced revert`")
+	if app.Controls[service.ID].Halted && slices.ContainsFunc(instances, func(i instance) bool { return i.has(domain.OrderRun) && !inSync(app, i.assignment) }) {
+		p.fail(aboutService(app, service), "its update failed and was halted, so some instances keep older settings; apply again, or use `serviced revert`")
 	}
 	var first *instance
-	count := 0
+	count, level := 0, domain.LevelWarning
 	for i := range instances {
-		if instances[i].unwell() {
-			if count++; first == nil {
-				first = &instances[i]
-			}
+		if !instances[i].unwell() {
+			continue
 		}
+		// One that is down outranks one that runs on while its move or its update is stuck.
+		if down := instances[i].failing() || instances[i].vacant; down && level != domain.LevelError {
+			first, level = &instances[i], domain.LevelError
+		}
+		first, count = cmp.Or(first, &instances[i]), count+1
 	}
 	if first == nil {
 		return
@@ -132,7 +186,7 @@ func (p *problems) addService(app *dao.App, service *domain.Service, instances [
 	if count > 1 {
 		others = fmt.Sprintf(" (and %d more are unwell)", count-1)
 	}
-	p.add(subject, "instance %d is %s%s: %s", first.Index, state, others, cause)
+	p.add(level, aboutInstance(app, service, first), "instance %d is %s%s: %s", first.Index, state, others, cause)
 }
 
 // crashing holds in the moments between two crashes too.
@@ -141,8 +195,10 @@ func (i *instance) crashing() bool {
 		(i.State == domain.InstanceRestarting || i.State == domain.InstanceStarting || i.State == domain.InstanceStarted)
 }
 
-func (i *instance) unwell() bool {
-	return i.stuck || i.ResumeFailed || i.Health == domain.Unhealthy || i.crashing() || slices.Contains([]domain.InstanceState{
+func (i *instance) unwell() bool { return i.stuck || i.failing() }
+
+func (i *instance) failing() bool {
+	return i.ResumeFailed || i.Health == domain.Unhealthy || i.crashing() || slices.Contains([]domain.InstanceState{
 		domain.InstanceUnknown, domain.InstanceFailed, domain.InstanceRestarting, domain.InstanceFenced, domain.InstanceRefused,
 	}, i.State)
 }

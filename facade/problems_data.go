@@ -11,12 +11,12 @@ import (
 func (p *problems) addData(s state) {
 	for _, host := range s.store.Hosts() {
 		for _, disk := range s.store.Stock(host.ID).Disks {
-			switch subject := "host " + host.Report.Name; {
+			switch subject := aboutHost(host); {
 			case !host.Alive:
 			case disk.Problem != "":
-				p.add(subject, "cannot keep volumes in %s: %s", disk.Path, disk.Problem)
+				p.fail(subject, "cannot keep volumes in %s: %s", disk.Path, disk.Problem)
 			case disk.Filling != "":
-				p.add(subject, "the disk of %s is filling, so what writes to it is stopped: %s", disk.Path, disk.Filling)
+				p.fail(subject, "the disk of %s is filling, so what writes to it is stopped: %s", disk.Path, disk.Filling)
 			}
 		}
 	}
@@ -25,7 +25,7 @@ func (p *problems) addData(s state) {
 		if app := h.App; app != nil {
 			for _, service := range app.Services {
 				if app.Controls[service.ID].Emergency != "" {
-					p.add("service "+app.Tree.Path(service.ID), "%s", heldBack(app, service))
+					p.fail(aboutService(app, service), "%s", heldBack(app, service))
 				}
 			}
 			p.addSchedule(h, catalog, agenda)
@@ -33,7 +33,7 @@ func (p *problems) addData(s state) {
 		p.addCopies(s, h, catalog, agenda)
 		if damaged := slices.DeleteFunc(catalog.Snapshots, func(s domain.Snapshot) bool { return s.Damage == "" }); len(damaged) > 0 {
 			newest := damaged[len(damaged)-1]
-			p.add("application "+h.Label(), "has %d damaged snapshot(s), such as %s: %s; take a new one, and remove those with `serviced snapshot remove`",
+			p.warn(aboutHoldings(h), "has %d damaged snapshot(s), such as %s: %s; take a new one, and remove those with `serviced snapshot remove`",
 				len(damaged), newest.ID, newest.Damage)
 		}
 	}
@@ -46,7 +46,7 @@ func (p *problems) addSchedule(h *dao.Holdings, catalog *dao.Catalog, agenda *da
 			continue
 		}
 		if op.State == domain.OperationFailed && !op.Canceled && !slices.ContainsFunc(catalog.Snapshots, func(s domain.Snapshot) bool { return s.TakenAt.After(op.EndedAt) }) {
-			p.add("application "+h.Label(), "its last scheduled snapshot failed: %s", op.Error)
+			p.warn(aboutHoldings(h), "its last scheduled snapshot failed: %s", op.Error)
 		}
 		return
 	}
@@ -56,13 +56,13 @@ func (p *problems) addCopies(s state, h *dao.Holdings, catalog *dao.Catalog, age
 	for _, name := range volumeNames(h) {
 		live := h.Data.Volumes[name]
 		if host := s.store.Host(live.HostID); live.HostID != "" && (host == nil || host.Gone()) {
-			p.add("volume "+h.Label()+":"+name, "is on host %s, which is gone, and %s; use `serviced volume restore`, or give it up with `serviced volume remove`",
+			p.fail(aboutVolume(h, live.Copy), "is on host %s, which is gone, and %s; use `serviced volume restore`, or give it up with `serviced volume remove`",
 				s.hostName(live.HostID), lastResort(catalog, live))
 		}
 	}
 	for _, spare := range h.Data.Spares {
 		if !spare.Doomed && !inHand(agenda, spare) {
-			p.add("volume "+h.Label()+":"+spare.Name, "has a spare copy that takes up room (%s); once you need nothing from it, run `serviced volume remove %s:%s@%d`; "+
+			p.warn(aboutVolume(h, spare.Copy), "has a spare copy that takes up room (%s); once you need nothing from it, run `serviced volume remove %s:%s@%d`; "+
 				"`serviced volume restore` with that name makes it the live one",
 				spare.Why, h.ID, spare.Name, spare.Generation)
 		}

@@ -18,7 +18,7 @@ import (
 func (s Services) Add(ctx context.Context, request api.NewService) (api.Result, error) {
 	id := newServiceID()
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, parent, err := s.service(request.ParentID)
+		app, parent, err := s.service(ctx, request.ParentID)
 		if err != nil {
 			return err
 		}
@@ -41,7 +41,7 @@ func (s Services) Add(ctx context.Context, request api.NewService) (api.Result, 
 func (s Services) Clone(ctx context.Context, id string, request api.Clone) (api.Result, error) {
 	newID := newServiceID()
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, original, err := s.service(id)
+		app, original, err := s.service(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (s Services) addSibling(ctx context.Context, tx *dao.Tx, result *api.Result
 	if s.hasRoot(root.DeploymentID, root.Name) {
 		return domain.Errorf(domain.Invalid, "deployment %s has an application named %q already", root.DeploymentID, root.Name)
 	}
-	heir, err := s.inherit(tx, []domain.Service{root})
+	heir, err := s.inherit(ctx, tx, []domain.Service{root})
 	if err != nil {
 		return err
 	}
@@ -139,12 +139,23 @@ func (s state) revise(ctx context.Context, tx *dao.Tx, result *api.Result, cause
 
 // Edit replaces a service by a document in the form that Get gives.
 func (s Services) Edit(ctx context.Context, id string, document api.Document) (api.Result, error) {
+	change, err := parseEdit(document)
+	if err != nil {
+		return api.Result{}, err
+	}
+	return s.replace(ctx, id, "edit", change)
+}
+
+// serviceChange gives what is to take a service's place. It may add warnings to the result.
+type serviceChange func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error)
+
+func parseEdit(document api.Document) (serviceChange, error) {
 	parsed, warnings, err := template.ParseService(cmp.Or(document.Name, "service"), document.Content)
 	if err != nil {
-		return api.Result{}, withWarnings(err, warnings)
+		return nil, withWarnings(err, warnings)
 	}
-	return s.replace(ctx, id, "edit", func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
-		service, path := *parsed, app.Tree.Path(id)
+	return func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
+		service, path := *parsed, app.Tree.Path(old.ID)
 		for _, fixed := range []struct{ key, given, stored string }{
 			{"ID", service.ID, old.ID}, {"ParentServiceID", service.ParentServiceID, old.ParentServiceID}, {"DeploymentID", service.DeploymentID, old.DeploymentID},
 		} {
@@ -157,14 +168,14 @@ func (s Services) Edit(ctx context.Context, id string, document api.Document) (a
 				path, old.UpdatedAt.Format(time.RFC3339))
 		}
 		result.Warnings = slices.Concat(warnings, template.Inert([]domain.Service{service}))
-		if service.DesiredState != desired(app.Controls[id]) && !service.UpdatedAt.IsZero() {
+		if service.DesiredState != desired(app.Controls[old.ID]) && !service.UpdatedAt.IsZero() {
 			result.Warnings = append(result.Warnings, "an edit does not change DesiredState; use `serviced service start` or `stop`")
 		}
 		service.ID, service.ParentServiceID, service.DeploymentID = old.ID, old.ParentServiceID, old.DeploymentID
 		service.PoolID, service.CreatedAt, service.UpdatedAt = cmp.Or(service.PoolID, old.PoolID), old.CreatedAt, old.UpdatedAt
 		service.DesiredState, service.CurrentState = old.DesiredState, old.CurrentState
 		return service, nil
-	})
+	}, nil
 }
 
 // Tune changes a service's instance count, requests or launch mode.
@@ -189,9 +200,9 @@ func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.R
 	})
 }
 
-func (s Services) replace(ctx context.Context, id, cause string, change func(*dao.App, *domain.Service, *api.Result) (domain.Service, error)) (api.Result, error) {
+func (s Services) replace(ctx context.Context, id, cause string, change serviceChange) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, old, err := s.service(id)
+		app, old, err := s.service(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -199,13 +210,8 @@ func (s Services) replace(ctx context.Context, id, cause string, change func(*da
 		if service.ImagePin = keptPin(old, &service); err != nil || sameJSON(&service, old) {
 			return err
 		}
-		if service.PoolID != old.PoolID {
-			if err := s.checkMove(ctx, app, id, service.PoolID); err != nil {
-				return err
-			}
-		}
-		if id == app.ID && service.Name != old.Name && s.hasRoot(old.DeploymentID, service.Name) {
-			return domain.Errorf(domain.Invalid, "%s: deployment %s has an application named %q already", app.Tree.Path(id), old.DeploymentID, service.Name)
+		if err := s.checkReplacement(ctx, app, old, &service); err != nil {
+			return err
 		}
 		service.UpdatedAt = now()
 		tree, err := s.revise(ctx, tx, result, cause+" of "+service.Name, edited(app, append(servicesBut(app, old), service)))
@@ -220,6 +226,19 @@ func (s Services) replace(ctx context.Context, id, cause string, change func(*da
 		}
 		return nil
 	})
+}
+
+// checkReplacement checks a new pool and a new name against what lies outside the application.
+func (s Services) checkReplacement(ctx context.Context, app *dao.App, old, next *domain.Service) error {
+	if next.PoolID != old.PoolID {
+		if err := s.checkMove(ctx, app, old.ID, next.PoolID); err != nil {
+			return err
+		}
+	}
+	if old.ID == app.ID && next.Name != old.Name && s.hasRoot(old.DeploymentID, next.Name) {
+		return domain.Errorf(domain.Invalid, "%s: deployment %s has an application named %q already", app.Tree.Path(old.ID), old.DeploymentID, next.Name)
+	}
+	return nil
 }
 
 // hasRoot looks among a deployment's applications, whose roots are siblings though no one tree holds them.
@@ -238,7 +257,7 @@ func (s Services) checkMove(ctx context.Context, app *dao.App, id, poolID string
 	if err := s.sync(ctx); err != nil {
 		return err
 	}
-	if s.store.Pool(poolID) == nil {
+	if s.pool(ctx, poolID) == nil {
 		return noPool(poolID)
 	}
 	if app.Controls[id].Run || len(takeSurvey(s.store).placed[id]) > 0 {
@@ -263,7 +282,7 @@ func (s Services) RemoveWithVolumes(ctx context.Context, id string) (api.Result,
 
 func (s Services) remove(ctx context.Context, id string, volumes bool) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, _, err := s.service(id)
+		app, err := s.wholeApp(ctx, id)
 		if err != nil {
 			return err
 		}

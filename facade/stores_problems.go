@@ -21,16 +21,16 @@ func (p *problems) addStores(store *dao.Store) {
 		if counts[each.Name] == 0 && (each != current || len(holders) == 0) {
 			continue
 		}
-		subject := "snapshot store " + each.Name
+		subject := about("snapshot store " + each.Name)
 		switch owner := store.StoreMaster(each); {
 		case each.MasterID != "" && owner == nil:
-			p.add(subject, "is on the disk of a master that was removed; add another with `serviced snapshot store add`")
+			p.fail(subject, "is on the disk of a master that was removed; add another with `serviced snapshot store add`")
 		case owner != nil && !owner.Up:
-			p.add(subject, "is on the disk of master %s, which is down, so no snapshot can be stored there or rolled back to", owner.Name)
+			p.fail(subject, "is on the disk of master %s, which is down, so no snapshot can be stored there or rolled back to", owner.Name)
 		}
 		for _, hostID := range slices.Sorted(maps.Keys(holders)) {
 			if risk := store.StoreRisk(each, hostID); risk != "" && each == current {
-				p.add(subject, "%s, whose volumes it is to protect; add a store elsewhere with `serviced snapshot store add`", risk)
+				p.warn(subject, "%s, whose volumes it is to protect; add a store elsewhere with `serviced snapshot store add`", risk)
 				break
 			}
 		}

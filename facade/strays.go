@@ -55,13 +55,13 @@ func (p *problems) addStrays(hosts []*dao.Host, calling []string) {
 	}
 	for _, id := range calling {
 		if known[id] == nil {
-			p.add("host "+id, "was lost from ZooKeeper's data, and runs its instances unmanaged; start it with --join and a new token, which stops them")
+			p.fail(about("host "+id), "was lost from ZooKeeper's data, and runs its instances unmanaged; start it with --join and a new token, which stops them")
 		}
 	}
 	for _, host := range hosts {
 		for _, id := range host.Report.Neighbours {
 			if host.Alive && (known[id] == nil || known[id].Gone()) {
-				p.add("host "+host.Report.Name, "its engine has containers of the former host %s, which nobody manages; "+
+				p.warn(aboutHost(host), "its engine has containers of the former host %s, which nobody manages; "+
 					"remove them there with `docker rm -f $(docker ps -aq --filter label=serviced.host=%[1]s)`", id)
 			}
 		}

@@ -24,7 +24,9 @@ func summarize(app *dao.App, s *domain.Service, instances []instance) api.Servic
 		ID: s.ID, ParentServiceID: s.ParentServiceID, DeploymentID: s.DeploymentID, PoolID: s.PoolID, Name: s.Name, Path: app.Tree.Path(s.ID),
 		ImageID: s.ImageID, Launch: s.Launch, Instances: s.Instances, EveryHost: s.EveryHost, Request: s.Request(),
 		DesiredState: desired(app.Controls[s.ID]), CurrentState: currentState(app, s, instances), HeldBack: heldBack(app, s),
+		Used: usedBy(instances),
 	}
+	tally(&summary.Tally, instances)
 	if s.NeedsAddress() {
 		summary.Address = app.Controls[s.ID].Address.IP
 	}

@@ -3,6 +3,7 @@ package facade
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ type survey struct {
 	poolByID map[string]*dao.Pool
 	placed   map[string][]instance   // by service ID
 	waits    map[string]*domain.Wait // by subject
+	used     latestUse
 }
 
 // instance is an assignment, or a slot that lacks one.
@@ -31,6 +33,10 @@ type instance struct {
 	assignment *domain.Assignment
 	// vacant is set if it stands for a slot that nothing serves, and stuck if the leader says that it waits for an operator.
 	vacant, stuck bool
+	// follows is set for a hold whose predecessor still runs, or is stopping.
+	follows bool
+	// waitsFor is what keeps one that runs from being replaced or moved.
+	waitsFor string
 }
 
 func (i *instance) has(order domain.Order) bool {
@@ -40,7 +46,7 @@ func (i *instance) has(order domain.Order) bool {
 func takeSurvey(store *dao.Store) *survey {
 	s := &survey{
 		apps: store.Apps(), hosts: store.Hosts(), poolList: store.Pools(), masters: store.Masters(),
-		poolByID: map[string]*dao.Pool{}, placed: map[string][]instance{},
+		poolByID: map[string]*dao.Pool{}, placed: map[string][]instance{}, used: useNow(store),
 	}
 	for _, pool := range s.poolList {
 		s.poolByID[pool.ID] = pool
@@ -55,6 +61,19 @@ func takeSurvey(store *dao.Store) *survey {
 	return s
 }
 
+// services yields those in the pools that some rights reach, in the order of the list of services.
+func (s *survey) services(rights domain.Rights) iter.Seq2[*dao.App, *domain.Service] {
+	return func(yield func(*dao.App, *domain.Service) bool) {
+		for _, app := range s.apps {
+			for _, service := range app.Services {
+				if rights.Reaches(service.PoolID) && !yield(app, service) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // assignments is empty for work that cannot be read, which the cluster's status reports.
 func assignments(host *dao.Host) []domain.Assignment {
 	work, _, _ := host.Work.Read()
@@ -62,7 +81,8 @@ func assignments(host *dao.Host) []domain.Assignment {
 }
 
 func (s *survey) describeAssignment(host *dao.Host, a *domain.Assignment) instance {
-	report, reported := host.Report.Instances[a.Key()]
+	key := a.Key()
+	report, reported := host.Report.Instances[key]
 	switch {
 	case a.Order == domain.OrderHold && (!host.Alive || (report.State != domain.InstancePulling && report.State != domain.InstanceFailed)):
 		held := instance{host: host, assignment: a, Instance: api.Instance{Index: a.Index}}
@@ -76,7 +96,7 @@ func (s *survey) describeAssignment(host *dao.Host, a *domain.Assignment) instan
 		report.State = domain.InstanceAssigned
 	}
 	return instance{host: host, assignment: a, Instance: api.Instance{
-		Index: a.Index, HostID: host.ID, HostName: host.Report.Name, Serial: a.Serial, InstanceReport: report,
+		Index: a.Index, HostID: host.ID, HostName: host.Report.Name, Serial: a.Serial, InstanceReport: report, Used: s.used.instance(host.ID, key),
 	}}
 }
 
@@ -106,31 +126,32 @@ func (s *survey) silence(host *dao.Host, a *domain.Assignment) string {
 // instances lists a service's assignments and vacant slots, by index. Within one, a successor follows what it replaces.
 func (s *survey) instances(app *dao.App, service *domain.Service) []instance {
 	control, instances := app.Controls[service.ID], slices.Clone(s.placed[service.ID])
-	served, held, last := map[int]bool{}, map[int]bool{}, -1
-	for i := range instances {
-		index := instances[i].Index
-		served[index], held[index], last = served[index] || instances[i].has(domain.OrderRun), held[index] || instances[i].has(domain.OrderHold), max(last, index)
+	slots, last := make(map[int]slotOrders, len(instances)), -1
+	for n := range instances {
+		i := &instances[n]
+		slots[i.Index], last = slots[i.Index].with(i.assignment.Order), max(last, i.Index)
 	}
 	general := s.waits[service.ID]
 	unclaimed := general != nil
 	for n := range instances {
 		i := &instances[n]
+		slot := slots[i.Index]
 		var wait *domain.Wait
 		if len(s.waits) > 0 {
 			wait = s.waits[domain.Slot(service.ID, i.Index)]
 		}
 		switch {
 		case i.has(domain.OrderHold):
-			i.vacant, unclaimed = !served[i.Index], unclaimed && wait != nil
+			i.vacant, i.follows, unclaimed = !slot.run, slot.run || slot.stop, unclaimed && wait != nil
 			if i.State == domain.InstanceWaiting {
 				s.explain(i, service, cmp.Or(wait, general), "it is placed, and waits for its turn")
 			}
-		case i.has(domain.OrderRun) && i.host.Alive && wait != nil && !held[i.Index]:
-			i.Message, i.stuck = strings.TrimPrefix(i.Message+"; "+wait.Reason, "; "), !wait.Routine
+		case i.has(domain.OrderRun) && i.host.Alive && wait != nil && !slot.hold:
+			i.Message, i.waitsFor, i.stuck = strings.TrimPrefix(i.Message+"; "+wait.Reason, "; "), wait.Reason, !wait.Routine
 		}
 	}
 	for index := range control.Count(service) {
-		if !served[index] && !held[index] {
+		if slot := slots[index]; !slot.run && !slot.hold {
 			instances = append(instances, s.vacancy(service, index))
 		}
 	}
@@ -142,7 +163,17 @@ func (s *survey) instances(app *dao.App, service *domain.Service) []instance {
 	slices.SortStableFunc(instances, func(a, b instance) int {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.generation(), b.generation()))
 	})
+	for n := range instances {
+		instances[n].Condition = instances[n].condition()
+	}
 	return instances
+}
+
+// slotOrders says which orders a slot's assignments have.
+type slotOrders struct{ run, hold, stop bool }
+
+func (o slotOrders) with(order domain.Order) slotOrders {
+	return slotOrders{run: o.run || order == domain.OrderRun, hold: o.hold || order == domain.OrderHold, stop: o.stop || order == domain.OrderStop}
 }
 
 // generation orders the instances of a slot from old to new.

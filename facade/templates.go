@@ -11,10 +11,15 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/domain/template"
+	"serviced/scheduler"
+	"serviced/scheduler/strategy"
 )
 
 // Templates stores and deploys templates, which are named by ID or by a name that only one has.
-type Templates struct{ state }
+type Templates struct {
+	state
+	strategies strategy.Registry
+}
 
 func (t Templates) find(name string) (*dao.Template, error) {
 	return pick("template", name, t.store.Templates(), func(t *dao.Template) (string, string) { return t.ID, t.Name })
@@ -37,7 +42,11 @@ func (t Templates) Get(ctx context.Context, name string) (*domain.Template, erro
 	if err := t.refresh(ctx); err != nil {
 		return nil, err
 	}
-	return t.load(ctx, name)
+	whole, err := t.load(ctx, name)
+	if err != nil || readsValues(ctx) {
+		return whole, err
+	}
+	return redactTemplate(*whole), nil
 }
 
 func (t Templates) load(ctx context.Context, name string) (*domain.Template, error) {
@@ -88,62 +97,117 @@ func (t Templates) Remove(ctx context.Context, name string) (api.Result, error) 
 
 // Deploy makes an application of each top-level service in a template, all or none.
 func (t Templates) Deploy(ctx context.Context, request api.Deployment) (api.Result, error) {
-	if err := domain.ValidateName("deployment ID", request.DeploymentID); err != nil {
+	apps, warnings, err := t.instantiate(ctx, request)
+	if err != nil {
 		return api.Result{}, err
 	}
-	source, warnings, err := t.source(ctx, request)
-	if err != nil {
-		return api.Result{}, withWarnings(err, warnings)
-	}
-	poolID := cmp.Or(request.PoolID, domain.DefaultPool)
-	apps, err := template.Instantiate(source, template.Deployment{ID: request.DeploymentID, PoolID: poolID, Now: now(), NewID: newServiceID})
-	if err != nil {
-		return api.Result{}, withWarnings(err, warnings)
-	}
-	if len(apps) == 0 {
-		return api.Result{}, domain.Errorf(domain.Invalid, "template %s has no services to deploy", source.Name)
-	}
-	warnings = append(warnings, idle(apps)...)
 	return t.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		if t.store.Pool(poolID) == nil {
-			return noPool(poolID)
-		}
-		if t.store.HasDeployment(request.DeploymentID, "") {
-			return domain.Errorf(domain.Conflict, "deployment ID %s is in use; choose another, or remove its services first", request.DeploymentID)
-		}
-		tx.Cause = "deploy"
-		tx.AddDeployment(request.DeploymentID)
-		result.Warnings = slices.Clone(warnings)
-		proposals, heirs := make([]*proposal, len(apps)), make([]heir, len(apps))
-		pins := t.pinner(nil)
-		for i := range apps {
-			result.Warnings = append(result.Warnings, pins.afresh(nil, apps[i], now())...)
-			heir, err := t.inherit(tx, apps[i])
-			if err != nil {
-				return err
-			}
-			services := heir.services
-			heirs[i], result.Warnings = heir, append(result.Warnings, heir.warnings...)
-			proposals[i] = &proposal{
-				services: slices.Clone(services), controls: firstControls(services, request.Start), assigning: assignUnless(request.ManualAssignIPs), disables: true,
-			}
-		}
-		doubts, err := t.admit(ctx, tx, proposals...)
+		heirs, proposals, doubts, err := t.propose(ctx, tx, request, apps)
 		if err != nil {
 			return err
 		}
-		result.Warnings = append(result.Warnings, doubts...)
+		result.Warnings = slices.Concat(warnings, doubts)
 		for i, p := range proposals {
 			result.IDs = append(result.IDs, p.services[0].ID)
-			if err := tx.NeedResources(p.services); err != nil {
-				return err
-			}
 			if err := t.addApp(tx, heirs[i], p); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// Preview checks a deployment as Deploy does, and says where its instances would go once started. It changes nothing.
+func (t Templates) Preview(ctx context.Context, request api.Deployment) (api.Outcome, error) {
+	request.Start = true
+	apps, warnings, err := t.instantiate(ctx, request)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	return t.plan(ctx, true, func(tx *dao.Tx) (api.Outcome, error) {
+		heirs, proposals, doubts, err := t.propose(ctx, tx, request, apps)
+		if err != nil {
+			return api.Outcome{}, err
+		}
+		c := &appsChange{state: t.state, outcome: api.Outcome{Warnings: slices.Concat(warnings, doubts)}, fresh: map[string]bool{}}
+		for i, p := range proposals {
+			if err := c.suppose(heirs[i], p); err != nil {
+				return api.Outcome{}, err
+			}
+		}
+		c.outcome.Steps, err = scheduler.Preview(t.store, t.strategies, scheduler.Proposal{Apps: c.apps})
+		c.hideFreshIDs()
+		return c.outcome, err
+	})
+}
+
+// suppose describes a new application as addApp would store it.
+func (c *appsChange) suppose(h heir, p *proposal) error {
+	app, err := c.draftApp(p, "deploy")
+	if err != nil {
+		return err
+	}
+	if h.remains != nil {
+		app.Data = h.remains.Data
+	}
+	for _, service := range app.Services {
+		c.fresh[service.ID] = true
+	}
+	c.apps, c.outcome.Apps = append(c.apps, app), append(c.outcome.Apps, api.AppChange{
+		Path: app.Tree.Path(app.ID), Created: true, Changed: true, Revision: app.Current().Number,
+		Differences: append([]domain.Difference{}, template.Diff(nil, app.CopyServices())...), Public: c.network().entrances(app),
+	})
+	return nil
+}
+
+// instantiate gives the services of each of a deployment's applications.
+func (t Templates) instantiate(ctx context.Context, request api.Deployment) ([][]domain.Service, []string, error) {
+	if err := domain.ValidateName("deployment ID", request.DeploymentID); err != nil {
+		return nil, nil, err
+	}
+	source, warnings, err := t.source(ctx, request)
+	if err != nil {
+		return nil, nil, withWarnings(err, warnings)
+	}
+	apps, err := template.Instantiate(source, template.Deployment{
+		ID: request.DeploymentID, PoolID: cmp.Or(request.PoolID, domain.DefaultPool), Now: now(), NewID: newServiceID,
+	})
+	if err != nil {
+		return nil, nil, withWarnings(err, warnings)
+	}
+	if len(apps) == 0 {
+		return nil, nil, domain.Errorf(domain.Invalid, "template %s has no services to deploy", source.Name)
+	}
+	return apps, append(warnings, idle(apps)...), nil
+}
+
+// propose checks a deployment against the cluster, and settles its images and addresses.
+func (t Templates) propose(ctx context.Context, tx *dao.Tx, request api.Deployment, apps [][]domain.Service) (heirs []heir, proposals []*proposal, warnings []string, err error) {
+	if poolID := cmp.Or(request.PoolID, domain.DefaultPool); t.pool(ctx, poolID) == nil {
+		return nil, nil, nil, noPool(poolID)
+	}
+	if t.store.HasDeployment(request.DeploymentID, "") {
+		return nil, nil, nil, domain.Errorf(domain.Conflict, "deployment ID %s is in use; choose another, or remove its services first", request.DeploymentID)
+	}
+	tx.Cause = "deploy"
+	tx.AddDeployment(request.DeploymentID)
+	pins := t.pinner(nil)
+	for _, services := range apps {
+		warnings = append(warnings, pins.afresh(nil, services, now())...)
+		heir, err := t.inherit(ctx, tx, services)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		heirs, warnings = append(heirs, heir), append(warnings, heir.warnings...)
+		proposals = append(proposals, &proposal{
+			services: slices.Clone(heir.services), controls: firstControls(heir.services, request.Start), assigning: assignUnless(request.ManualAssignIPs), disables: true,
+		})
+	}
+	doubts, err := t.admit(ctx, tx, proposals...)
+	for i := 0; i < len(proposals) && err == nil; i++ {
+		err = tx.NeedResources(proposals[i].services)
+	}
+	return heirs, proposals, append(warnings, doubts...), err
 }
 
 func (t Templates) source(ctx context.Context, request api.Deployment) (*domain.Template, []string, error) {

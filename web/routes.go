@@ -26,6 +26,8 @@ func routes(f *facade.Facade) []route {
 		storeRoutes(f), historyRoutes(f),
 		dataRoutes(f),
 		backupRoutes(f),
+		viewRoutes(f),
+		accessRoutes(f),
 		openAPIRoutes(),
 		usageRoutes(f),
 	)
@@ -94,7 +96,7 @@ func serviceRoutes(f *facade.Facade) []route {
 		{post, "/services/pause", "service.pause", operator, "Pause services", withBody(f.Instances.Pause)},
 		{post, "/services/restart", "service.restart", operator, "Restart services or instances", withBody(f.Instances.Restart)},
 		{get, "/services/:id", "service.get", viewer, "A service's definition", byID(f.Services.Get)},
-		{put, "/services/:id", "service.edit", operator, "Replace a service's definition, given as YAML or JSON", withDocument(f.Services.Edit)},
+		{put, "/services/:id", "service.edit", operator, "Replace a service's definition, given as YAML or JSON", editService(f.Services)},
 		{patch, "/services/:id", "service.tune", operator, "Scale a service, or change its commitments", byIDWithBody(f.Services.Tune)},
 		{remove, "/services/:id", "service.remove", operator, "Remove a service and its descendants", either(volumes, byID(f.Services.Remove), byID(f.Services.RemoveWithVolumes))},
 		{get, "/services/:id/status", "service.status", viewer, "A service and its descendants, with their instances", byID(f.Services.Status)},

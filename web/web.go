@@ -21,17 +21,17 @@ const (
 
 // New serves the REST API under /api/v3, and a few words about it at the root. Serve it over TLS only.
 func New(f *facade.Facade, log *slog.Logger) http.Handler {
-	return newServer(routes(f), f.Cluster.Authenticate, log)
+	return newServer(routes(f), f.Access, log)
 }
 
 type server struct {
-	mux          *goji.Mux
-	authenticate func(token string) error
-	log          *slog.Logger
+	mux        *goji.Mux
+	identities identities
+	log        *slog.Logger
 }
 
-func newServer(routes []route, authenticate func(token string) error, log *slog.Logger) *server {
-	s := &server{mux: goji.New(), authenticate: authenticate, log: log}
+func newServer(routes []route, who identities, log *slog.Logger) *server {
+	s := &server{mux: goji.New(), identities: who, log: log}
 	register := map[string]func(goji.PatternType, goji.HandlerType){
 		http.MethodGet:    s.mux.Get,
 		http.MethodPost:   s.mux.Post,
@@ -63,6 +63,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // admit returns the request with its caller in its context.
 func (s *server) admit(r *http.Request, route route) (*http.Request, error) {
+	if err := checkOrigin(r); err != nil {
+		return r.WithContext(facade.As(r.Context(), domain.Caller{})), err
+	}
 	if route.needs == public {
 		return r.WithContext(facade.As(r.Context(), domain.Caller{})), nil
 	}
@@ -80,6 +83,8 @@ func (s *server) handler(route route) goji.HandlerFunc {
 			s.fail(w, r, err)
 			return
 		}
+		r, release := s.whileAdmitted(r, route)
+		defer release()
 		ctx, notices := facade.WithNotices(r.Context())
 		var result any
 		req, err := newRequest(w, r, c.URLParams, route.handler)
@@ -95,7 +100,7 @@ func (s *server) handler(route route) goji.HandlerFunc {
 			own.ServeHTTP(w, r)
 			return
 		}
-		if err := writeJSON(w, http.StatusOK, result); err != nil {
+		if err := writeCompressed(w, r, result); err != nil {
 			s.fail(w, r, err)
 		}
 	}

@@ -53,8 +53,9 @@ type BackupArchive struct {
 	RecoveryKey string
 }
 
-// Credential is the admin token of a cluster from whose backup this one was restored.
-type Credential struct {
-	Cluster    string
-	RestoredAt time.Time
+// BackupForm asks for an archive as a browser's download.
+type BackupForm struct {
+	// Key is the session's, which a form cannot send as a header.
+	Key        string `json:"key,omitempty"`
+	Passphrase string `json:"passphrase"`
 }

@@ -79,6 +79,8 @@ type Waiting struct {
 	PoolID    string
 	Count     int
 	Reason    string
+	// Stuck is set if the wait does not end by itself.
+	Stuck bool `json:",omitempty"`
 }
 
 // Changes is an event of the stream that tells a client what to read again.
@@ -95,7 +97,25 @@ type Topic string
 const (
 	TopicCluster Topic = "cluster" // pools, masters and certificates
 	TopicHosts   Topic = "hosts"   // hosts, and the instances on them
-	TopicApps    Topic = "apps"    // templates, applications, and what waits
+	TopicApps    Topic = "apps"    // templates, secrets, applications, and what waits
 	TopicData    Topic = "data"    // snapshots, operations, volumes and stores
 	TopicAccess  Topic = "access"  // users and tokens
 )
+
+// Source is a template or a Compose file, to be read without any other file.
+type Source struct {
+	File Document
+	// Project names the application of a Compose file, in place of the name that the file gives. With neither it is "app".
+	Project string `json:",omitempty"`
+	// Variables stand in for the environment of a Compose file.
+	Variables map[string]string `json:",omitempty"`
+}
+
+// Compiled is a template that can be added, deployed or applied.
+type Compiled struct {
+	Name     string
+	Template Document
+	// Compose is set if it was made from a Compose file.
+	Compose  bool     `json:",omitempty"`
+	Warnings []string `json:",omitempty"`
+}

@@ -104,7 +104,9 @@ func (c *Client) roundTrip(ctx context.Context, master string, req *request) (*r
 		out.GetBody, out.ContentLength = req.open, -1
 	}
 	maps.Copy(out.Header, req.header)
-	out.Header.Set("Authorization", "Bearer "+c.token)
+	if c.token != "" {
+		out.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	if req.contentType != "" {
 		out.Header.Set("Content-Type", req.contentType)
 	}
@@ -222,11 +224,15 @@ func (c *Client) change(ctx context.Context, method string, body any, path ...st
 
 // upload makes a change whose body is a file as it was saved.
 func (c *Client) upload(ctx context.Context, method string, doc api.Document, path ...string) (api.Result, error) {
-	return call[api.Result](ctx, c, &request{
+	return call[api.Result](ctx, c, documentRequest(method, doc, path...))
+}
+
+func documentRequest(method string, doc api.Document, path ...string) *request {
+	return &request{
 		method:      method,
 		path:        path,
 		query:       url.Values{"name": {doc.Name}},
 		body:        doc.Content,
 		contentType: "application/octet-stream",
-	})
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"serviced/cli/internal/conf"
 	"serviced/coordinator"
 	"serviced/dao"
+	"serviced/dao/history"
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/facade"
@@ -33,6 +34,8 @@ type MasterOptions struct {
 	// MeantToJoin is set if a token was given, if only an empty one.
 	MeantToJoin bool
 	Dev         bool
+	// History needs only its limits and its Elasticsearch.
+	History history.Config
 }
 
 type master struct {
@@ -40,6 +43,7 @@ type master struct {
 	state   *masterState
 	backend coordinator.Backend
 	store   *dao.Store
+	history *history.Archive
 	facade  *facade.Facade
 	invited bool // it was started with a token
 }
@@ -54,6 +58,9 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	if err := m.openStore(address); err != nil {
 		return nil, err
 	}
+	if err := m.openHistory(ctx, options.History); err != nil {
+		return nil, err
+	}
 	ownHost, _, _ := net.SplitHostPort(address)
 	creds, err := state.Cluster.CA.NewCredentials(api.MasterName, rpc.MasterName, ownHost, "localhost", "127.0.0.1", "::1")
 	if err != nil {
@@ -64,7 +71,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	peers := rpc.NewPeers(creds)
 	p.onClose(func() error { peers.Close(); return nil })
 	m.facade = facade.New(facade.Config{
-		Store: m.store, Strategies: strategies, Agents: agents, Peers: peers, Log: p.Log,
+		Store: m.store, History: m.history, Strategies: strategies, Agents: agents, Peers: peers, Log: p.Log,
 		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
@@ -76,6 +83,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	})
 	p.start(ctx, func(ctx context.Context) error { chronicle.Run(ctx, m.store, m.facade.History, peers); return nil })
 	p.start(ctx, func(ctx context.Context) error { m.facade.History.Watch(ctx); return nil })
+	context.AfterFunc(ctx, m.facade.Views.Close)
 	p.start(ctx, m.saveOnceConnected)
 	p.start(ctx, func(ctx context.Context) error {
 		m.store.KeepLocalStore(ctx, filepath.Join(p.DataDir, "snapshots"))

@@ -1,0 +1,43 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"time"
+
+	"serviced/domain/api"
+)
+
+// eventPatience drops a client that has stopped reading.
+const eventPatience = 30 * time.Second
+
+func changes(watch func(context.Context) iter.Seq[api.Changes]) handler {
+	stream := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", mediaEvents)
+		w.Header().Set("X-Accel-Buffering", "no") // for a proxy in front
+		if r.Method == http.MethodHead {
+			return
+		}
+		for changed := range watch(r.Context()) {
+			if sendEvent(w, "changes", changed) != nil {
+				return
+			}
+		}
+	})
+	return raw(bodyOf[api.Changes](mediaEvents), func(context.Context, *request) (http.Handler, error) { return stream, nil })
+}
+
+func sendEvent(w http.ResponseWriter, name string, value any) error {
+	data, err := json.Marshal(value) // always one line
+	if err != nil {
+		return err
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(eventPatience))
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	_, err = fmt.Fprintf(flushing{w, control}, "event: %s\ndata: %s\n\n", name, data)
+	return err
+}

@@ -1,0 +1,27 @@
+package web
+
+import (
+	"serviced/facade"
+)
+
+func viewRoutes(f *facade.Facade) []route {
+	pool := func(r *request) (string, error) { return r.query.Get("pool"), nil }
+	return []route{
+		{get, "/overview", "cluster.overview", viewer, "The cluster at a glance, with one problem for each cause", plain(f.Views.Overview)},
+		{get, "/placements", "cluster.placements", viewer, "Every host with its instances", withQuery(pool, f.Views.Placements, textParam("pool", "Only this pool's"))},
+		{get, "/hosts/:id/instances", "host.instances", viewer, "A host's instances", byID(f.Views.HostInstances)},
+		{get, "/waiting", "cluster.waiting", viewer, "What has yet to start or move, and why", plain(f.Views.Waiting)},
+		{get, "/changes", "cluster.changes", viewer, "Server-sent events that say what to read again", changes(f.Views.Changes)},
+
+		{post, "/templates/compile", "template.compile", operator, "Check a template, or make one of a Compose file", withBody(f.Templates.Compile).changingNothing()},
+		{post, "/deployments/preview", "template.preview", operator, "Where a deployment's instances would go", withBody(f.Templates.Preview).changingNothing()},
+		{post, "/services/:id/preview", "service.preview", operator, "What an edit would change", withDocument(f.Services.PreviewEdit).changingNothing()},
+		{post, "/backup/file", "backup.download", admin | clusterWide, "An encrypted archive of the whole cluster, for a browser", backupFile(f.Backups.Write)},
+	}
+}
+
+// editService stores an edit, and if asked rolls it out.
+func editService(services facade.Services) handler {
+	rollout := flagParam("rollout", "Replace the instances now as an apply would, rather than at their next restart")
+	return either(rollout, withDocument(services.Edit), withDocument(services.RollOutEdit))
+}
