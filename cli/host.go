@@ -62,7 +62,7 @@ func removeHosts(s *session) error {
 
 func hostTable() table[api.Host] {
 	return table[api.Host]{
-		usual: "ID,Pool,Name,Addr,RPCPort,State,CPU,Memory,Instances,Release,Labels",
+		usual: "ID,Pool,Name,Addr,RPCPort,State,CPU,Memory,UsedCPU,UsedRAM,Instances,Release,Labels",
 		empty: noHosts,
 		columns: []column[api.Host]{
 			{"ID", func(h api.Host) string { return h.ID }},
@@ -73,6 +73,8 @@ func hostTable() table[api.Host] {
 			{"State", hostState},
 			{"CPU", func(h api.Host) string { return cpuLoad(h.Committed, h.Capacity) }},
 			{"Memory", func(h api.Host) string { return memoryLoad(h.Committed, h.Capacity) }},
+			{"UsedCPU", func(h api.Host) string { return usedCores(h.Used) }},
+			{"UsedRAM", func(h api.Host) string { return usedMemory(h.Used) }},
 			{"Instances", func(h api.Host) string { return strconv.Itoa(h.Instances) }},
 			{"Volumes", func(h api.Host) string { return strconv.Itoa(h.Volumes) }},
 			{"Release", func(h api.Host) string { return h.Version }},

@@ -55,7 +55,7 @@ func poolCommand() *cli.Command {
 
 func poolTable() table[api.Pool] {
 	return table[api.Pool]{
-		usual: "ID,Leader,Hosts,CPU,Memory,Placed,Waiting,Strategy,ConnTimeout",
+		usual: "ID,Leader,Hosts,CPU,Memory,UsedCPU,UsedRAM,Placed,Waiting,Strategy,ConnTimeout",
 		empty: "no resource pools found; add one with: serviced pool add POOL",
 		columns: []column[api.Pool]{
 			{"ID", func(p api.Pool) string { return p.ID }},
@@ -63,6 +63,8 @@ func poolTable() table[api.Pool] {
 			{"Hosts", func(p api.Pool) string { return fmt.Sprintf("%d/%d", p.HostsUp, p.Hosts) }},
 			{"CPU", func(p api.Pool) string { return cpuLoad(p.Committed, p.Capacity) }},
 			{"Memory", func(p api.Pool) string { return memoryLoad(p.Committed, p.Capacity) }},
+			{"UsedCPU", func(p api.Pool) string { return usedCores(p.Used) }},
+			{"UsedRAM", func(p api.Pool) string { return usedMemory(p.Used) }},
 			{"Placed", func(p api.Pool) string { return strconv.Itoa(p.Placed) }},
 			{"Waiting", func(p api.Pool) string { return strconv.Itoa(p.Waiting) }},
 			{"Strategy", func(p api.Pool) string { return p.Strategy }},

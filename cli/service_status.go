@@ -43,7 +43,7 @@ func statusFields(eachCheck bool) string {
 	if eachCheck {
 		checks = "Healthcheck,Healthcheck Status"
 	}
-	return "Name,ServiceID,Status,Health," + checks + ",Uptime,RAM,Hostname,InSync,DockerID,Restarts,LastExit"
+	return "Name,ServiceID,Status,Health," + checks + ",Uptime,RAM,UsedRAM,UsedCPU,Hostname,InSync,DockerID,Restarts,LastExit"
 }
 
 func statusTable(now time.Time) table[statusRow] {
@@ -76,6 +76,8 @@ func statusTable(now time.Time) table[statusRow] {
 			{"Healthcheck Status", statusRow.checkStatus},
 			{"Uptime", ofInstance(func(i *api.Instance) string { return uptime(i, now) })},
 			{"RAM", statusRow.memory},
+			{"UsedRAM", ofInstance(func(i *api.Instance) string { return usedMemory(i.Used) })},
+			{"UsedCPU", ofInstance(func(i *api.Instance) string { return usedCores(i.Used) })},
 			{"Hostname", ofPlaced(func(i *api.Instance) string { return i.HostName })},
 			{"InSync", ofPlaced(func(i *api.Instance) string { return yesNo(i.InSync) })},
 			{"DockerID", ofPlaced(func(i *api.Instance) string { return fmt.Sprintf("%.*s", shortDockerID, i.ContainerID) })},

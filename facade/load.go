@@ -96,6 +96,7 @@ func (s *survey) pools() []api.Pool {
 		pool.Committed = pool.Committed.Plus(host.Committed)
 		if host.State == api.HostUp {
 			pool.HostsUp++
+			pool.Used = domain.AddUsage(pool.Used, s.used.host(host.ID))
 			pool.Capacity = pool.Capacity.Plus(host.Capacity)
 		}
 	}

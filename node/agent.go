@@ -13,6 +13,7 @@ import (
 	"serviced/domain"
 	"serviced/internal/rpc"
 	"serviced/node/internal/runner"
+	"serviced/node/internal/shipper"
 )
 
 const (
@@ -35,6 +36,8 @@ type Config struct {
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
 	Docker, Processes bool
 	Network           Network
+	// SharesMachine is set if other hosts run in this process. Each then counts only what its own instances use.
+	SharesMachine bool
 	// Invitation is used if the host is not a member when the agent starts. It may be nil.
 	Invitation *Invitation
 	// LocalMaster is the address of a master in the same process, if there is one.
@@ -73,6 +76,8 @@ type Agent struct {
 	network *network
 	data    *data
 	images  *imageHost
+	shipper *shipper.Shipper
+	gauge   *gauge
 	log     *slog.Logger
 }
 
@@ -100,14 +105,19 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 		return nil, err
 	}
 	a.images = newImageHost(member, cfg)
+	if a.shipper, err = openShipper(cfg, member); err != nil {
+		return nil, err
+	}
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
-		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images, Log: cfg.Log,
+		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images,
+		Journals: a.shipper, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err
 	}
 	a.data.takeOrders(a.runner)
+	a.gauge = newGauge(cfg, a.runner, member.masters)
 	cfg.Server.AddAgent(member.creds, member.HostID, served{a.runner, a.data})
 	if cfg.Docker {
 		cfg.Server.AddImages(member.HostID, a.images)
@@ -124,6 +134,7 @@ func (a *Agent) Online() <-chan struct{} { return a.uplink.online }
 // Run works until ctx ends, and then leaves in the way that exit says.
 func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	defer a.member.masters.Close()
+	defer a.shipLogs(ctx)()
 	// Leaving takes both the uplink and the runner, so they outlast ctx.
 	lasting := context.WithoutCancel(ctx)
 	working, stop := context.WithCancel(lasting)
@@ -134,6 +145,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	parts.Go(func() { failed <- a.runner.Run(working) })
 	parts.Go(func() { a.data.takeStock(working) })
 	parts.Go(func() { a.images.sweep(working) })
+	parts.Go(func() { a.gauge.run(working) })
 	// Orders end first, while the runner can still resume what they have paused.
 	obeying, stopObeying := context.WithCancel(lasting)
 	var custody sync.WaitGroup

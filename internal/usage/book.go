@@ -12,8 +12,8 @@ import (
 const (
 	// Every is how often a host tells the masters what it uses.
 	Every = 5 * time.Second
-	// shelfLife rides out a few lost measurements.
-	shelfLife = 4 * Every
+	// ShelfLife is how long a figure is shown. It rides out a few lost measurements.
+	ShelfLife = 4 * Every
 	// sampleEvery is under Every, so that a lone host's every measurement is sampled.
 	sampleEvery = Every - time.Second
 )
@@ -52,7 +52,7 @@ type datedEntry struct {
 	at time.Time
 }
 
-func (e *datedEntry) fresh(now time.Time) bool { return e != nil && now.Sub(e.at) <= shelfLife }
+func (e *datedEntry) fresh(now time.Time) bool { return e != nil && now.Sub(e.at) <= ShelfLife }
 
 // Book holds the figures. It reads no clock, and is safe for concurrent use. The zero value is empty.
 type Book struct {

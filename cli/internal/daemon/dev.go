@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"strconv"
 
+	"serviced/dao/history"
 	"serviced/domain"
+	"serviced/facade"
+	"serviced/internal/rpc"
 	"serviced/node"
 )
 
@@ -22,6 +26,10 @@ type DevOptions struct {
 	Runtime domain.Runtime
 	// Ports are those of the first host, which alone serves virtual hosts and public ports.
 	Ports Ports
+	// History needs only its limits and its Elasticsearch.
+	History history.Config
+	// SignIn asks for a link that signs a browser in.
+	SignIn bool
 	// Ready is called once clients can connect.
 	Ready func(DevCluster)
 }
@@ -32,6 +40,8 @@ type DevCluster struct {
 	Address   string
 	AdminFile string
 	Runtime   domain.Runtime
+	// SignInURL is good once. It is empty unless it was asked for.
+	SignInURL string
 	// NoDocker says why Docker was not chosen, if it might have been.
 	NoDocker error
 }
@@ -43,7 +53,7 @@ func Dev(ctx context.Context, options Options, dev DevOptions) error {
 		if err != nil {
 			return err
 		}
-		m, err := p.startMaster(ctx, MasterOptions{Dev: true})
+		m, err := p.startMaster(ctx, MasterOptions{Dev: true, History: dev.History})
 		if err != nil {
 			return err
 		}
@@ -68,9 +78,30 @@ func Dev(ctx context.Context, options Options, dev DevOptions) error {
 			return err
 		}
 		cluster.Address, cluster.AdminFile = m.store.Self().Address, p.adminFile()
+		if dev.SignIn {
+			if cluster.SignInURL, err = m.signInURL(ctx); err != nil {
+				m.Log.Warn("cannot make a sign-in link; try `serviced ui`", "error", err)
+			}
+		}
 		dev.Ready(cluster)
 		return nil
 	})
+}
+
+func (m *master) signInURL(ctx context.Context) (string, error) {
+	admin, err := m.facade.Access.Bearer(ctx, m.state.Cluster.Key.AdminToken())
+	if err != nil {
+		return "", err
+	}
+	link, err := m.facade.Access.Link(facade.As(ctx, admin))
+	if err != nil {
+		return "", err
+	}
+	origin := url.URL{Scheme: "https", Host: m.localAddress()}
+	if rpc.IsLoopback(origin.Hostname()) {
+		origin.Scheme = "http"
+	}
+	return origin.String() + link.Path, nil
 }
 
 func chooseRuntime(ctx context.Context, asked domain.Runtime) (DevCluster, error) {
@@ -104,7 +135,7 @@ func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Ru
 	for i := range count {
 		cfg := m.agentConfig(HostOptions{AllowProcesses: true, Ports: ports})
 		cfg.Network.MeshPort, cfg.Network.InProcess, cfg.Network.NoEdge = 0, true, i > 0
-		cfg.Name = devHostName(i)
+		cfg.Name, cfg.SharesMachine = devHostName(i), true
 		cfg.DataDir, cfg.Docker, cfg.Log = m.devHostDir(i), runtime == domain.RuntimeDocker, m.Log.With("agent", cfg.Name)
 		agent, err := m.openOwnAgent(ctx, cfg)
 		if err != nil {

@@ -45,6 +45,7 @@ func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 	}
 	if last := l.published.Load(); last == nil || !reflect.DeepEqual(last, next) {
 		l.published.Store(next)
+		l.takeCensus(next)
 		l.ledger.setOpen(true)
 		l.up.Report(fit(next.report))
 	}

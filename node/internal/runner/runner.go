@@ -45,6 +45,12 @@ type Uplink interface {
 	Spec(ctx context.Context, r domain.SpecRequest) (*domain.InstanceSpec, error)
 }
 
+// Journals sends instances' lines to the history.
+type Journals interface {
+	// Follow takes up the journal at path for good, unless it has. The file may be deleted at any time afterwards.
+	Follow(key, path string, spec *domain.InstanceSpec) error
+}
+
 // Config describes the host.
 type Config struct {
 	ClusterID, HostID, Name, Address, Version, DataDir string
@@ -56,7 +62,9 @@ type Config struct {
 	Volumes Volumes
 	// Images may be nil, and images then come only from registries.
 	Images docker.Peers
-	Log    *slog.Logger
+	// Journals may be nil, and lines then stay on the host.
+	Journals Journals
+	Log      *slog.Logger
 }
 
 // Runner runs the instances of one host.
@@ -77,6 +85,7 @@ type Runner struct {
 	farewells chan farewell
 	returned  chan struct{} // closed when Run has
 	published atomic.Pointer[publication]
+	census    atomic.Pointer[Census]
 }
 
 // New prepares the data directory. It calls neither the uplink nor the engine.

@@ -19,6 +19,7 @@ import (
 
 	"serviced/domain"
 	"serviced/node/internal/driver"
+	"serviced/node/internal/meter"
 )
 
 // The labels of our containers.
@@ -42,6 +43,7 @@ type Driver struct {
 	root              string
 	log               *slog.Logger
 	sysctl            sync.Mutex
+	cgroups           map[string]meter.Cgroup // by container ID; only Read uses it
 }
 
 // New returns the driver of a host whose instance directories lie under root. It does not call the engine.
