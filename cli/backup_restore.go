@@ -38,37 +38,6 @@ func restoreCommand() *cli.Command {
 	}
 }
 
-func credentialCommand() *cli.Command {
-	credentials := table[api.Credential]{
-		empty: "no restored credentials found",
-		columns: []column[api.Credential]{
-			{"Cluster", func(c api.Credential) string { return c.Cluster }},
-			{"Restored", func(c api.Credential) string { return timestamp(c.RestoredAt) }},
-		},
-	}
-	return &cli.Command{
-		Name:  "credential",
-		Usage: "Manage the admin tokens that came with backups",
-		Subcommands: []*cli.Command{{
-			Name:  "list",
-			Usage: "List the other clusters whose admin tokens work here",
-			Flags: listFlags(credentials),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				list, err := s.cluster.Credentials(s.ctx)
-				if err != nil {
-					return err
-				}
-				return credentials.list(s, list)
-			}),
-		}, {
-			Name: "revoke", ArgsUsage: "CLUSTER...",
-			Usage:  "Stop accepting those clusters' admin tokens",
-			Action: remote(func(s *session) error { return s.forEachArg(s.cluster.RevokeCredential) }),
-		}},
-	}
-}
-
 // backupFile is an archive that can be read more than once.
 type backupFile struct {
 	*os.File

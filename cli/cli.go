@@ -43,7 +43,7 @@ func rootCommand() *cli.Command {
 			volumeCommand(),
 			backupCommand(),
 			restoreCommand(),
-			credentialCommand(),
+			uiCommand(),
 			operationCommand(),
 			hostCommand(),
 			poolCommand(),

@@ -36,20 +36,20 @@ func daemonCommands() []*cli.Command {
 			Flags: slices.Concat([]cli.Flag{
 				&cli.IntFlag{Name: "hosts", DefaultText: "1, or as many as last time", Usage: "run `N` hosts"},
 				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
-			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn), vhostFlags(devHTTPPort, devHTTPSPort)),
+			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn), vhostFlags(devHTTPPort, devHTTPSPort), historyFlags()),
 		},
 		{
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes, --volumes-dir and the three ports.\nWith SERVICED_MASTER=0 it is only an agent.",
+				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes, --volumes-dir, the three ports and the history's flags.\nWith SERVICED_MASTER=0 it is only an agent.",
 			Action: runServer,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
 				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
 				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
-			}, hostFlags()...),
+			}, slices.Concat(hostFlags(), historyFlags())...),
 		},
 		{
 			Name:  "agent",
@@ -153,6 +153,9 @@ func runServer(c *cli.Context) error {
 		if c.Bool("no-agent") || c.IsSet("session-timeout") {
 			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes neither --no-agent nor --session-timeout")
 		}
+		if slices.ContainsFunc(withHistoryFlags(), c.IsSet) {
+			fmt.Fprintln(c.App.ErrWriter, "warning: the settings of the history and of Elasticsearch do nothing with SERVICED_MASTER=0")
+		}
 		return runAgent(c)
 	}
 	if c.Bool("no-agent") && (c.Bool("allow-processes") || c.Bool("hand-over")) {
@@ -164,12 +167,15 @@ func runServer(c *cli.Context) error {
 	if c.Bool("no-agent") && c.IsSet("volumes-dir") {
 		fmt.Fprintln(c.App.ErrWriter, "warning: --volumes-dir and SERVICED_VOLUMES_PATH do nothing with --no-agent")
 	}
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "no-agent", "mesh-port", "http-port", "https-port")
+	options, err := daemonOptions(c, withHistoryFlags("name", "advertise", "allow-processes", "volumes-dir", "no-agent", "mesh-port", "http-port", "https-port")...)
 	if err != nil {
 		return err
 	}
 	_, inEnvironment := os.LookupEnv("SERVICED_JOIN")
 	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: inEnvironment || c.IsSet("join")}
+	if cluster.History, err = historyOptions(c); err != nil {
+		return err
+	}
 	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
 		return err
 	}
@@ -203,7 +209,11 @@ func runDev(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, Ready: func(cluster daemon.DevCluster) {
+	kept, err := historyOptions(c)
+	if err != nil {
+		return err
+	}
+	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, SignIn: isTerminal(c.App.ErrWriter), Ready: func(cluster daemon.DevCluster) {
 		announceDev(c, cluster)
 	}})
 }
@@ -221,6 +231,10 @@ func announceDev(c *cli.Context, cluster daemon.DevCluster) {
 	if found, err := locate("", "", os.Getenv, conf.DefaultFiles()); err == nil && slices.Contains(found.Endpoints, cluster.Address) {
 		command = programName
 	}
+	if cluster.SignInURL != "" { // never in a log, where others could find it
+		fmt.Fprintf(&text, "Sign in to the web UI, once: %s\n", cluster.SignInURL)
+	}
+	fmt.Fprintf(&text, "For a sign-in link, run: %s ui\n", command)
 	fmt.Fprintf(&text, "Try: %s status\nCtrl-C stops it and removes its instances.\n", command)
 	fmt.Fprint(c.App.ErrWriter, text.String())
 }

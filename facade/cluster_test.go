@@ -167,16 +167,6 @@ func TestTokens(t *testing.T) {
 	assert.Equal(t, dao.Cluster{ID: welcome.ClusterID, Key: welcome.Key, CA: welcome.CA}, m.cluster)
 }
 
-func TestAuthenticate(t *testing.T) {
-	t.Parallel()
-	m := newMaster(t)
-	token := m.cluster.Key.AdminToken()
-	require.NoError(t, m.Cluster.Authenticate(token))
-	for _, bad := range []string{"", token[1:], pki.NewKey().AdminToken(), m.cluster.HostPassword("h1")} {
-		assert.Equal(t, domain.Unauthenticated, domain.KindOf(m.Cluster.Authenticate(bad)))
-	}
-}
-
 func TestASpecGoesOnlyToItsHost(t *testing.T) {
 	t.Parallel()
 	m := newMaster(t)

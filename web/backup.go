@@ -25,8 +25,6 @@ func backupRoutes(f *facade.Facade) []route {
 		{post, "/backup/estimate", "backup.estimate", admin | clusterWide, "What a backup would hold", withBody(f.Backups.Estimate).changingNothing()},
 		{post, "/backup", "backup.take", admin | clusterWide, "An archive of the whole cluster", backup(f.Backups.Write)},
 		{post, "/restore", "backup.restore", admin | clusterWide, "Restore an archive", restore(f.Backups.Restore)},
-		{get, "/credentials", "credential.list", admin | clusterWide, "The admin tokens of restored clusters", plain(f.Backups.Credentials)},
-		{remove, "/credentials/:id", "credential.revoke", admin | clusterWide, "Revoke a restored cluster's admin token", byID(f.Backups.Revoke)},
 	}
 }
 

@@ -26,15 +26,20 @@ import (
 	"serviced/facade"
 )
 
-func checkToken(token string) error {
+// oneToken knows the admin token "secret", and nothing else.
+type oneToken struct{ facade.Access }
+
+func (oneToken) ClusterID() string { return "test" }
+
+func (oneToken) Bearer(_ context.Context, token string) (domain.Caller, error) {
 	if token != "secret" {
-		return domain.Errorf(domain.Unauthenticated, "wrong token")
+		return domain.Caller{}, domain.Errorf(domain.Unauthenticated, "wrong token")
 	}
-	return nil
+	return domain.Caller{Token: "admin", Rights: domain.Rights{Role: domain.RoleAdmin}}, nil
 }
 
 func serving(routes ...route) *server {
-	return newServer(routes, checkToken, slog.New(slog.DiscardHandler))
+	return newServer(routes, oneToken{}, slog.New(slog.DiscardHandler))
 }
 
 func ask(s *server, method, path string, body io.Reader) *httptest.ResponseRecorder {
@@ -193,7 +198,7 @@ func TestEachKindHasItsStatusAndOnlyOurFaultsAreLogged(t *testing.T) {
 		}
 		failing := plain(func(context.Context) (any, error) { return nil, fmt.Errorf("context: %w", cause) })
 		var log bytes.Buffer
-		w := ask(newServer([]route{testRoute(get, "/x", failing)}, checkToken, slog.New(slog.NewTextHandler(&log, nil))), http.MethodGet, "/x", nil)
+		w := ask(newServer([]route{testRoute(get, "/x", failing)}, oneToken{}, slog.New(slog.NewTextHandler(&log, nil))), http.MethodGet, "/x", nil)
 		assert.Equal(t, status, w.Code)
 		assert.Equal(t, domain.Error{Kind: kind, Message: "context: cause"}, refusal(t, w))
 		assert.Equal(t, kind == domain.Internal, log.Len() > 0, kind)

@@ -6,8 +6,12 @@ import (
 	"serviced/domain"
 )
 
-// SessionKeyHeader carries a browser's Session.Key. Its cookie opens nothing without it.
-const SessionKeyHeader = "Serviced-Session-Key"
+// Where a browser gives its Session.Key, without which its cookie opens nothing.
+const (
+	SessionKeyHeader   = "Serviced-Session-Key"
+	SessionKeyProtocol = "key." // followed by the key, as a subprotocol of a WebSocket
+	SessionKeyField    = "key"  // of a form
+)
 
 // Login signs in with a Name and a Password, or with the Code of a one-time link.
 type Login struct {

@@ -16,10 +16,15 @@ const advice = `
 
 The example is running. Open the shop in a browser: http://localhost:%[8]s/
 
+Sign in to the cluster's web UI with this link, which works once:
+
+  %[9]s
+
 In another terminal:
 
   alias serviced=%[2]s
 
+  serviced ui                                 # another sign-in link
   serviced status                             # masters, pools, hosts and anything unwell
   serviced service status                     # every instance, its host and its health
   serviced service logs worker --follow       # all its instances at once
@@ -69,8 +74,12 @@ func (c *cluster) show(ctx context.Context, template string) error {
 	if err != nil {
 		return err
 	}
+	link, err := c.cli(ctx, "ui")
+	if err != nil {
+		return err
+	}
 	alias := shellWord(shellWord(c.program) + " --config-file " + shellWord(c.file("admin.conf")))
-	fmt.Printf(advice, table, alias, shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"), c.httpPort)
+	fmt.Printf(advice, table, alias, shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"), c.httpPort, link)
 	return nil
 }
 

@@ -20,6 +20,9 @@ const (
 	requestPatience = 30 * time.Second
 )
 
+// Protocol is the subprotocol that a server chooses if it is offered. A browser that offers any needs one to be chosen.
+const Protocol = "serviced.terminal"
+
 var errSilent = errors.New("it stopped answering")
 
 // Socket carries frames over a WebSocket, one to a message. It closes itself if the other side goes silent.
@@ -119,7 +122,7 @@ func Dial(ctx context.Context, transport *http.Transport, url string, header htt
 
 // Serve accepts a socket, and has run carry out its request. Run's context ends if the client goes away.
 func Serve[In any](w http.ResponseWriter, r *http.Request, limit int64, run func(context.Context, In, Conn) (code int, err error)) {
-	conn, err := websocket.Accept(w, r, nil)
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{Protocol}})
 	if err != nil {
 		return // Accept has answered
 	}

@@ -80,13 +80,3 @@ func (c *Client) follow(ctx context.Context, req *request, data io.Writer, each 
 		}
 	}
 }
-
-// Credentials lists the admin tokens of other clusters that restores have made this one accept.
-func (c *Client) Credentials(ctx context.Context) ([]api.Credential, error) {
-	return get[[]api.Credential](ctx, c, "credentials")
-}
-
-// RevokeCredential stops the cluster from accepting another's admin token.
-func (c *Client) RevokeCredential(ctx context.Context, clusterID string) (api.Result, error) {
-	return c.change(ctx, http.MethodDelete, nil, "credentials", clusterID)
-}

@@ -27,6 +27,8 @@ type Config struct {
 	// CA is the cluster's certificate authority, in PEM. No other is trusted.
 	CA    []byte
 	Token string
+	// Anonymous makes a client with no Token, which can only Login.
+	Anonymous bool
 	// OnStale, if set, is told why a read is about to return only the last known state.
 	// It runs on the goroutine that made the call.
 	OnStale func(reason string)
@@ -62,7 +64,7 @@ func New(cfg Config) (*Client, error) {
 	if !roots.AppendCertsFromPEM(cfg.CA) {
 		return nil, domain.Errorf(domain.Invalid, "the cluster's CA holds no certificate in PEM: copy it whole from a master's admin.conf")
 	}
-	if cfg.Token == "" || strings.ContainsFunc(cfg.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if cfg.Token == "" && !cfg.Anonymous || strings.ContainsFunc(cfg.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, domain.Errorf(domain.Invalid, "the token is empty, or holds a character that no token does: copy it whole from a master's admin.conf")
 	}
 	wait := patience{

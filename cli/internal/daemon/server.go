@@ -25,6 +25,7 @@ func Server(ctx context.Context, options Options, cluster MasterOptions, host *H
 			return err
 		}
 		p.Log.Info("the master is serving", "address", m.store.Self().Address, "coordinator", m.store.Coordinator(), "config", p.adminFile())
+		p.Log.Info("for a link that signs a browser in to the web UI, run: serviced --config-file " + p.adminFile() + " ui")
 		return nil
 	})
 }

@@ -144,7 +144,7 @@ func TestABackupRebuildsAnotherCluster(t *testing.T) {
 
 	_, err = c.client(old.admin().Token).Status(t.Context())
 	require.NoError(t, err)
-	c.ok("credential", "revoke", read[[]api.Credential](c, "credential", "list")[0].Cluster)
+	c.ok("token", "revoke", read[[]api.Token](c, "token", "list")[0].ID)
 
 	c.write(c.filesNamed("cash")[0], "0\n")
 	c.ok("secret", "set", "pin", c.save("pin", "changed"))
@@ -202,7 +202,7 @@ func TestABackupGoesToZooKeeperAndBack(t *testing.T) {
 	back.ok("restore", c.backUp("--passphrase-file", c.save("phrase", "a long phrase\n")), "--passphrase-file", c.save("phrase", "a long phrase"))
 	back.ok("service", "start", "till")
 	back.awaitOutput("drawer", "has 43 and open-sesame")
-	assert.Len(t, read[[]api.Credential](back, "credential", "list"), 2)
+	assert.Len(t, read[[]api.Token](back, "token", "list"), 2)
 }
 
 func TestARestoreMakesPoolsAndWaitsForTheirHosts(t *testing.T) {
