@@ -18,13 +18,39 @@ type Holdings struct {
 	// App is nil once the application has been removed.
 	App *App
 
-	version int32
+	formerPools []string // where its services were, once it has been removed
+	version     int32
+}
+
+// Pools lists, in order, those that have its services or its data. For a removed application, those that had its services count.
+func (h *Holdings) Pools() []string {
+	pools := slices.Clone(h.formerPools)
+	if h.App != nil {
+		for _, service := range h.App.Services {
+			pools = append(pools, service.PoolID)
+		}
+	}
+	for _, volume := range h.Data.Volumes {
+		pools = append(pools, volume.PoolID)
+	}
+	for _, spare := range h.Data.Spares {
+		pools = append(pools, spare.PoolID)
+	}
+	slices.Sort(pools)
+	return slices.Compact(pools)
+}
+
+// Holdings are those of the application as it is.
+func (a *App) Holdings() *Holdings {
+	root := a.Root()
+	return &Holdings{ID: a.ID, Deployment: root.DeploymentID, Name: root.Name, PoolID: root.PoolID, Data: a.Data, App: a, version: a.version}
 }
 
 // remainsRecord is what is left of a removed application.
 type remainsRecord struct {
 	Deployment, Name string
 	Data             domain.Data
+	Pools            []string `json:",omitempty"`
 }
 
 // DataFault says which of the records of an application's data cannot be read, if any. What the cache has of that one is not to be acted on.
@@ -57,15 +83,17 @@ func (s *Store) AllHoldings() []*Holdings {
 
 func (c *cache) holdings(id string) *Holdings {
 	if app := c.apps[id]; app != nil {
-		root := app.Root()
-		return &Holdings{ID: id, Deployment: root.DeploymentID, Name: root.Name, PoolID: root.PoolID, Data: app.Data, App: app, version: app.version}
+		return app.Holdings()
 	}
 	stored, ok := c.remains[id]
 	if !ok {
 		return nil
 	}
 	remains := stored.record
-	return &Holdings{ID: id, Deployment: remains.Deployment, Name: remains.Name, PoolID: domain.DefaultPool, Data: remains.Data, version: stored.version}
+	return &Holdings{
+		ID: id, Deployment: remains.Deployment, Name: remains.Name, PoolID: domain.DefaultPool, Data: remains.Data,
+		formerPools: remains.Pools, version: stored.version,
+	}
 }
 
 func (h *Holdings) path() string {
@@ -81,7 +109,7 @@ func (tx *Tx) NeedHoldings(h *Holdings) { tx.add(coordinator.Check(h.path(), h.v
 // SetData replaces the record of an application's volumes. To change the application too, set App.Data and use PutApp.
 func (tx *Tx) SetData(h *Holdings, data domain.Data) {
 	if h.App == nil {
-		tx.add(coordinator.Set(h.path(), encode(remainsRecord{Deployment: h.Deployment, Name: h.Name, Data: data}), h.version))
+		tx.add(coordinator.Set(h.path(), encode(remainsRecord{Deployment: h.Deployment, Name: h.Name, Data: data, Pools: h.formerPools}), h.version))
 		return
 	}
 	next := *h.App
@@ -118,7 +146,7 @@ func (tx *Tx) keepRemains(app *App) {
 	}
 	data := app.Data
 	data.Halted, data.Pulled = "", nil
-	tx.create(remainsDir, app.ID, remainsRecord{Deployment: app.Root().DeploymentID, Name: app.Root().Name, Data: data})
+	tx.create(remainsDir, app.ID, remainsRecord{Deployment: app.Root().DeploymentID, Name: app.Root().Name, Data: data, Pools: app.Holdings().Pools()})
 }
 
 // Stock is what a host last said it has on its disks.

@@ -19,7 +19,7 @@ func (s Services) AssignIP(ctx context.Context, id string, request api.AssignIP)
 		if err := s.sync(ctx); err != nil {
 			return err
 		}
-		app, _, err := s.service(id)
+		app, err := s.wholeApp(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (s Services) configureAddress(ctx context.Context, id, endpoint string, con
 		if err := s.sync(ctx); err != nil {
 			return err
 		}
-		app, old, err := s.service(id)
+		app, old, err := s.service(ctx, id)
 		if err != nil {
 			return err
 		}

@@ -54,11 +54,14 @@ type candidate struct {
 	former  domain.Address
 }
 
-// admit checks what a change claims against the whole cluster, and settles its addresses. Only a change
-// that claims something new is made alone, so that other deploys and edits do not overtake one another.
+// admit checks a change against the caller's rights and its claims against the whole cluster, and settles its addresses.
+// Only a change that claims something new is made alone, so that other deploys and edits do not overtake one another.
 func (s state) admit(ctx context.Context, tx *dao.Tx, proposals ...*proposal) (warnings []string, err error) {
 	var candidates []*candidate
 	for _, p := range proposals {
+		if err := s.checkProposal(ctx, p); err != nil {
+			return nil, err
+		}
 		candidates = append(candidates, s.candidates(p)...)
 	}
 	if !slices.ContainsFunc(candidates, func(c *candidate) bool { return c.reviewed || c.seeking || len(c.fresh) > 0 }) {

@@ -62,6 +62,9 @@ func badRevision(number int) error {
 }
 
 func (c *appsChange) apply(ctx context.Context, request api.Apply, deployment string, apps [][]domain.Service, pins *pinner) error {
+	if err := c.checkDeploymentOwned(ctx, deployment); err != nil {
+		return err
+	}
 	existing := map[string]*dao.App{}
 	for _, app := range c.store.Apps() {
 		if app.Root().DeploymentID == deployment {
@@ -142,7 +145,7 @@ func merged(old *dao.App, services []domain.Service, poolID string) []domain.Ser
 // Revert makes an earlier revision current again, as a new one, and rolls it out.
 func (a Apps) Revert(ctx context.Context, id string, request api.Revert) (api.Outcome, error) {
 	return a.change(ctx, request.DryRun, func(c *appsChange) error {
-		app, _, err := a.service(id)
+		app, err := a.wholeApp(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -226,7 +229,7 @@ func (c *appsChange) warn(format string, args ...any) {
 
 // revise makes services current in place of old's, which is nil for a new application, and rolls them out.
 func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain.Service, change rollout.Change) error {
-	before, heir, err := c.predecessor(old, services)
+	before, heir, err := c.predecessor(ctx, old, services)
 	if err != nil {
 		return err
 	}
@@ -274,11 +277,11 @@ func (c *appsChange) revise(ctx context.Context, old *dao.App, services []domain
 }
 
 // predecessor gives the services that a change replaces, or for a new application what it inherits.
-func (c *appsChange) predecessor(old *dao.App, services []domain.Service) ([]domain.Service, heir, error) {
+func (c *appsChange) predecessor(ctx context.Context, old *dao.App, services []domain.Service) ([]domain.Service, heir, error) {
 	if old != nil {
 		return old.CopyServices(), heir{services: services}, c.checkRevisable(c.tx, old)
 	}
-	h, err := c.inherit(c.tx, services)
+	h, err := c.inherit(ctx, c.tx, services)
 	c.outcome.Warnings = append(c.outcome.Warnings, h.warnings...)
 	return nil, h, err
 }

@@ -17,7 +17,7 @@ func (in Instances) ClearEmergency(ctx context.Context, id string, request api.E
 		if err := in.sync(ctx); err != nil {
 			return err
 		}
-		app, _, err := in.service(id)
+		app, _, err := in.service(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -41,7 +41,7 @@ func (in Instances) ClearEmergency(ctx context.Context, id string, request api.E
 		if len(result.IDs) > 0 {
 			tx.SetControls(app, controls)
 		}
-		return nil
+		return checkReached(ctx, app, func(id string) bool { return slices.Contains(result.IDs, id) })
 	})
 }
 

@@ -35,7 +35,7 @@ func (in Instances) Endpoints(ctx context.Context, id string, verify bool) (api.
 	if err := in.refresh(ctx); err != nil {
 		return api.Endpoints{}, err
 	}
-	app, service, err := in.service(id)
+	app, service, err := in.service(ctx, id)
 	if err != nil {
 		return api.Endpoints{}, err
 	}

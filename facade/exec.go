@@ -41,7 +41,7 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 	if stale != "" {
 		terminal.Notify(client, "warning: going by the last known state: "+stale)
 	}
-	app, service, err := in.service(serviceID)
+	app, service, err := in.service(ctx, serviceID)
 	if err != nil {
 		return 0, err
 	}
@@ -290,7 +290,7 @@ func (in Instances) RunLogs(ctx context.Context, serviceID string, run api.Insta
 	}
 	key := (&domain.Assignment{Service: serviceID, Index: run.Index, Serial: run.Serial}).Key()
 	host := in.store.Host(run.HostID)
-	if host == nil || !slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.Key() == key }) {
+	if host == nil || !CallerOf(ctx).Reaches(host.PoolID) || !slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.Key() == key }) {
 		return nil, domain.Errorf(domain.NotFound, "host %s has no run %d of instance %d", run.HostID, run.Serial, run.Index)
 	}
 	stream, err := in.agents.Logs(ctx, host.ID, host.Report.Address, key, options)

@@ -54,8 +54,10 @@ type Facade struct {
 	Volumes      Volumes
 	Backups      Backups
 	Members      Members
+	Subjects     Subjects
 	Views        Views
 	Usage        Usage
+	Metrics      Metrics
 	Access       Access
 	History      History
 }
@@ -76,6 +78,7 @@ func New(cfg Config) *Facade {
 		Instances:    Instances{state: s, agents: cfg.Agents},
 		History:      history,
 		Secrets:      Secrets{state: s},
+		Subjects:     Subjects{state: s},
 		Access:       newAccess(s),
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
@@ -83,6 +86,7 @@ func New(cfg Config) *Facade {
 		Snapshots:    Snapshots{state: s},
 		Volumes:      Volumes{state: s},
 		Usage:        Usage{state: s},
+		Metrics:      Metrics{state: s, archive: cfg.History},
 		Backups:      Backups{state: s, pools: Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents}},
 		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}

@@ -18,7 +18,7 @@ func (a Apps) History(ctx context.Context, id string) ([]api.Revision, error) {
 	if err := a.refresh(ctx); err != nil {
 		return nil, err
 	}
-	app, _, err := a.service(id)
+	app, err := a.wholeApp(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (a Apps) Rollout(ctx context.Context, id string, number int) (api.Rollout, 
 	if err := a.refresh(ctx); err != nil {
 		return api.Rollout{}, err
 	}
-	app, _, err := a.service(id)
+	app, err := a.wholeApp(ctx, id)
 	if err != nil {
 		return api.Rollout{}, err
 	}
@@ -83,7 +83,9 @@ func (a Apps) Rollout(ctx context.Context, id string, number int) (api.Rollout, 
 			whole.Message = holdUp(app, whole.Services)
 		}
 	}
-	whole.Differences, err = a.differences(ctx, app, entry)
+	if whole.Differences, err = a.differences(ctx, app, entry); !readsValues(ctx) {
+		redactDifferences(whole.Differences)
+	}
 	return whole, err
 }
 
@@ -155,7 +157,7 @@ func (a Apps) revision(ctx context.Context, app *dao.App, entry *dao.Entry) (*da
 // Promote lets an update go on from its canaries to the other instances.
 func (a Apps) Promote(ctx context.Context, id string) (api.Result, error) {
 	return a.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, _, err := a.service(id)
+		app, err := a.wholeApp(ctx, id)
 		if err != nil {
 			return err
 		}

@@ -27,8 +27,8 @@ type Hosts struct {
 	embedded   bool
 }
 
-func (h Hosts) find(host string) (*dao.Host, error) {
-	return pick("host", host, h.store.Hosts(), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+func (h Hosts) find(ctx context.Context, host string) (*dao.Host, error) {
+	return pick("host", host, h.hosts(ctx), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
 }
 
 // List gives every host.
@@ -36,7 +36,7 @@ func (h Hosts) List(ctx context.Context) ([]api.Host, error) {
 	if err := h.refresh(ctx); err != nil {
 		return nil, err
 	}
-	return h.withVolumes(describeHosts(h.store.Hosts())...), nil
+	return within(ctx, h.withVolumes(describeHosts(h.store.Hosts())...), func(host api.Host) string { return host.PoolID }), nil
 }
 
 // Get gives one host.
@@ -44,7 +44,7 @@ func (h Hosts) Get(ctx context.Context, host string) (api.Host, error) {
 	if err := h.refresh(ctx); err != nil {
 		return api.Host{}, err
 	}
-	found, err := h.find(host)
+	found, err := h.find(ctx, host)
 	if err != nil {
 		return api.Host{}, err
 	}
@@ -53,6 +53,9 @@ func (h Hosts) Get(ctx context.Context, host string) (api.Host, error) {
 
 // Token makes a join token.
 func (h Hosts) Token(ctx context.Context, request api.TokenRequest) (api.JoinToken, error) {
+	if request.Master && CallerOf(ctx).Limited() {
+		return api.JoinToken{}, beyondPools(ctx, "a master has a say in every pool")
+	}
 	if h.embedded {
 		return api.JoinToken{}, domain.Errorf(domain.Conflict,
 			"this cluster runs on the embedded coordinator, which serves one machine; more hosts need ZooKeeper: start the master with `serviced server --zk HOST:PORT,...`")
@@ -66,7 +69,7 @@ func (h Hosts) Token(ctx context.Context, request api.TokenRequest) (api.JoinTok
 	}
 	var token pki.Token
 	err := h.store.Update(ctx, func(tx *dao.Tx) error {
-		if h.store.Pool(grant.PoolID) == nil {
+		if h.pool(ctx, grant.PoolID) == nil {
 			return noPool(grant.PoolID)
 		}
 		token = pki.NewToken(h.store.Cluster().CA.Cert, h.store.MasterAddresses())
@@ -85,7 +88,7 @@ func (h Hosts) edit(ctx context.Context, host string, change func(*dao.Host, *ap
 		if err := h.sync(ctx); err != nil {
 			return err
 		}
-		old, err := h.find(host)
+		old, err := h.find(ctx, host)
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func (in Instances) Commit(ctx context.Context, request api.Commit) (api.Result,
 	if err := in.sync(ctx); err != nil {
 		return api.Result{}, err
 	}
-	shell, err := in.findShell(ctx, in.dockerHosts(), request.Container)
+	shell, err := in.findShell(ctx, within(ctx, in.dockerHosts(), hostPool), request.Container)
 	if err != nil {
 		return api.Result{}, err
 	}
@@ -109,8 +109,8 @@ func (s savedShell) madeFrom(app *dao.App, service *domain.Service) bool {
 }
 
 // committable returns the shell's application, or why the shell cannot become its image.
-func (s state) committable(shell savedShell) (*dao.App, error) {
-	app, service, err := s.service(shell.ServiceID)
+func (s state) committable(ctx context.Context, shell savedShell) (*dao.App, error) {
+	app, service, err := s.service(ctx, shell.ServiceID)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s is a shell of %s: %w", shell.Name, shell.Path, err)
@@ -120,12 +120,12 @@ func (s state) committable(shell savedShell) (*dao.App, error) {
 		return nil, domain.Errorf(domain.Conflict, "the shell %s is stale: it was made from the image %s, which %s no longer runs; make the change again in a new shell",
 			shell.Name, domain.ShortImageID(shell.Base), app.Tree.Path(service.ID))
 	}
-	return app, nil
+	return app, checkOwned(ctx, app.Holdings())
 }
 
 func (in Instances) commit(ctx context.Context, shell savedShell, cause string) (api.Result, error) {
 	// Checked once before too, so that a refusal leaves no image behind.
-	app, err := in.committable(shell)
+	app, err := in.committable(ctx, shell)
 	if err != nil {
 		return api.Result{}, err
 	}
@@ -145,14 +145,14 @@ func (in Instances) commit(ctx context.Context, shell savedShell, cause string) 
 		}
 	}
 	result, err := in.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, err := in.committable(shell)
+		app, err := in.committable(ctx, shell)
 		if err != nil {
 			return err
 		}
 		if err := in.checkRevisable(tx, app); err != nil {
 			return err
 		}
-		h, err := in.holdings(app.ID)
+		h, err := in.holdings(ctx, app.ID)
 		if err != nil {
 			return err
 		}

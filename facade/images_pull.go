@@ -41,6 +41,9 @@ func (a Apps) pull(ctx context.Context, request api.Apply, deployment string, ap
 	if err := a.sync(ctx); err != nil {
 		return nil, nil, err
 	}
+	if err := a.checkDeploymentOwned(ctx, deployment); err != nil {
+		return nil, nil, err
+	}
 	pins, pulled, tried := a.pinner(nil), map[poolImage]domain.Image{}, map[poolImage]bool{}
 	for _, services := range apps {
 		for _, old := range a.store.Apps() {
@@ -49,6 +52,9 @@ func (a Apps) pull(ctx context.Context, request api.Apply, deployment string, ap
 			}
 		}
 		for _, service := range services {
+			if err := checkPlace(ctx, &service); err != nil {
+				return nil, nil, err
+			}
 			wanted := poolImage{service.PoolID, service.ImageID}
 			if tried[wanted] || parseImageName(wanted.name).repository == "" {
 				continue

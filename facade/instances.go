@@ -65,7 +65,7 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 	result, err := in.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		change = newControlChange(request)
 		for _, target := range request.Targets {
-			app, service, err := in.service(target.ID)
+			app, service, err := in.service(ctx, target.ID)
 			if err != nil {
 				return err
 			}
@@ -77,6 +77,11 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 				return err
 			}
 			change.replace(app, service, *target.Index)
+		}
+		for _, app := range change.apps {
+			if err := checkReached(ctx, app, func(id string) bool { return slices.Contains(change.changed, id) }); err != nil {
+				return err
+			}
 		}
 		if v.starts || v.restarts {
 			var err error
@@ -271,7 +276,7 @@ func (in Instances) Logs(ctx context.Context, serviceID string, index int, optio
 	if err := in.refresh(ctx); err != nil {
 		return nil, err
 	}
-	app, service, err := in.service(serviceID)
+	app, service, err := in.service(ctx, serviceID)
 	if err != nil {
 		return nil, err
 	}

@@ -32,13 +32,13 @@ const (
 )
 
 // findServices applies the naming rules: [DEPLOYMENT/][ANCESTOR/...]NAME[/N], in any letter case.
-func findServices(apps []*dao.App, name string, suffixOnly bool) []api.Match {
+func findServices(apps []*dao.App, rights domain.Rights, name string, suffixOnly bool) []api.Match {
 	parts := strings.Split(strings.Trim(name, "/"), "/")
 	last := len(parts) - 1
-	matches, how := closest(apps, parts, suffixOnly)
+	matches, how := closest(apps, rights, parts, suffixOnly)
 	// A service whose whole name is a number wins over an instance of its parent.
 	if index, err := strconv.ParseUint(parts[last], 10, 31); err == nil && last > 0 && how < wholeName {
-		if owners, _ := closest(apps, parts[:last], suffixOnly); len(owners) > 0 {
+		if owners, _ := closest(apps, rights, parts[:last], suffixOnly); len(owners) > 0 {
 			matches = owners
 			for i := range matches {
 				matches[i].Index = new(int(index))
@@ -48,13 +48,13 @@ func findServices(apps []*dao.App, name string, suffixOnly bool) []api.Match {
 	return matches
 }
 
-func closest(apps []*dao.App, parts []string, suffixOnly bool) ([]api.Match, closeness) {
+func closest(apps []*dao.App, rights domain.Rights, parts []string, suffixOnly bool) ([]api.Match, closeness) {
 	matches, best, bestKin := []api.Match{}, partOfName, inDeployment
 	last := len(parts) - 1
 	for _, app := range apps {
 		for _, service := range app.Services {
 			how := fit(service, parts[last], suffixOnly)
-			if how < best {
+			if how < best || !rights.Reaches(service.PoolID) {
 				continue
 			}
 			kin := under(app, service, parts[:last])

@@ -14,19 +14,20 @@ import (
 // Operations queues long work on applications' data for their leaders, and tells how it goes.
 type Operations struct{ state }
 
-// holdings finds an application, removed or not, by its ID or that of any of its services.
-func (s state) holdings(id string) (*dao.Holdings, error) {
+// holdings finds an application, removed or not, by its ID or that of any of its services, for a change that concerns all of it.
+func (s state) holdings(ctx context.Context, id string) (*dao.Holdings, error) {
+	appID := id
 	if app := s.store.AppOf(id); app != nil {
-		id = app.ID
+		appID = app.ID
 	}
-	if err := s.store.DataFault(id); err != nil {
+	if err := s.store.DataFault(appID); err != nil {
 		return nil, domain.Errorf(domain.Conflict, "%v; see `serviced status`", err)
 	}
-	h := s.store.Holdings(id)
-	if h == nil {
+	h := s.store.Holdings(appID)
+	if h == nil || !sees(CallerOf(ctx).Rights, h) {
 		return nil, domain.Errorf(domain.NotFound, "application %q not found", id)
 	}
-	return h, nil
+	return h, checkOwned(ctx, h)
 }
 
 // enqueue adds an operation to a change, and its ID to the result.
@@ -45,7 +46,7 @@ func (s state) enqueue(tx *dao.Tx, result *api.Result, h *dao.Holdings, op domai
 // Ask queues an operation as it is, and returns its ID.
 func (o Operations) Ask(ctx context.Context, appID string, op domain.Operation) (string, error) {
 	result, err := o.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, err := o.holdings(appID)
+		h, err := o.holdings(ctx, appID)
 		if err != nil {
 			return err
 		}
@@ -65,8 +66,8 @@ func describeOperation(h *dao.Holdings, agenda *dao.Agenda, op *domain.Operation
 	return described
 }
 
-func (o Operations) find(id string) (*dao.Holdings, *dao.Agenda, error) {
-	for _, h := range o.store.AllHoldings() {
+func (o Operations) find(ctx context.Context, id string) (*dao.Holdings, *dao.Agenda, error) {
+	for _, h := range o.allHoldings(ctx) {
 		if agenda := o.store.Agenda(h.ID); agenda.Operation(id) != nil {
 			return h, agenda, nil
 		}
@@ -80,7 +81,7 @@ func (o Operations) List(ctx context.Context) ([]api.Operation, error) {
 		return nil, err
 	}
 	list := []api.Operation{}
-	for _, h := range o.store.AllHoldings() {
+	for _, h := range o.allHoldings(ctx) {
 		agenda := o.store.Agenda(h.ID)
 		for i := range agenda.Ended {
 			list = append(list, describeOperation(h, agenda, &agenda.Ended[i]))
@@ -98,7 +99,7 @@ func (o Operations) Get(ctx context.Context, id string) (api.Operation, error) {
 	if err := o.refresh(ctx); err != nil {
 		return api.Operation{}, err
 	}
-	h, agenda, err := o.find(id)
+	h, agenda, err := o.find(ctx, id)
 	if err != nil {
 		return api.Operation{}, err
 	}
@@ -138,8 +139,11 @@ func (o Operations) Await(ctx context.Context, id string, each func(api.Operatio
 // Cancel drops an operation that has not begun, and has the leader undo one that has, if it still can.
 func (o Operations) Cancel(ctx context.Context, id string) (api.Result, error) {
 	return o.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		_, agenda, err := o.find(id)
+		h, agenda, err := o.find(ctx, id)
 		if err != nil {
+			return err
+		}
+		if err := checkOwned(ctx, h); err != nil {
 			return err
 		}
 		task := agenda.Task(id)

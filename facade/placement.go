@@ -39,7 +39,7 @@ func (h Hosts) Uncordon(ctx context.Context, host string) (api.Result, error) {
 // Drain cordons a host and has the leader move its instances away. If it is draining already, it tells what is still to happen.
 func (h Hosts) Drain(ctx context.Context, host string, request api.DryRun) (api.Outcome, error) {
 	return h.plan(ctx, request.DryRun, func(tx *dao.Tx) (outcome api.Outcome, err error) {
-		old, err := h.find(host)
+		old, err := h.find(ctx, host)
 		if err != nil {
 			return outcome, err
 		}
@@ -89,6 +89,9 @@ func relabel(old map[string]string, change map[string]*string) (map[string]strin
 // Rebalance moves a pool's instances to where their strategies would have them.
 func (p Pools) Rebalance(ctx context.Context, id string, request api.DryRun) (api.Outcome, error) {
 	return p.plan(ctx, request.DryRun, func(tx *dao.Tx) (outcome api.Outcome, err error) {
+		if p.pool(ctx, id) == nil {
+			return outcome, noPool(id)
+		}
 		apps := p.store.Apps() // read first, so that a change that the moves did not allow for refuses them
 		moves, err := scheduler.Rebalance(p.store, p.strategies, id)
 		if err != nil {
@@ -135,7 +138,7 @@ func (s Services) Why(ctx context.Context, id string) (api.Why, error) {
 	if err := s.refresh(ctx); err != nil {
 		return api.Why{}, err
 	}
-	if _, _, err := s.service(id); err != nil {
+	if _, _, err := s.service(ctx, id); err != nil {
 		return api.Why{}, err
 	}
 	return scheduler.Why(s.store, s.strategies, id)

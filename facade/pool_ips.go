@@ -52,7 +52,7 @@ func (p Pools) IPs(ctx context.Context, id string) ([]api.PoolIP, error) {
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
-	pool, n, users := p.store.Pool(id), p.network(), p.usersOfAddresses()
+	pool, n, users := p.pool(ctx, id), p.network(), p.usersOfAddresses()
 	if pool == nil {
 		return nil, noPool(id)
 	}

@@ -23,7 +23,7 @@ func (p Pools) List(ctx context.Context) ([]api.Pool, error) {
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
-	return takeSurvey(p.store).pools(), nil
+	return within(ctx, takeSurvey(p.store).pools(), func(pool api.Pool) string { return pool.ID }), nil
 }
 
 // Get gives one pool.
@@ -71,7 +71,7 @@ func (p Pools) Change(ctx context.Context, id string, change api.PoolChange) (ap
 		}
 	}
 	return p.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		old := p.store.Pool(id)
+		old := p.pool(ctx, id)
 		if old == nil {
 			return noPool(id)
 		}
@@ -115,7 +115,7 @@ func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
 		if err := p.sync(ctx); err != nil {
 			return err
 		}
-		pool := p.store.Pool(id)
+		pool := p.pool(ctx, id)
 		if pool == nil {
 			return noPool(id)
 		}

@@ -38,7 +38,7 @@ func (p Pools) sharedMount(ctx context.Context, poolID, dir string) (mount domai
 	if err := p.sync(ctx); err != nil {
 		return mount, nil, err
 	}
-	if p.store.Pool(poolID) == nil {
+	if p.pool(ctx, poolID) == nil {
 		return mount, nil, noPool(poolID)
 	}
 	var live []*dao.Host

@@ -19,7 +19,7 @@ func (s Services) PublicEndpoints(ctx context.Context, id string) ([]api.PublicE
 	}
 	apps := s.store.Apps()
 	if id != "" {
-		app, _, err := s.service(id)
+		app, _, err := s.service(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func (s Services) PublicEndpoints(ctx context.Context, id string) ([]api.PublicE
 		if id != "" {
 			services = app.Subtree(id)
 		}
-		for _, service := range services {
+		for _, service := range within(ctx, services, servicePool) {
 			list = append(list, n.describePublic(app, service)...)
 		}
 	}
@@ -120,7 +120,7 @@ func (s Services) changePublic(ctx context.Context, id, verb string, which api.P
 		return api.Result{}, err
 	}
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		app, old, err := s.service(id)
+		app, old, err := s.service(ctx, id)
 		if err != nil {
 			return err
 		}

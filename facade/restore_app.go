@@ -107,7 +107,7 @@ func (r *restore) queueRollback(ctx context.Context, app *returningApp) error {
 		if app.stage, err = r.stageOf(app); err != nil || !app.stage.needsData() {
 			return err
 		}
-		h, err := r.holdings(app.ID)
+		h, err := r.holdings(ctx, app.ID)
 		if err != nil {
 			return err
 		}

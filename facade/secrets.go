@@ -22,8 +22,11 @@ func (s Secrets) List(ctx context.Context) ([]api.Secret, error) {
 	}
 	list, uses := []api.Secret{}, s.uses()
 	for _, secret := range s.store.Secrets() {
+		if !mayName(CallerOf(ctx).Rights, uses[secret.Name]) {
+			continue
+		}
 		users := []string{}
-		for _, use := range uses[secret.Name] {
+		for _, use := range within(ctx, uses[secret.Name], func(use secretUse) string { return use.poolID }) {
 			users = append(users, use.path)
 		}
 		list = append(list, api.Secret{Name: secret.Name, UpdatedAt: secret.UpdatedAt, UsedBy: slices.Compact(users)})
@@ -33,7 +36,7 @@ func (s Secrets) List(ctx context.Context) ([]api.Secret, error) {
 
 type secretUse struct {
 	domain.SecretUse
-	path string
+	path, poolID string
 }
 
 // uses lists the current revisions' uses by the secret's name.
@@ -42,7 +45,7 @@ func (s Secrets) uses() map[string][]secretUse {
 	for _, app := range s.store.Apps() {
 		for _, service := range app.Services {
 			for _, use := range service.Secrets {
-				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: app.Tree.Path(service.ID)})
+				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: app.Tree.Path(service.ID), poolID: service.PoolID})
 			}
 		}
 	}
@@ -58,13 +61,16 @@ func (s Secrets) Set(ctx context.Context, name string, request api.SecretValue) 
 		return api.Result{}, domain.Errorf(domain.Invalid, "the value of secret %s is longer than %s, the most that a secret holds", name, domain.Bytes(domain.MaxSecretBytes))
 	}
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		old := s.store.Secret(name)
+		old, uses := s.store.Secret(name), s.uses()[name]
+		// Checked before the values are compared, or the answer would tell a right guess from a wrong one.
+		if err := checkSecretOwned(ctx, name, uses); err != nil {
+			return err
+		}
 		if old != nil {
 			if value, err := s.store.Reveal(old); err == nil && bytes.Equal(value, request.Value) {
 				return nil
 			}
 		}
-		uses := s.uses()[name]
 		for _, use := range uses {
 			if err := dao.CheckDelivery(use.SecretUse, request.Value); err != nil {
 				return fmt.Errorf("%s: %w", use.path, err)
@@ -93,7 +99,11 @@ func (s Secrets) Remove(ctx context.Context, name string) (api.Result, error) {
 		if secret == nil {
 			return domain.Errorf(domain.NotFound, "secret %q not found", name)
 		}
-		if uses := s.uses()[name]; len(uses) > 0 {
+		uses := s.uses()[name]
+		if err := checkSecretOwned(ctx, name, uses); err != nil {
+			return err
+		}
+		if len(uses) > 0 {
 			return domain.Errorf(domain.Conflict, "secret %s is used by %s; take it out of that service first", name, uses[0].path)
 		}
 		if len(s.store.UnreadableApps()) > 0 {

@@ -16,10 +16,10 @@ type Services struct {
 	strategies strategy.Registry
 }
 
-// service finds a service and its application in the cache.
-func (s state) service(id string) (*dao.App, *domain.Service, error) {
+// service finds a service and its application in the cache, if the caller reaches its pool.
+func (s state) service(ctx context.Context, id string) (*dao.App, *domain.Service, error) {
 	app := s.store.AppOf(id)
-	if app == nil {
+	if app == nil || !CallerOf(ctx).Reaches(app.Tree.Service(id).PoolID) {
 		if len(s.store.UnreadableApps()) > 0 {
 			return nil, nil, domain.Errorf(domain.NotFound, "service %q not found, but some applications cannot be read; see `serviced status`", id)
 		}
@@ -35,10 +35,8 @@ func (s Services) List(ctx context.Context) ([]api.ServiceSummary, error) {
 	}
 	survey := takeSurvey(s.store)
 	list := []api.ServiceSummary{}
-	for _, app := range survey.apps {
-		for _, service := range app.Services {
-			list = append(list, summarize(app, service, survey.instances(app, service)))
-		}
+	for app, service := range survey.services(CallerOf(ctx).Rights) {
+		list = append(list, summarize(app, service, survey.instances(app, service)))
 	}
 	return list, nil
 }
@@ -48,7 +46,7 @@ func (s Services) Find(ctx context.Context, name string, suffixOnly bool) ([]api
 	if err := s.refresh(ctx); err != nil {
 		return nil, err
 	}
-	return findServices(s.store.Apps(), name, suffixOnly), nil
+	return findServices(s.store.Apps(), CallerOf(ctx).Rights, name, suffixOnly), nil
 }
 
 // Get gives one service whole. Its maps and slices are the cache's, and must not be changed.
@@ -56,12 +54,15 @@ func (s Services) Get(ctx context.Context, id string) (domain.Service, error) {
 	if err := s.refresh(ctx); err != nil {
 		return domain.Service{}, err
 	}
-	app, service, err := s.service(id)
+	app, service, err := s.service(ctx, id)
 	if err != nil {
 		return domain.Service{}, err
 	}
 	whole, summary := *service, summarize(app, service, takeSurvey(s.store).instances(app, service))
 	whole.DesiredState, whole.CurrentState = summary.DesiredState, summary.CurrentState
+	if !readsValues(ctx) {
+		whole.Settings = redactSettings(whole.Settings)
+	}
 	return whole, nil
 }
 
@@ -73,7 +74,7 @@ func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, e
 	survey := takeSurvey(s.store)
 	apps := survey.apps
 	if id != "" {
-		app, _, err := s.service(id)
+		app, _, err := s.service(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -81,7 +82,7 @@ func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, e
 	}
 	list := []api.ServiceStatus{}
 	for _, app := range apps {
-		for _, service := range lineage(app, id) {
+		for _, service := range within(ctx, lineage(app, id), servicePool) {
 			instances := survey.instances(app, service)
 			status := api.ServiceStatus{ServiceSummary: summarize(app, service, instances), Status: make([]api.Instance, len(instances))}
 			for i, instance := range instances {

@@ -28,7 +28,7 @@ func (s Snapshots) List(ctx context.Context) ([]api.Snapshot, error) {
 		return nil, err
 	}
 	list := []api.Snapshot{}
-	for _, h := range s.store.AllHoldings() {
+	for _, h := range s.allHoldings(ctx) {
 		catalog, risks := s.store.Catalog(h.ID), map[string]string{}
 		terms := termsOf(h, catalog)
 		for i, snapshot := range catalog.Snapshots {
@@ -51,9 +51,10 @@ func (s state) storeRisk(h *dao.Holdings, store *domain.SnapshotStore) (risk str
 }
 
 // snapshot finds one by its ID.
-func (s state) snapshot(id string) (*dao.Holdings, *dao.Catalog, *domain.Snapshot, error) {
-	if appID, _, _ := strings.Cut(id, "_"); s.store.Holdings(appID) != nil {
-		h, err := s.holdings(appID)
+func (s state) snapshot(ctx context.Context, id string) (*dao.Holdings, *dao.Catalog, *domain.Snapshot, error) {
+	appID, _, _ := strings.Cut(id, "_")
+	if known := s.store.Holdings(appID); known != nil && sees(CallerOf(ctx).Rights, known) {
+		h, err := s.holdings(ctx, appID)
 		if err != nil {
 			return nil, nil, nil, err
 		}
@@ -91,7 +92,7 @@ func (s Snapshots) Add(ctx context.Context, id string, request api.NewSnapshot) 
 		return api.Result{}, err
 	}
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, err := s.holdings(id)
+		h, err := s.holdings(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -147,7 +148,7 @@ func removedApp(h *dao.Holdings) error {
 // Remove removes a snapshot, and leaves its space for the leader to reclaim.
 func (s Snapshots) Remove(ctx context.Context, id string) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, catalog, snapshot, err := s.snapshot(id)
+		h, catalog, snapshot, err := s.snapshot(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -168,7 +169,7 @@ func (s Snapshots) Remove(ctx context.Context, id string) (api.Result, error) {
 // Tag names a snapshot, which keeps it from expiring.
 func (s Snapshots) Tag(ctx context.Context, id string, request api.Tag) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, catalog, snapshot, err := s.snapshot(id)
+		h, catalog, snapshot, err := s.snapshot(ctx, id)
 		if err != nil || slices.Contains(snapshot.Tags, request.Tag) {
 			return err
 		}
@@ -189,7 +190,7 @@ func (s Snapshots) Tag(ctx context.Context, id string, request api.Tag) (api.Res
 // Untag takes a tag off a snapshot.
 func (s Snapshots) Untag(ctx context.Context, id string, request api.Tag) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, catalog, snapshot, err := s.snapshot(id)
+		h, catalog, snapshot, err := s.snapshot(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -210,7 +211,7 @@ func (s Snapshots) Untag(ctx context.Context, id string, request api.Tag) (api.R
 // Verify queues a reading of every byte of a snapshot.
 func (s Snapshots) Verify(ctx context.Context, id string) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, catalog, _, err := s.snapshot(id)
+		h, catalog, _, err := s.snapshot(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -222,7 +223,7 @@ func (s Snapshots) Verify(ctx context.Context, id string) (api.Result, error) {
 // VerifyAll is Verify for all of an application's snapshots, which reads what they share once.
 func (s Snapshots) VerifyAll(ctx context.Context, id string) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, err := s.holdings(id)
+		h, err := s.holdings(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -236,7 +237,7 @@ func (s Snapshots) VerifyAll(ctx context.Context, id string) (api.Result, error)
 // Rollback queues the return of an application's data, services and images to a snapshot.
 func (s Snapshots) Rollback(ctx context.Context, id string, request api.Rollback) (api.Result, error) {
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, catalog, snapshot, err := s.snapshot(id)
+		h, catalog, snapshot, err := s.snapshot(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -244,6 +245,9 @@ func (s Snapshots) Rollback(ctx context.Context, id string, request api.Rollback
 			return removedApp(h)
 		}
 		if err := checkUndamaged(snapshot); err != nil {
+			return err
+		}
+		if err := s.checkReturn(ctx, h.App, *snapshot); err != nil {
 			return err
 		}
 		for _, service := range h.App.Services {

@@ -40,7 +40,7 @@ func (s Stores) List(ctx context.Context) ([]api.SnapshotStore, error) {
 	for _, store := range s.store.SnapshotStores() {
 		described := api.SnapshotStore{
 			Name: store.Name, Location: store.Location, Master: store.MasterID, Endpoint: store.Endpoint, Region: store.Region, Encrypted: store.Encrypted,
-			Current: current != nil && store.Name == current.Name, Snapshots: counts[store.Name], Risk: s.anyRisk(store), CreatedAt: store.CreatedAt,
+			Current: current != nil && store.Name == current.Name, Snapshots: counts[store.Name], Risk: s.anyRisk(ctx, store), CreatedAt: store.CreatedAt,
 		}
 		if owner := s.store.StoreMaster(store); owner != nil {
 			described.Master = owner.Name
@@ -50,8 +50,8 @@ func (s Stores) List(ctx context.Context) ([]api.SnapshotStore, error) {
 	return list, nil
 }
 
-func (s Stores) anyRisk(store *domain.SnapshotStore) string {
-	for _, host := range s.store.Hosts() {
+func (s Stores) anyRisk(ctx context.Context, store *domain.SnapshotStore) string {
+	for _, host := range s.hosts(ctx) {
 		if risk := s.store.StoreRisk(store, host.ID); risk != "" {
 			return risk
 		}
@@ -97,7 +97,7 @@ func (s Stores) Add(ctx context.Context, name string, request api.NewSnapshotSto
 	}
 	return s.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		tx.AddSnapshotStore(store, keys)
-		result.IDs, result.Warnings = append(result.IDs, name), slices.Concat(warnings, s.riskWarning(&store))
+		result.IDs, result.Warnings = append(result.IDs, name), slices.Concat(warnings, s.riskWarning(ctx, &store))
 		return s.roomFor(&store)
 	})
 }
@@ -184,8 +184,8 @@ func onNetwork(ctx context.Context, dir string) bool {
 		func(kind string) bool { return strings.HasPrefix(usage.Fstype, kind) })
 }
 
-func (s Stores) riskWarning(store *domain.SnapshotStore) []string {
-	if risk := s.anyRisk(store); risk != "" {
+func (s Stores) riskWarning(ctx context.Context, store *domain.SnapshotStore) []string {
+	if risk := s.anyRisk(ctx, store); risk != "" {
 		return []string{fmt.Sprintf("snapshot store %s: %s", store.Name, risk)}
 	}
 	return nil
@@ -206,7 +206,7 @@ func (s Stores) Use(ctx context.Context, name string) (api.Result, error) {
 			return domain.Errorf(domain.Conflict, "snapshot store %s is on the disk of a master that was removed", name)
 		}
 		tx.UseSnapshotStore(store)
-		result.IDs, result.Warnings = append(result.IDs, name), s.riskWarning(store)
+		result.IDs, result.Warnings = append(result.IDs, name), s.riskWarning(ctx, store)
 		return nil
 	})
 }

@@ -96,7 +96,7 @@ func (p Pools) AddVirtualIP(ctx context.Context, id string, request domain.Virtu
 		if err := p.sync(ctx); err != nil {
 			return err
 		}
-		old, n := p.store.Pool(id), p.network()
+		old, n := p.pool(ctx, id), p.network()
 		if old == nil {
 			return noPool(id)
 		}
@@ -231,7 +231,7 @@ func (p Pools) RemoveVirtualIP(ctx context.Context, id, address string) (api.Res
 		if err := p.sync(ctx); err != nil {
 			return err
 		}
-		old := p.store.Pool(id)
+		old := p.pool(ctx, id)
 		if old == nil {
 			return noPool(id)
 		}

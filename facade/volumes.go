@@ -23,7 +23,7 @@ func (v Volumes) List(ctx context.Context) ([]api.Volume, error) {
 		return nil, err
 	}
 	list, mounted, sizes := []api.Volume{}, v.mounted(), v.sizes()
-	for _, h := range v.store.AllHoldings() {
+	for _, h := range v.allHoldings(ctx) {
 		if len(h.Data.Volumes)+len(h.Data.Spares) == 0 {
 			continue
 		}
@@ -47,7 +47,7 @@ func (v Volumes) List(ctx context.Context) ([]api.Volume, error) {
 			list = append(list, described)
 		}
 	}
-	return list, nil
+	return within(ctx, list, func(volume api.Volume) string { return volume.PoolID }), nil
 }
 
 func (s state) volumeState(live domain.LiveVolume, use volumeUse) api.VolumeState {
@@ -80,7 +80,7 @@ func (v Volumes) Status(ctx context.Context) (api.Storage, error) {
 		return api.Storage{}, err
 	}
 	storage := api.Storage{Disks: []api.Disk{}, Stores: stores}
-	for _, host := range v.store.Hosts() {
+	for _, host := range v.hosts(ctx) {
 		for _, disk := range v.store.Stock(host.ID).Disks {
 			storage.Disks = append(storage.Disks, api.Disk{Disk: disk, HostID: host.ID, HostName: host.Report.Name, HostState: hostState(host)})
 		}
@@ -100,7 +100,7 @@ func (v Volumes) Remove(ctx context.Context, id string, request api.VolumeRemova
 		if err := v.sync(ctx); err != nil {
 			return err
 		}
-		h, err := v.holdings(id)
+		h, err := v.holdings(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func (v Volumes) Move(ctx context.Context, id string, request api.VolumeMove) (a
 		if err := v.sync(ctx); err != nil {
 			return err
 		}
-		h, err := v.holdings(id)
+		h, err := v.holdings(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -199,7 +199,7 @@ func (s state) destination(ctx context.Context, name string) (string, error) {
 	if err := s.sync(ctx); err != nil {
 		return "", err
 	}
-	switch host, err := (Hosts{state: s}).find(name); {
+	switch host, err := (Hosts{state: s}).find(ctx, name); {
 	case err != nil:
 		return "", err
 	case !host.Alive || host.Removing:

@@ -22,7 +22,7 @@ func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeResto
 	if err := v.sync(ctx); err != nil {
 		return api.Result{}, err
 	}
-	h, err := v.holdings(id)
+	h, err := v.holdings(ctx, id)
 	if err != nil {
 		return api.Result{}, err
 	}
@@ -38,7 +38,7 @@ func (v Volumes) Restore(ctx context.Context, id string, request api.VolumeResto
 		}
 	}
 	return v.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, err := v.holdings(id)
+		h, err := v.holdings(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (v Volumes) reinstate(ctx context.Context, id string, request api.VolumeRes
 		return api.Result{}, domain.Errorf(domain.Invalid, "a spare copy is made live where it lies, so neither a snapshot nor a host can be named with it")
 	}
 	return v.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		h, err := v.holdings(id)
+		h, err := v.holdings(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -84,20 +84,7 @@ func (v Volumes) reinstate(ctx context.Context, id string, request api.VolumeRes
 func (v Volumes) search(ctx context.Context, h *dao.Holdings, name string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchPatience)
 	defer cancel()
-	repos := map[string]*vault.Repo{}
-	read := func(s domain.Snapshot) (*vault.Manifest, error) {
-		if repos[s.Store] == nil {
-			shelf, err := v.store.OpenShelf(ctx, s.Store, h.ID)
-			if err != nil {
-				return nil, err
-			}
-			shelf.Indexes = nil // manifests are read without them
-			if repos[s.Store], err = vault.Open(ctx, shelf.Backend, shelf.Access); err != nil {
-				return nil, err
-			}
-		}
-		return repos[s.Store].Manifest(ctx, s.ID)
-	}
+	read := v.manifestReader(ctx, h.ID)
 	for _, s := range sources(v.store.Catalog(h.ID), name) {
 		manifest, err := read(s)
 		if err != nil {
@@ -108,6 +95,24 @@ func (v Volumes) search(ctx context.Context, h *dao.Holdings, name string) (stri
 		}
 	}
 	return "", domain.Errorf(domain.NotFound, "%s has no undamaged snapshot with volume %s; see `serviced snapshot list --long`", h.Label(), name)
+}
+
+// manifestReader reads an application's snapshots' manifests, and opens each store once.
+func (s state) manifestReader(ctx context.Context, appID string) func(domain.Snapshot) (*vault.Manifest, error) {
+	repos := map[string]*vault.Repo{}
+	return func(snapshot domain.Snapshot) (*vault.Manifest, error) {
+		if repos[snapshot.Store] == nil {
+			shelf, err := s.store.OpenShelf(ctx, snapshot.Store, appID)
+			if err != nil {
+				return nil, err
+			}
+			shelf.Indexes = nil // manifests are read without them
+			if repos[snapshot.Store], err = vault.Open(ctx, shelf.Backend, shelf.Access); err != nil {
+				return nil, err
+			}
+		}
+		return repos[snapshot.Store].Manifest(ctx, snapshot.ID)
+	}
 }
 
 // sources lists the undamaged snapshots that may have a volume, newest first. Those of a state that was rolled back from come last.

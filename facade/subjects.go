@@ -1,0 +1,113 @@
+package facade
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"serviced/dao"
+	"serviced/domain"
+)
+
+// Subjects names for the audit record what requests refer to. It reads only the cache, and looks past the caller's
+// rights: a refused attempt belongs with the pool that it was aimed at. What it does not know keeps the name that was given.
+type Subjects struct{ state }
+
+// Subject is what a change concerns.
+type Subject struct {
+	Name string
+	// Place has the fields by which the history finds records of it.
+	Place domain.Record
+	// Instances is a service's count.
+	Instances int
+}
+
+// Service is named by its path.
+func (s Subjects) Service(id string) Subject {
+	app := s.store.AppOf(id)
+	if app == nil {
+		return Subject{Name: id}
+	}
+	service, path := app.Tree.Service(id), app.Tree.Path(id)
+	return Subject{Name: path, Instances: service.Instances, Place: domain.Record{PoolID: service.PoolID, AppID: app.ID, ServiceID: id, Path: path}}
+}
+
+// App is the application, removed or not, that has a service.
+func (s Subjects) App(id string) Subject {
+	if app := s.store.AppOf(id); app != nil {
+		return s.Service(app.ID)
+	}
+	h := s.store.Holdings(id)
+	if h == nil {
+		return Subject{Name: id}
+	}
+	subject := Subject{Name: h.Label(), Place: domain.Record{AppID: id, ServiceID: id, Path: h.Label()}}
+	if pools := h.Pools(); len(pools) > 0 {
+		subject.Place.PoolID = pools[0]
+	}
+	return subject
+}
+
+// Snapshot lies where its application does.
+func (s Subjects) Snapshot(id string) Subject {
+	appID, _, _ := strings.Cut(id, "_")
+	subject := s.App(appID)
+	if subject.Name = id; subject.Place.Path != "" {
+		subject.Name += " of " + subject.Place.Path
+	}
+	return subject
+}
+
+// Operation is named by its kind and its application.
+func (s Subjects) Operation(id string) Subject {
+	for _, h := range s.store.AllHoldings() {
+		if op := s.store.Agenda(h.ID).Operation(id); op != nil {
+			return Subject{Name: "the " + string(op.Kind) + " of " + h.Label(), Place: s.App(h.ID).Place}
+		}
+	}
+	return Subject{Name: "operation " + id}
+}
+
+// Pool is named by its ID.
+func (s Subjects) Pool(id string) Subject {
+	if s.store.Pool(id) == nil {
+		return Subject{Name: id}
+	}
+	return Subject{Name: id, Place: domain.Record{PoolID: id}}
+}
+
+// Host is given by ID or by name.
+func (s Subjects) Host(given string) Subject {
+	host, err := pick("host", given, s.store.Hosts(), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+	if err != nil {
+		return Subject{Name: given}
+	}
+	return Subject{Name: cmp.Or(host.Report.Name, host.ID), Place: domain.Record{PoolID: host.PoolID, HostID: host.ID, HostName: host.Report.Name}}
+}
+
+// Master is given by ID or by name.
+func (s Subjects) Master(given string) Subject {
+	return nameAmong(given, s.store.Masters(), func(m *dao.Master) (string, string) { return m.ID, m.Name })
+}
+
+// Template is given by ID or by name.
+func (s Subjects) Template(given string) Subject {
+	return nameAmong(given, s.store.Templates(), func(t *dao.Template) (string, string) { return t.ID, t.Name })
+}
+
+// Token is given by ID or by name.
+func (s Subjects) Token(given string) Subject {
+	return nameAmong(given, Access{state: s.state}.tokensOf(CallerOf(context.Background())), func(t *token) (string, string) { return t.ID, t.Name })
+}
+
+// IsUser reports whether a name is a user's.
+func (s Subjects) IsUser(name string) bool { return s.store.User(name) != nil }
+
+func nameAmong[T any](given string, things []*T, identify func(*T) (id, name string)) Subject {
+	for _, thing := range things {
+		if id, name := identify(thing); id == given {
+			return Subject{Name: cmp.Or(name, id)}
+		}
+	}
+	return Subject{Name: given}
+}
