@@ -170,11 +170,7 @@ func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
 
 // text reads a file in whatever encoding an editor saved it.
 func (r *reader) text(name string) ([]byte, bool) {
-	if r.upload != nil {
-		r.faultIn(r.upload.Name, 0, "%v", notUploaded(name))
-		return nil, false
-	}
-	content, err := readFile(name)
+	content, err := r.readFile(name)
 	if err != nil {
 		r.faultIn(name, 0, "cannot be read: %v", err)
 		return nil, false
@@ -192,7 +188,10 @@ func (r *reader) decode(name string, content []byte) ([]byte, bool) {
 }
 
 // readFile refuses a pipe or a device, which might never end. Its error does not name the file.
-func readFile(name string) (content []byte, err error) {
+func (r *reader) readFile(name string) (content []byte, err error) {
+	if r.upload != nil {
+		return nil, notUploaded("it")
+	}
 	switch info, err := os.Stat(name); {
 	case err != nil:
 	case !info.Mode().IsRegular():

@@ -116,7 +116,7 @@ func (c *converter) configs() {
 			continue
 		}
 		if config.File != "" {
-			content, err := readFile(config.File)
+			content, err := c.readFile(config.File)
 			if config.Content = string(content); err != nil {
 				c.fault("configs."+use.Source+".file", "%s cannot be read: %v", config.File, err)
 			} else if !utf8.Valid(content) {

@@ -89,7 +89,7 @@ func (c *converter) projectFile(name string) (content string, mode os.FileMode, 
 	if name, err = filepath.EvalSymlinks(name); err != nil || !strings.HasPrefix(name, dir+string(filepath.Separator)) {
 		return "", 0, false
 	}
-	text, err := readFile(name)
+	text, err := c.readFile(name)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return "", 0, false
 	}
