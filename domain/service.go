@@ -150,6 +150,10 @@ type InstanceSpec struct {
 	// Pass is added by a master, like the secrets' values.
 	Pass *Pass `json:",omitempty"`
 
+	Logs []LogFiles `json:",omitempty"`
+	// LogTicket is added by a master.
+	LogTicket LogTicket `json:",omitzero"`
+
 	Entrypoint  []string `json:",omitempty"`
 	Args        []string `json:",omitempty"`
 	WorkingDir  string   `json:",omitempty"`

@@ -11,8 +11,9 @@ var inertKeys = []struct {
 	key, consequence string
 	set              func(*domain.Settings) bool
 }{
-	{"LogConfigs", "log files are not collected", func(s *domain.Settings) bool { return len(s.LogConfigs) > 0 }},
-	{"MonitoringProfile", "no metrics are collected", func(s *domain.Settings) bool { return len(s.MonitoringProfile) > 0 }},
+	{"LogConfigs.Filters", "lines are kept as they are written, and LogFilters are not applied", filtersLogs},
+	{"LogConfigs.IsAudit", "such files are kept like other logs, and not with the audit records", auditsLogs},
+	{"MonitoringProfile", "CPU and memory are measured without it, and an application's own metrics are not collected", func(s *domain.Settings) bool { return len(s.MonitoringProfile) > 0 }},
 }
 
 // Inert gives one warning for each key that some service sets but that does nothing yet.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -151,10 +150,10 @@ func TestParseService(t *testing.T) {
 }
 
 func TestInert(t *testing.T) {
-	for _, keys := range []string{
-		"LogConfigs: [{}]", "MonitoringProfile: {a: b}",
+	for key, keys := range map[string]string{
+		"LogConfigs.Filters": "LogConfigs: [{Path: /a, Filters: [x]}]", "LogConfigs.IsAudit": "LogConfigs: [{Path: /a, IsAudit: true}]",
+		"MonitoringProfile": "MonitoringProfile: {a: b}",
 	} {
-		key, _, _ := strings.Cut(keys, ":")
 		warnings := template.Inert(mustDeploy(t, withService(keys)))
 		require.Len(t, warnings, 1)
 		assert.Regexp(t, "^"+key+", set by 1 service, does nothing yet", warnings[0])
@@ -162,11 +161,11 @@ func TestInert(t *testing.T) {
 	assert.Empty(t, template.Inert(mustDeploy(t, withService("HealthChecks: {a: {TCP: 1}}", "Prereqs: [{}]", "Commands: {a: {}}", "Actions: {a: b}",
 		"Snapshot: {Pause: x}", "ChangeOptions: [restartAllOnInstanceChanged]", "StartLevel: 1", "RAMThreshold: 90", "DisableShell: true",
 		"Volumes: [{ContainerPath: /d}]", "EmergencyShutdownLevel: 1"))))
-	assert.Empty(t, template.Inert(mustDeploy(t, withService("Runs: {a: b}"))))
-	logging := domain.Service{Settings: domain.Settings{LogConfigs: []domain.LogConfig{{}}}}
+	assert.Empty(t, template.Inert(mustDeploy(t, withService("Runs: {a: b}", "LogConfigs: [{Path: /a}]"))))
+	logging := domain.Service{Settings: domain.Settings{LogConfigs: []domain.LogConfig{{Filters: []string{"x"}}}}}
 	warnings := template.Inert([]domain.Service{logging, {}, logging})
 	require.Len(t, warnings, 1)
-	assert.Regexp(t, "set by 2 services.*not collected", warnings[0])
+	assert.Regexp(t, "set by 2 services.*LogFilters are not applied", warnings[0])
 }
 
 func BenchmarkInstantiate(b *testing.B) {

@@ -36,7 +36,7 @@ func (t *Tree) spec(id string, index int) (spec *domain.InstanceSpec, varies boo
 		Args:        r.all(wordTexts(at.field("Args"), s.Args)),
 		Hostname:    r.one(hostnameText(at, &s.Settings)),
 		Environment: r.environment(), Files: r.files(), HealthChecks: r.healthChecks(), Mounts: r.mounts(), ImagePin: s.ImagePin,
-		Snapshot: s.Snapshot, MemoryThreshold: memoryThreshold(&s.Settings),
+		Logs: r.logs(), Snapshot: s.Snapshot, MemoryThreshold: memoryThreshold(&s.Settings),
 		MemoryLimit: s.MemoryLimit, CPUShares: s.CPUShares,
 		OomKillDisable: s.OomKillDisable, OomScoreAdj: s.OomScoreAdj, Privileged: s.Privileged,
 	}

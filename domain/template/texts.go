@@ -58,6 +58,9 @@ func textsOf(at *place, commandKey, command string, s *domain.Settings) []text {
 	for i := range s.Prereqs {
 		texts = append(texts, prereqText(at, s, i))
 	}
+	for i := range s.LogConfigs {
+		texts = append(texts, logTexts(at, s, i)...)
+	}
 	for name := range sorted(s.Actions) {
 		texts = append(texts, actionText(at, s, name))
 	}
@@ -66,13 +69,6 @@ func textsOf(at *place, commandKey, command string, s *domain.Settings) []text {
 	}
 	for i := range s.Volumes {
 		texts = append(texts, volumeText(at, s, i))
-	}
-	for i, log := range s.LogConfigs {
-		at := at.field("LogConfigs").item(i)
-		texts = append(texts, text{at: at.field("Path"), source: log.Path}, text{at: at.field("Type"), source: log.Type})
-		for j, tag := range log.LogTags {
-			texts = append(texts, text{at: at.field("LogTags").item(j).field("Value"), source: tag.Value})
-		}
 	}
 	for i := range s.Endpoints {
 		e, at := &s.Endpoints[i], at.field("Endpoints").item(i)

@@ -125,6 +125,7 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.resources(at, s)
 	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
 	v.volumes(at.field("Volumes"), s.Volumes)
+	v.logConfigs(at.field("LogConfigs"), s.LogConfigs)
 	readPolicy(v.report, at.field("SnapshotPolicy"), s.SnapshotPolicy)
 	for name, check := range sorted(s.HealthChecks) {
 		v.healthCheck(at.field("HealthChecks").entry(name), check)
