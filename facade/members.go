@@ -19,6 +19,7 @@ type Members struct {
 	ownHistory
 	hub            *routeHub
 	strays         *strays
+	archive        Archive // nil if none is kept
 	zooKeeper      []string
 	sessionTimeout time.Duration
 }
@@ -157,6 +158,7 @@ func (m Members) Spec(ctx context.Context, hostID string, request domain.SpecReq
 	if err := m.addPass(spec, hostID); err != nil {
 		return nil, err
 	}
+	spec.LogTicket = m.logTicket(hostID, spec)
 	return spec, nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/internal/monitor"
 	"serviced/internal/rpc"
 	"serviced/node/internal/runner"
 	"serviced/node/internal/shipper"
@@ -44,7 +45,9 @@ type Config struct {
 	LocalMaster string
 	Coordinator func(rpc.Directory) (coordinator.Backend, error)
 	Server      *rpc.Server
-	Log         *slog.Logger
+	// Metrics may be nil, and the host then exports none.
+	Metrics *monitor.Registry
+	Log     *slog.Logger
 }
 
 // Invitation is a way into a cluster.
@@ -70,15 +73,16 @@ const (
 
 // Agent is one host's agent.
 type Agent struct {
-	member  *membership
-	uplink  *uplink
-	runner  *runner.Runner
-	network *network
-	data    *data
-	images  *imageHost
-	shipper *shipper.Shipper
-	gauge   *gauge
-	log     *slog.Logger
+	member   *membership
+	uplink   *uplink
+	runner   *runner.Runner
+	network  *network
+	data     *data
+	images   *imageHost
+	shipper  *shipper.Shipper
+	gauge    *gauge
+	exporter exporter
+	log      *slog.Logger
 }
 
 // served is what masters call.
@@ -117,7 +121,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 		return nil, err
 	}
 	a.data.takeOrders(a.runner)
-	a.gauge = newGauge(cfg, a.runner, member.masters)
+	a.gauge, a.exporter = newGauge(cfg, a.runner, member.masters), exporter{agent: a, cfg: cfg, who: member.identity}
 	cfg.Server.AddAgent(member.creds, member.HostID, served{a.runner, a.data})
 	if cfg.Docker {
 		cfg.Server.AddImages(member.HostID, a.images)
@@ -146,6 +150,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	parts.Go(func() { a.data.takeStock(working) })
 	parts.Go(func() { a.images.sweep(working) })
 	parts.Go(func() { a.gauge.run(working) })
+	parts.Go(func() { a.exporter.run(working) })
 	// Orders end first, while the runner can still resume what they have paused.
 	obeying, stopObeying := context.WithCancel(lasting)
 	var custody sync.WaitGroup

@@ -26,7 +26,11 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 	}))
 	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
 	handleImageBroker(mux, master)
+	handleShipments(mux, master)
 	handleHistory(mux, master)
+	if able, ok := master.(metricsIssuer); ok {
+		mux.Handle("POST "+pathMetricsPass, answerHost(able.MetricsPass))
+	}
 	if able, ok := master.(usageTaker); ok {
 		mux.Handle("POST "+pathUsage, usageHandler(able))
 	}

@@ -61,7 +61,7 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
-		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts),
+		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs,
 	}
 }
 

@@ -44,8 +44,11 @@ func (d Dir) Join(name string) string { return filepath.Join(string(d), name) }
 // Control is the directory that holds the plan and the lease.
 func (d Dir) Control() string { return d.Join("control") }
 
-// StatusFile is one of the two files that a container may write.
+// StatusFile is one of the three files that a container may write.
 func (d Dir) StatusFile() string { return d.Join("status") }
+
+// Journal holds the lines that wait for the history. It is mounted like the status.
+func (d Dir) Journal() string { return d.Join("journal") }
 
 // Work is the working directory of a process.
 func (d Dir) Work() string { return d.Join("work") }
@@ -67,7 +70,7 @@ func (d Dir) Create() error {
 	if err := syscall.Mkfifo(d.bellFile(), 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
 		return &fs.PathError{Op: "mkfifo", Path: d.bellFile(), Err: err}
 	}
-	for _, path := range []string{d.StatusFile(), d.AnswerFile()} {
+	for _, path := range []string{d.StatusFile(), d.AnswerFile(), d.Journal()} {
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 		if err == nil {
 			err = file.Close()

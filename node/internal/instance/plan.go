@@ -53,6 +53,7 @@ type Plan struct {
 	StopSeconds int                 `json:",omitempty"`
 	Secrets     []domain.Secret     `json:",omitempty"`
 	Mounts      []Mounted           `json:",omitempty"`
+	Logs        []domain.LogFiles   `json:",omitempty"`
 
 	Prereqs         []domain.Prereq               `json:",omitempty"`
 	Checks          map[string]domain.HealthCheck `json:",omitempty"`

@@ -87,6 +87,7 @@ func (l *loop) recallInstance(s *slot) (err error) {
 	if s.launched {
 		s.line = newLine(dir, s.runtime, s.spec, s.ports)
 		l.switchboard.follow(s.line)
+		l.followJournal(s.key, dir, s.spec)
 	}
 	l.statuses.follow(s, dir)
 	return err

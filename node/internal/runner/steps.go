@@ -195,6 +195,7 @@ func (l *loop) start(ctx context.Context, s *slot) {
 			}
 			l.tell(ctx, func() { s.launched = true })
 		}
+		l.followJournal(launch.Key, launch.Dir, launch.Spec)
 		line, err := l.connect(id.runtime, &launch)
 		ports := launch.Ports
 		l.tell(ctx, func() { s.line, s.ports = line, ports })
@@ -215,6 +216,16 @@ func (l *loop) start(ctx context.Context, s *slot) {
 			l.claimIP(s)
 		}, nil
 	})
+}
+
+// followJournal never fails a start: an instance matters more than its history.
+func (r *Runner) followJournal(key string, dir instance.Dir, spec *domain.InstanceSpec) {
+	if r.cfg.Journals == nil {
+		return
+	}
+	if err := r.cfg.Journals.Follow(key, dir.Journal(), spec); err != nil {
+		r.log.Warn("an instance's lines will not reach the history", "instance", key, "error", err)
+	}
 }
 
 // connect completes a launch with its ports and its variables, and writes its wiring.

@@ -32,6 +32,7 @@ func (containerTree) Mkdir(name string, perm os.FileMode) error { return os.Mkdi
 func (containerTree) Chmod(name string, mode os.FileMode) error { return os.Chmod("/"+name, mode) }
 func (containerTree) Readlink(name string) (string, error)      { return os.Readlink("/" + name) }
 func (containerTree) Remove(name string) error                  { return os.Remove("/" + name) }
+func (containerTree) Stat(name string) (os.FileInfo, error)     { return os.Stat("/" + name) }
 func (containerTree) Symlink(target, name string) error         { return os.Symlink(target, "/"+name) }
 func (containerTree) OpenFile(name string, flag int, perm os.FileMode) (*os.File, error) {
 	return os.OpenFile("/"+name, flag, perm)

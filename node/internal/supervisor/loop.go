@@ -42,6 +42,7 @@ type supervisor struct {
 	names          *imports.Redirect
 	imports        *imports.Proxy // nil while program is
 	importsChanged await.Signal
+	stopLogs       func() // nil while program is
 
 	status    instance.Status
 	lease     leaseNews
@@ -71,6 +72,9 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board[instance
 			s.clearUp()
 			if s.imports != nil {
 				s.imports.Close()
+			}
+			if s.stopLogs != nil {
+				s.stopLogs()
 			}
 			s.become(domain.InstanceStopped, "")
 			board.post(s.status)
@@ -251,6 +255,7 @@ func (s *supervisor) begin() time.Duration {
 		// This may be slow, so the lease and the signals are looked at again before the start.
 		if s.program, err = prepare(s.plan, s.out); err == nil {
 			s.imports = startImports(s.plan, s.dir, s.names, s.out.note, s.importsChanged.Wake)
+			s.stopLogs = s.program.followLogs(s.plan.Logs)
 			return 0
 		}
 	} else if s.run, err = s.program.start(now); err == nil {

@@ -173,6 +173,7 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 			bind(launch.Dir.Control(), instance.Mount.Control(), true),
 			bind(launch.Dir.StatusFile(), instance.Mount.StatusFile(), false),
 			bind(launch.Dir.AnswerFile(), instance.Mount.AnswerFile(), false),
+			bind(launch.Dir.Journal(), instance.Mount.Journal(), false),
 		},
 		// An engine's default init would take the supervisor's place as PID 1.
 		Init:        new(false),
