@@ -43,14 +43,15 @@ func rootCommand() *cli.Command {
 			volumeCommand(),
 			backupCommand(),
 			restoreCommand(),
-			uiCommand(),
 			operationCommand(),
+			eventsCommand(),
+			logCommand(),
 			hostCommand(),
 			poolCommand(),
+			metricsCommand(),
 			masterCommand(),
 			clusterCommand(),
-			versionCommand(),
-		}),
+		}, accessCommands(), []*cli.Command{versionCommand()}),
 	}
 }
 

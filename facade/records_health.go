@@ -129,7 +129,7 @@ func (a archiveHealth) problems(at time.Time) (found []api.Problem) {
 	}
 	if at.Sub(a.droppedAt) < dropsMatterFor {
 		found = append(found, api.Problem{Subject: subject, Level: domain.LevelWarning, Message: fmt.Sprintf(
-			"has dropped records for want of room in the last hour, and %d in all; see `serviced log status`", a.Dropped)})
+			"has dropped records in the last hour, and %d in all; see `serviced log status`", a.Dropped)})
 	}
 	return found
 }

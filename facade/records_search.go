@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"serviced/dao"
+	"serviced/dao/history"
 	"serviced/domain"
 	"serviced/domain/api"
 )
@@ -41,7 +42,7 @@ func (h History) Search(ctx context.Context, query domain.Query) (api.Records, e
 	if own := failures[0]; domain.KindOf(own) == domain.Invalid || !slices.Contains(failures, nil) {
 		return api.Records{}, own
 	}
-	page := mergeRecords(found, query.OldestFirst, limit)
+	page := firstPage(history.Merge(query, found...), limit)
 	for i, failure := range failures {
 		if failure != nil {
 			page.Warnings = append(page.Warnings, fmt.Sprintf("the records on master %s are missing: %v", masters[i].Name, failure))
@@ -110,16 +111,10 @@ func askMaster[T any](ctx context.Context, master *dao.Master, patience time.Dur
 	return answer, err
 }
 
-// mergeRecords makes one page of several masters' answers, in which a record that was sent to two of them comes once.
-func mergeRecords(answers [][]domain.Record, oldestFirst bool, limit int) api.Records {
-	records := append([]domain.Record{}, slices.Concat(answers...)...)
-	slices.SortFunc(records, func(a, b domain.Record) int { return a.Position().Compare(b.Position()) })
-	records = slices.CompactFunc(records, func(a, b domain.Record) bool { return a.ID == b.ID })
-	if !oldestFirst {
-		slices.Reverse(records)
-	}
+// firstPage cuts records down to a limit, and says where any more begin.
+func firstPage(records []domain.Record, limit int) api.Records {
 	if len(records) <= limit {
-		return api.Records{Records: records}
+		return api.Records{Records: append([]domain.Record{}, records...)}
 	}
 	return api.Records{Records: records[:limit], Next: records[limit-1].Position().String()}
 }

@@ -70,7 +70,7 @@ func Run(ctx context.Context, store *dao.Store, history History, peers Peers) {
 		return
 	}
 	graceOver := time.After(startGrace)
-	for {
+	for ctx.Err() == nil {
 		c.step(ctx)
 		select {
 		case <-c.feed.Wake():
@@ -78,9 +78,11 @@ func Run(ctx context.Context, store *dao.Store, history History, peers Peers) {
 		case <-graceOver:
 			c.tellOfSilent(ctx, silent)
 		case <-ctx.Done():
-			c.step(ctx) // the other masters count on whatever this one has seen being recorded
-			return
 		}
+	}
+	// The last moments are left to a successor, if there can be one.
+	if !slices.ContainsFunc(store.Masters(), func(m *dao.Master) bool { return m.Up && m.ID != store.Self().ID }) {
+		c.step(ctx)
 	}
 }
 
@@ -139,10 +141,9 @@ func (c *chronicler) step(ctx context.Context) {
 		}
 	}
 	c.history.Record(ctx, own...)
-	if ctx.Err() == nil {
-		c.releaseSeen(ctx)
+	if c.releaseSeen(ctx); ctx.Err() == nil {
+		c.history.Record(ctx, c.inherit()...)
 	}
-	c.history.Record(ctx, c.inherit()...)
 }
 
 // recorder is the pool whose leader records an event, and that master. What is seen together with a change of leader falls to the old one.

@@ -75,13 +75,12 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
-	p.server.AddMaster(creds, m.facade.Members, web.New(m.facade, p.Log))
+	p.server.AddMaster(creds, m.facade.Members, m.monitored(ctx, web.New(m.facade, p.Log)))
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
 	p.start(ctx, func(ctx context.Context) error {
-		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents))
+		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents), scheduler.WithTimings(p.metrics.TimePlans()))
 		return nil
 	})
-	p.start(ctx, func(ctx context.Context) error { chronicle.Run(ctx, m.store, m.facade.History, peers); return nil })
 	p.start(ctx, func(ctx context.Context) error { m.facade.History.Watch(ctx); return nil })
 	context.AfterFunc(ctx, m.facade.Views.Close)
 	p.start(ctx, m.saveOnceConnected)
@@ -90,6 +89,8 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		return nil
 	})
 	p.serve(ctx)
+	// It ends before the server does: other masters record what it leaves only once they get no answer here.
+	p.start(ctx, func(ctx context.Context) error { chronicle.Run(ctx, m.store, m.facade.History, peers); return nil })
 	return m, nil
 }
 
