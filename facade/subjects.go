@@ -2,7 +2,6 @@ package facade
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"serviced/dao"
@@ -97,7 +96,8 @@ func (s Subjects) Template(given string) Subject {
 
 // Token is given by ID or by name.
 func (s Subjects) Token(given string) Subject {
-	return nameAmong(given, Access{state: s.state}.tokensOf(CallerOf(context.Background())), func(t *token) (string, string) { return t.ID, t.Name })
+	all := Access{state: s.state}.tokensOf(domain.Caller{Rights: domain.Rights{Role: domain.RoleAdmin}})
+	return nameAmong(given, all, func(t *token) (string, string) { return t.ID, t.Name })
 }
 
 // IsUser reports whether a name is a user's.

@@ -31,7 +31,7 @@ func backupRoutes(f *facade.Facade) []route {
 func backup(write func(context.Context, api.Backup, io.Writer, facade.Report) error) handler {
 	return raw(bodyOf[api.BackupEvent](mediaBytes), func(ctx context.Context, r *request) (http.Handler, error) {
 		request, err := decode[api.Backup](r)
-		return withEvents(func(e *events) error { return write(ctx, request, e, e.report) }), err
+		return withEvents(r.trail, func(e *events) error { return write(ctx, request, e, e.report) }), err
 	}).reading(bodyOf[api.Backup](mediaJSON))
 }
 
@@ -40,7 +40,7 @@ func restore(read func(context.Context, api.Restore, io.Reader, facade.Report) e
 		force, forceErr := r.flag("force-restart")
 		noCredentials, credentialsErr := r.flag("no-credentials")
 		request := api.Restore{RecoveryKey: r.r.Header.Get(api.RecoveryKeyHeader), ForceRestart: force, NoCredentials: noCredentials}
-		return withEvents(func(e *events) error {
+		return withEvents(r.trail, func(e *events) error {
 			_ = e.control.EnableFullDuplex() // HTTP/2 always is
 			return read(ctx, request, impatient{r.r.Body, e.control}, e.report)
 		}), errors.Join(forceErr, credentialsErr)
@@ -73,10 +73,10 @@ type events struct {
 }
 
 // withEvents gives a failure its status, unless the reply has begun.
-func withEvents(work func(*events) error) http.Handler {
+func withEvents(trail *trail, work func(*events) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		e := &events{w: w, control: http.NewResponseController(w)}
-		switch err := work(e); {
+		switch err := trail.failure(work(e)); {
 		case err == nil:
 			e.report(api.BackupEvent{End: true})
 		case e.begun:

@@ -28,7 +28,7 @@ func backupFile(write func(context.Context, api.Backup, io.Writer, facade.Report
 		}
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			file := &attachment{w: w, recipient: recipient, stretching: &stretching}
-			file.end(write(ctx, api.Backup{IncludeKey: true}, file, file.note))
+			file.end(r.trail.failure(write(ctx, api.Backup{IncludeKey: true}, file, file.note)))
 		}), nil
 	}).reading(bodyOf[api.BackupForm](mediaForm))
 }

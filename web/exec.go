@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 
 	"serviced/domain"
 	"serviced/domain/api"
@@ -27,11 +28,29 @@ func execSocket(exec func(context.Context, string, api.Exec, terminal.Conn) (int
 			return nil, domain.Errorf(domain.Invalid, "this route is a WebSocket, opened over HTTP/1.1; from a terminal, use `serviced service attach`")
 		}
 		run := func(ctx context.Context, command api.Exec, client terminal.Conn) (int, error) {
-			return exec(ctx, r.id(), command, client)
+			r.trail.before(command)
+			audited := &auditedConn{Conn: client, trail: r.trail}
+			code, err := exec(ctx, r.id(), command, audited)
+			audited.settle(err)
+			return code, err
 		}
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { terminal.Serve(w, r, terminal.MaxRequest, run) }), nil
 	})
 }
+
+// auditedConn records a command as run when its input is first asked for, which happens once a host has taken it.
+type auditedConn struct {
+	terminal.Conn
+	trail *trail
+	once  sync.Once
+}
+
+func (c *auditedConn) Receive() (terminal.Frame, error) {
+	c.settle(nil)
+	return c.Conn.Receive()
+}
+
+func (c *auditedConn) settle(err error) { c.once.Do(func() { c.trail.end(nil, err) }) }
 
 func runLogs(open func(context.Context, string, api.Instance, domain.LogOptions) (io.ReadCloser, error)) handler {
 	return logsOf(func(ctx context.Context, r *request, index int, options domain.LogOptions) (io.ReadCloser, error) {

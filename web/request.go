@@ -31,6 +31,7 @@ type request struct {
 	query  url.Values
 	w      http.ResponseWriter
 	r      *http.Request
+	trail  *trail
 }
 
 // newRequest refuses a query parameter or a body that the handler would not read.
@@ -152,6 +153,7 @@ func decode[T any](r *request) (T, error) {
 	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		return value, domain.Errorf(domain.Invalid, "the body goes on after its JSON object")
 	}
+	r.trail.before(value)
 	return value, nil
 }
 

@@ -21,12 +21,15 @@ const (
 
 // New serves the REST API under /api/v3, and a few words about it at the root. Serve it over TLS only.
 func New(f *facade.Facade, log *slog.Logger) http.Handler {
-	return newServer(routes(f), f.Access, log)
+	s := newServer(routes(f), f.Access, log)
+	s.auditor = newAuditor(f)
+	return s
 }
 
 type server struct {
 	mux        *goji.Mux
 	identities identities
+	auditor    *auditor // nil records nothing
 	log        *slog.Logger
 }
 
@@ -61,25 +64,24 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mux.ServeHTTP(w, encoded)
 }
 
-// admit returns the request with its caller in its context.
+// admit returns the request with its caller in its context, who has no role if they are unknown.
 func (s *server) admit(r *http.Request, route route) (*http.Request, error) {
-	if err := checkOrigin(r); err != nil {
-		return r.WithContext(facade.As(r.Context(), domain.Caller{})), err
+	var caller domain.Caller
+	err := checkOrigin(r)
+	if err == nil && route.needs != public {
+		if caller, err = s.identify(r); err == nil {
+			err = route.permit(caller)
+		}
 	}
-	if route.needs == public {
-		return r.WithContext(facade.As(r.Context(), domain.Caller{})), nil
-	}
-	caller, err := s.identify(r)
-	if err != nil {
-		return r, err
-	}
-	return r.WithContext(facade.As(r.Context(), caller)), route.permit(caller)
+	return r.WithContext(facade.As(r.Context(), caller)), err
 }
 
 func (s *server) handler(route route) goji.HandlerFunc {
 	return func(c goji.C, w http.ResponseWriter, r *http.Request) {
 		r, err := s.admit(r, route)
+		trail := s.auditor.follow(route, r, c.URLParams)
 		if err != nil {
+			trail.turnedAway(w, err)
 			s.fail(w, r, err)
 			return
 		}
@@ -89,7 +91,13 @@ func (s *server) handler(route route) goji.HandlerFunc {
 		var result any
 		req, err := newRequest(w, r, c.URLParams, route.handler)
 		if err == nil {
+			req.trail = trail
+			trail.before(nil)
 			result, err = route.handler.serve(ctx, req)
+		}
+		// A terminal says what it is to run only once it is open, and records that itself.
+		if err != nil || route.handler.out.media != mediaWebSocket {
+			trail.end(result, err)
 		}
 		setStale(w, notices.Stale())
 		if err != nil {
