@@ -41,14 +41,8 @@ func (u Usage) Pool(ctx context.Context, id, span string) (api.Series, error) {
 
 // Host gives the use of a host, which is named by ID or by a name that only it has.
 func (u Usage) Host(ctx context.Context, name, span string) (api.Series, error) {
-	return u.series(ctx, usage.Host, span, func(caller domain.Caller) ([]string, error) {
-		var reached []*dao.Host
-		for _, host := range u.store.Hosts() {
-			if caller.Reaches(host.PoolID) {
-				reached = append(reached, host)
-			}
-		}
-		host, err := pick("host", name, reached, func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+	return u.series(ctx, usage.Host, span, func(domain.Caller) ([]string, error) {
+		host, err := Hosts{state: u.state}.find(ctx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ func (c *contender) lead(ctx context.Context, term *dao.Term, poolID string, log
 	defer cancel()
 	loops.Go(func() {
 		defer cancel()
-		runServiceLoop(ctx, c.store, term, poolID, c.strategies, log)
+		runServiceLoop(ctx, c.store, term, poolID, c.strategies, c.timings, log)
 	})
 	loops.Go(func() { runUpdateLoop(ctx, c.store, term, poolID, c.agents, log) })
 	loops.Go(func() { runEmergencyLoop(ctx, c.store, term, poolID, log) })

@@ -38,6 +38,12 @@ func WithCustodians(custodians Custodians) Option {
 	return func(c *contender) { c.custodians = custodians }
 }
 
+// Timings hears how long each plan took to make and to write, and whether the writing failed. It must not block.
+type Timings func(planning, writing time.Duration, err error)
+
+// WithTimings has every plan timed.
+func WithTimings(timings Timings) Option { return func(c *contender) { c.timings = timings } }
+
 // Run leads this master's share of the pools until ctx ends, and then resigns them.
 func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, log *slog.Logger, options ...Option) {
 	c := &contender{
@@ -72,6 +78,7 @@ type contender struct {
 	strategies strategy.Registry
 	agents     Agents
 	custodians Custodians
+	timings    Timings // may be nil
 	log        *slog.Logger
 
 	leaders     sync.WaitGroup

@@ -30,6 +30,7 @@ type serviceLoop struct {
 	feed       *dao.Feed
 	poolID     string
 	strategies strategy.Registry
+	timings    Timings // may be nil
 	log        *slog.Logger
 
 	// stamp is the store's, and restamp wakes when that may have changed.
@@ -45,9 +46,9 @@ type serviceLoop struct {
 	backlog, stored *domain.Backlog
 }
 
-func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, log *slog.Logger) {
+func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, timings Timings, log *slog.Logger) {
 	l := &serviceLoop{
-		store: store, term: term, poolID: poolID, strategies: strategies, log: log,
+		store: store, term: term, poolID: poolID, strategies: strategies, timings: timings, log: log,
 		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicStocks | dao.TopicData),
 		restamp: store.Watch(dao.TopicPools | dao.TopicSeats),
 	}
@@ -90,14 +91,20 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 	if err := l.observe(ctx, link); err != nil {
 		return time.Time{}, err
 	}
-	next := l.view.planner.Plan(time.Now())
+	began := time.Now()
+	next := l.view.planner.Plan(began)
+	planned := time.Now()
 	for _, name := range next.Lost {
 		l.log.Info("a silent host's time is up", "host", name)
 	}
 	if next.Backlog != nil {
 		l.backlog = next.Backlog
 	}
-	return next.Recheck, l.carryOut(ctx, next)
+	err = l.carryOut(ctx, next)
+	if l.timings != nil {
+		l.timings(planned.Sub(began), time.Since(planned), err)
+	}
+	return next.Recheck, err
 }
 
 // observe brings the planner up to date.

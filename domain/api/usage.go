@@ -17,3 +17,15 @@ type Point struct {
 	At time.Time
 	domain.Usage
 }
+
+// AgentName is the name that every agent's certificate for Prometheus carries, whatever its address.
+const AgentName = "agent.serviced.internal"
+
+// MetricsAccess is what Prometheus needs to scrape the cluster.
+type MetricsAccess struct {
+	// Token opens /metrics on every daemon, and nothing else.
+	Token string
+	// CA is the cluster's certificate authority, as PEM.
+	CA      string
+	Masters []string // host:port of each
+}

@@ -31,3 +31,8 @@ func (c *Client) ServiceUsage(ctx context.Context, id, span string) (api.Series,
 func (c *Client) series(ctx context.Context, span string, path ...string) (api.Series, error) {
 	return call[api.Series](ctx, c, &request{method: http.MethodGet, path: path, query: url.Values{"range": {span}}})
 }
+
+// MetricsAccess gives what Prometheus needs to scrape the cluster.
+func (c *Client) MetricsAccess(ctx context.Context) (api.MetricsAccess, error) {
+	return get[api.MetricsAccess](ctx, c, "metrics", "access")
+}

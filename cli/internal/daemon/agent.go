@@ -64,7 +64,7 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 	}
 	return node.Config{
 		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, Name: p.Name, Version: p.Version, Address: p.address,
-		Docker: true, Processes: options.AllowProcesses, Network: network, Server: p.server, Log: p.Log,
+		Docker: true, Processes: options.AllowProcesses, Network: network, Server: p.server, Metrics: p.metrics, Log: p.Log,
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"serviced/domain"
+	"serviced/internal/monitor"
 	"serviced/internal/rpc"
 )
 
@@ -35,6 +36,7 @@ type process struct {
 	Options
 	listener net.Listener
 	server   *rpc.Server
+	metrics  *monitor.Registry
 	failed   chan struct{}
 	cleanups []func() error
 }
@@ -46,7 +48,7 @@ func openProcess(options Options) (_ *process, err error) {
 	if options.DataDir, err = filepath.Abs(options.DataDir); err != nil {
 		return nil, err
 	}
-	p := &process{Options: options, server: rpc.NewServer(options.Log), failed: make(chan struct{}, 1)}
+	p := &process{Options: options, server: rpc.NewServer(options.Log), metrics: monitor.NewRegistry(options.Version), failed: make(chan struct{}, 1)}
 	lock, err := lockDir(p.DataDir)
 	if err != nil {
 		return nil, err
