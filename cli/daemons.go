@@ -213,7 +213,7 @@ func runDev(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, SignIn: isTerminal(c.App.ErrWriter), Ready: func(cluster daemon.DevCluster) {
+	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, History: kept, SignIn: isTerminal(c.App.ErrWriter), Ready: func(cluster daemon.DevCluster) {
 		announceDev(c, cluster)
 	}})
 }

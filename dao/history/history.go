@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -37,15 +38,6 @@ type Config struct {
 	Log         *slog.Logger
 
 	now func() time.Time
-}
-
-// Elastic is an Elasticsearch or OpenSearch server.
-type Elastic struct {
-	URL            string
-	User, Password string
-	APIKey         string
-	// CA is PEM. Without it the system's authorities are trusted.
-	CA []byte
 }
 
 // cutoff is the time of the oldest record that is still kept.
@@ -83,11 +75,24 @@ func Open(cfg Config) (*Archive, error) {
 	}
 	a := &Archive{cfg: cfg}
 	var err error
-	a.engine, err = openLocal(cfg, filepath.Join(cfg.Dir, "records"))
+	recordsDir, bufferDir := filepath.Join(cfg.Dir, "records"), filepath.Join(cfg.Dir, "buffer")
+	if a.Shared() {
+		warnOfLeftovers(cfg.Log, recordsDir)
+		a.engine, err = openElastic(cfg, bufferDir)
+	} else {
+		warnOfLeftovers(cfg.Log, bufferDir)
+		a.engine, err = openLocal(cfg, recordsDir)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the history: %w", err)
 	}
 	return a, nil
+}
+
+func warnOfLeftovers(log *slog.Logger, dir string) {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		log.Warn("the history was kept in another way before; what is left of that is neither searched nor removed", "dir", dir)
+	}
 }
 
 // Run removes old records, and sends buffered ones to Elasticsearch, until ctx ends.
