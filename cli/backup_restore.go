@@ -32,7 +32,7 @@ func restoreCommand() *cli.Command {
 			&cli.StringFlag{Name: "identity", Usage: "the `FILE` with the age private key of an encrypted archive"},
 			&cli.StringFlag{Name: "passphrase-file", Usage: "the `FILE` with its passphrase, or - for standard input"},
 			&cli.BoolFlag{Name: "force-restart", Usage: "also take back applications that run here, or were restored from this backup before"},
-			&cli.BoolFlag{Name: "no-credentials", Usage: "do not accept the admin token of the cluster that made the backup"},
+			&cli.BoolFlag{Name: "no-credentials", Usage: "do not accept the admin token, users and API tokens of the cluster that made the backup"},
 		},
 		Action: remote(restoreBackup),
 	}

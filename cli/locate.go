@@ -44,7 +44,7 @@ func locate(endpoint, file string, getenv func(string) string, defaults []string
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case errors.Is(err, fs.ErrPermission):
-			return nil, fmt.Errorf("%w\nRun this as the file's owner, or pass --config-file with a copy of it", err)
+			return nil, fmt.Errorf("%w\nSign in with 'serviced login ADDRESS', run this as the file's owner, or pass --config-file with a copy of it", err)
 		case err != nil:
 			return nil, fmt.Errorf("read the configuration: %w", err)
 		case found.add(path, settings) && file != "":
@@ -76,7 +76,7 @@ func (l *location) check(defaults []string) error {
 		return l.blame(fmt.Errorf("nothing sets %s: pass --config-file with a copy of a master's %s", strings.Join(missing, " or "), conf.AdminFile))
 	default:
 		return fmt.Errorf("no cluster is configured: there is no %s\n"+
-			"Start one with 'serviced dev' or 'serviced server', or pass --config-file with a copy of a master's %s",
+			"Start one with 'serviced dev' or 'serviced server', sign in to one with 'serviced login ADDRESS', or pass --config-file with a copy of a master's %s",
 			strings.Join(defaults, " or "), conf.AdminFile)
 	}
 }

@@ -111,20 +111,10 @@ func dropNewline(value []byte) []byte {
 }
 
 func (s *session) readSecretInput() ([]byte, error) {
-	terminal, ok := s.App.Reader.(*os.File)
-	if !ok || !isTerminal(terminal) {
+	if !isTerminal(s.App.Reader) {
 		return s.interruptible("stdin", func() ([]byte, error) { return readSecret(s.App.Reader) })
 	}
-	fd := int(terminal.Fd())
-	state, err := term.GetState(fd)
-	if err != nil {
-		return nil, fmt.Errorf("read the terminal's settings: %w", err)
-	}
-	fmt.Fprintf(s.App.ErrWriter, "Value of %s (one line, not shown): ", escape(s.arg(0)))
-	line, err := s.interruptible("the value", func() ([]byte, error) { return term.ReadPassword(fd) })
-	// An interrupted read would leave the echo off.
-	err = errors.Join(err, term.Restore(fd, state))
-	fmt.Fprintln(s.App.ErrWriter)
+	line, err := s.askHidden(fmt.Sprintf("Value of %s (one line, not shown): ", s.arg(0)), "the value")
 	switch {
 	case err != nil || len(line) == 0:
 		return nil, err
@@ -132,4 +122,19 @@ func (s *session) readSecretInput() ([]byte, error) {
 		return nil, errors.New("the line is too long for a terminal; pipe the value in, or name a file")
 	}
 	return append(line, '\n'), nil
+}
+
+// askHidden reads a line without showing it. Standard input must be a terminal.
+func (s *session) askHidden(prompt, what string) ([]byte, error) {
+	fd := int(s.App.Reader.(*os.File).Fd())
+	state, err := term.GetState(fd)
+	if err != nil {
+		return nil, fmt.Errorf("read the terminal's settings: %w", err)
+	}
+	fmt.Fprint(s.App.ErrWriter, escape(prompt))
+	line, err := s.interruptible(what, func() ([]byte, error) { return term.ReadPassword(fd) })
+	// An interrupted read would leave the echo off.
+	err = errors.Join(err, term.Restore(fd, state))
+	fmt.Fprintln(s.App.ErrWriter)
+	return line, err
 }

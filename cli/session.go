@@ -25,9 +25,10 @@ import (
 // session is one run of one command.
 type session struct {
 	*cli.Context
-	ctx     context.Context
-	cluster *client.Client // nil for a local command
-	warned  sync.Map
+	ctx      context.Context
+	cluster  *client.Client // nil for a local command
+	location *location      // how the cluster was found
+	warned   sync.Map
 	// staleReads counts the answers that were only the last known state.
 	staleReads atomic.Int64
 	// barDrawn is set while the last line of the terminal is a progress bar.
@@ -57,6 +58,7 @@ func remote(act func(*session) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
+		s.location = found
 		if found.warning != "" {
 			s.warn(found.warning)
 		}

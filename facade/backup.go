@@ -238,6 +238,7 @@ func (b Backups) readRecords(ctx context.Context) (records archive.Records, err 
 		return records, err
 	}
 	records.Secrets, records.Tokens = map[string][]byte{}, b.tokenHashes()
+	records.Users, records.APITokens = b.backUpAccess()
 	for _, pool := range b.store.Pools() {
 		records.Pools = append(records.Pools, pool.Pool)
 	}

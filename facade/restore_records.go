@@ -37,12 +37,12 @@ func (r *restore) checkRecords() error {
 	if slices.Contains(r.Records.Templates, nil) || slices.Contains(r.Records.Certificates, nil) {
 		return domain.Errorf(domain.Invalid, "a template or a certificate is blank")
 	}
-	return nil
+	return r.checkAccess()
 }
 
 // putRecords adds what the cluster lacks. What it has, it keeps.
 func (r *restore) putRecords(ctx context.Context) error {
-	for _, put := range []func(context.Context) error{r.putPools, r.putSharedMounts, r.putTemplates, r.putSecrets, r.putCertificates, r.putCredentials} {
+	for _, put := range []func(context.Context) error{r.putPools, r.putSharedMounts, r.putTemplates, r.putSecrets, r.putCertificates, r.putCredentials, r.putAccess} {
 		if err := put(ctx); err != nil {
 			return err
 		}

@@ -93,9 +93,28 @@ type Records struct {
 	Certificates []*domain.Certificate
 	Stores       []Store
 	// Tokens has the hashes of admin tokens, by cluster.
-	Tokens map[string]string
+	Tokens    map[string]string
+	Users     []User  `json:",omitempty"`
+	APITokens []Token `json:",omitempty"`
 	// Apps is keyed by ID.
 	Apps map[string]Definition
+}
+
+// User is a person who may sign in.
+type User struct {
+	Name string
+	domain.Rights
+	Password  pki.PasswordHash
+	CreatedAt time.Time
+}
+
+// Token is an API token, with the hash of its secret.
+type Token struct {
+	Hash, Name string
+	User       string `json:",omitempty"`
+	domain.Rights
+	CreatedAt time.Time
+	Expires   time.Time `json:",omitzero"`
 }
 
 // Store is a snapshot store's settings.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"serviced/internal/diskfile"
@@ -37,7 +38,7 @@ type Client struct {
 // Write replaces the file at path in one step. Only its owner may read it.
 func Write(path string, c Client) error {
 	var out bytes.Buffer
-	out.WriteString("# Whoever can read this file controls the cluster. Use it with: serviced --config-file FILE status\n")
+	out.WriteString("# Whoever can read this file has its token's rights in the cluster. Use it with: serviced --config-file FILE status\n")
 	for _, entry := range [][2]string{
 		{KeyEndpoint, strings.Join(c.Endpoints, ",")},
 		{KeyCA, base64.StdEncoding.EncodeToString(c.CA)},
@@ -150,10 +151,26 @@ func DefaultDataDir() string {
 	return filepath.Join(home, ".local", "share", "serviced")
 }
 
+// LoginFile is where `serviced login` keeps this user's session. It is empty for a user with no home.
+func LoginFile() string {
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		dir = filepath.Join(home, ".config")
+	}
+	return filepath.Join(dir, "serviced", "login.conf")
+}
+
 // DefaultFiles lists where the CLI looks for a client's file when it is given none, in order.
 func DefaultFiles() []string {
 	dir := DefaultDataDir()
 	paths := []string{filepath.Join(dir, AdminFile), filepath.Join(dir, "dev", AdminFile)}
+	if login := LoginFile(); login != "" {
+		paths = slices.Insert(paths, 0, login)
+	}
 	if dir != systemDataDir {
 		paths = append(paths, filepath.Join(systemDataDir, AdminFile))
 	}
