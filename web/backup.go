@@ -46,7 +46,7 @@ func restore(read func(context.Context, api.Restore, io.Reader, facade.Report) e
 		}), errors.Join(forceErr, credentialsErr)
 	}).reading(body{media: mediaBytes}).taking(
 		flagParam("force-restart", "Stop the applications that run, and start them again"),
-		flagParam("no-credentials", "Do not accept the credentials of the cluster that was backed up"),
+		flagParam("no-credentials", "Do not accept the admin token, users and API tokens of the cluster that was backed up"),
 	)
 }
 
