@@ -263,3 +263,22 @@ func TestManyFilesWithManyTagsMakeSmallerShipments(t *testing.T) {
 		assert.Len(t, h.taken, 4)
 	})
 }
+
+// BenchmarkQuietHost is one look at 100 journals with nothing new, of which an agent takes two a second.
+func BenchmarkQuietHost(b *testing.B) {
+	s, err := Open(b.TempDir(), &host{}, slog.New(slog.DiscardHandler))
+	require.NoError(b, err)
+	defer s.Close(b.Context())
+	for i := range 100 {
+		path := filepath.Join(b.TempDir(), "journal")
+		require.NoError(b, os.WriteFile(path, nil, 0o600))
+		require.NoError(b, s.Follow(fmt.Sprint(i), path, &domain.InstanceSpec{}))
+		w, err := journal.OpenWriter(path)
+		require.NoError(b, err)
+		running{Writer: w}.print("ready", 1)
+		require.NoError(b, w.Close())
+	}
+	for b.Loop() {
+		_, _ = s.ship(b.Context(), false)
+	}
+}
