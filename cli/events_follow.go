@@ -33,7 +33,8 @@ func (s *session) followRecords(query domain.Query, tail int) error {
 	since, away := query.Since, false
 	query.OldestFirst = true
 	for err == nil && await.Pause(s.ctx, recordPoll) {
-		if query.Since = trail.since(time.Now()); query.Since.Before(since) {
+		from := trail.since(time.Now())
+		if query.Since = from; from.Before(since) {
 			query.Since = since
 		}
 		whole := true
@@ -41,7 +42,7 @@ func (s *session) followRecords(query domain.Query, tail int) error {
 			whole = whole && len(page.Warnings) == 0
 			return printEach(page.Records, printNew)
 		})
-		trail.looked(whole && err == nil, time.Now())
+		trail.looked(from, whole && err == nil, time.Now())
 		unavailable := domain.KindOf(err) == domain.Unavailable && s.ctx.Err() == nil
 		if unavailable && !away {
 			s.notef("Still following, although %v", err)
@@ -106,11 +107,11 @@ func (t *recordTrail) back(by time.Duration, now time.Time) time.Time {
 }
 
 // looked notes whether a look got every master's records, and forgets those that no later look will get.
-func (t *recordTrail) looked(whole bool, now time.Time) {
+func (t *recordTrail) looked(from time.Time, whole bool, now time.Time) {
 	switch {
 	case !whole:
 		if t.wholeSince = (time.Time{}); t.gap == nil {
-			t.gap = new(t.back(lateness, now))
+			t.gap = &from
 		}
 	case t.wholeSince.IsZero():
 		t.wholeSince = now
