@@ -1,0 +1,20 @@
+package meter
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestStatOfAProcessWithAnOddName(t *testing.T) {
+	t.Parallel()
+	const line = "42 (a) R 1 (b) S 7 42 42 0 -1 4194368 10 0 0 0 100 20 3 4 20 0 1 0 5\n"
+	got, ok := parseStat([]byte(line))
+	assert.True(t, ok)
+	assert.Equal(t, stat{parent: 7, cpu: 1270 * time.Millisecond, forked: true}, got)
+	for _, cut := range []string{"", line[:40]} {
+		_, ok = parseStat([]byte(cut))
+		assert.False(t, ok)
+	}
+}
