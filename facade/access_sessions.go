@@ -18,7 +18,7 @@ const (
 	browserLife = 7 * 24 * time.Hour
 	sessionLife = 30 * 24 * time.Hour
 	// Beyond these, the oldest session or link makes way for a new one.
-	maxSessionsEach = 20 // of one kind, for one user or token
+	maxSessionsEach = 20 // of one kind, in one share
 	maxSessions     = 4000
 	// maxNetworks is how many of a user's own networks are remembered.
 	maxNetworks = 8
@@ -153,10 +153,10 @@ func (a Access) addSession(tx *dao.Tx, ticket *dao.Ticket, secret string, life t
 func displaced(tickets []*dao.Ticket, next *dao.Ticket) []*dao.Ticket {
 	var own, sessions []*dao.Ticket
 	for _, t := range tickets {
-		if t.Kind == next.Kind && t.User == next.User && t.Via == next.Via {
+		if t.Kind == next.Kind && sameShare(t, next) {
 			own = append(own, t)
 		}
-		if t.Kind == dao.TicketSession || t.Kind == dao.TicketBrowser {
+		if t.Kind != dao.TicketToken {
 			sessions = append(sessions, t)
 		}
 	}
@@ -168,6 +168,11 @@ func displaced(tickets []*dao.Ticket, next *dao.Ticket) []*dao.Ticket {
 	default:
 		return nil
 	}
+}
+
+// sameShare counts all of a user's tokens as one, apart from the user: they can crowd out neither their user's sessions nor the cluster's.
+func sameShare(a, b *dao.Ticket) bool {
+	return a.User == b.User && (a.Via == b.Via || a.User != "" && a.Via != "" && b.Via != "")
 }
 
 // Link makes a link that signs one browser in as the caller.

@@ -66,3 +66,12 @@ func TestAFullClusterDropsItsOldestSessionAndNoToken(t *testing.T) {
 	assert.Equal(t, tickets[1:2], displaced(tickets, next))
 	assert.Empty(t, displaced(tickets[1:], next))
 }
+
+func TestAUsersTokensDisplaceOnlyEachOthersSessions(t *testing.T) {
+	tickets := []*dao.Ticket{{Kind: dao.TicketBrowser, User: "oncall"}}
+	for i := range maxSessionsEach {
+		tickets = append(tickets, &dao.Ticket{Kind: dao.TicketBrowser, User: "oncall", Via: strconv.Itoa(i)})
+	}
+	assert.Equal(t, tickets[1:2], displaced(tickets, &dao.Ticket{Kind: dao.TicketBrowser, User: "oncall", Via: "another"}))
+	assert.Empty(t, displaced(tickets, tickets[0]))
+}
