@@ -32,13 +32,13 @@ func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 
 // look describes the masters, and the pools and hosts that the caller reaches.
 func (c Cluster) look(ctx context.Context) (api.Status, *survey) {
-	stale, rights := staleness(ctx, c.store), CallerOf(ctx).Rights
+	stale := staleness(ctx, c.store)
 	notice(ctx, stale)
 	survey := takeSurvey(c.store)
 	return api.Status{
 		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale, Masters: survey.describeMasters(),
-		Pools: slices.DeleteFunc(survey.pools(), func(pool api.Pool) bool { return !rights.Reaches(pool.ID) }),
-		Hosts: slices.DeleteFunc(c.withVolumes(describeHosts(survey.hosts)...), func(host api.Host) bool { return !rights.Reaches(host.PoolID) }),
+		Pools: within(ctx, survey.pools(), func(pool api.Pool) string { return pool.ID }),
+		Hosts: c.withVolumes(describeHosts(within(ctx, survey.hosts, hostPool))...),
 	}, survey
 }
 

@@ -137,7 +137,7 @@ func (in Instances) checkIndex(ctx context.Context, app *dao.App, service *domai
 		if err := in.sync(ctx); err != nil {
 			return err
 		}
-		exists = slices.ContainsFunc(takeSurvey(in.store).placed[service.ID], func(i instance) bool { return i.Index == index })
+		exists = slices.ContainsFunc(takeSurvey(in.store).placed[service.ID], func(p placement) bool { return p.Index == index })
 	}
 	if !exists {
 		return noInstance(app, service, index, control.Count(service))

@@ -78,15 +78,10 @@ func (c Cluster) problems(ctx context.Context, s *survey, stale string, how blam
 	for _, app := range s.apps {
 		found.addUpdate(app)
 		for _, service := range app.Services {
-			instances := s.instances(app, service)
-			if how == byCause {
-				instances = slices.DeleteFunc(instances, func(i instance) bool { return i.State == domain.InstanceUnknown && silent(i.host) })
-			}
-			found.addService(app, service, instances)
+			found.addService(app, service, s.instances(app, service), how)
 		}
 	}
-	rights := CallerOf(ctx).Rights
-	*found = slices.DeleteFunc(*found, func(problem api.Problem) bool { return !rights.Reaches(problem.PoolID) })
+	*found = within(ctx, *found, func(problem api.Problem) string { return problem.PoolID })
 	return found
 }
 
@@ -151,21 +146,22 @@ func (p *problems) addUpdate(app *dao.App) {
 }
 
 // addService reports the first unwell instance of a service, and how many there are.
-func (p *problems) addService(app *dao.App, service *domain.Service, instances []instance) {
+func (p *problems) addService(app *dao.App, service *domain.Service, instances []instance, how blame) {
 	if app.Controls[service.ID].Halted && slices.ContainsFunc(instances, func(i instance) bool { return i.has(domain.OrderRun) && !inSync(app, i.assignment) }) {
 		p.fail(aboutService(app, service), "its update failed and was halted, so some instances keep older settings; apply again, or use `serviced revert`")
 	}
 	var first *instance
 	count, level := 0, domain.LevelWarning
-	for i := range instances {
-		if !instances[i].unwell() {
+	for n := range instances {
+		i := &instances[n]
+		if !i.unwell() || (how == byCause && i.State == domain.InstanceUnknown && silent(i.host)) {
 			continue
 		}
 		// One that is down outranks one that runs on while its move or its update is stuck.
-		if down := instances[i].failing() || instances[i].vacant; down && level != domain.LevelError {
-			first, level = &instances[i], domain.LevelError
+		if down := i.failing() || i.vacant; down && level != domain.LevelError {
+			first, level = i, domain.LevelError
 		}
-		first, count = cmp.Or(first, &instances[i]), count+1
+		first, count = cmp.Or(first, i), count+1
 	}
 	if first == nil {
 		return

@@ -21,9 +21,16 @@ type survey struct {
 	poolList []*dao.Pool
 	masters  []*dao.Master
 	poolByID map[string]*dao.Pool
-	placed   map[string][]instance   // by service ID
+	placed   map[string][]placement  // by service ID
 	waits    map[string]*domain.Wait // by subject
 	used     latestUse
+	listed   map[*domain.Service][]instance // what instances has given
+}
+
+// placement is an assignment on its host. It is described only if asked for, since most reads concern few services.
+type placement struct {
+	host *dao.Host
+	*domain.Assignment
 }
 
 // instance is an assignment, or a slot that lacks one.
@@ -46,7 +53,7 @@ func (i *instance) has(order domain.Order) bool {
 func takeSurvey(store *dao.Store) *survey {
 	s := &survey{
 		apps: store.Apps(), hosts: store.Hosts(), poolList: store.Pools(), masters: store.Masters(),
-		poolByID: map[string]*dao.Pool{}, placed: map[string][]instance{}, used: useNow(store),
+		poolByID: map[string]*dao.Pool{}, placed: map[string][]placement{}, used: useNow(store), listed: map[*domain.Service][]instance{},
 	}
 	for _, pool := range s.poolList {
 		s.poolByID[pool.ID] = pool
@@ -55,8 +62,12 @@ func takeSurvey(store *dao.Store) *survey {
 	for _, host := range s.hosts {
 		assigned := assignments(host)
 		for i := range assigned {
-			s.placed[assigned[i].Service] = append(s.placed[assigned[i].Service], s.describeAssignment(host, &assigned[i]))
+			s.placed[assigned[i].Service] = append(s.placed[assigned[i].Service], placement{host, &assigned[i]})
 		}
+	}
+	for _, placed := range s.placed {
+		// These are far cheaper to move than the instances that are made of them.
+		slices.SortStableFunc(placed, func(a, b placement) int { return cmp.Compare(a.Index, b.Index) })
 	}
 	return s
 }
@@ -124,12 +135,23 @@ func (s *survey) silence(host *dao.Host, a *domain.Assignment) string {
 }
 
 // instances lists a service's assignments and vacant slots, by index. Within one, a successor follows what it replaces.
+// Those who share a survey share the list, and must not change it.
 func (s *survey) instances(app *dao.App, service *domain.Service) []instance {
-	control, instances := app.Controls[service.ID], slices.Clone(s.placed[service.ID])
+	instances, known := s.listed[service]
+	if !known {
+		instances = s.list(app, service)
+		s.listed[service] = instances
+	}
+	return instances
+}
+
+func (s *survey) list(app *dao.App, service *domain.Service) []instance {
+	control, placed := app.Controls[service.ID], s.placed[service.ID]
+	instances := make([]instance, len(placed))
 	slots, last := make(map[int]slotOrders, len(instances)), -1
-	for n := range instances {
-		i := &instances[n]
-		slots[i.Index], last = slots[i.Index].with(i.assignment.Order), max(last, i.Index)
+	for n, p := range placed {
+		instances[n] = s.describeAssignment(p.host, p.Assignment)
+		slots[p.Index], last = slots[p.Index].with(p.Order), max(last, p.Index)
 	}
 	general := s.waits[service.ID]
 	unclaimed := general != nil

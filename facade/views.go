@@ -58,15 +58,15 @@ func (s *survey) placements(rights domain.Rights) api.Placements {
 	placements := api.Placements{Services: []api.PlacedService{}, Hosts: []api.PlacedHost{}}
 	onHost := map[*dao.Host][]api.PlacedInstance{}
 	for app, service := range s.services(rights) {
-		instances := slices.DeleteFunc(s.instances(app, service), func(i instance) bool { return !i.takesRoom() })
-		if len(instances) == 0 {
-			continue
+		placed := false
+		for _, i := range s.instances(app, service) {
+			if i.takesRoom() {
+				placed, onHost[i.host] = true, append(onHost[i.host], api.PlacedInstance{Service: len(placements.Services), Index: i.Index, Condition: i.Condition})
+			}
 		}
-		for n := range instances {
-			i := &instances[n]
-			onHost[i.host] = append(onHost[i.host], api.PlacedInstance{Service: len(placements.Services), Index: i.Index, Condition: i.Condition})
+		if placed {
+			placements.Services = append(placements.Services, api.PlacedService{ID: service.ID, AppID: app.ID, Path: app.Tree.Path(service.ID), Request: service.Request()})
 		}
-		placements.Services = append(placements.Services, api.PlacedService{ID: service.ID, AppID: app.ID, Path: app.Tree.Path(service.ID), Request: service.Request()})
 	}
 	for _, host := range s.hosts {
 		if rights.Reaches(host.PoolID) {
@@ -90,8 +90,7 @@ func (v Views) HostInstances(ctx context.Context, host string) ([]api.HostInstan
 		return nil, err
 	}
 	rights, survey := CallerOf(ctx).Rights, takeSurvey(v.store)
-	reached := slices.DeleteFunc(slices.Clone(survey.hosts), func(h *dao.Host) bool { return !rights.Reaches(h.PoolID) })
-	found, err := pick("host", host, reached, func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+	found, err := pick("host", host, within(ctx, survey.hosts, hostPool), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
 	if err != nil {
 		return nil, err
 	}

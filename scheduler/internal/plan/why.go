@@ -91,16 +91,23 @@ func (p *Planner) rulesOf(s *service) []string {
 
 // ranking orders the hosts that could take an instance, and says what keeps out the rest.
 func (p *Planner) ranking(want ask) (ranked []offer, excluded map[*host]rules) {
-	excluded = map[*host]rules{}
-	for _, h := range p.hostsByName() {
+	ranked, excluded = p.fitting(want)
+	slices.SortStableFunc(ranked, want.service.byMerit())
+	return ranked, excluded
+}
+
+// fitting is ranking in the order of the hosts' names.
+func (p *Planner) fitting(want ask) (fit []offer, excluded map[*host]rules) {
+	hosts := p.hostsByName()
+	fit, excluded = make([]offer, 0, len(hosts)), map[*host]rules{}
+	for _, h := range hosts {
 		if o, broken := p.consider(want, h); broken == 0 {
-			ranked = append(ranked, o)
+			fit = append(fit, o)
 		} else {
 			excluded[h] = broken
 		}
 	}
-	slices.SortStableFunc(ranked, want.service.byMerit())
-	return ranked, excluded
+	return fit, excluded
 }
 
 func (s *service) byMerit() func(a, b offer) int {
@@ -172,16 +179,18 @@ func (p *Planner) whyThere(r *run) string {
 	r.count(-1)
 	defer r.count(1)
 	want := p.askFor(r.service, &r.Assignment, r)
-	ranked, excluded := p.ranking(want)
-	own := slices.IndexFunc(ranked, func(o offer) bool { return o.host == r.host })
-	switch {
-	case own < 0:
+	fit, excluded := p.fitting(want)
+	own := slices.IndexFunc(fit, func(o offer) bool { return o.host == r.host })
+	if own < 0 {
 		return "its host had the room when it was placed, but is now " + p.describeOne(want, excluded[r.host].first(), r.host)
-	case len(ranked) == 1:
+	}
+	byMerit := r.service.byMerit()
+	switch best := slices.MinFunc(fit, byMerit); {
+	case len(fit) == 1:
 		return "its host is the only one that fits"
-	case r.service.byMerit()(ranked[0], ranked[own]) == 0:
-		return fmt.Sprintf("none of the %d hosts that fit ranks higher under %s", len(ranked), p.strategyName(r.service))
+	case byMerit(best, fit[own]) == 0:
+		return fmt.Sprintf("none of the %d hosts that fit ranks higher under %s", len(fit), p.strategyName(r.service))
 	default:
-		return fmt.Sprintf("its host ranked first when it was placed; %s does now, and instances move only with `serviced pool rebalance`", ranked[0].host.Name)
+		return fmt.Sprintf("its host ranked first when it was placed; %s does now, and instances move only with `serviced pool rebalance`", best.host.Name)
 	}
 }
