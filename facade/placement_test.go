@@ -105,7 +105,8 @@ func TestAHoldThatCannotBePulledShowsItsHostAndLeavesTheLogs(t *testing.T) {
 	h.write()
 	h.say(hold, domain.InstanceReport{State: domain.InstanceFailed, Message: "no such image"})
 	assert.Equal(t, api.Instance{
-		HostID: h.id, HostName: "h", InSync: true, Serial: 2, InstanceReport: domain.InstanceReport{State: domain.InstanceFailed, Message: "no such image"},
+		HostID: h.id, HostName: "h", InSync: true, Serial: 2, Condition: api.ConditionFailing,
+		InstanceReport: domain.InstanceReport{State: domain.InstanceFailed, Message: "no such image"},
 	}, m.status("web").Status[1])
 	assert.Contains(t, m.logs("web", 0), old.Key())
 
