@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -56,9 +57,10 @@ func newClient(e Elastic) (*client, error) {
 	c.transport, err = elastictransport.New(elastictransport.Config{
 		URLs: []*url.URL{address}, Username: e.User, Password: e.Password, APIKey: e.APIKey, UserAgent: "serviced",
 		Transport: c.http, CompressRequestBody: true, CompressRequestBodyLevel: 1, PoolCompressor: true,
-		// One more try covers a kept connection that the server has closed. All else is retried from the buffer.
-		MaxRetries: 1, RetryOnStatus: []int{http.StatusBadGateway},
-		RetryOnError: func(r *http.Request, _ error) bool { return r.Context().Err() == nil },
+		// These cover a kept connection that was closed, and an index that is just being made or removed.
+		MaxRetries: 3, RetryOnStatus: []int{http.StatusNotFound, http.StatusBadGateway, http.StatusServiceUnavailable},
+		RetryOnError: func(r *http.Request, err error) bool { return r.Context().Err() == nil && !os.IsTimeout(err) },
+		RetryBackoff: func(attempt int) time.Duration { return time.Duration(attempt*attempt) * 25 * time.Millisecond },
 	})
 	return c, err
 }

@@ -19,10 +19,11 @@ const (
 
 // index is one day's records of one kind.
 type index struct {
-	name string
-	kind domain.RecordKind
-	day  time.Time
-	size domain.Bytes
+	name    string
+	kind    domain.RecordKind
+	day     time.Time
+	size    domain.Bytes
+	records float64
 }
 
 // cut is the oldest share of an index that has to go. 1 is all of it.
@@ -53,7 +54,7 @@ func planCuts(indices []index, cutoff time.Time, maxSize domain.Bytes) (cuts []c
 	return cuts, used.total()
 }
 
-// prune applies the limits, and notes what is left. Masters that do so at the same time make much the same cuts.
+// prune applies the limits, and notes what is left. Every master does so.
 func (e *elastic) prune(ctx context.Context) error {
 	indices, err := e.indices(ctx)
 	if err != nil {
@@ -114,6 +115,7 @@ func (e *elastic) indices(ctx context.Context) ([]index, error) {
 				for _, s := range shard.Segments {
 					if shard.Routing.Primary && s.Search && s.Live > 0 {
 						x.size += domain.Bytes(s.Bytes * s.Live / (s.Live + s.Deleted))
+						x.records += s.Live
 					}
 				}
 			}
@@ -125,22 +127,30 @@ func (e *elastic) indices(ctx context.Context) ([]index, error) {
 }
 
 // thin deletes the oldest records of an index, and has the server rewrite the files that held them.
+// It goes by how many are to stay, so that a cut which another master has just made is not made twice.
 func (e *elastic) thin(ctx context.Context, c cut) error {
 	var reply struct {
+		Hits         struct{ Total struct{ Value float64 } }
 		Aggregations struct {
-			Cut struct{ Values []struct{ Value float64 } }
+			Times struct{ Values []struct{ Value float64 } }
 		}
 	}
+	percents := make([]int, 100)
+	for i := range percents {
+		percents[i] = i
+	}
 	names := []string{c.name}
-	percentile := object{"percentiles": object{"field": fieldNanos, "percents": []float64{100 * c.share}, "keyed": false}}
-	if err := e.query(ctx, names, object{"size": 0, "aggs": object{"cut": percentile}}, &reply); err != nil {
+	times := object{"percentiles": object{"field": fieldNanos, "percents": percents, "keyed": false}}
+	if err := e.query(ctx, names, object{"size": 0, "track_total_hits": true, "aggs": object{"times": times}}, &reply); err != nil {
 		return err
 	}
-	if len(reply.Aggregations.Cut.Values) == 0 { // another master has removed the index
+	percentiles, staying := reply.Aggregations.Times.Values, c.records*(1-c.share)
+	going := int(100 * (1 - staying/max(1, reply.Hits.Total.Value)))
+	if going <= 0 || going >= len(percentiles) {
 		return nil
 	}
 	// The microsecond makes up for the precision of a float.
-	older := object{"range": object{fieldNanos: object{"lte": int64(reply.Aggregations.Cut.Values[0].Value) + int64(time.Microsecond)}}}
+	older := object{"range": object{fieldNanos: object{"lte": int64(percentiles[going].Value) + int64(time.Microsecond)}}}
 	err := e.client.call(ctx, thinningTimeout, esapi.DeleteByQueryRequest{
 		Index: names, Body: body(object{"query": older}), Conflicts: "proceed", Refresh: new(true), IgnoreUnavailable: new(true),
 	}, nil)

@@ -35,7 +35,9 @@ type local struct {
 
 	mu       sync.Mutex
 	segments []*segment // those of a kind in the order in which they were begun
-	closed   bool
+	// lastBegun keeps files' names new and in order, whatever the clock does.
+	lastBegun time.Time
+	closed    bool
 }
 
 func openLocal(cfg Config, dir string) (*local, error) {
@@ -43,7 +45,7 @@ func openLocal(cfg Config, dir string) (*local, error) {
 		return nil, err
 	}
 	l := &local{
-		cfg: cfg, dir: dir, troubles: newTroubles(cfg.Log),
+		cfg: cfg, dir: dir, lastBegun: time.Unix(0, 0), troubles: newTroubles(cfg.Log),
 		searches: semaphore.NewWeighted(maxSearches), writers: map[domain.RecordKind]*semaphore.Weighted{},
 	}
 	for _, kind := range kinds() {
@@ -105,19 +107,18 @@ func (l *local) fullSize(kind domain.RecordKind) domain.Bytes {
 
 // current returns the segment to write to, which is a new one if the last is full or old.
 func (l *local) current(ctx context.Context, kind domain.RecordKind) (*segment, error) {
-	begun := l.cfg.now()
+	now := l.cfg.now()
 	if segments := l.of(kind); len(segments) > 0 {
 		last := segments[len(segments)-1]
-		if domain.Bytes(last.size.Load()) < l.fullSize(kind) && begun.Sub(last.begun) < l.cfg.MaxAge/segmentsPerKind {
+		if domain.Bytes(last.size.Load()) < l.fullSize(kind) && now.Sub(last.begun) < l.cfg.MaxAge/segmentsPerKind {
 			return last, nil
 		}
 		last.seal(ctx)
-		if !begun.After(last.begun) { // the clock was set back
-			begun = last.begun.Add(1)
-		}
 	}
 	l.mu.Lock()
 	closed := l.closed // it cannot change while a writer has its turn
+	begun := time.Unix(0, max(now.UnixNano(), l.lastBegun.UnixNano()+1))
+	l.lastBegun = begun
 	l.mu.Unlock()
 	if closed {
 		return nil, errClosed

@@ -39,6 +39,9 @@ func (l *local) load() error {
 		if !ok {
 			continue
 		}
+		if begun.After(l.lastBegun) {
+			l.lastBegun = begun
+		}
 		path := filepath.Join(l.dir, entry.Name())
 		switch s, err := openSegment(context.Background(), path, kind, begun, l.fullSize(kind)); {
 		case err == nil:
