@@ -1,0 +1,47 @@
+import type { ServiceSummary } from "../../api/types";
+import { tallyTotal, type Tone } from "../../kit/Status";
+import { servicesOf, type Branch } from "./tree";
+
+export const desired = { stop: 0, run: 1, pause: 2 } as const;
+
+export interface Standing {
+  label: string;
+  tone: Tone;
+}
+
+/** Whether it has, or would have, instances of its own. */
+export function runsInstances(service: ServiceSummary): boolean {
+  return service.Instances > 0 || service.EveryHost === true || tallyTotal(service.Tally) > 0;
+}
+
+export function onlyGroups(branch: Branch): boolean {
+  return branch.children.length > 0 && !runsInstances(branch.service);
+}
+
+export function isUnwell(service: ServiceSummary): boolean {
+  return Boolean(service.Tally.Failing || service.Tally.Waiting || service.HeldBack);
+}
+
+export function isEmergencyStopped(service: ServiceSummary): boolean {
+  return service.CurrentState.startsWith("emergency");
+}
+
+const passingStates = ["updating", "restarting", "stopping", "pausing", "starting"];
+
+/** A service and all below it in a word or two: the worst that holds for any of them. */
+export function standingOf(branch: Branch): Standing {
+  const all = servicesOf(branch);
+  const services = all.some(runsInstances) ? all.filter(runsInstances) : [branch.service];
+  const states = new Set(services.map((service) => service.CurrentState));
+  const passing = passingStates.find((state) => states.has(state));
+  if (all.some(isEmergencyStopped)) return { label: "emergency stop", tone: "bad" };
+  if (branch.tally.Failing) return { label: branch.tally.Healthy ? "degraded" : "failing", tone: "bad" };
+  if (all.some((service) => service.HeldBack)) return { label: "held back", tone: "warn" };
+  if (passing) return { label: passing, tone: "busy" };
+  if (branch.tally.Waiting || states.has("pending_start")) return { label: "waiting", tone: "warn" };
+  if (states.has("unknown")) return { label: "unknown", tone: "warn" };
+  if (!states.has("started")) return { label: states.has("paused") ? "paused" : "stopped", tone: "idle" };
+  // One that is launched by hand is not missed.
+  const missed = services.some((service) => service.CurrentState !== "started" && service.Launch !== "manual");
+  return missed ? { label: "partly running", tone: "idle" } : { label: "running", tone: "good" };
+}

@@ -1,0 +1,44 @@
+import type { Instance, Schemas } from "../../api/types";
+import { useParam } from "../../kit/useParam";
+import type { Branch } from "../apps/tree";
+
+export type LiveService = Schemas["ServiceStatus"];
+export type LiveBranch = Branch<LiveService>;
+
+/** The instance that the address picks. */
+export function usePickedIndex(): number | undefined {
+  const [text] = useParam("instance");
+  return /^\d+$/.test(text) ? Number(text) : undefined;
+}
+
+/** The state in a word, with the verdict of its checks once it has one. */
+export function stateOf(instance: Instance): string {
+  return instance.State === "started" ? (instance.Health ?? "started") : instance.State;
+}
+
+const statesWithOutput: Instance["State"][] = [
+  "starting",
+  "started",
+  "restarting",
+  "pausing",
+  "paused",
+  "resuming",
+  "stopping",
+  "fenced",
+];
+
+export function hasOutput(instance: Instance): boolean {
+  return instance.HostID !== undefined && statesWithOutput.includes(instance.State);
+}
+
+export function takesCommands(instance: Instance): boolean {
+  return instance.State === "started" || instance.State === "paused";
+}
+
+export function isTroubled(instance: Instance): boolean {
+  return instance.Condition === "failing" || instance.Condition === "waiting";
+}
+
+export function describeExit(exit: Schemas["Exit"]): string {
+  return exit.OutOfMemory ? `out of memory (code ${exit.Code})` : `code ${exit.Code}`;
+}
