@@ -1,8 +1,7 @@
-// Package web serves the REST API.
+// Package web serves the REST API and the web UI.
 package web
 
 import (
-	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -13,13 +12,9 @@ import (
 	"serviced/facade"
 )
 
-const (
-	prefix   = "/api/v3"
-	greeting = "This is a serviced master. Its REST API is under " + prefix + ", and needs a bearer token.\n" +
-		"To look around, run: serviced status\n"
-)
+const prefix = "/api/v3"
 
-// New serves the REST API under /api/v3, and a few words about it at the root. Serve it over TLS only.
+// New serves the REST API under /api/v3, and the web UI everywhere else. Serve it over TLS only.
 func New(f *facade.Facade, log *slog.Logger) http.Handler {
 	s := newServer(routes(f), f.Access, log)
 	s.auditor = newAuditor(f)
@@ -28,13 +23,14 @@ func New(f *facade.Facade, log *slog.Logger) http.Handler {
 
 type server struct {
 	mux        *goji.Mux
+	pages      http.Handler
 	identities identities
 	auditor    *auditor // nil records nothing
 	log        *slog.Logger
 }
 
 func newServer(routes []route, who identities, log *slog.Logger) *server {
-	s := &server{mux: goji.New(), identities: who, log: log}
+	s := &server{mux: goji.New(), pages: pages(), identities: who, log: log}
 	register := map[string]func(goji.PatternType, goji.HandlerType){
 		http.MethodGet:    s.mux.Get,
 		http.MethodPost:   s.mux.Post,
@@ -53,9 +49,8 @@ func newServer(routes []route, who identities, log *slog.Logger) *server {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if r.URL.Path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		fmt.Fprint(w, greeting)
+	if isForPages(r) {
+		s.pages.ServeHTTP(w, r)
 		return
 	}
 	// Goji matches the decoded path, in which a slash inside a name would split it. Give it the encoded one.
@@ -92,7 +87,9 @@ func (s *server) handler(route route) goji.HandlerFunc {
 		req, err := newRequest(w, r, c.URLParams, route.handler)
 		if err == nil {
 			req.trail = trail
-			trail.before(nil)
+			if route.handler.in.media != mediaJSON { // or else decode does
+				trail.before(nil)
+			}
 			result, err = route.handler.serve(ctx, req)
 		}
 		// A terminal says what it is to run only once it is open, and records that itself.

@@ -32,19 +32,32 @@ function partsOf(path: string): string[] {
 export function Routes(): ReactNode {
   const [area, id, tab] = partsOf(usePathname());
   switch (area) {
-    case undefined: return <OverviewPage />;
-    case "apps": return <AppsPage />;
-    case "services": return id ? <ServicePage key={id} id={id} tab={tab} /> : <AppsPage />;
-    case "waiting": return <WaitingPage />;
-    case "templates": return <TemplatesPage id={id} />;
-    case "deploy": return <DeployPage />;
-    case "map": return <MapPage />;
-    case "pools": return id ? <PoolPage key={id} id={id} /> : <PoolsPage />;
-    case "hosts": return id ? <HostPage key={id} id={id} /> : <HostsPage />;
-    case "snapshots": return <SnapshotsPage tab={id} />;
-    case "history": return <HistoryPage />;
-    case "access": return <AccessPage tab={id} />;
-    default: return <NoSuchPage />;
+    case undefined:
+      return <OverviewPage />;
+    case "apps":
+      return <AppsPage />;
+    case "services":
+      return id ? <ServicePage key={id} id={id} tab={tab} /> : <AppsPage />;
+    case "waiting":
+      return <WaitingPage />;
+    case "templates":
+      return <TemplatesPage id={id} />;
+    case "deploy":
+      return <DeployPage />;
+    case "map":
+      return <MapPage />;
+    case "pools":
+      return id ? <PoolPage key={id} id={id} /> : <PoolsPage />;
+    case "hosts":
+      return id ? <HostPage key={id} id={id} /> : <HostsPage />;
+    case "snapshots":
+      return <SnapshotsPage tab={id} />;
+    case "history":
+      return <HistoryPage />;
+    case "access":
+      return <AccessPage tab={id} />;
+    default:
+      return <NoSuchPage />;
   }
 }
 
@@ -52,7 +65,11 @@ function NoSuchPage(): ReactNode {
   return (
     <Page title="Not found">
       <Card>
-        <Empty icon={Compass} title="There is no page at this address" next={<LinkButton href={links.overview}>Go to the overview</LinkButton>} />
+        <Empty
+          icon={Compass}
+          title="There is no page at this address"
+          next={<LinkButton href={links.overview}>Go to the overview</LinkButton>}
+        />
       </Card>
     </Page>
   );

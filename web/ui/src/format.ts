@@ -58,7 +58,10 @@ export function shellWord(word: string): string {
 /** Whether some text holds every word that was typed. */
 export function matches(typed: string, ...texts: (string | undefined)[]): boolean {
   const text = texts.join(" ").toLowerCase();
-  return typed.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+  return typed
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
 }
 
 /** Puts web2 before web10. */

@@ -4,7 +4,9 @@ type Query = Record<string, string | number | undefined>;
 
 function address(parts: (string | undefined)[], query: Query = {}): string {
   const path = parts.flatMap((part) => (part === undefined ? [] : [encodeURIComponent(part)])).join("/");
-  const given = Object.entries(query).flatMap(([name, value]) => (value === undefined || value === "" ? [] : [[name, String(value)]]));
+  const given = Object.entries(query).flatMap(([name, value]) =>
+    value === undefined || value === "" ? [] : [[name, String(value)]],
+  );
   return `/${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ""}`;
 }
 
@@ -27,12 +29,18 @@ export const links = {
   waiting: "/waiting",
   templates: "/templates",
   snapshots: "/snapshots",
+  volumes: "/snapshots/volumes",
+  stores: "/snapshots/stores",
+  backups: "/snapshots/backups",
   access: "/access",
+  tokens: "/access/tokens",
+  secrets: "/access/secrets",
   signIn: "/sign-in",
-  hosts: (query: { pool?: string; state?: string } = {}): string => address(["hosts"], query),
+  hosts: (query: { pool?: string; q?: string } = {}): string => address(["hosts"], query),
   map: (query: { pool?: string; q?: string } = {}): string => address(["map"], query),
   deploy: (template?: string): string => address(["deploy"], { template }),
   history: (filter: HistoryFilter = {}): string => address(["history"], filter),
+  template: (id: string): string => address(["templates", id]),
   pool: (id: string): string => address(["pools", id]),
   host: (id: string): string => address(["hosts", id]),
   service: (id: string, tab?: ServiceTab, instance?: number): string => address(["services", id, tab], { instance }),

@@ -7,4 +7,9 @@ import { applyTheme, storedTheme } from "./shell/theme";
 
 applyTheme(storedTheme());
 const root = document.getElementById("root");
-if (root) createRoot(root).render(<StrictMode><App /></StrictMode>);
+if (root)
+  createRoot(root).render(
+    <StrictMode>
+      <App />
+    </StrictMode>,
+  );

@@ -36,7 +36,10 @@ export async function send(request: Request): Promise<Response> {
     if (request.signal.aborted) throw error;
     throw request.method === "GET"
       ? new ApiError("unavailable", "the master does not answer")
-      : new ApiError("uncertain", "the master did not answer, so the change may or may not have been made; look before repeating it");
+      : new ApiError(
+          "uncertain",
+          "the master did not answer, so the change may or may not have been made; look before repeating it",
+        );
   }
   if (response.ok) return response;
   if (response.status === 401 && key !== null && key === sessionKey()) setSessionKey(null);

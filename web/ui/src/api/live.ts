@@ -74,10 +74,7 @@ async function listen(signal: AbortSignal, hear: (changes: Changes) => void): Pr
   }
 }
 
-export type Connection =
-  | { state: "connecting" | "live" }
-  | { state: "stale"; reason: string }
-  | { state: "lost"; since: Date };
+export type Connection = { state: "connecting" | "live" } | { state: "stale"; reason: string } | { state: "lost"; since: Date };
 
 /** Follows the master's changes, and keeps every read on the page current. */
 export function useLiveConnection(): Connection {

@@ -208,6 +208,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/backup/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** An encrypted archive of the whole cluster, for a browser */
+        post: operations["backup.download"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/certificates": {
         parameters: {
             query?: never;
@@ -238,6 +255,23 @@ export interface paths {
         post?: never;
         /** Remove a certificate */
         delete: operations["certificate.remove"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Server-sent events that say what to read again */
+        get: operations["cluster.changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -277,40 +311,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/credentials": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** The admin tokens of restored clusters */
-        get: operations["credential.list"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/credentials/{id}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /** Revoke a restored cluster's admin token */
-        delete: operations["credential.revoke"];
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/deployments": {
         parameters: {
             query?: never;
@@ -322,6 +322,23 @@ export interface paths {
         put?: never;
         /** Deploy a template */
         post: operations["template.deploy"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/deployments/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Where a deployment's instances would go */
+        post: operations["template.preview"];
         delete?: never;
         options?: never;
         head?: never;
@@ -449,6 +466,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/hosts/{id}/instances": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A host's instances */
+        get: operations["host.instances"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/hosts/{id}/uncordon": {
         parameters: {
             query?: never;
@@ -500,6 +534,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Sign in with a password, or with a link's code */
+        post: operations["session.login"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/logout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End the caller's session */
+        post: operations["session.logout"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/masters/{id}": {
         parameters: {
             query?: never;
@@ -512,6 +580,57 @@ export interface paths {
         post?: never;
         /** Forget a master that is down */
         delete: operations["master.remove"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/me": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Who the caller is, and their rights */
+        get: operations["session.me"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/me/password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Change the caller's own password */
+        post: operations["session.password"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics/access": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What Prometheus needs to scrape the cluster */
+        get: operations["metrics.access"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -579,6 +698,40 @@ export interface paths {
         put?: never;
         /** Cancel an operation */
         post: operations["operation.cancel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The cluster at a glance, with one problem for each cause */
+        get: operations["cluster.overview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/placements": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every host with its instances */
+        get: operations["cluster.placements"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1019,6 +1172,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/services/{id}/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** What an edit would change */
+        post: operations["service.preview"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/services/{id}/public-endpoints": {
         parameters: {
             query?: never;
@@ -1150,6 +1320,23 @@ export interface paths {
         get: operations["service.why"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sign-in-links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A link that signs one browser in as the caller */
+        post: operations["session.link"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1362,6 +1549,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/templates/compile": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Check a template, or make one of a Compose file */
+        post: operations["template.compile"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/templates/{id}": {
         parameters: {
             query?: never;
@@ -1375,6 +1579,41 @@ export interface paths {
         post?: never;
         /** Remove a template */
         delete: operations["template.remove"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The caller's API tokens, or everyone's for an admin */
+        get: operations["token.list"];
+        put?: never;
+        /** Make an API token */
+        post: operations["token.create"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/tokens/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke an API token */
+        delete: operations["token.revoke"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1395,6 +1634,42 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
+        trace?: never;
+    };
+    "/users": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The users */
+        get: operations["user.list"];
+        put?: never;
+        /** Add a user */
+        post: operations["user.add"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/users/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a user, with their sessions and tokens */
+        delete: operations["user.remove"];
+        options?: never;
+        head?: never;
+        /** Change a user's rights or password */
+        patch: operations["user.change"];
         trace?: never;
     };
     "/volumes": {
@@ -1423,6 +1698,23 @@ export interface paths {
         };
         /** The disks that hold volumes */
         get: operations["volume.status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/waiting": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What has yet to start or move, and why */
+        get: operations["cluster.waiting"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1488,8 +1780,18 @@ export interface components {
             Progress?: components["schemas"]["DomainProgress"];
             Warning?: string;
         };
+        BackupForm: {
+            key?: string;
+            passphrase: string;
+        };
         /** @description A number of bytes */
         Bytes: number;
+        Caller: {
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
+            Token?: string;
+            User?: string;
+        };
         Certificate: {
             /** Format: date-time */
             Expires: string;
@@ -1505,6 +1807,10 @@ export interface components {
         };
         /** @enum {string} */
         Change: "added" | "removed" | "changed";
+        Changes: {
+            Stale?: string;
+            Topics: components["schemas"]["Topic"][] | null;
+        };
         /** @enum {string} */
         CheckStatus: "passed" | "failed" | "timeout" | "unknown";
         Clone: {
@@ -1517,6 +1823,12 @@ export interface components {
         };
         Commit: {
             Container: string;
+        };
+        Compiled: {
+            Compose?: boolean;
+            Name: string;
+            Template: components["schemas"]["Document"];
+            Warnings?: string[];
         };
         /** @enum {string} */
         Condition: "healthy" | "changing" | "failing" | "waiting";
@@ -1531,11 +1843,6 @@ export interface components {
             Rebalance?: boolean;
             Sync?: boolean;
             Targets: components["schemas"]["Target"][] | null;
-        };
-        Credential: {
-            Cluster: string;
-            /** Format: date-time */
-            RestoredAt: string;
         };
         Definition: {
             Actions?: {
@@ -1781,6 +2088,32 @@ export interface components {
             };
             RAMLimit?: string;
         };
+        HostInstance: {
+            Checks?: {
+                [key: string]: components["schemas"]["CheckStatus"];
+            };
+            Condition: components["schemas"]["Condition"];
+            ContainerID?: string;
+            Health?: components["schemas"]["Health"];
+            HostID?: string;
+            HostName?: string;
+            IP?: string;
+            InSync: boolean;
+            Index: number;
+            LastExit?: components["schemas"]["Exit"];
+            Message?: string;
+            Offers?: components["schemas"]["Offer"][];
+            Path: string;
+            Request: components["schemas"]["Resources"];
+            Restarts?: number;
+            ResumeFailed?: boolean;
+            Serial?: number;
+            ServiceID: string;
+            /** Format: date-time */
+            StartedAt?: string;
+            State: components["schemas"]["InstanceState"];
+            Used?: components["schemas"]["Usage"];
+        };
         HostPort: {
             IP?: string;
             Port: number;
@@ -1823,6 +2156,18 @@ export interface components {
         };
         /** @enum {string} */
         InstanceState: "pulling" | "ready" | "starting" | "pausing" | "paused" | "resuming" | "started" | "restarting" | "failed" | "fenced" | "refused" | "stopping" | "stopped" | "waiting" | "assigned" | "unknown";
+        IssuedToken: {
+            /** Format: date-time */
+            CreatedAt: string;
+            /** Format: date-time */
+            Expires?: string;
+            ID: string;
+            Name: string;
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
+            Secret: string;
+            User?: string;
+        };
         JoinToken: {
             /** Format: date-time */
             Expires: string;
@@ -1851,6 +2196,12 @@ export interface components {
             Name: string;
             Value: string;
         };
+        Login: {
+            Browser?: boolean;
+            Code?: string;
+            Name?: string;
+            Password?: string;
+        };
         Master: {
             Address: string;
             ID: string;
@@ -1864,6 +2215,11 @@ export interface components {
             Index?: number;
             Name: string;
             Path: string;
+        };
+        MetricsAccess: {
+            CA: string;
+            Masters: string[] | null;
+            Token: string;
         };
         NewPool: {
             CPURatio?: number;
@@ -1895,6 +2251,18 @@ export interface components {
             Master?: string;
             Region?: string;
             SecretKey?: string;
+        };
+        NewToken: {
+            Name: string;
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
+            TTL?: string;
+        };
+        NewUser: {
+            Name: string;
+            Password: string;
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
         };
         Offer: {
             Actual?: number;
@@ -1943,6 +2311,44 @@ export interface components {
             Steps: components["schemas"]["Step"][] | null;
             Volumes?: components["schemas"]["VolumeStep"][];
             Warnings?: string[];
+        };
+        Overview: {
+            Apps: number;
+            Hosts: {
+                [key: string]: number;
+            } | null;
+            Instances: components["schemas"]["Tally"];
+            Masters: components["schemas"]["Master"][] | null;
+            Pools: components["schemas"]["Pool"][] | null;
+            Problems: components["schemas"]["Problem"][] | null;
+        };
+        PasswordChange: {
+            New: string;
+            Old: string;
+        };
+        PlacedHost: {
+            Capacity: components["schemas"]["Resources"];
+            Cordoned?: boolean;
+            ID: string;
+            Instances: components["schemas"]["PlacedInstance"][] | null;
+            Name: string;
+            PoolID: string;
+            State: components["schemas"]["HostState"];
+        };
+        PlacedInstance: {
+            Condition: components["schemas"]["Condition"];
+            Index: number;
+            Service: number;
+        };
+        PlacedService: {
+            AppID: string;
+            ID: string;
+            Path: string;
+            Request: components["schemas"]["Resources"];
+        };
+        Placements: {
+            Hosts: components["schemas"]["PlacedHost"][] | null;
+            Services: components["schemas"]["PlacedService"][] | null;
         };
         Point: {
             /** Format: date-time */
@@ -2111,6 +2517,8 @@ export interface components {
             Number: number;
             State: components["schemas"]["RolloutState"];
         };
+        /** @enum {string} */
+        Role: "viewer" | "operator" | "admin";
         Rollback: {
             ForceRestart?: boolean;
             ToHost?: string;
@@ -2269,6 +2677,15 @@ export interface components {
             Tally: components["schemas"]["Tally"];
             Used?: components["schemas"]["Usage"];
         };
+        Session: {
+            /** Format: date-time */
+            Expires: string;
+            Key?: string;
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
+            Token?: string;
+            User?: string;
+        };
         SetIP: {
             Endpoint: string;
             IP: string;
@@ -2277,6 +2694,11 @@ export interface components {
         };
         SharedMount: {
             Mark: string;
+            Path: string;
+        };
+        SignInLink: {
+            /** Format: date-time */
+            Expires: string;
             Path: string;
         };
         /** @description An amount of memory, such as 256M or 1.5G */
@@ -2329,6 +2751,13 @@ export interface components {
             Region?: string;
             Risk?: string;
             Snapshots: number;
+        };
+        Source: {
+            File: components["schemas"]["Document"];
+            Project?: string;
+            Variables?: {
+                [key: string]: string;
+            };
         };
         Status: {
             ClusterID: string;
@@ -2393,11 +2822,24 @@ export interface components {
             Rows: number;
             Type?: string;
         };
+        Token: {
+            /** Format: date-time */
+            CreatedAt: string;
+            /** Format: date-time */
+            Expires?: string;
+            ID: string;
+            Name: string;
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
+            User?: string;
+        };
         TokenRequest: {
             Master?: boolean;
             PoolID: string;
             TTLSeconds?: number;
         };
+        /** @enum {string} */
+        Topic: "cluster" | "hosts" | "apps" | "data" | "access";
         Tuning: {
             CPUCommitment?: number;
             Instances?: number;
@@ -2418,6 +2860,20 @@ export interface components {
         Usage: {
             Memory: components["schemas"]["Bytes"];
             Millicores: number;
+        };
+        User: {
+            /** Format: date-time */
+            CreatedAt: string;
+            Name: string;
+            Pools?: string[];
+            Role: components["schemas"]["Role"];
+            /** Format: date-time */
+            UpdatedAt: string;
+        };
+        UserChange: {
+            Password?: string;
+            Pools?: string[];
+            Role?: components["schemas"]["Role"];
         };
         VHost: {
             Enabled: boolean;
@@ -2468,6 +2924,14 @@ export interface components {
             Reason?: string;
             Size: components["schemas"]["Bytes"];
             To?: string;
+        };
+        Waiting: {
+            Count: number;
+            Path: string;
+            PoolID: string;
+            Reason: string;
+            ServiceID: string;
+            Stuck?: boolean;
         };
         Why: {
             Hosts: components["schemas"]["WhyHost"][] | null;
@@ -2810,6 +3274,31 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "backup.download": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/x-www-form-urlencoded": components["schemas"]["BackupForm"];
+            };
+        };
+        responses: {
+            /** @description A file */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "certificate.list": {
         parameters: {
             query?: never;
@@ -2881,6 +3370,27 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "cluster.changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A stream of events. The schema is that of each one's data */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["Changes"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "cluster.confirm": {
         parameters: {
             query?: never;
@@ -2927,50 +3437,6 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
-    "credential.list": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Success */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Credential"][];
-                };
-            };
-            default: components["responses"]["Failure"];
-        };
-    };
-    "credential.revoke": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Success */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Result"];
-                };
-            };
-            default: components["responses"]["Failure"];
-        };
-    };
     "template.deploy": {
         parameters: {
             query?: never;
@@ -2991,6 +3457,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "template.preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Deployment"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Outcome"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -3241,6 +3732,29 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "host.instances": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostInstance"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "host.uncordon": {
         parameters: {
             query?: never;
@@ -3315,6 +3829,52 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "session.login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Login"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "session.logout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "master.remove": {
         parameters: {
             query?: never;
@@ -3333,6 +3893,73 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "session.me": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Caller"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "session.password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PasswordChange"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "metrics.access": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MetricsAccess"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -3421,6 +4048,51 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "cluster.overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Overview"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "cluster.placements": {
+        parameters: {
+            query?: {
+                /** @description Only this pool's */
+                pool?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Placements"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -3698,7 +4370,7 @@ export interface operations {
             query?: {
                 /** @description Stop the applications that run, and start them again */
                 "force-restart"?: boolean;
-                /** @description Do not accept the credentials of the cluster that was backed up */
+                /** @description Do not accept the admin token, users and API tokens of the cluster that was backed up */
                 "no-credentials"?: boolean;
             };
             header?: never;
@@ -4015,6 +4687,8 @@ export interface operations {
             query?: {
                 /** @description The file's name, for messages */
                 name?: string;
+                /** @description Replace the instances now as an apply would, rather than at their next restart */
+                rollout?: boolean;
             };
             header?: never;
             path: {
@@ -4285,6 +4959,36 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "service.preview": {
+        parameters: {
+            query?: {
+                /** @description The file's name, for messages */
+                name?: string;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Outcome"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "service.public-endpoints": {
         parameters: {
             query?: never;
@@ -4510,6 +5214,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Why"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "session.link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignInLink"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -4854,6 +5579,31 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "template.compile": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Source"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Compiled"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "template.get": {
         parameters: {
             query?: never;
@@ -4900,6 +5650,75 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "token.list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Token"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "token.create": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewToken"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["IssuedToken"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "token.revoke": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "cluster.usage": {
         parameters: {
             query?: {
@@ -4919,6 +5738,102 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Series"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "user.list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["User"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "user.add": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUser"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "user.remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "user.change": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["UserChange"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -4961,6 +5876,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Storage"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "cluster.waiting": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Waiting"][];
                 };
             };
             default: components["responses"]["Failure"];

@@ -10,9 +10,25 @@ interface Look {
 }
 
 /** One with only an icon needs a `title`, which is also its name. */
-export function Button({ kind, icon: Icon, small, busy, children, ...rest }: Look & { busy?: boolean } & ComponentProps<"button">): ReactNode {
+export function Button({
+  kind,
+  icon: Icon,
+  small,
+  busy,
+  children,
+  ...rest
+}: Look & { busy?: boolean } & ComponentProps<"button">): ReactNode {
   return (
-    <button type="button" className="button" data-kind={kind} data-small={small} data-bare={!children} aria-label={children ? undefined : rest.title} {...rest} disabled={rest.disabled || busy}>
+    <button
+      type="button"
+      className="button"
+      data-kind={kind}
+      data-small={small}
+      data-bare={!children}
+      aria-label={children ? undefined : rest.title}
+      {...rest}
+      disabled={rest.disabled || busy}
+    >
       {busy ? <LoaderCircle className="spin" /> : Icon && <Icon />}
       {children}
     </button>
@@ -29,7 +45,12 @@ export function LinkButton({ kind, icon: Icon, small, href, children }: Look & {
 }
 
 /** A few choices side by side, of which one holds. */
-export function Segments<T extends string>(props: { label: string; value: T; choices: [T, string][]; onChange: (value: T) => void }): ReactNode {
+export function Segments<T extends string>(props: {
+  label: string;
+  value: T;
+  choices: [T, string][];
+  onChange: (value: T) => void;
+}): ReactNode {
   return (
     <div className="segments" role="group" aria-label={props.label}>
       {props.choices.map(([value, label]) => (

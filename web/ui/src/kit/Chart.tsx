@@ -40,13 +40,24 @@ export function Chart({ series, resource, mark }: { series: Series; resource: Re
         <span className="muted">{name}</span>
         <strong className="number">{shown ? withUnit(shown.value) : "–"}</strong>
         {pointed && <span className="muted small">at {clock(new Date(pointed.at))}</span>}
-        {mark && level > 0 && <span className="chart-legend muted small" data-drawn={showsLevel}>{withUnit(level)} {mark.label}</span>}
+        {mark && level > 0 && (
+          <span className="chart-legend muted small" data-drawn={showsLevel}>
+            {withUnit(level)} {mark.label}
+          </span>
+        )}
       </figcaption>
       <div className="chart-values" aria-hidden>
-        {[top, top / 2, 0].map((value) => <span key={value}>{value ? figure(value) : 0}</span>)}
+        {[top, top / 2, 0].map((value) => (
+          <span key={value}>{value ? figure(value) : 0}</span>
+        ))}
       </div>
       <div className="chart-plot" onPointerMove={point} onPointerLeave={() => setPointed(undefined)}>
-        <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label={`${name} over time, at most ${withUnit(peak)}`}>
+        <svg
+          viewBox="0 0 100 100"
+          preserveAspectRatio="none"
+          role="img"
+          aria-label={`${name} over time, at most ${withUnit(peak)}`}
+        >
           <path className="chart-grid" d="M0 0H100M0 50H100M0 100H100" />
           {unbrokenRuns(samples, series.StepSeconds * 1000).map((run) => {
             const [from, to] = [x(run[0]?.at ?? start), x(run.at(-1)?.at ?? end)];
@@ -60,10 +71,16 @@ export function Chart({ series, resource, mark }: { series: Series; resource: Re
           })}
           {showsLevel && <path className="chart-level" d={`M0 ${y(level)}H100`} />}
         </svg>
-        {shown ? <span className="chart-point" style={{ left: `${x(shown.at)}%`, top: `${y(shown.value)}%` }} /> : <p className="muted small">Nothing has been measured yet</p>}
+        {shown ? (
+          <span className="chart-point" style={{ left: `${x(shown.at)}%`, top: `${y(shown.value)}%` }} />
+        ) : (
+          <p className="muted small">Nothing has been measured yet</p>
+        )}
       </div>
       <div className="chart-times" aria-hidden>
-        {[start, (start + end) / 2, end].map((at) => <span key={at}>{clock(new Date(at), false)}</span>)}
+        {[start, (start + end) / 2, end].map((at) => (
+          <span key={at}>{clock(new Date(at), false)}</span>
+        ))}
       </div>
     </figure>
   );

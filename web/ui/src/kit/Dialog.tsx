@@ -25,7 +25,15 @@ export function Dialogs({ children }: { children: ReactNode }): ReactNode {
 }
 
 /** A modal box, which keeps the focus inside it and gives it back. */
-export function Modal({ children, ...rest }: { className: string; "aria-label"?: string; "aria-labelledby"?: string; children: ReactNode }): ReactNode {
+export function Modal({
+  children,
+  ...rest
+}: {
+  className: string;
+  "aria-label"?: string;
+  "aria-labelledby"?: string;
+  children: ReactNode;
+}): ReactNode {
   const open = useDialog();
   const element = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
@@ -34,7 +42,11 @@ export function Modal({ children, ...rest }: { className: string; "aria-label"?:
     dialog?.querySelector<HTMLElement>("input, select, textarea")?.focus();
     return () => dialog?.close();
   }, []);
-  return <dialog ref={element} onCancel={(event) => event.target === event.currentTarget && open(null)} {...rest}>{children}</dialog>;
+  return (
+    <dialog ref={element} onCancel={(event) => event.target === event.currentTarget && open(null)} {...rest}>
+      {children}
+    </dialog>
+  );
 }
 
 interface DialogProps {
@@ -43,7 +55,13 @@ interface DialogProps {
   children: ReactNode;
 }
 
-export function Dialog({ title, wide, footer, onSubmit, children }: DialogProps & { footer?: ReactNode; onSubmit?: () => void }): ReactNode {
+export function Dialog({
+  title,
+  wide,
+  footer,
+  onSubmit,
+  children,
+}: DialogProps & { footer?: ReactNode; onSubmit?: () => void }): ReactNode {
   const open = useDialog();
   const id = useId();
   function submit(event: FormEvent): void {
@@ -54,7 +72,9 @@ export function Dialog({ title, wide, footer, onSubmit, children }: DialogProps 
     <Modal className={wide ? "dialog wide" : "dialog"} aria-labelledby={id}>
       <form onSubmit={submit}>
         <header>
-          <h2 id={id} className="wrap">{title}</h2>
+          <h2 id={id} className="wrap">
+            {title}
+          </h2>
           <Button kind="quiet" small icon={X} title="Close" onClick={() => open(null)} />
         </header>
         <div className="stack">{children}</div>
@@ -64,7 +84,8 @@ export function Dialog({ title, wide, footer, onSubmit, children }: DialogProps 
   );
 }
 
-interface ChangeDialogProps extends DialogProps, Change {
+interface ChangeDialogProps<T> extends DialogProps, Change {
+  run: () => Promise<T>;
   /** The verb on the button. */
   action: string;
   /** For an act that destroys or interrupts something, which the children must name. */
@@ -73,23 +94,43 @@ interface ChangeDialogProps extends DialogProps, Change {
   typeToConfirm?: string;
   disabled?: boolean;
   /** Runs after the dialog has closed, and may open another. */
-  then?: () => void;
+  then?: (result: T) => void;
 }
 
 /** Asks before it makes a change, and stays open with the reason if that fails. */
-export function ChangeDialog({ action, danger, typeToConfirm, disabled, run, done, then, children, ...dialog }: ChangeDialogProps): ReactNode {
+export function ChangeDialog<T>({
+  action,
+  danger,
+  typeToConfirm,
+  disabled,
+  run,
+  done,
+  then,
+  children,
+  ...dialog
+}: ChangeDialogProps<T>): ReactNode {
   const open = useDialog();
   const change = useChange("inline");
   const [typed, setTyped] = useState("");
   const ready = !disabled && (typeToConfirm === undefined || typed === typeToConfirm);
   function submit(): void {
     if (!ready || change.isPending) return;
-    change.mutate({ run, done }, { onSuccess: () => { open(null); then?.(); } });
+    change.mutate(
+      { run, done },
+      {
+        onSuccess: (result) => {
+          open(null);
+          then?.(result as T);
+        },
+      },
+    );
   }
   const footer = (
     <>
       <Button onClick={() => open(null)}>Cancel</Button>
-      <Button type="submit" kind={danger ? "danger" : "primary"} busy={change.isPending} disabled={!ready}>{action}</Button>
+      <Button type="submit" kind={danger ? "danger" : "primary"} busy={change.isPending} disabled={!ready}>
+        {action}
+      </Button>
     </>
   );
   return (
@@ -97,7 +138,13 @@ export function ChangeDialog({ action, danger, typeToConfirm, disabled, run, don
       {children}
       {typeToConfirm !== undefined && (
         <Field label={`Type ${typeToConfirm} to confirm`}>
-          <input value={typed} onChange={(event) => setTyped(event.target.value)} autoComplete="off" autoCapitalize="off" spellCheck={false} />
+          <input
+            value={typed}
+            onChange={(event) => setTyped(event.target.value)}
+            autoComplete="off"
+            autoCapitalize="off"
+            spellCheck={false}
+          />
         </Field>
       )}
       <Failure error={change.error} />

@@ -3,13 +3,21 @@ import { cloneElement, useId, type ReactElement, type ReactNode } from "react";
 import "./controls.css";
 
 /** Labels the one input, select or textarea inside it. */
-export function Field(props: { label: string; hint?: ReactNode; children: ReactElement<{ id?: string; "aria-describedby"?: string }> }): ReactNode {
+export function Field(props: {
+  label: string;
+  hint?: ReactNode;
+  children: ReactElement<{ id?: string; "aria-describedby"?: string }>;
+}): ReactNode {
   const id = useId();
   return (
     <div className="field">
       <label htmlFor={id}>{props.label}</label>
       {cloneElement(props.children, { id, "aria-describedby": props.hint ? `${id}-hint` : undefined })}
-      {props.hint && <p id={`${id}-hint`} className="muted small">{props.hint}</p>}
+      {props.hint && (
+        <p id={`${id}-hint`} className="muted small">
+          {props.hint}
+        </p>
+      )}
     </div>
   );
 }
@@ -28,7 +36,13 @@ export function SearchBox(props: { label: string; value: string; onChange: (valu
   return (
     <label className="search-box">
       <Search />
-      <input type="search" aria-label={props.label} placeholder={props.label} value={props.value} onChange={(event) => props.onChange(event.target.value)} />
+      <input
+        type="search"
+        aria-label={props.label}
+        placeholder={props.label}
+        value={props.value}
+        onChange={(event) => props.onChange(event.target.value)}
+      />
     </label>
   );
 }

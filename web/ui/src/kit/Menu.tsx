@@ -22,7 +22,10 @@ export function Menu({ label, items, small }: { label: string; items: (MenuItem 
     const box = button.getBoundingClientRect();
     const height = offered.length * itemHeight + 14;
     const top = box.bottom + height < innerHeight ? box.bottom + 4 : Math.max(box.top - height, 4);
-    list.current?.style.setProperty("inset", `${top}px ${Math.max(document.documentElement.clientWidth - Math.max(box.right, 220), 8)}px auto auto`);
+    list.current?.style.setProperty(
+      "inset",
+      `${top}px ${Math.max(document.documentElement.clientWidth - Math.max(box.right, 220), 8)}px auto auto`,
+    );
   }
 
   function moveFocus(event: KeyboardEvent): void {
@@ -35,10 +38,35 @@ export function Menu({ label, items, small }: { label: string; items: (MenuItem 
 
   return (
     <>
-      <Button icon={Ellipsis} title={label} small={small} kind={small ? "quiet" : undefined} popoverTarget={id} aria-haspopup="menu" onClick={(event) => placeBeside(event.currentTarget)} />
-      <div id={id} ref={list} popover="auto" role="menu" className="menu" onKeyDown={moveFocus} onToggle={(event) => event.newState === "open" && event.currentTarget.querySelector("button")?.focus()}>
+      <Button
+        icon={Ellipsis}
+        title={label}
+        small={small}
+        kind={small ? "quiet" : undefined}
+        popoverTarget={id}
+        aria-haspopup="menu"
+        onClick={(event) => placeBeside(event.currentTarget)}
+      />
+      <div
+        id={id}
+        ref={list}
+        popover="auto"
+        role="menu"
+        className="menu"
+        onKeyDown={moveFocus}
+        onToggle={(event) => event.newState === "open" && event.currentTarget.querySelector("button")?.focus()}
+      >
         {offered.map(({ label, icon: Icon, danger, run }) => (
-          <button key={label} type="button" role="menuitem" data-danger={danger} onClick={() => { list.current?.hidePopover(); run(); }}>
+          <button
+            key={label}
+            type="button"
+            role="menuitem"
+            data-danger={danger}
+            onClick={() => {
+              list.current?.hidePopover();
+              run();
+            }}
+          >
             {Icon && <Icon />}
             {label}
           </button>

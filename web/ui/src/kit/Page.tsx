@@ -23,7 +23,11 @@ export function Page({ title, trail, badge, about, actions, children }: PageProp
         <div className="page-title">
           {trail && (
             <nav aria-label="Trail" className="trail">
-              {trail.map(([label, href]) => <Link key={href} href={href}>{label}</Link>)}
+              {trail.map(([label, href]) => (
+                <Link key={href} href={href}>
+                  {label}
+                </Link>
+              ))}
             </nav>
           )}
           <div className="row">
@@ -49,7 +53,9 @@ export function Card(props: { title?: ReactNode; actions?: ReactNode; flush?: bo
           {props.actions && <div className="row">{props.actions}</div>}
         </header>
       )}
-      <div className="card-body" data-flush={props.flush}>{props.children}</div>
+      <div className="card-body" data-flush={props.flush}>
+        {props.children}
+      </div>
     </section>
   );
 }
@@ -59,9 +65,13 @@ export function Tabs({ tabs }: { tabs: ([string, string] | false)[] }): ReactNod
   useLocation();
   return (
     <nav className="tabs" aria-label="Parts of this page">
-      {tabs.filter((tab) => tab !== false).map(([label, href]) => (
-        <Link key={href} href={href} aria-current={href.split("?")[0] === location.pathname ? "page" : undefined}>{label}</Link>
-      ))}
+      {tabs
+        .filter((tab) => tab !== false)
+        .map(([label, href]) => (
+          <Link key={href} href={href} aria-current={href.split("?")[0] === location.pathname ? "page" : undefined}>
+            {label}
+          </Link>
+        ))}
     </nav>
   );
 }
@@ -70,12 +80,14 @@ export function Tabs({ tabs }: { tabs: ([string, string] | false)[] }): ReactNod
 export function Facts({ facts }: { facts: [string, ReactNode][] }): ReactNode {
   return (
     <dl className="facts">
-      {facts.filter(([, value]) => value || value === 0).map(([label, value]) => (
-        <div key={label}>
-          <dt>{label}</dt>
-          <dd className="wrap">{value}</dd>
-        </div>
-      ))}
+      {facts
+        .filter(([, value]) => value || value === 0)
+        .map(([label, value], i) => (
+          <div key={i}>
+            <dt>{label}</dt>
+            <dd className="wrap">{value}</dd>
+          </div>
+        ))}
     </dl>
   );
 }

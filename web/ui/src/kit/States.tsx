@@ -18,7 +18,13 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: React
   );
 }
 
-export const toneIcons: Record<Tone, LucideIcon> = { good: CircleCheck, busy: Info, idle: Info, warn: TriangleAlert, bad: CircleAlert };
+export const toneIcons: Record<Tone, LucideIcon> = {
+  good: CircleCheck,
+  busy: Info,
+  idle: Info,
+  warn: TriangleAlert,
+  bad: CircleAlert,
+};
 
 export function Notice({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
   const Icon = toneIcons[tone];
@@ -35,7 +41,11 @@ export function Failure({ error }: { error: unknown }): ReactNode {
 }
 
 export function Warnings({ warnings }: { warnings?: string[] | null }): ReactNode {
-  return warnings?.map((warning) => <Notice key={warning} tone="warn">{warning}</Notice>);
+  return warnings?.map((warning) => (
+    <Notice key={warning} tone="warn">
+      {warning}
+    </Notice>
+  ));
 }
 
 export function Loading(): ReactNode {
@@ -47,7 +57,13 @@ export function Loading(): ReactNode {
 }
 
 /** Shows what was read. While the master is away that is the last answer, under the shell's banner. */
-export function Loaded<T>({ read, children }: { read: { data: T | undefined; error: unknown }; children: (data: T) => ReactNode }): ReactNode {
+export function Loaded<T>({
+  read,
+  children,
+}: {
+  read: { data: T | undefined; error: unknown };
+  children: (data: T) => ReactNode;
+}): ReactNode {
   const passing = read.error instanceof ApiError && read.error.kind === "unavailable";
   if (read.error && !(passing && read.data !== undefined)) return <Failure error={read.error} />;
   return read.data === undefined ? <Loading /> : children(read.data);

@@ -9,7 +9,11 @@ export const conditionTones: Record<Condition, Tone> = { healthy: "good", changi
 
 /** A state in a word. The colour only repeats it. */
 export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
-  return <span className="badge" data-tone={tone}>{children}</span>;
+  return (
+    <span className="badge" data-tone={tone}>
+      {children}
+    </span>
+  );
 }
 
 export function Dot({ tone }: { tone: Tone }): ReactNode {
@@ -22,7 +26,12 @@ export function Tag({ children }: { children: ReactNode }): ReactNode {
 
 /** A tally's conditions that have any instance, worst last. */
 export function tallyParts(tally: Tally): [Condition, number][] {
-  const parts: [Condition, number][] = [["healthy", tally.Healthy ?? 0], ["changing", tally.Changing ?? 0], ["waiting", tally.Waiting ?? 0], ["failing", tally.Failing ?? 0]];
+  const parts: [Condition, number][] = [
+    ["healthy", tally.Healthy ?? 0],
+    ["changing", tally.Changing ?? 0],
+    ["waiting", tally.Waiting ?? 0],
+    ["failing", tally.Failing ?? 0],
+  ];
   return parts.filter(([, instances]) => instances > 0);
 }
 
@@ -41,7 +50,11 @@ export function addTallies(a: Tally, b: Tally): Tally {
 }
 
 export function describeTally(tally: Tally): string {
-  return tallyParts(tally).map(([condition, instances]) => `${count(instances)} ${condition}`).join(", ") || "no instances";
+  return (
+    tallyParts(tally)
+      .map(([condition, instances]) => `${count(instances)} ${condition}`)
+      .join(", ") || "no instances"
+  );
 }
 
 /** Instances as a bar, with how many of them are healthy. */
@@ -49,22 +62,37 @@ export function TallyBar({ tally, bare }: { tally: Tally; bare?: boolean }): Rea
   return (
     <span className="tally" role="img" aria-label={describeTally(tally)} title={describeTally(tally)}>
       <span className="tally-bar">
-        {tallyParts(tally).map(([condition, instances]) => <span key={condition} data-tone={conditionTones[condition]} style={{ flexGrow: instances }} />)}
+        {tallyParts(tally).map(([condition, instances]) => (
+          <span key={condition} data-tone={conditionTones[condition]} style={{ flexGrow: instances }} />
+        ))}
       </span>
-      {!bare && <span className="number small muted">{count(tally.Healthy ?? 0)}/{count(tallyTotal(tally))}</span>}
+      {!bare && (
+        <span className="number small muted">
+          {count(tally.Healthy ?? 0)}/{count(tallyTotal(tally))}
+        </span>
+      )}
     </span>
   );
 }
 
 export type Resource = keyof Resources;
 
-export const resources: Record<Resource, { name: string; figure: (amount?: number) => string; withUnit: (amount?: number) => string }> = {
+export const resources: Record<
+  Resource,
+  { name: string; figure: (amount?: number) => string; withUnit: (amount?: number) => string }
+> = {
   Millicores: { name: "CPU", figure: cores, withUnit: (amount) => `${cores(amount)} ${amount === 1000 ? "core" : "cores"}` },
   Memory: { name: "Memory", figure: bytes, withUnit: bytes },
 };
 
 /** What is committed and what is used, each against the capacity. */
-export function Load({ resource, of }: { resource: Resource; of: { Capacity: Resources; Committed: Resources; Used?: Resources | null } }): ReactNode {
+export function Load({
+  resource,
+  of,
+}: {
+  resource: Resource;
+  of: { Capacity: Resources; Committed: Resources; Used?: Resources | null };
+}): ReactNode {
   const { figure, withUnit } = resources[resource];
   const capacity = of.Capacity[resource] ?? 0;
   const line = (label: string, amount: number | undefined, strain: Tone | undefined): ReactNode => (

@@ -46,7 +46,13 @@ export function Table<T>({ label, rows, rowKey, columns: offered, empty, marked 
   function heading({ title, sortBy, align, width }: Column<T>): ReactNode {
     const direction = order?.title === title ? order.direction : 0;
     return (
-      <th key={title} scope="col" data-align={align} style={{ width }} aria-sort={direction ? (direction > 0 ? "ascending" : "descending") : undefined}>
+      <th
+        key={title}
+        scope="col"
+        data-align={align}
+        style={{ width }}
+        aria-sort={direction ? (direction > 0 ? "ascending" : "descending") : undefined}
+      >
         {sortBy ? (
           <button type="button" onClick={() => setOrder({ title, direction: direction > 0 ? -1 : 1 })}>
             {title}
@@ -62,15 +68,21 @@ export function Table<T>({ label, rows, rowKey, columns: offered, empty, marked 
   return (
     <div className="table">
       <table aria-label={label}>
-        <thead><tr>{columns.map(heading)}</tr></thead>
+        <thead>
+          <tr>{columns.map(heading)}</tr>
+        </thead>
         <tbody>
-          {ordered.filter((row, i) => i < shown || marked?.(row)).map((row) => (
-            <tr key={rowKey(row)} data-marked={marked?.(row)}>
-              {columns.map((column) => (
-                <td key={column.title} data-title={column.title} data-align={column.align}>{column.cell(row)}</td>
-              ))}
-            </tr>
-          ))}
+          {ordered
+            .filter((row, i) => i < shown || marked?.(row))
+            .map((row) => (
+              <tr key={rowKey(row)} data-marked={marked?.(row)}>
+                {columns.map((column) => (
+                  <td key={column.title} data-title={column.title} data-align={column.align}>
+                    {column.cell(row)}
+                  </td>
+                ))}
+              </tr>
+            ))}
         </tbody>
       </table>
       <More shown={shown} total={rows.length} onMore={() => setShown(shown * 3)} />
@@ -83,8 +95,12 @@ export function More({ shown, total, onMore }: { shown: number; total: number; o
   if (shown >= total) return null;
   return (
     <div className="more">
-      <span className="muted small">{count(shown)} of {count(total)}</span>
-      <Button small onClick={onMore}>Show more</Button>
+      <span className="muted small">
+        {count(shown)} of {count(total)}
+      </span>
+      <Button small onClick={onMore}>
+        Show more
+      </Button>
     </div>
   );
 }

@@ -5,17 +5,32 @@ import { Button } from "./Button";
 
 /** A master's message, in which backticks mark a command. */
 export function Prose({ text }: { text: string }): ReactNode {
-  return <span className="prose wrap">{text.split(/`([^`]+)`/).map((part, i) => (i % 2 === 1 ? <code key={i}>{part}</code> : part))}</span>;
+  return (
+    <span className="prose wrap">
+      {text.split(/`([^`]+)`/).map((part, i) => (i % 2 === 1 ? <code key={i}>{part}</code> : part))}
+    </span>
+  );
 }
 
 /** A command or a secret, to be copied. */
 export function Command({ text }: { text: string }): ReactNode {
   const [copied, setCopied] = useState(false);
-  const copy = (): void => void navigator.clipboard.writeText(text).then(() => setCopied(true), () => setCopied(false));
+  const copy = (): void =>
+    void navigator.clipboard.writeText(text).then(
+      () => setCopied(true),
+      () => setCopied(false),
+    );
   return (
     <div className="command">
       <code>{text}</code>
-      <Button kind="quiet" small icon={copied ? Check : Copy} title={copied ? "Copied" : "Copy"} onClick={copy} onBlur={() => setCopied(false)} />
+      <Button
+        kind="quiet"
+        small
+        icon={copied ? Check : Copy}
+        title={copied ? "Copied" : "Copy"}
+        onClick={copy}
+        onBlur={() => setCopied(false)}
+      />
     </div>
   );
 }
@@ -34,7 +49,11 @@ export function Ago({ at }: { at?: string }): ReactNode {
   const date = new Date(at);
   const past = Date.now() - date.getTime();
   const text = Math.abs(past) < tickMillis ? "just now" : past > 0 ? `${duration(past)} ago` : `in ${duration(-past)}`;
-  return <time className="nowrap" dateTime={at} title={moment(date)}>{text}</time>;
+  return (
+    <time className="nowrap" dateTime={at} title={moment(date)}>
+      {text}
+    </time>
+  );
 }
 
 /** Stands for a value that there is none of. */

@@ -22,11 +22,14 @@ export function Toasts({ children }: { children: ReactNode }): ReactNode {
   const [toasts, setToasts] = useState<{ id: number; tone: Tone; text: string }[]>([]);
   const lastID = useRef(0);
   const dismiss = useCallback((id: number) => setToasts((all) => all.filter((toast) => toast.id !== id)), []);
-  const show = useCallback<Show>((tone, text) => {
-    const id = ++lastID.current;
-    setToasts((all) => [...all, { id, tone, text }].slice(-maxToasts));
-    if (tone === "good") setTimeout(() => dismiss(id), fadeMillis);
-  }, [dismiss]);
+  const show = useCallback<Show>(
+    (tone, text) => {
+      const id = ++lastID.current;
+      setToasts((all) => [...all, { id, tone, text }].slice(-maxToasts));
+      if (tone === "good") setTimeout(() => dismiss(id), fadeMillis);
+    },
+    [dismiss],
+  );
   return (
     <ToastContext value={show}>
       {children}

@@ -15,7 +15,17 @@ export function useRange(): Range {
 
 export function UsageCard({ read, mark }: { read: { data: Series | undefined; error: unknown }; mark?: Mark }): ReactNode {
   const [range, setRange] = useChoice<Range>("range", ["1h", "24h"]);
-  const ranges = <Segments label="Range" value={range} onChange={setRange} choices={[["1h", "Hour"], ["24h", "Day"]]} />;
+  const ranges = (
+    <Segments
+      label="Range"
+      value={range}
+      onChange={setRange}
+      choices={[
+        ["1h", "Hour"],
+        ["24h", "Day"],
+      ]}
+    />
+  );
   return (
     <Card title="Measured use" actions={ranges}>
       <Loaded read={read}>

@@ -25,5 +25,8 @@ export function unbrokenRuns(samples: Sample[], stepMillis: number): Sample[][] 
 }
 
 export function nearest(samples: Sample[], at: number): Sample | undefined {
-  return samples.reduce<Sample | undefined>((best, sample) => (best && Math.abs(best.at - at) <= Math.abs(sample.at - at) ? best : sample), undefined);
+  return samples.reduce<Sample | undefined>(
+    (best, sample) => (best && Math.abs(best.at - at) <= Math.abs(sample.at - at) ? best : sample),
+    undefined,
+  );
 }

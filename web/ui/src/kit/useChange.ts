@@ -30,4 +30,10 @@ export function useChange(failures: "toast" | "inline" = "toast"): UseMutationRe
 }
 
 /** Options for a read that is made afresh when its view opens, and then stays as it is: a draft, or a preview. */
-export const once = { meta: { once: true }, gcTime: 0, refetchInterval: false, refetchOnWindowFocus: false, refetchOnReconnect: false } as const;
+export const once = {
+  meta: { once: true },
+  gcTime: 0,
+  refetchInterval: false,
+  refetchOnWindowFocus: false,
+  refetchOnReconnect: false,
+} as const;

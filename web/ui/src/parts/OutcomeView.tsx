@@ -19,9 +19,16 @@ interface Line {
 function linesOf(before: string, after: string): Line[] {
   const ended = (text: string): string => (text === "" || text.endsWith("\n") ? text : `${text}\n`);
   return diffLines(ended(before), ended(after)).flatMap((part): Line[] => {
-    const lines = part.value.slice(0, -1).split("\n").map((text): Line => ({ sign: part.added ? "+" : part.removed ? "-" : " ", text }));
+    const lines = part.value
+      .slice(0, -1)
+      .split("\n")
+      .map((text): Line => ({ sign: part.added ? "+" : part.removed ? "-" : " ", text }));
     if (part.added || part.removed || lines.length <= 2 * contextLines + 1) return lines;
-    return [...lines.slice(0, contextLines), { sign: "…", text: `${lines.length - 2 * contextLines} lines are the same` }, ...lines.slice(-contextLines)];
+    return [
+      ...lines.slice(0, contextLines),
+      { sign: "…", text: `${lines.length - 2 * contextLines} lines are the same` },
+      ...lines.slice(-contextLines),
+    ];
   });
 }
 
@@ -32,10 +39,13 @@ export function Differences({ differences }: { differences: Difference[] }): Rea
       {differences.map((difference, i) => (
         <section key={i}>
           <header className="wrap">
-            <span className="muted">{difference.Service}</span> <strong className="mono">{difference.Key ?? `is ${difference.Change}`}</strong>
+            <span className="muted">{difference.Service}</span>{" "}
+            <strong className="mono">{difference.Key ?? `is ${difference.Change}`}</strong>
           </header>
           {linesOf(difference.Old ?? "", difference.New ?? "").map((line, j) => (
-            <pre key={j} data-sign={line.sign}>{line.sign} {line.text}</pre>
+            <pre key={j} data-sign={line.sign}>
+              {line.sign} {line.text}
+            </pre>
           ))}
         </section>
       ))}
@@ -46,7 +56,13 @@ export function Differences({ differences }: { differences: Difference[] }): Rea
 const actionTones: Record<Step["Action"], Tone> = { start: "good", stop: "bad", replace: "busy", move: "busy", wait: "warn" };
 
 function Route({ from, to }: { from?: string; to?: string }): ReactNode {
-  return <span className="row wrap">{from}{from && to && from !== to && <ArrowRight aria-label="to" />}{from !== to && to}</span>;
+  return (
+    <span className="row wrap">
+      {from}
+      {from && to && from !== to && <ArrowRight aria-label="to" />}
+      {from !== to && to}
+    </span>
+  );
 }
 
 /** What the planner would do about each instance. */
@@ -58,9 +74,19 @@ export function Steps({ steps }: { steps: Step[] }): ReactNode {
         rows={steps}
         rowKey={(step) => `${step.Action} ${step.Path} ${step.Index} ${step.From}`}
         columns={[
-          { title: "Instance", cell: (step) => <span className="wrap">{step.Path}/{step.Index}</span> },
+          {
+            title: "Instance",
+            cell: (step) => (
+              <span className="wrap">
+                {step.Path}/{step.Index}
+              </span>
+            ),
+          },
           { title: "Will", cell: (step) => <Badge tone={actionTones[step.Action]}>{step.Action}</Badge> },
-          { title: "Where", cell: (step) => (step.Reason ? <Prose text={step.Reason} /> : <Route from={step.From} to={step.To} />) },
+          {
+            title: "Where",
+            cell: (step) => (step.Reason ? <Prose text={step.Reason} /> : <Route from={step.From} to={step.To} />),
+          },
         ]}
       />
     </div>

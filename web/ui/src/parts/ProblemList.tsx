@@ -36,7 +36,18 @@ export function ProblemList({ problems }: { problems: Problem[] }): ReactNode {
               </span>
             </>
           );
-          return <li key={i} data-tone={tone}>{href ? <Link href={href}>{body}<ChevronRight className="muted" /></Link> : <div>{body}</div>}</li>;
+          return (
+            <li key={i} data-tone={tone}>
+              {href ? (
+                <Link href={href}>
+                  {body}
+                  <ChevronRight className="muted" />
+                </Link>
+              ) : (
+                <div>{body}</div>
+              )}
+            </li>
+          );
         })}
       </ul>
       <More shown={shown} total={problems.length} onMore={() => setShown(shown * 6)} />

@@ -33,7 +33,9 @@ export function RecordList({ records }: { records: HistoryRecord[] }): ReactNode
           <li key={record.ID}>
             <Dot tone={toneOfRecord(record)} />
             {href ? <Link href={href}>{words}</Link> : words}
-            <span className="muted small"><Ago at={record.At} /></span>
+            <span className="muted small">
+              <Ago at={record.At} />
+            </span>
           </li>
         );
       })}
@@ -47,12 +49,26 @@ export function RecentActivity({ pool, host, path }: { pool?: string; host?: str
   const query = { kind, pool: pool ? [pool] : undefined, host: host ? [host] : undefined, path, limit: 8 };
   const read = useRead("get", "/history", { params: { query } }, { refetchInterval: 3000 });
   return (
-    <Card title="Recent activity" flush actions={<LinkButton small href={links.history({ pool, host, path })}>Search history</LinkButton>}>
+    <Card
+      title="Recent activity"
+      flush
+      actions={
+        <LinkButton small href={links.history({ pool, host, path })}>
+          Search history
+        </LinkButton>
+      }
+    >
       <Loaded read={read}>
         {(page) => (
           <>
             <Warnings warnings={page.Warnings} />
-            {page.Records?.length ? <RecordList records={page.Records} /> : <Empty icon={History} title="Nothing has happened yet">Starts, failures and changes appear here as they happen.</Empty>}
+            {page.Records?.length ? (
+              <RecordList records={page.Records} />
+            ) : (
+              <Empty icon={History} title="Nothing has happened yet">
+                Starts, failures and changes appear here as they happen.
+              </Empty>
+            )}
           </>
         )}
       </Loaded>

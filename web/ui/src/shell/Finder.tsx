@@ -22,7 +22,14 @@ function usePlaces(): Place[] {
   const hosts = useRead("get", "/hosts").data ?? [];
   const pools = useRead("get", "/pools").data ?? [];
   return [
-    ...areas.map((area) => ({ ...area, note: <><kbd>g</kbd> <kbd>{area.key}</kbd></> })),
+    ...areas.map((area) => ({
+      ...area,
+      note: (
+        <>
+          <kbd>g</kbd> <kbd>{area.key}</kbd>
+        </>
+      ),
+    })),
     ...services.map((service) => ({ name: service.Path, href: links.service(service.ID), icon: Box, note: "service" })),
     ...hosts.map((host) => ({ name: host.Name, href: links.host(host.ID), icon: Server, note: "host" })),
     ...pools.map((pool) => ({ name: pool.ID, href: links.pool(pool.ID), icon: Layers, note: "pool" })),
@@ -34,7 +41,9 @@ export function Finder(): ReactNode {
   const open = useDialog();
   const [typed, setTyped] = useState("");
   const [active, setActive] = useState(0);
-  const places = usePlaces().filter((place) => matches(typed, place.name)).slice(0, maxPlaces);
+  const places = usePlaces()
+    .filter((place) => matches(typed, place.name))
+    .slice(0, maxPlaces);
 
   function go(place?: Place): void {
     if (!place) return;
@@ -54,13 +63,32 @@ export function Finder(): ReactNode {
     <Modal className="finder" aria-label="Go to">
       <label>
         <Search className="muted" />
-        <input role="combobox" aria-label="Go to" aria-expanded aria-controls="places" aria-activedescendant={`place-${active}`} placeholder="A page, service, host or pool" value={typed}
-          onChange={(event) => { setTyped(event.target.value); setActive(0); }} onKeyDown={press} />
+        <input
+          role="combobox"
+          aria-label="Go to"
+          aria-expanded
+          aria-controls="places"
+          aria-activedescendant={`place-${active}`}
+          placeholder="A page, service, host or pool"
+          value={typed}
+          onChange={(event) => {
+            setTyped(event.target.value);
+            setActive(0);
+          }}
+          onKeyDown={press}
+        />
         <Button kind="quiet" small icon={X} title="Close" onClick={() => open(null)} />
       </label>
       <ul id="places" role="listbox" aria-label="Places">
         {places.map((place, i) => (
-          <li key={place.href} id={`place-${i}`} role="option" aria-selected={i === active} onClick={() => go(place)} onPointerMove={() => setActive(i)}>
+          <li
+            key={place.href}
+            id={`place-${i}`}
+            role="option"
+            aria-selected={i === active}
+            onClick={() => go(place)}
+            onPointerMove={() => setActive(i)}
+          >
             <place.icon className="muted" />
             <span className="wrap">{place.name}</span>
             <span className="muted small nowrap">{place.note}</span>

@@ -38,12 +38,24 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
   const [tone, word] = connectionLooks[connection.state];
   return (
     <div className="shell" data-connection={connection.state}>
-      <a className="skip" href="#main">Skip to the page</a>
+      <a className="skip" href="#main">
+        Skip to the page
+      </a>
       <aside data-unfolded={unfolded}>
         <div className="brand">
-          <Link href={links.overview}><img src="/icon.svg" alt="" /> serviced</Link>
-          <span role="status" aria-label="Connection"><Badge tone={tone}>{word}</Badge></span>
-          <Button kind="quiet" icon={unfolded ? X : MenuIcon} title="Menu" aria-expanded={unfolded} onClick={() => setUnfolded(!unfolded)} />
+          <Link href={links.overview}>
+            <img src="/icon.svg" alt="" /> serviced
+          </Link>
+          <span role="status" aria-label="Connection">
+            <Badge tone={tone}>{word}</Badge>
+          </span>
+          <Button
+            kind="quiet"
+            icon={unfolded ? X : MenuIcon}
+            title="Menu"
+            aria-expanded={unfolded}
+            onClick={() => setUnfolded(!unfolded)}
+          />
         </div>
         <Sidebar onFind={find} />
       </aside>
@@ -63,9 +75,14 @@ function Outage({ connection }: { connection: Connection }): ReactNode {
     <div className="outage" role="alert" data-tone={connectionLooks[connection.state][0]}>
       <Unplug />
       {connection.state === "lost" ? (
-        <p><strong>The connection to this master is lost.</strong> What you see is from {clock(connection.since)}. Trying again; any other master serves these pages too.</p>
+        <p>
+          <strong>The connection to this master is lost.</strong> What you see is from {clock(connection.since)}. Trying again;
+          any other master serves these pages too.
+        </p>
       ) : (
-        <p><strong>This is only the last known state:</strong> {connection.reason}</p>
+        <p>
+          <strong>This is only the last known state:</strong> {connection.reason}
+        </p>
       )}
     </div>
   );
@@ -84,6 +101,10 @@ class Guard extends Component<{ path: string; children: ReactNode }, { error?: u
   }
 
   override render(): ReactNode {
-    return this.state.error ? <Failure error={`this page cannot be shown; if the master was upgraded, reload it. (${String(this.state.error)})`} /> : this.props.children;
+    return this.state.error ? (
+      <Failure error={`this page cannot be shown; if the master was upgraded, reload it. (${String(this.state.error)})`} />
+    ) : (
+      this.props.children
+    );
   }
 }

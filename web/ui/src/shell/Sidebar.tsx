@@ -43,7 +43,11 @@ export function Sidebar({ onFind }: { onFind: () => void }): ReactNode {
               <Link href={area.href} aria-current={holds(area, path) ? "page" : undefined}>
                 <area.icon />
                 {area.name}
-                {alarms > 0 && <span className="alarm number" data-tone={tone}>{count(alarms)}</span>}
+                {alarms > 0 && (
+                  <span className="alarm number" data-tone={tone}>
+                    {count(alarms)}
+                  </span>
+                )}
               </Link>
             </Fragment>
           );
@@ -61,17 +65,26 @@ function Account(): ReactNode {
   const signOut = (): void => change.mutate({ run: () => http.POST("/logout") }, { onSuccess: () => setSessionKey(null) });
   return (
     <div className="account">
-      <span className="avatar" aria-hidden>{caller.User ? [...name][0] : <KeyRound />}</span>
+      <span className="avatar" aria-hidden>
+        {caller.User ? [...name][0] : <KeyRound />}
+      </span>
       <div>
         <strong title={name}>{name}</strong>
-        <span className="muted small">{caller.Role}{caller.Pools && ` in ${caller.Pools.join(", ")}`}</span>
+        <span className="muted small">
+          {caller.Role}
+          {caller.Pools && ` in ${caller.Pools.join(", ")}`}
+        </span>
       </div>
-      <Menu small label="Account and theme" items={[
-        { label: "Light theme", icon: Sun, run: () => chooseTheme("light") },
-        { label: "Dark theme", icon: Moon, run: () => chooseTheme("dark") },
-        { label: "System's theme", icon: Monitor, run: () => chooseTheme("system") },
-        { label: "Sign out", icon: LogOut, run: signOut },
-      ]} />
+      <Menu
+        small
+        label="Account and theme"
+        items={[
+          { label: "Light theme", icon: Sun, run: () => chooseTheme("light") },
+          { label: "Dark theme", icon: Moon, run: () => chooseTheme("dark") },
+          { label: "System's theme", icon: Monitor, run: () => chooseTheme("system") },
+          { label: "Sign out", icon: LogOut, run: signOut },
+        ]}
+      />
     </div>
   );
 }

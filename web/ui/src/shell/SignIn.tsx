@@ -55,12 +55,20 @@ export function SignIn(): ReactNode {
 
   return (
     <main className="sign-in">
-      <h1><img src="/icon.svg" alt="" /> serviced</h1>
+      <h1>
+        <img src="/icon.svg" alt="" /> serviced
+      </h1>
       <form className="card stack" onSubmit={submit}>
-        <Field label="User name"><input name="name" autoComplete="username" autoCapitalize="off" autoFocus required /></Field>
-        <Field label="Password"><input ref={password} name="password" type="password" autoComplete="current-password" required /></Field>
+        <Field label="User name">
+          <input name="name" autoComplete="username" autoCapitalize="off" autoFocus required />
+        </Field>
+        <Field label="Password">
+          <input ref={password} name="password" type="password" autoComplete="current-password" required />
+        </Field>
         <Failure error={error} />
-        <Button type="submit" kind="primary" busy={busy}>Sign in</Button>
+        <Button type="submit" kind="primary" busy={busy}>
+          Sign in
+        </Button>
       </form>
       <p className="muted small">No user yet, or locked out? On a master, this prints a link that signs you in once:</p>
       <Command text="serviced ui" />

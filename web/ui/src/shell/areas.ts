@@ -1,4 +1,16 @@
-import { Boxes, Camera, FileCode, Gauge, History, Hourglass, KeyRound, Layers, LayoutGrid, Server, type LucideIcon } from "lucide-react";
+import {
+  Boxes,
+  Camera,
+  FileCode,
+  Gauge,
+  History,
+  Hourglass,
+  KeyRound,
+  Layers,
+  LayoutGrid,
+  Server,
+  type LucideIcon,
+} from "lucide-react";
 import { links } from "../links";
 
 export interface Area {
