@@ -124,7 +124,7 @@ linters:
         web:
           files: ["${config-path}/web/**"]
           list-mode: lax
-          allow: [serviced/web, serviced/domain, serviced/facade, serviced/coordinator, serviced/dao, serviced/internal]
+          allow: [serviced/web, serviced/domain, serviced/facade, serviced/coordinator, serviced/dao, serviced/scheduler, serviced/internal]
           deny: *outside
         internal:
           files: ["${config-path}/internal/**", "!${config-path}/internal/simhost/**"]
@@ -149,6 +149,8 @@ linters:
               desc: only this folder's tests may reach the stored state
             - pkg: serviced/dao
               desc: only this folder's tests may reach the stored state
+            - pkg: serviced/scheduler
+              desc: only this folder's tests may run a leader
 
         libraries:
           list-mode: lax

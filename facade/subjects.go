@@ -2,11 +2,15 @@ package facade
 
 import (
 	"cmp"
+	"context"
 	"strings"
+	"time"
 
 	"serviced/dao"
 	"serviced/domain"
 )
+
+const catchUpPatience = time.Second
 
 // Subjects names for the audit record what requests refer to. It reads only the cache, and looks past the caller's
 // rights: a refused attempt belongs with the pool that it was aimed at. What it does not know keeps the name that was given.
@@ -19,6 +23,15 @@ type Subject struct {
 	Place domain.Record
 	// Instances is a service's count.
 	Instances int
+}
+
+// CatchUp brings the cache up to date if that is quick, so that what was just made has its name.
+func (s Subjects) CatchUp(ctx context.Context) {
+	if s.store.Connected() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catchUpPatience)
+		defer cancel()
+		_ = s.store.Sync(ctx) // an ID will do in place of a name
+	}
 }
 
 // Service is named by its path.

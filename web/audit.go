@@ -85,12 +85,18 @@ func (a *auditor) follow(route route, r *http.Request, encodedParams map[string]
 	return &trail{auditor: a, route: route, request: r, scene: scene{Subjects: a.subjects, id: params["id"], params: params, query: r.URL.Query()}}
 }
 
-// before names what the request concerns, while that still exists and is as it was. The body is nil until it has been read.
+// before names what the request concerns, while that still exists and is as it was. The body is nil unless it is JSON.
 func (t *trail) before(body any) {
-	if t != nil && t.route.changes() {
-		t.scene.body = body
-		t.acts = t.deed().acts(t.scene)
+	if t == nil {
+		return
 	}
+	if t.scene.body = body; !t.route.changes() || isDryRun(body) {
+		return
+	}
+	if t.route.needs != public {
+		t.subjects.CatchUp(t.request.Context())
+	}
+	t.acts = t.deed().acts(t.scene)
 }
 
 // turnedAway records a request that never reached its handler. A caller's body is read, so that the record can say what they were after.
@@ -131,10 +137,11 @@ func (t *trail) end(result any, err error) {
 		}
 	}
 	deed, acts := t.deed(), t.acts
-	if made := err == nil && deed.makes; made || acts == nil {
-		if made {
-			t.scene.result = result
-		}
+	if err == nil && deed.makes {
+		t.subjects.CatchUp(t.request.Context())
+		t.scene.result, acts = result, nil
+	}
+	if acts == nil {
 		acts = deed.acts(t.scene)
 	}
 	if err != nil {

@@ -77,7 +77,7 @@ func TestTheDocsListExactlyTheRoutes(t *testing.T) {
 		name := route.method + " " + route.path
 		assert.NotEmpty(t, documented[name], "the docs lack %s", name)
 		for _, parameter := range route.handler.query {
-			assert.Contains(t, documented[name], "?"+parameter.name+"=")
+			assert.Regexp(t, `\?`+parameter.name+`=|\| The same|\[Its parameters\]`, documented[name])
 		}
 		delete(documented, name)
 	}

@@ -1,0 +1,154 @@
+package web
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
+
+	"serviced/domain"
+	"serviced/domain/api"
+	"serviced/internal/terminal"
+)
+
+func (c *testCluster) audit(token string) []domain.Record {
+	var page api.Records
+	w := c.call(token, get, "/history?kind=audit&order=oldest&limit=1000", nil)
+	require.NoError(c.t, json.Unmarshal(w.Body.Bytes(), &page), w.Body)
+	return page.Records
+}
+
+func told(records []domain.Record) (lines []string) {
+	for _, record := range records {
+		lines = append(lines, record.Actor+": "+record.Message)
+	}
+	return lines
+}
+
+func TestTheAuditTellsWhoDidWhatAndWhoTried(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t)
+	boss, blue, looking := c.token(domain.RoleAdmin), c.token(domain.RoleOperator, "blue"), c.token(domain.RoleViewer)
+	web, stop := "/services/"+c.blue.service, api.Control{Targets: []api.Target{{ID: c.blue.app}}}
+
+	c.call(blue, patch, web, api.Tuning{Instances: new(5)})
+	c.call(blue, post, "/hosts/"+c.blue.host+"/drain", api.DryRun{DryRun: true})
+	c.call(blue, post, web+"/preview", "Name: web")
+	c.call(blue, get, web, nil)
+	c.call(blue, post, "/hosts/"+c.blue.host+"/cordon", nil)
+	c.call(blue, put, "/secrets/blue-key", api.SecretValue{Value: []byte(hush)})
+	c.call(blue, put, web, "Name: web\nInstances: "+hush)
+	c.call(looking, post, "/services/stop", stop)
+	c.call("", post, "/services/stop", stop)
+	c.call(blue, post, "/services/stop", stop)
+	c.call(blue, remove, web, nil)
+	c.call(blue, post, "/deployments", api.Deployment{TemplateID: "shop", PoolID: "blue", DeploymentID: "test"})
+	c.call(blue, remove, "/services/"+c.covert.service, nil)
+	c.call(looking, get, "/users", nil)
+	c.call(boss, post, "/users", api.NewUser{Name: "oncall", Password: hush + " is long", Rights: domain.Rights{Role: domain.RoleViewer, Pools: []string{"blue"}}})
+	c.call("", post, "/login", api.Login{Name: hush, Password: "oncall"})
+	c.call("", post, "/login", api.Login{Name: "oncall", Password: hush + " is long"})
+
+	records := c.audit(boss)
+	assert.Equal(t, []string{
+		"token ci-operator-blue: scaled blue-prod/shop/web from 2 to 5",
+		"token ci-operator-blue: cordoned host blue-host",
+		"token ci-operator-blue: set secret blue-key",
+		"token ci-operator-blue: failed to edit blue-prod/shop/web: the request was invalid",
+		"token ci-viewer: was not allowed to stop blue-prod/shop: service.stop needs the role operator, and token ci-viewer has the role viewer",
+		": tried to stop services without a valid credential",
+		"token ci-operator-blue: stopped blue-prod/shop",
+		"token ci-operator-blue: removed blue-prod/shop/web",
+		"token ci-operator-blue: deployed test/shop from template shop to pool blue",
+		"token ci-operator-blue: failed to remove covert-prod/shop/web: something that it names was not found",
+		"token ci-viewer: was not allowed to call GET /api/v3/users: user.list needs the role admin, and token ci-viewer has the role viewer",
+		"token ci-admin: added user oncall as viewer in blue",
+		": tried to sign in under an unknown name without a valid credential",
+		"oncall: signed in as oncall",
+	}, told(records))
+	assert.Equal(t, domain.Record{
+		ID: records[0].ID, At: records[0].At, Kind: domain.RecordAudit, Level: domain.LevelInfo, Type: "service.tune", Message: records[0].Message,
+		PoolID: "blue", AppID: c.blue.app, ServiceID: c.blue.service, Path: "blue-prod/shop/web",
+		Actor: "token ci-operator-blue", Fields: map[string]string{"address": "127.0.0.9", "outcome": "done"},
+	}, records[0])
+	assert.Equal(t, c.blue.host, records[1].HostID)
+	assert.NotContains(t, strings.Join(told(c.audit(blue)), "\n"), "covert", "an attempt belongs to the pool that it was aimed at")
+}
+
+func TestATerminalIsAuditedAndKeptToTheCallersPools(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t)
+	server := httptest.NewTLSServer(c.handler)
+	defer server.Close()
+	token := c.token(domain.RoleOperator, "blue")
+	run := func(serviceID string) error {
+		transport, _ := server.Client().Transport.(*http.Transport)
+		socket, err := terminal.Dial(t.Context(), transport, server.URL+prefix+"/services/"+serviceID+"/exec", http.Header{"Authorization": {"Bearer " + token}})
+		require.NoError(t, err)
+		defer socket.Close()
+		require.NoError(t, socket.Send(terminal.Encode(terminal.Request, api.Exec{Mode: api.ExecShell, Args: []string{"mysql", "-p" + hush}})))
+		for {
+			frame, err := socket.Receive()
+			require.NoError(t, err)
+			if frame.Last() {
+				_, err := frame.Outcome()
+				return err
+			}
+		}
+	}
+	require.NoError(t, run(c.blue.service))
+	assert.Equal(t, domain.NotFound, domain.KindOf(run(c.covert.service)))
+	assert.Equal(t, []string{
+		"token ci-operator-blue: ran mysql in a new copy of blue-prod/shop/web",
+		"token ci-operator-blue: failed to run mysql in a new copy of covert-prod/shop/web: something that it names was not found",
+	}, told(c.audit(c.token(domain.RoleAdmin))))
+}
+
+func TestEveryChangeHasWordsWithOrWithoutItsBody(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t)
+	unused := deeds()
+	for _, route := range allRoutes() {
+		deed, known := unused[route.name]
+		delete(unused, route.name)
+		if !assert.Equal(t, route.changes(), known, "%s in deeds", route.name) || !known {
+			continue
+		}
+		bodies := []any{nil}
+		if in := route.handler.in.of; in != nil {
+			bodies = append(bodies, reflect.Zero(in).Interface())
+		}
+		for _, body := range bodies {
+			acts := deed.acts(scene{Subjects: c.f.Subjects, id: "x", body: body})
+			require.NotEmpty(t, acts, route.name)
+			assert.NotContains(t, sentence(deed, acts[0].object, nil), "%!", route.name)
+		}
+	}
+	assert.Empty(t, unused)
+}
+
+func TestStrangersCannotFloodTheAudit(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t)
+	s := newServer(routes(c.f), c.f.Access, nil)
+	s.auditor, c.handler = newAuditor(c.f), s
+	s.auditor.strangers.limiter = rate.NewLimiter(0, 2)
+	for range 7 {
+		c.call("wrong", remove, "/secrets/"+strings.Repeat("x", 10_000), nil)
+	}
+	c.call(c.token(domain.RoleViewer), remove, "/secrets/x", nil)
+	s.auditor.strangers.limiter = rate.NewLimiter(0, 1)
+	c.call("wrong", remove, "/secrets/x", nil)
+
+	records := c.audit(c.token(domain.RoleAdmin))
+	require.Len(t, records, 4)
+	assert.Less(t, len(records[0].Message), 2*maxAuditRunes)
+	assert.Equal(t, "token ci-viewer", records[2].Actor)
+	assert.Equal(t, map[string]string{"address": "127.0.0.9", "outcome": "refused", "omitted": "5"}, records[3].Fields)
+}
