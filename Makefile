@@ -9,10 +9,24 @@ LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 export CGO_ENABLED := 0
 
-.PHONY: build examples run test e2e lint fmt vet bench clean
+UI := web/ui
+UI_PACKAGES := $(UI)/node_modules/.package-lock.json
+
+.PHONY: build ui ui-check browser examples run test e2e lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
+
+# What this writes is committed, so that go build needs no Node.js.
+ui: $(UI_PACKAGES)
+	go generate ./web
+	cd $(UI) && npm run --silent format && npm run --silent types && npm run --silent build
+
+ui-check: $(UI_PACKAGES)
+	cd $(UI) && npm run --silent check && npm run --silent fresh && npm run --silent test
+
+browser: $(UI_PACKAGES)
+	cd $(UI) && npx playwright test $(ARGS)
 
 examples:
 	go build -o "$(BIN)/" ./examples/shop ./examples/tour
@@ -44,3 +58,6 @@ clean:
 
 $(LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(UI_PACKAGES): $(UI)/package-lock.json
+	cd $(UI) && npm ci --ignore-scripts

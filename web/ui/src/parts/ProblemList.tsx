@@ -2,6 +2,7 @@ import { ChevronRight } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { Problem } from "../api/types";
+import { capitalized } from "../format";
 import { toneIcons } from "../kit/States";
 import type { Tone } from "../kit/Status";
 import { More } from "../kit/Table";
@@ -32,7 +33,7 @@ export function ProblemList({ problems }: { problems: Problem[] }): ReactNode {
             <>
               <Icon className="toned" aria-label={problem.Level} />
               <span>
-                <strong className="wrap">{problem.Subject}</strong> <Prose text={problem.Message} />
+                <strong className="wrap">{problem.Subject}</strong> <Prose text={capitalized(problem.Message)} />
               </span>
             </>
           );

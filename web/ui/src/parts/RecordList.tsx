@@ -28,7 +28,7 @@ export function RecordList({ records }: { records: HistoryRecord[] }): ReactNode
     <ol className="feed">
       {records.map((record) => {
         const href = linkOfRecord(record);
-        const words = <Prose text={record.Actor ? `${record.Actor}: ${record.Message}` : record.Message} />;
+        const words = <Prose text={record.Actor ? `${record.Actor} ${record.Message}` : record.Message} />;
         return (
           <li key={record.ID}>
             <Dot tone={toneOfRecord(record)} />
@@ -53,7 +53,7 @@ export function RecentActivity({ pool, host, path }: { pool?: string; host?: str
       title="Recent activity"
       flush
       actions={
-        <LinkButton small href={links.history({ pool, host, path })}>
+        <LinkButton small href={links.history({ kind: "event", pool, host, path })}>
           Search history
         </LinkButton>
       }

@@ -184,7 +184,7 @@ function TemplatePage({ id }: { id: string }): ReactNode {
                   align: "right",
                   cell: ({ service }) =>
                     (service.ImageID || service.Command) &&
-                    (service.EveryHost ? "one a host" : service.Instances?.Default || service.Instances?.Min || 1),
+                    (service.EveryHost ? "one a host" : service.Instances?.Default || service.Instances?.Min || 0),
                 },
                 { title: "CPU cores", align: "right", cell: ({ service }) => service.CPUCommitment || undefined },
                 { title: "Memory", align: "right", cell: ({ service }) => service.RAMCommitment || undefined },

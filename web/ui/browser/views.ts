@@ -1,0 +1,28 @@
+import type { Cluster } from "./cluster";
+
+/** The address of each view, in a cluster that runs the service web of the application shop. */
+export async function everyView(cluster: Cluster): Promise<string[]> {
+  const [app, web] = [await cluster.serviceID("prod/shop"), await cluster.serviceID("web")];
+  const hosts = JSON.parse(await cluster.run(["host", "list", "--json"])) as { ID: string }[];
+  const tabs = ["", "/logs", "/charts", "/endpoints", "/configuration", "/revisions", "/placement", "/terminal"];
+  return [
+    ...[
+      "/",
+      "/apps",
+      "/waiting",
+      "/templates",
+      "/deploy",
+      "/map",
+      "/hosts",
+      `/hosts/${hosts[0]?.ID}`,
+      "/pools",
+      "/pools/default",
+      "/history",
+    ],
+    ...["", "/backups", "/volumes", "/stores"].map((tab) => `/snapshots${tab}`),
+    ...["", "/tokens", "/secrets"].map((tab) => `/access${tab}`),
+    ...tabs.map((tab) => `/services/${web}${tab}`),
+    `/services/${app}`,
+    `/services/${app}/snapshots`,
+  ];
+}
