@@ -89,7 +89,9 @@ type readCloser struct {
 	io.Closer
 }
 
-func isWebSocket(r *http.Request) bool { return strings.EqualFold(r.Header.Get("Upgrade"), "websocket") }
+func isWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+}
 
 // checkOrigin refuses what a browser does for another site's page. A WebSocket opens with a GET, which the library takes for safe.
 func checkOrigin(r *http.Request) error {
