@@ -37,7 +37,8 @@ func metricsCommand() *cli.Command {
 func scrapeConfig(access api.MetricsAccess) string {
 	var out strings.Builder
 	credentials := func(indent, serverName string) {
-		fmt.Fprintf(&out, "%sauthorization: {credentials: %q}\n", indent, access.Token)
+		// Prometheus 2.42 has no default for the type in service discovery.
+		fmt.Fprintf(&out, "%sauthorization: {type: Bearer, credentials: %q}\n", indent, access.Token)
 		fmt.Fprintf(&out, "%stls_config: {ca_file: serviced-ca.pem, server_name: %s}\n", indent, serverName)
 	}
 	out.WriteString("# Beside this file, run: serviced metrics ca > serviced-ca.pem\nscrape_configs:\n")

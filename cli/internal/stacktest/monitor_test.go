@@ -20,7 +20,7 @@ import (
 
 // scraper is how a part of the printed configuration has Prometheus call.
 type scraper struct {
-	Authorization struct{ Credentials string }
+	Authorization struct{ Type, Credentials string }
 	TLS           struct {
 		ServerName string `yaml:"server_name"`
 	} `yaml:"tls_config"`
@@ -35,7 +35,7 @@ func (s scraper) get(t *testing.T, ca, url string) (status int, body string) {
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: s.TLS.ServerName, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	require.NoError(t, err)
-	request.Header.Set("Authorization", "Bearer "+s.Authorization.Credentials)
+	request.Header.Set("Authorization", s.Authorization.Type+" "+s.Authorization.Credentials)
 	reply, err := transport.RoundTrip(request)
 	if err != nil {
 		return 0, err.Error()

@@ -99,24 +99,26 @@ func (c Cgroup) readMemory() (int64, error) {
 }
 
 // sumOf adds up the numbers that follow keys in a file of the kernel's. It fails if there is none.
-func sumOf(root fs.FS, name string, keys ...string) (sum int64, err error) {
+func sumOf(root fs.FS, name string, keys ...string) (int64, error) {
 	content, err := fs.ReadFile(root, name)
 	if err != nil {
 		return 0, err
 	}
-	found := false
-	for line := range strings.Lines(string(content)) {
-		if end := strings.IndexAny(line, " \t"); end > 0 && slices.Contains(keys, line[:end]) {
-			number, _, _ := strings.Cut(strings.TrimSpace(line[end:]), " ")
-			n, err := strconv.ParseInt(number, 10, 64)
-			if err != nil {
-				return 0, fmt.Errorf("%s: %w", name, err)
-			}
-			sum, found = sum+n, true
-		}
-	}
+	sum, found := sumIn(content, keys...)
 	if !found {
 		return 0, fmt.Errorf("%s has no %s", name, keys[0])
 	}
 	return sum, nil
+}
+
+func sumIn(content []byte, keys ...string) (sum int64, found bool) {
+	for line := range bytes.Lines(content) {
+		if end := bytes.IndexAny(line, " \t"); end > 0 && slices.Contains(keys, string(line[:end])) {
+			number, _, _ := bytes.Cut(bytes.TrimSpace(line[end:]), []byte(" "))
+			if n, err := strconv.ParseInt(string(number), 10, 64); err == nil {
+				sum, found = sum+n, true
+			}
+		}
+	}
+	return sum, found
 }

@@ -3,7 +3,6 @@ package meter
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"strconv"
 	"syscall"
@@ -30,19 +29,19 @@ type stat struct {
 
 // ReadTrees reads each of the given processes together with all below it. One that has ended is left out.
 func ReadTrees(tops map[string]int) (map[string]Reading, error) {
-	entries, err := os.ReadDir("/proc")
+	names, err := listProc()
 	if err != nil {
 		return nil, fmt.Errorf("list the processes: %w", err)
 	}
-	stats, children, buffer := make(map[int]stat, len(entries)), family{}, make([]byte, 1024)
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if s, ok := parseStat(readInto(buffer, "/proc/"+entry.Name()+"/stat")); ok {
+	stats, children, buffer := make(map[int]stat, len(names)), family{}, make([]byte, 8<<10)
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			if s, ok := parseStat(readInto(buffer, "/proc/"+name+"/stat")); ok {
 				stats[pid], children[s.parent] = s, append(children[s.parent], pid)
 			}
 		}
 	}
-	at, proc, readings := time.Now(), os.DirFS("/proc"), make(map[string]Reading, len(tops))
+	at, readings := time.Now(), make(map[string]Reading, len(tops))
 	for key, top := range tops {
 		if _, running := stats[top]; !running {
 			continue
@@ -52,11 +51,20 @@ func ReadTrees(tops map[string]int) (map[string]Reading, error) {
 			reading.CPU, forks = reading.CPU+stats[pid].cpu, forks || stats[pid].forked
 		}
 		for _, pid := range pids {
-			reading.Memory += memoryOf(proc, pid, forks)
+			reading.Memory += memoryOf(buffer, pid, forks)
 		}
 		readings[key] = reading
 	}
 	return readings, nil
+}
+
+func listProc() ([]string, error) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer proc.Close()
+	return proc.Readdirnames(0)
 }
 
 // readInto takes half the system calls of os.ReadFile, which tells over all of a host's processes. It is nil on failure.
@@ -97,13 +105,13 @@ func parseStat(text []byte) (s stat, ok bool) {
 
 // memoryOf is a process's anonymous and shared memory. Sharing out the pages of forked workers makes the kernel
 // walk them all, so it is asked for only where they would otherwise count many times.
-func memoryOf(proc fs.FS, pid int, shareOut bool) domain.Bytes {
-	dir := strconv.Itoa(pid)
+func memoryOf(buffer []byte, pid int, shareOut bool) domain.Bytes {
+	dir := "/proc/" + strconv.Itoa(pid)
 	if shareOut {
-		if kilobytes, err := sumOf(proc, dir+"/smaps_rollup", "Pss_Anon:", "Pss_Shmem:"); err == nil {
+		if kilobytes, ok := sumIn(readInto(buffer, dir+"/smaps_rollup"), "Pss_Anon:", "Pss_Shmem:"); ok {
 			return domain.Bytes(kilobytes << 10)
 		}
 	}
-	kilobytes, _ := sumOf(proc, dir+"/status", "RssAnon:", "RssShmem:") // one that has ended has none
+	kilobytes, _ := sumIn(readInto(buffer, dir+"/status"), "RssAnon:", "RssShmem:") // one that has ended has none
 	return domain.Bytes(kilobytes << 10)
 }

@@ -1,10 +1,13 @@
 package meter
 
 import (
+	"os/exec"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestStatOfAProcessWithAnOddName(t *testing.T) {
@@ -16,5 +19,21 @@ func TestStatOfAProcessWithAnOddName(t *testing.T) {
 	for _, cut := range []string{"", line[:40]} {
 		_, ok = parseStat([]byte(cut))
 		assert.False(t, ok)
+	}
+}
+
+// BenchmarkReadTrees is one round over 200 processes, as for 100 instances with their supervisors.
+func BenchmarkReadTrees(b *testing.B) {
+	tops := map[string]int{}
+	for i := range 200 {
+		sleeper := exec.CommandContext(b.Context(), "sleep", "600")
+		require.NoError(b, sleeper.Start())
+		b.Cleanup(func() { _ = sleeper.Wait() })
+		tops[strconv.Itoa(i)] = sleeper.Process.Pid
+	}
+	for b.Loop() {
+		readings, err := ReadTrees(tops)
+		require.NoError(b, err)
+		require.Len(b, readings, len(tops))
 	}
 }
