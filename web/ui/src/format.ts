@@ -47,7 +47,8 @@ export function moment(at: Date): string {
 
 /** A master's message as the start of a sentence. */
 export function capitalized(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  // A path or a file name keeps its case.
+  return /^\S*(\/|[.:]\w)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** Quotes a word of a command that the user is invited to copy. */

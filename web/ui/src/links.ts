@@ -43,5 +43,6 @@ export const links = {
   template: (id: string): string => address(["templates", id]),
   pool: (id: string): string => address(["pools", id]),
   host: (id: string): string => address(["hosts", id]),
+  revision: (id: string, revision?: number): string => address(["services", id, "revisions"], { revision }),
   service: (id: string, tab?: ServiceTab, instance?: number): string => address(["services", id, tab], { instance }),
 };

@@ -1,4 +1,4 @@
-import { useEffect, type ReactNode } from "react";
+import { useEffect, useRef, type ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import "./layout.css";
 
@@ -62,9 +62,15 @@ export function Card(props: { title?: ReactNode; actions?: ReactNode; flush?: bo
 
 /** Links to the parts of a page, as label and address. */
 export function Tabs({ tabs }: { tabs: ([string, string] | false)[] }): ReactNode {
-  useLocation();
+  const [path] = useLocation();
+  const strip = useRef<HTMLElement>(null);
+  useEffect(() => {
+    // On a phone the current tab may lie beyond the edge.
+    const current = strip.current?.querySelector("[aria-current]")?.getBoundingClientRect();
+    if (current) strip.current?.scrollBy({ left: current.x + current.width / 2 - innerWidth / 2 });
+  }, [path]);
   return (
-    <nav className="tabs" aria-label="Parts of this page">
+    <nav ref={strip} className="tabs" aria-label="Parts of this page">
       {tabs
         .filter((tab) => tab !== false)
         .map(([label, href]) => (

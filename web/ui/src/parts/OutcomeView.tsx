@@ -1,11 +1,11 @@
 import { diffLines } from "diff";
 import { ArrowRight } from "lucide-react";
-import type { ReactNode } from "react";
+import { useState, type ReactNode } from "react";
 import type { Difference, Outcome, Step } from "../api/types";
 import { bytes } from "../format";
 import { Notice, Warnings } from "../kit/States";
 import { Badge, type Tone } from "../kit/Status";
-import { Table } from "../kit/Table";
+import { More, Table } from "../kit/Table";
 import { Prose } from "../kit/Text";
 import "./parts.css";
 
@@ -34,9 +34,10 @@ function linesOf(before: string, after: string): Line[] {
 
 /** What changes in some services' definitions, line by line. */
 export function Differences({ differences }: { differences: Difference[] }): ReactNode {
+  const [shown, setShown] = useState(30);
   return (
     <div className="differences" role="group" aria-label="Differences">
-      {differences.map((difference, i) => (
+      {differences.slice(0, shown).map((difference, i) => (
         <section key={i}>
           <header className="wrap">
             <span className="muted">{difference.Service}</span>{" "}
@@ -49,6 +50,7 @@ export function Differences({ differences }: { differences: Difference[] }): Rea
           ))}
         </section>
       ))}
+      <More shown={shown} total={differences.length} onMore={() => setShown(shown * 3)} />
     </div>
   );
 }
@@ -76,6 +78,7 @@ export function Steps({ steps }: { steps: Step[] }): ReactNode {
         columns={[
           {
             title: "Instance",
+            width: "32%",
             cell: (step) => (
               <span className="wrap">
                 {step.Path}/{step.Index}

@@ -26,6 +26,11 @@ export function isEmergencyStopped(service: ServiceSummary): boolean {
   return service.CurrentState.startsWith("emergency");
 }
 
+/** Its commands run, but some have yet to be found healthy. */
+function awaitsChecks({ CurrentState, Tally, Instances }: ServiceSummary): boolean {
+  return CurrentState === "started" && Boolean(Tally.Changing) && (Tally.Healthy ?? 0) < Math.max(Instances, 1);
+}
+
 const passingStates = ["updating", "restarting", "stopping", "pausing", "starting"];
 
 /** A service and all below it in a word or two: the worst that holds for any of them. */
@@ -40,6 +45,7 @@ export function standingOf(branch: Branch): Standing {
   if (passing) return { label: passing, tone: "busy" };
   if (branch.tally.Waiting || states.has("pending_start")) return { label: "waiting", tone: "warn" };
   if (states.has("unknown")) return { label: "unknown", tone: "warn" };
+  if (services.some(awaitsChecks)) return { label: "starting", tone: "busy" };
   if (!states.has("started")) return { label: states.has("paused") ? "paused" : "stopped", tone: "idle" };
   // One that is launched by hand is not missed.
   const missed = services.some((service) => service.CurrentState !== "started" && service.Launch !== "manual");

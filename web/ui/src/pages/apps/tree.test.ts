@@ -37,6 +37,7 @@ test("a filter keeps the ancestors of what it finds, and folding hides descendan
 test.each<[Partial<ServiceSummary>, string]>([
   [{ CurrentState: "stopped" }, "partly running"],
   [{ CurrentState: "stopped", Launch: "manual" }, "running"],
+  [{ Tally: { Changing: 1 } }, "starting"],
   [{ CurrentState: "updating" }, "updating"],
   [{ CurrentState: "pending_start", Tally: { Waiting: 1 } }, "waiting"],
   [{ CurrentState: "emergency_stopped", HeldBack: "the disk is full" }, "emergency stop"],

@@ -109,7 +109,11 @@ export function EndpointsTab({ branch }: { branch: LiveBranch }): ReactNode {
               }
               columns={[
                 { title: "Name", cell: (each) => <strong className="wrap">{each.Name}</strong> },
-                { title: "Type", cell: (each) => [typeNames[each.Type] ?? each.Type, each.Protocol].filter(Boolean).join(", ") },
+                {
+                  title: "Type",
+                  cell: (each) =>
+                    [typeNames[each.Type] ?? each.Type, each.Type === "port" && each.Protocol].filter(Boolean).join(", "),
+                },
                 {
                   title: "Leads to",
                   cell: (each) => (

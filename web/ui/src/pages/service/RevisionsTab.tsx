@@ -18,9 +18,18 @@ export function RevisionsTab({ id, appPath }: { id: string; appPath: string }): 
     <Loaded read={read}>
       {(revisions) => {
         const picked = revisions.find((revision) => String(revision.Number) === number) ?? revisions[0];
+        const lastSound = revisions.find(({ Current, State }) => !Current && State !== "failed" && State !== "reverted");
         return (
           <div className="revisions">
-            {picked && <RolloutCard key={picked.Number} id={id} appPath={appPath} revision={picked} />}
+            {picked && (
+              <RolloutCard
+                key={picked.Number}
+                id={id}
+                appPath={appPath}
+                revision={picked}
+                target={picked.Current ? lastSound?.Number : picked.Number}
+              />
+            )}
             <Card title={`Revisions of ${appPath}`} flush>
               <ol className="revision-list" aria-label="Revisions">
                 {revisions.slice(0, shown).map((revision) => (

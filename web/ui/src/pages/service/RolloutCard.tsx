@@ -2,7 +2,7 @@ import { FastForward, Undo2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { http, useRead } from "../../api/client";
+import { http, reply, useRead } from "../../api/client";
 import { useMay } from "../../api/rights";
 import type { Schemas } from "../../api/types";
 import { capitalized, count } from "../../format";
@@ -21,7 +21,7 @@ import { plainText } from "./logs/ansi";
 type Revision = Schemas["Revision"];
 
 export const rolloutStandings: Record<Revision["State"], { tone: Tone; sentence: string }> = {
-  stored: { tone: "idle", sentence: "was stored without a rollout, so an instance gets it by restarting" },
+  stored: { tone: "idle", sentence: "was stored without a rollout, so instances get it when they start or restart" },
   rolling: { tone: "busy", sentence: "is being rolled out" },
   canary: { tone: "warn", sentence: "has healthy canaries, and waits to be promoted" },
   healthy: { tone: "good", sentence: "was rolled out, and became healthy" },
@@ -34,23 +34,28 @@ interface RolloutProps {
   id: string;
   appPath: string;
   revision: Revision;
+  /** The revision that rolling back goes to, if there is one. */
+  target?: number;
 }
 
-/** With no number it goes back to the last revision that did not fail. */
-function RollBackDialog({ id, appPath, number }: { id: string; appPath: string; number?: number }): ReactNode {
+function RollBackDialog({ id, appPath, number }: { id: string; appPath: string; number: number }): ReactNode {
   const params = { path: { id } };
   const preview = useRead("post", "/apps/{id}/revert", { params, body: { Revision: number, DryRun: true } }, once);
+  async function run(): Promise<unknown> {
+    const outcome = await reply(http.POST("/apps/{id}/revert", { params, body: { Revision: number } }));
+    return { Warnings: outcome.Warnings?.filter((warning) => !preview.data?.Warnings?.includes(warning)) };
+  }
   return (
     <ChangeDialog
       wide
-      title={`Roll ${appPath} back${number ? ` to revision ${number}` : ""}`}
+      title={`Roll ${appPath} back to revision ${number}`}
       action="Roll back"
       disabled={!preview.data?.Apps?.some((app) => app.Changed)}
       done={`Rolling ${appPath} back`}
-      run={() => http.POST("/apps/{id}/revert", { params, body: { Revision: number } })}
+      run={run}
       then={() => navigate(links.service(id, "revisions"), { replace: true })}
     >
-      <p>The earlier configuration is rolled out as a new revision. Data in volumes stays as it is.</p>
+      <p>The earlier configuration is rolled out as a new revision.</p>
       <Loaded read={preview}>
         {(outcome) => (
           <OutcomeView
@@ -67,7 +72,7 @@ function RollBackDialog({ id, appPath, number }: { id: string; appPath: string; 
   );
 }
 
-function Actions({ id, appPath, revision }: RolloutProps): ReactNode {
+function Actions({ id, appPath, revision, target }: RolloutProps): ReactNode {
   const open = useDialog();
   const promote = (
     <ChangeDialog
@@ -79,7 +84,6 @@ function Actions({ id, appPath, revision }: RolloutProps): ReactNode {
       <p>The rollout goes on past its canaries, and replaces the rest of the instances.</p>
     </ChangeDialog>
   );
-  const rollBack = <RollBackDialog id={id} appPath={appPath} number={revision.Current ? undefined : revision.Number} />;
   return (
     <>
       {revision.State === "canary" && (
@@ -87,16 +91,23 @@ function Actions({ id, appPath, revision }: RolloutProps): ReactNode {
           Promote
         </Button>
       )}
-      {(!revision.Current || revision.Number > 1) && (
-        <Button small icon={Undo2} onClick={() => open(rollBack)}>
-          {revision.Current ? "Roll back" : "Roll back to this"}
+      {target !== undefined && (
+        <Button small icon={Undo2} onClick={() => open(<RollBackDialog id={id} appPath={appPath} number={target} />)}>
+          Roll back to {revision.Current ? target : "this"}
         </Button>
       )}
     </>
   );
 }
 
-function Progress({ services }: { services: Schemas["Progress"][] }): ReactNode {
+/** The services that the revision changed come first. Once it has ended, others are shown only if they lag behind it. */
+function Progress({ rollout }: { rollout: Schemas["Rollout"] }): ReactNode {
+  const changed = new Set(rollout.Differences?.map((difference) => difference.Service));
+  const underWay = rollout.State === "rolling" || rollout.State === "canary";
+  const services = (rollout.Services ?? []).filter(
+    (service) => underWay || changed.has(service.Path) || service.Updated < service.Wanted,
+  );
+  if (services.length === 0) return null;
   function bar({ Wanted: wanted, Updated: updated, Healthy: healthy }: Schemas["Progress"]): ReactNode {
     const parts: [Tone, number][] = [
       ["good", healthy],
@@ -114,12 +125,13 @@ function Progress({ services }: { services: Schemas["Progress"][] }): ReactNode 
       </div>
     );
   }
-  const unfinished = (service: Schemas["Progress"]): number => Number(service.Healthy < service.Wanted);
+  const interest = (service: Schemas["Progress"]): number =>
+    2 * Number(changed.has(service.Path)) + Number(service.Healthy < service.Wanted);
   return (
     <div className="framed">
       <Table
         label="Progress"
-        rows={services.toSorted((a, b) => unfinished(b) - unfinished(a))}
+        rows={services.toSorted((a, b) => interest(b) - interest(a))}
         rowKey={(service) => service.ServiceID}
         columns={[
           {
@@ -162,7 +174,7 @@ export function RolloutCard(props: RolloutProps): ReactNode {
                 <pre className="wrap">{rollout.Output.trimEnd().split("\n").map(plainText).join("\n")}</pre>
               </figure>
             )}
-            {rollout.Services && <Progress services={rollout.Services} />}
+            <Progress rollout={rollout} />
             <h3>What it changed</h3>
             {rollout.Differences?.length ? (
               <Differences differences={rollout.Differences} />

@@ -73,7 +73,7 @@ function RolloutNotice({ id }: { id: string }): ReactNode {
           <Prose text={capitalized(revision.Message)} />.{" "}
         </>
       )}
-      <Link href={`${links.service(id, "revisions")}?revision=${revision.Number}`}>See the rollout</Link>
+      <Link href={links.revision(id, revision.Number)}>See the rollout</Link>
     </Notice>
   );
 }

@@ -1,3 +1,4 @@
+import { useQueryClient } from "@tanstack/react-query";
 import { Pencil } from "lucide-react";
 import { lazy, type ReactNode } from "react";
 import { useRead } from "../../../api/client";
@@ -13,6 +14,7 @@ const Editor = lazy(() => import("./Editor"));
 export function ConfigurationTab({ id, path }: { id: string; path: string }): ReactNode {
   const read = useRead("get", "/services/{id}", { params: { path: { id } } });
   const [mode, setMode] = useChoice("mode", ["read", "edit"]);
+  const hasDraft = useQueryClient().getQueryData(["draft", id]) !== undefined;
   const mayChange = useMay("operator");
   return (
     <Loaded read={read}>
@@ -24,8 +26,8 @@ export function ConfigurationTab({ id, path }: { id: string; path: string }): Re
             service={service}
             actions={
               mayChange && (
-                <Button small icon={Pencil} onClick={() => setMode("edit")}>
-                  Edit
+                <Button small kind={hasDraft ? "primary" : undefined} icon={Pencil} onClick={() => setMode("edit")}>
+                  {hasDraft ? "Continue the draft" : "Edit"}
                 </Button>
               )
             }

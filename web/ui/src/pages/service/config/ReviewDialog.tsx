@@ -38,7 +38,8 @@ export function ReviewDialog({
   const changes = preview.data?.Apps?.some((app) => app.Changed);
   function then(): void {
     saved();
-    if (rollout) navigate(links.service(id, "revisions"));
+    // The revision is named, so that the page stays on it if it fails and is undone.
+    if (rollout) navigate(links.revision(id, preview.data?.Apps?.[0]?.Revision));
   }
   return (
     <ChangeDialog
@@ -73,8 +74,11 @@ export function ReviewDialog({
             />
           ) : (
             <OutcomeView
-              outcome={{ ...outcome, Steps: (outcome.Steps ?? []).filter((step) => !step.From || step.Action === "stop") }}
-              nothing="No instance is touched now."
+              outcome={{
+                ...outcome,
+                Steps: (outcome.Steps ?? []).filter((step) => step.Action === "start" || step.Action === "stop"),
+              }}
+              nothing="No running instance is touched now."
             />
           )
         }

@@ -3,6 +3,8 @@ import { Bookmark, type RawLine } from "./lines";
 import { byTime, lineOf, readRun, type Line, type Run } from "./read";
 
 export const mostLines = 5000;
+/** A run that is no longer followed keeps its place, since it may come back. */
+const mostBookmarks = 100;
 const tail = 300;
 const drawMillis = 150;
 const pollMillis = 1000;
@@ -41,6 +43,7 @@ export class Follower {
     const streams = mayStream(runs.length);
     for (const [route, reader] of this.readers) {
       if (reader.streams !== streams || !runs.some((run) => run.route === route)) reader.stop.abort();
+      if (reader.stop.signal.aborted && this.readers.size > mostBookmarks) this.readers.delete(route);
     }
     for (const run of runs) {
       const old = this.readers.get(run.route);
