@@ -14,6 +14,7 @@ import (
 )
 
 const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
+       go run ./bench pages [--hosts N] [--services N] [--instances N]
        go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]
        go run ./bench snapshot [--mib N] [--files N] [--rounds N]`
 
@@ -32,6 +33,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	case len(args) == 0:
 	case args[0] == "place":
 		return place(ctx, args[1:], stdout, stderr)
+	case args[0] == "pages":
+		return pages(ctx, args[1:], stdout, stderr)
 	case args[0] == "proxy":
 		return proxy(ctx, args[1:], stdout, stderr)
 	case args[0] == "snapshot":
@@ -47,20 +50,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 }
 
 func place(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	var load workload
 	flags := flag.NewFlagSet("place", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	flags.IntVar(&load.hosts, "hosts", 1000, "simulated hosts")
-	flags.IntVar(&load.services, "services", 100, "services, each submitted on its own")
-	flags.IntVar(&load.instances, "instances", 100, "instances of each service")
 	nomad := flags.String("nomad", "", "also measure this Nomad `program`, which needs root")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
-	}
-	if err := load.validate(); err != nil {
+	load, err := parseWorkload(flags, args)
+	if err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "serviced-bench-")

@@ -20,57 +20,76 @@ import (
 
 const templateText = `{"Name": "s%d", "Services": [{"Name": "s%[1]d", "ImageID": "x", "Instances": %d, "CPUCommitment": %g, "RAMCommitment": "%dM"}]}`
 
-func placeServiced(ctx context.Context, dir string, load workload, progress io.Writer) (*result, error) {
+// simulation is a real master and ZooKeeper, with simulated hosts.
+type simulation struct {
+	ensemble *testbed.ZooKeeper
+	master   *testbed.Process
+	rest     *client.Client
+	hosts    []*simhost.Host
+}
+
+// simulate runs do on a new cluster.
+func simulate(ctx context.Context, dir string, hosts int, progress io.Writer, do func(*simulation) error) (err error) {
+	var s simulation
 	program := filepath.Join(dir, "serviced")
 	if err := build(ctx, program, "serviced"); err != nil {
-		return nil, err
+		return err
 	}
-	ensemble, err := testbed.StartZooKeeper(testbed.ZooKeeperOptions{})
-	if err != nil {
-		return nil, err
+	if s.ensemble, err = testbed.StartZooKeeper(testbed.ZooKeeperOptions{}); err != nil {
+		return err
 	}
-	defer ensemble.Close()
+	defer s.ensemble.Close()
 	data := filepath.Join(dir, "master")
-	master, err := testbed.StartLogged(nil, exec.CommandContext(ctx, program,
-		"server", "--no-agent", "--zk", ensemble.Addrs()[0], "--data-dir", data, "--listen", "127.0.0.1:0"), data+".log")
+	s.master, err = testbed.StartLogged(nil, exec.CommandContext(ctx, program,
+		"server", "--no-agent", "--zk", s.ensemble.Addrs()[0], "--data-dir", data, "--listen", "127.0.0.1:0"), data+".log")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer master.Kill()
-	var rest *client.Client
-	if err := master.Await(func() (err error) { rest, err = openClient(data); return err }); err != nil {
-		return nil, fmt.Errorf("start the master: %w\n%s", err, testbed.Tail(data+".log", 20))
+	defer s.master.Kill()
+	if err := s.master.Await(func() (err error) { s.rest, err = openClient(data); return err }); err != nil {
+		return fmt.Errorf("start the master: %w\n%s", err, testbed.Tail(data+".log", 20))
 	}
-	defer rest.Close()
+	defer s.rest.Close()
 
-	fmt.Fprintf(progress, "joining %d simulated hosts\n", load.hosts)
-	hosts, err := joinHosts(ctx, rest, load.hosts)
+	fmt.Fprintf(progress, "joining %d simulated hosts\n", hosts)
+	s.hosts, err = joinHosts(ctx, s.rest, hosts)
 	defer func() {
-		_ = inParallel(context.WithoutCancel(ctx), len(hosts), func(_ context.Context, i int) error {
-			if hosts[i] != nil {
-				hosts[i].Close()
+		_ = inParallel(context.WithoutCancel(ctx), len(s.hosts), func(_ context.Context, i int) error {
+			if s.hosts[i] != nil {
+				s.hosts[i].Close()
 			}
 			return nil
 		})
 	}()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	measured, err := load.measure(ctx, func(ctx context.Context, i int) error {
+	return do(&s)
+}
+
+// place deploys the workload, and times that.
+func (s *simulation) place(ctx context.Context, load workload) (*result, error) {
+	return load.measure(ctx, func(ctx context.Context, i int) error {
 		content := fmt.Appendf(nil, templateText, i, load.instances, instanceMillicores/1000.0, instanceMiB)
-		_, err := rest.Deploy(ctx, api.Deployment{Template: &api.Document{Content: content}, DeploymentID: fmt.Sprint("d", i), Start: true})
+		_, err := s.rest.Deploy(ctx, api.Deployment{Template: &api.Document{Content: content}, DeploymentID: fmt.Sprint("d", i), Start: true})
 		return err
 	}, func(ctx context.Context) (int, error) {
-		pool, err := rest.Pool(ctx, domain.DefaultPool)
+		pool, err := s.rest.Pool(ctx, domain.DefaultPool)
 		return pool.Placed, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	masterMiB, masterErr := peakMiB(master.Pid())
-	zooKeeperMiB, zooKeeperErr := peakMiB(ensemble.Pid(0))
-	measured.MasterMiB, measured.PeakMiB = masterMiB, masterMiB+zooKeeperMiB
-	return measured, errors.Join(masterErr, zooKeeperErr, audit(ensemble.Addrs(), hosts, load))
+}
+
+func placeServiced(ctx context.Context, dir string, load workload, progress io.Writer) (measured *result, err error) {
+	err = simulate(ctx, dir, load.hosts, progress, func(s *simulation) (err error) {
+		if measured, err = s.place(ctx, load); err != nil {
+			return err
+		}
+		masterMiB, masterErr := peakMiB(s.master.Pid())
+		zooKeeperMiB, zooKeeperErr := peakMiB(s.ensemble.Pid(0))
+		measured.MasterMiB, measured.PeakMiB = masterMiB, masterMiB+zooKeeperMiB
+		return errors.Join(masterErr, zooKeeperErr, audit(s.ensemble.Addrs(), s.hosts, load))
+	})
+	return measured, err
 }
 
 // openClient reads the three settings of the file that a master writes once it is ready.

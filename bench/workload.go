@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -26,6 +27,20 @@ const (
 )
 
 type workload struct{ hosts, services, instances int }
+
+// parseWorkload adds the workload's flags to the others, and reads them all.
+func parseWorkload(flags *flag.FlagSet, args []string) (w workload, err error) {
+	flags.IntVar(&w.hosts, "hosts", 1000, "simulated hosts")
+	flags.IntVar(&w.services, "services", 100, "services, each submitted on its own")
+	flags.IntVar(&w.instances, "instances", 100, "instances of each service")
+	if err := flags.Parse(args); err != nil {
+		return w, err
+	}
+	if flags.NArg() > 0 {
+		return w, errors.New(usage)
+	}
+	return w, w.validate()
+}
 
 func (w workload) total() int { return w.services * w.instances }
 

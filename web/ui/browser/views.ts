@@ -4,6 +4,10 @@ import type { Cluster } from "./cluster";
 export async function everyView(cluster: Cluster): Promise<string[]> {
   const [app, web] = [await cluster.serviceID("prod/shop"), await cluster.serviceID("web")];
   const hosts = JSON.parse(await cluster.run(["host", "list", "--json"])) as { ID: string }[];
+  return viewsOf(app, web, hosts[0]?.ID ?? "");
+}
+
+export function viewsOf(app: string, service: string, host: string): string[] {
   const tabs = ["", "/logs", "/charts", "/endpoints", "/configuration", "/revisions", "/placement", "/terminal"];
   return [
     ...[
@@ -14,14 +18,14 @@ export async function everyView(cluster: Cluster): Promise<string[]> {
       "/deploy",
       "/map",
       "/hosts",
-      `/hosts/${hosts[0]?.ID}`,
+      `/hosts/${host}`,
       "/pools",
       "/pools/default",
       "/history",
     ],
     ...["", "/backups", "/volumes", "/stores"].map((tab) => `/snapshots${tab}`),
     ...["", "/tokens", "/secrets"].map((tab) => `/access${tab}`),
-    ...tabs.map((tab) => `/services/${web}${tab}`),
+    ...tabs.map((tab) => `/services/${service}${tab}`),
     `/services/${app}`,
     `/services/${app}/snapshots`,
   ];
