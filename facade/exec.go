@@ -290,7 +290,8 @@ func (in Instances) RunLogs(ctx context.Context, serviceID string, run api.Insta
 	}
 	key := (&domain.Assignment{Service: serviceID, Index: run.Index, Serial: run.Serial}).Key()
 	host := in.store.Host(run.HostID)
-	if host == nil || !CallerOf(ctx).Reaches(host.PoolID) || !slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.Key() == key }) {
+	if host == nil || !CallerOf(ctx).Reaches(host.PoolID) ||
+		!slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.Key() == key }) {
 		return nil, domain.Errorf(domain.NotFound, "host %s has no run %d of instance %d", run.HostID, run.Serial, run.Index)
 	}
 	stream, err := in.agents.Logs(ctx, host.ID, host.Report.Address, key, options)

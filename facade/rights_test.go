@@ -12,6 +12,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/facade"
+	"serviced/internal/vault"
 )
 
 // operatorOf makes the pool if need be, and gives a context whose rights are limited to it.
@@ -104,4 +105,26 @@ func TestOnlyItsOwnPoolsTakeOverWhatARemovedApplicationLeft(t *testing.T) {
 	b.refused(domain.Forbidden, "would take over")(b.Templates.Deploy(edge, again))
 	again.PoolID = domain.DefaultPool
 	assert.Equal(t, []string{b.appID}, b.ok(b.Templates.Deploy(inner, again)).IDs)
+}
+
+func TestALimitedCallersRollbackBringsNothingBackInAnotherPool(t *testing.T) {
+	t.Parallel()
+	b := newBank(t)
+	inner := b.operatorOf(domain.DefaultPool)
+	b.ok(b.Stores.Add(b.ctx, "local", api.NewSnapshotStore{Location: t.TempDir()}))
+	shelf := b.shelf("local", b.appID)
+	repo, err := vault.Open(b.ctx, shelf.Backend, shelf.Access)
+	require.NoError(t, err)
+	services := b.store.App(b.appID).CopyServices()
+	for i := range services {
+		services[i].PoolID = "edge"
+	}
+	sealed, err := b.store.SealServices(services)
+	require.NoError(t, err)
+	require.NoError(t, repo.PutManifest(b.ctx, &vault.Manifest{ID: b.snapshot, App: b.appID, Services: sealed}))
+
+	// Services that still exist keep the pools that they have now.
+	b.ok(b.Operations.Cancel(inner, b.ok(b.Snapshots.Rollback(inner, b.snapshot, api.Rollback{})).IDs[0]))
+	b.ok(b.Services.Remove(inner, b.id("teller")))
+	b.refused(domain.Forbidden, "teller would be in pool edge")(b.Snapshots.Rollback(inner, b.snapshot, api.Rollback{}))
 }

@@ -180,6 +180,8 @@ func executed(name string, in api.Exec) string {
 	}
 	what := "a shell"
 	switch {
+	case in.Mode == "": // it was refused before it could say
+		what = "a command"
 	case in.Mode == api.ExecAction:
 		what = "the action " + in.Name
 	case in.Mode == api.ExecRun:

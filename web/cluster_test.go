@@ -82,8 +82,11 @@ type countingSession struct {
 	writes *atomic.Int64
 }
 
+// Commit leaves out receipts, which the master clears away in its own time.
 func (s countingSession) Commit(ctx context.Context, ops ...coordinator.Op) error {
-	if slices.ContainsFunc(ops, func(op coordinator.Op) bool { return op.Kind != coordinator.Check("/", 0).Kind }) {
+	if slices.ContainsFunc(ops, func(op coordinator.Op) bool {
+		return op.Kind != coordinator.Check("/", 0).Kind && !strings.Contains(op.Path, "/receipts/")
+	}) {
 		s.writes.Add(1)
 	}
 	return s.Session.Commit(ctx, ops...)
