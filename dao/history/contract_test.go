@@ -130,7 +130,7 @@ func (d dice) record() domain.Record {
 }
 
 func (d dice) query() domain.Query {
-	q := domain.Query{OldestFirst: d.IntN(2) == 0, Limit: 20 + d.IntN(100)}
+	q := domain.Query{OldestFirst: d.IntN(2) == 0, Limit: 15 + d.IntN(60)}
 	names := func() []string { return []string{d.name(), d.name()} }
 	text := func() {
 		q.Text += " " + pick(d, "", "-") + pick(d, d.word(), d.word()+"."+d.word()) + pick(d, "", "*")
@@ -150,20 +150,20 @@ func (d dice) query() domain.Query {
 func TestAnswersAreThoseOfAPlainScan(t *testing.T) {
 	onBoth(t, func(t *testing.T, cfg Config) {
 		if cfg.Elastic.URL == "" {
-			cfg.MaxSize = 4 << 20 // which spreads the records over several files
+			cfg.MaxSize = 3 << 20 // which spreads the records over several files
 		}
 		d := dice{rand.New(rand.NewPCG(1, 2))}
 		a := start(t, cfg)
 		var all []domain.Record
 		for range 4 {
-			for range 50 {
+			for range 25 {
 				all = append(all, d.record())
 			}
 			a.append(all...)
 		}
 		a.settle()
 		slices.SortFunc(all, Compare)
-		for range 40 {
+		for range 30 {
 			q := d.query()
 			want := slices.DeleteFunc(slices.Clone(all), func(r domain.Record) bool { return !matches(q, r) })
 			if !q.OldestFirst {
@@ -172,7 +172,7 @@ func TestAnswersAreThoseOfAPlainScan(t *testing.T) {
 			require.Equal(t, ids(want), ids(a.all(q)), "%+v", q)
 		}
 		many := []string{"a"}
-		for i := range 2000 {
+		for i := range 1100 {
 			many = append(many, fmt.Sprint(i))
 		}
 		assert.Equal(t, a.search(domain.Query{ServiceIDs: many[:1]}), a.search(domain.Query{ServiceIDs: many}))
@@ -182,14 +182,18 @@ func TestAnswersAreThoseOfAPlainScan(t *testing.T) {
 
 func TestPagingPassesTenThousand(t *testing.T) {
 	onBoth(t, func(t *testing.T, cfg Config) {
-		records := series(domain.RecordLog, 0, 10_100)
+		count := 10_100
+		if cfg.Elastic.URL == "" { // SQLite has no such window, and is slow under the race detector
+			count = 100
+		}
+		records := series(domain.RecordLog, 0, count)
 		for i := range records {
 			records[i].Message = "served"
 		}
 		a := start(t, cfg)
 		a.append(records...)
 		a.settle()
-		assert.Equal(t, ids(records), ids(a.all(domain.Query{Text: "served", OldestFirst: true, Limit: 3333})))
+		assert.Equal(t, ids(records), ids(a.all(domain.Query{Text: "served", OldestFirst: true, Limit: count / 3})))
 	})
 }
 

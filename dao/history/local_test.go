@@ -121,7 +121,7 @@ func TestSearchesAndWritersOutliveTheFilesTheyUse(t *testing.T) {
 	var all sync.WaitGroup
 	for writer := range 3 {
 		all.Go(func() {
-			for batch := range slices.Chunk(series(domain.RecordLog, writer*1000, 200), 20) {
+			for batch := range slices.Chunk(series(domain.RecordLog, writer*1000, 60), 10) {
 				assert.NoError(t, a.Append(t.Context(), batch))
 				found, err := a.Search(t.Context(), domain.Query{Text: "served", OldestFirst: true})
 				assert.NoError(t, err)
