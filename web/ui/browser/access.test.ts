@@ -46,7 +46,7 @@ test("a viewer is offered no change, and is refused every one", async ({ page, c
   await expect(page.getByRole("status", { name: "Verdict" })).toBeVisible();
 
   const changes =
-    /^(Actions (on|for)|More actions|Add|Deploy|Edit|Scale|Start|Stop|Restart|Drain|Cordon|Remove|Roll back|Take a|Settings|Terminal|Connect|Promote)/;
+    /^(Actions (on|for)|More actions|Add|Deploy|Edit|Scale|Start|Stop|Restart|Drain|Cordon|Remove|Roll back|Take a|Settings|Terminal|Connect|Promote)\b/;
   for (const view of await everyView(cluster)) {
     await page.goto(cluster.url + view);
     await expect(page.getByRole("heading", { level: 1 })).toBeVisible();

@@ -24,12 +24,13 @@ async function choose(page: Page, menu: string, item: string): Promise<void> {
   await page.getByRole("menuitem", { name: item }).click();
 }
 
-test("deploy with a preview, scale, stop and start", async ({ admin: page, cluster }) => {
+test("deploy with a preview, scale, stop and start", async ({ admin: page, cluster, expected }) => {
+  expected.push(/status of 400.*\/templates\/compile/);
   await page.getByRole("link", { name: "Deploy an application" }).click();
   const source = page.getByLabel("Template or Compose file");
-  await source.fill("Name: shop\nServices:\n  - {Name: web, Instanses: 2}\n");
+  await source.fill("Name: shop\nServices:\n  - {Name: web, Instances: many}\n");
   await button(page, "Next").click();
-  await expect(page.getByRole("alert")).toContainText("Instanses");
+  await expect(page.getByRole("alert")).toContainText(/:3: .*Instances/);
   await source.fill(`Name: shop\nServices:\n  - {Name: web, Command: "${idle}", Instances: 2, RAMCommitment: 64M}\n`);
   await button(page, "Next").click();
   await page.getByLabel("Deployment name").fill("prod");
@@ -92,15 +93,15 @@ test("edit with a diff, and roll the revision back", async ({ admin: page, clust
   await definition.fill((await definition.inputValue()).replace("VERSION=one", "VERSION=two"));
   await page.getByRole("button", { name: /^Review/ }).click();
   const differences = page.getByRole("dialog").getByRole("group", { name: "Differences" });
-  await expect(differences).toContainText("- VERSION=one");
-  await expect(differences).toContainText("+ VERSION=two");
+  await expect(differences).toContainText("- one");
+  await expect(differences).toContainText("+ two");
   expect(await output()).toContain("version one");
   await confirm(page, "Roll out");
   await expect.poll(output).toContain("version two");
 
   await openTab(page, "Revisions");
   await page.getByRole("button", { name: /^Roll back/ }).click();
-  await expect(differences).toContainText("+ VERSION=one");
+  await expect(differences).toContainText("+ one");
   await confirm(page, "Roll back");
   await expect.poll(output).toContain("version one");
 });

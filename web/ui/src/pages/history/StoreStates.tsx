@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { useRead } from "../../api/client";
+import { useMay } from "../../api/rights";
 import type { Schemas } from "../../api/types";
 import { bytes, count, plural } from "../../format";
 import { Card } from "../../kit/Page";
@@ -8,7 +9,7 @@ import { Table } from "../../kit/Table";
 import { Absent, Ago } from "../../kit/Text";
 
 function useStores(): Schemas["HistoryStore"][] {
-  return useRead("get", "/history/stores").data ?? [];
+  return useRead("get", "/history/stores", {}, { enabled: useMay("viewer", "cluster") }).data ?? [];
 }
 
 /** Why a search may lack records. */
