@@ -14,7 +14,7 @@ import (
 )
 
 const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
-       go run ./bench pages [--hosts N] [--services N] [--instances N]
+       go run ./bench pages [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
        go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]
        go run ./bench snapshot [--mib N] [--files N] [--rounds N]`
 
@@ -69,7 +69,7 @@ func place(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	fmt.Fprintln(stdout, "serviced:", ours.describe(load))
 	if *nomad != "" {
-		if ours.Nomad, err = placeNomad(ctx, dir, *nomad, load); err != nil {
+		if ours.Nomad, err = placeNomad(ctx, dir, *nomad, load, nil); err != nil {
 			return fmt.Errorf("measure Nomad: %w", err)
 		}
 		ours.TimesNomad = round(ours.PerSecond/ours.Nomad.PerSecond, 1)

@@ -43,8 +43,8 @@ server {
 const nomadJob = `{"Job": {"ID": "s%d", "Datacenters": ["dc1"], "TaskGroups": [{"Name": "g", "Count": %d, "Update": {"MaxParallel": 0},
 	"Tasks": [{"Name": "t", "Driver": "docker", "Config": {"image": "x"}, "Resources": {"CPU": %d, "MemoryMB": %d}}]}]}}`
 
-// placeNomad runs a Nomad server in a network namespace of its own, where it can reach nothing.
-func placeNomad(ctx context.Context, dir, program string, load workload) (*result, error) {
+// placeNomad runs a Nomad server in a network namespace of its own, where it can reach nothing. It calls then, if given, once all is placed.
+func placeNomad(ctx context.Context, dir, program string, load workload, then func(*testbed.Namespace) error) (*result, error) {
 	ns, err := testbed.NewNamespace()
 	if err != nil {
 		return nil, err
@@ -73,7 +73,9 @@ func placeNomad(ctx context.Context, dir, program string, load workload) (*resul
 	if err != nil {
 		return nil, err
 	}
-	measured.PeakMiB, err = peakMiB(server.Pid())
+	if measured.PeakMiB, err = peakMiB(server.Pid()); err == nil && then != nil {
+		err = then(ns)
+	}
 	return measured, err
 }
 

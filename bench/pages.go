@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"serviced/domain"
+	"serviced/internal/testbed"
 	measuring "serviced/internal/usage"
 )
 
@@ -19,6 +20,7 @@ import (
 func pages(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("pages", flag.ContinueOnError)
 	flags.SetOutput(stderr)
+	nomad := flags.String("nomad", "", "first measure the pages of this Nomad `program`, which needs root")
 	load, err := parseWorkload(flags, args)
 	if err != nil {
 		return err
@@ -28,6 +30,12 @@ func pages(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	if *nomad != "" {
+		timePages := func(ns *testbed.Namespace) error { return runBrowser(ctx, ns, "nomad.bench.ts", "", stdout, stderr) }
+		if _, err := placeNomad(ctx, dir, *nomad, load, timePages); err != nil {
+			return fmt.Errorf("measure Nomad: %w", err)
+		}
+	}
 	return simulate(ctx, dir, load.hosts, stderr, func(s *simulation) error {
 		if _, err := s.place(ctx, load); err != nil {
 			return err
@@ -75,8 +83,16 @@ func (s *simulation) browse(ctx context.Context, stdout, stderr io.Writer) error
 	if err != nil {
 		return err
 	}
-	browser := exec.CommandContext(ctx, "make", "--silent", "browser", "ARGS=--config browser/bench.config.ts")
-	browser.Env = append(os.Environ(), "SERVICED_LINK=https://"+overview.Masters[0].Address+link.Path)
-	browser.Stdout, browser.Stderr = stdout, stderr
-	return browser.Run()
+	return runBrowser(ctx, nil, "pages.bench.ts", "https://"+overview.Masters[0].Address+link.Path, stdout, stderr)
+}
+
+// runBrowser runs one file of web/ui/browser, which prints its own figures.
+func runBrowser(ctx context.Context, ns *testbed.Namespace, file, link string, stdout, stderr io.Writer) error {
+	cmd := exec.CommandContext(ctx, "make", "--silent", "browser", "ARGS=--config browser/bench.config.ts "+file)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "SERVICED_LINK="+link), stdout, stderr
+	browser, err := testbed.Start(ns, cmd)
+	if err != nil {
+		return err
+	}
+	return browser.Wait()
 }

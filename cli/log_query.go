@@ -148,20 +148,15 @@ func (s *session) recorded(query domain.Query) (bool, error) {
 
 // eachPage reads all that matches, or stops once it has enough records.
 func (s *session) eachPage(query domain.Query, enough int, each func(api.Records) error) error {
-	// The masters match an actor exactly, which would leave out what a user did through a token.
-	user := query.Actor
-	query.Actor = ""
 	for count := 0; enough == allRecords || count < enough; {
-		if query.Limit = api.MaxPageRecords; enough != allRecords && user == "" {
+		if query.Limit = api.MaxPageRecords; enough != allRecords {
 			query.Limit = min(query.Limit, enough-count)
 		}
 		page, err := s.cluster.SearchHistory(s.ctx, query)
 		if err != nil {
 			return err
 		}
-		if s.warn(page.Warnings...); user != "" {
-			page.Records = slices.DeleteFunc(page.Records, func(r domain.Record) bool { return r.Actor != user && !strings.HasPrefix(r.Actor, user+" (token ") })
-		}
+		s.warn(page.Warnings...)
 		if err := each(page); err != nil || page.Next == "" {
 			return err
 		}

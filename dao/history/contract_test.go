@@ -104,7 +104,7 @@ func matches(q domain.Query, r domain.Record) bool {
 	terms, _ := parseTerms(q.Text)
 	return among(asStrings(q.Kinds), string(r.Kind)) && among(asStrings(q.Levels), string(r.Level)) && among(q.Types, r.Type) &&
 		among(q.PoolIDs, r.PoolID) && among(q.HostIDs, r.HostID) && among(q.ServiceIDs, r.ServiceID) && among(q.Files, r.File) &&
-		(q.Actor == "" || q.Actor == r.Actor) && (q.Index == nil || r.Index != nil && *q.Index == *r.Index) &&
+		(q.Actor == "" || q.Actor == r.Actor || strings.HasPrefix(r.Actor, q.Actor+" (token ")) && (q.Index == nil || r.Index != nil && *q.Index == *r.Index) &&
 		(q.Path == "" || strings.HasPrefix(r.Path+"/", q.Path+"/")) && !r.At.Before(q.Since) && (q.Until.IsZero() || r.At.Before(q.Until)) &&
 		!slices.ContainsFunc(terms, func(t term) bool { return !t.admits(words(r.Message)) })
 }
@@ -124,7 +124,7 @@ func (d dice) at() time.Time {
 func (d dice) record() domain.Record {
 	return domain.Record{
 		ID: fmt.Sprintf("%x", d.Uint64()), At: d.at(), Kind: pick(d, kinds()...), Level: pick(d, "", domain.LevelInfo, domain.LevelError),
-		Type: d.name(), PoolID: pick(d, "", d.name()), HostID: d.name(), ServiceID: d.name(), File: d.name(), Actor: d.name(),
+		Type: d.name(), PoolID: pick(d, "", d.name()), HostID: d.name(), ServiceID: d.name(), File: d.name(), Actor: d.name() + pick(d, "", " (token ci)"),
 		Path: d.path(), Index: pick(d, nil, new(0), new(1)), Message: strings.Join([]string{d.word(), d.word(), d.word()}, pick(d, " ", "/")),
 	}
 }

@@ -107,7 +107,7 @@ func facetsOf(r domain.Record) facets {
 	return facets{
 		fieldKind: some(r.Kind), fieldLevel: some(r.Level), fieldType: some(r.Type),
 		fieldPool: some(r.PoolID), fieldHost: some(r.HostID), fieldService: some(r.ServiceID),
-		fieldWithin: lineage(r.Path), fieldIndex: someIndex(r.Index), fieldFile: some(r.File), fieldActor: some(r.Actor),
+		fieldWithin: lineage(r.Path), fieldIndex: someIndex(r.Index), fieldFile: some(r.File), fieldActor: actors(r.Actor),
 	}
 }
 
@@ -116,6 +116,14 @@ func some[S ~string](value S) []string {
 		return nil
 	}
 	return []string{string(value)}
+}
+
+// actors lets a user's name find what they did through a token too.
+func actors(actor string) []string {
+	if user, _, byToken := strings.Cut(actor, " (token "); byToken {
+		return []string{actor, user}
+	}
+	return some(actor)
 }
 
 func someIndex(index *int) []string {

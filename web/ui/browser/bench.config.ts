@@ -3,7 +3,7 @@ import tests from "../playwright.config";
 
 // `go run ./bench pages` makes the cluster, and runs this.
 export default defineConfig({
-  testMatch: "pages.bench.ts",
+  testMatch: "*.bench.ts",
   outputDir: "../../../.cache/browser",
   timeout: 900_000,
   reporter: "dot",

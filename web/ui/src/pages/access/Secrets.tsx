@@ -14,7 +14,7 @@ import { Absent, Ago } from "../../kit/Text";
 
 export function Secrets(): ReactNode {
   const open = useDialog();
-  const may = useMay("operator", "cluster");
+  const may = useMay("operator");
   const remove = (id: string): ReactNode => (
     <ChangeDialog
       title={`Remove the secret ${id}?`}
