@@ -174,13 +174,16 @@ func (p *problems) addService(app *dao.App, service *domain.Service, instances [
 		state = "unhealthy"
 	case first.crashing():
 		state = fmt.Sprintf("in a crash loop, with %d restarts", first.Restarts)
+		if first.LastExit != nil && strings.HasPrefix(cause, "crash loop: ") {
+			cause = "" // the agent says the same in other words
+		}
 	}
 	if exit := first.LastExit; exit != nil && (cause == "" || first.crashing()) {
 		cause = strings.TrimPrefix(cause+"; "+rollout.LastExit(exit)+"; see `serviced service logs`", "; ")
 	}
 	others := ""
 	if count > 1 {
-		others = fmt.Sprintf(" (and %d more are unwell)", count-1)
+		others = fmt.Sprintf(" (and %d more unwell)", count-1)
 	}
 	p.add(level, aboutInstance(app, service, first), "instance %d is %s%s: %s", first.Index, state, others, cause)
 }

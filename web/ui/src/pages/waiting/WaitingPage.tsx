@@ -18,7 +18,7 @@ const cardsWithRemedies = 3;
 export function WaitingPage(): ReactNode {
   const [shown, setShown] = useState(20);
   return (
-    <Page title="Waiting" about="Instances that should run but have no host yet, and why.">
+    <Page title="Waiting" about="Instances that should run but cannot yet, and why.">
       <Loaded read={useRead("get", "/waiting")}>
         {(all) =>
           all.length === 0 ? (
@@ -30,7 +30,7 @@ export function WaitingPage(): ReactNode {
           ) : (
             <>
               {all.slice(0, shown).map((waiting, i) => (
-                <WaitingCard key={waiting.ServiceID + waiting.Reason} waiting={waiting} withRemedies={i < cardsWithRemedies} />
+                <WaitingCard key={waiting.ServiceID + waiting.Reason} waiting={waiting} withRemedies={!!waiting.Stuck && i < cardsWithRemedies} />
               ))}
               <More shown={shown} total={all.length} onMore={() => setShown(shown * 3)} />
             </>
@@ -49,7 +49,7 @@ function WaitingCard({ waiting, withRemedies }: { waiting: Schemas["Waiting"]; w
       title={
         <span className="row">
           <Link href={links.service(waiting.ServiceID)}>{waiting.Path}</Link>
-          <Badge tone="warn">{plural(waiting.Count, "instance")}</Badge>
+          <Badge tone={waiting.Stuck ? "warn" : "busy"}>{plural(waiting.Count, "instance")}</Badge>
         </span>
       }
       actions={
