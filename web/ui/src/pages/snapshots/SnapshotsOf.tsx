@@ -73,7 +73,13 @@ export function SnapshotsOf({ appID }: { appID?: string }): ReactNode {
   );
   return (
     <>
-      <Warnings warnings={[...new Set(snapshots.flatMap((snapshot) => (snapshot.Risk ? `The store ${snapshot.Store} is at risk: ${snapshot.Risk}.` : [])))].slice(0, 3)} />
+      <Warnings
+        warnings={[
+          ...new Set(
+            snapshots.flatMap((snapshot) => (snapshot.Risk ? `The store ${snapshot.Store} is at risk: ${snapshot.Risk}.` : [])),
+          ),
+        ].slice(0, 3)}
+      />
       <Operations appID={appID} part="open" />
       <Card flush>
         <Loaded read={read}>

@@ -13,7 +13,9 @@ export function Stores(): ReactNode {
     <Loaded read={useRead("get", "/volumes/status", {}, { select: (storage) => storage.Stores ?? [] })}>
       {(stores) => (
         <>
-          <Warnings warnings={stores.flatMap((store) => (store.Risk ? `The store ${store.Name} is at risk: ${store.Risk}.` : []))} />
+          <Warnings
+            warnings={stores.flatMap((store) => (store.Risk ? `The store ${store.Name} is at risk: ${store.Risk}.` : []))}
+          />
           <Card flush>
             <Table
               label="Stores"

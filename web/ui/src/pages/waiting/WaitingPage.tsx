@@ -30,7 +30,11 @@ export function WaitingPage(): ReactNode {
           ) : (
             <>
               {all.slice(0, shown).map((waiting, i) => (
-                <WaitingCard key={waiting.ServiceID + waiting.Reason} waiting={waiting} withRemedies={!!waiting.Stuck && i < cardsWithRemedies} />
+                <WaitingCard
+                  key={waiting.ServiceID + waiting.Reason}
+                  waiting={waiting}
+                  withRemedies={!!waiting.Stuck && i < cardsWithRemedies}
+                />
               ))}
               <More shown={shown} total={all.length} onMore={() => setShown(shown * 3)} />
             </>
