@@ -86,7 +86,7 @@ func (n nomadAPI) call(ctx context.Context, method, path, body string, out any) 
 	if err != nil {
 		return err
 	}
-	reply, err := n.client.Do(request)
+	reply, err := n.client.Do(request) //nolint:gosec // the address is the benchmark's own
 	if err != nil {
 		return err
 	}

@@ -27,15 +27,15 @@ func (c *cluster) records(args ...string) (records []domain.Record, err error) {
 	return records, err
 }
 
-// awaitCounted waits until each instance's lines with a word count from 1 to at least n, with no gap and no repeat.
-func (c *cluster) awaitCounted(word string, instances, n int) (most int) {
+// awaitCounted waits until the lines of each host's instance with a word count from 1 to at least n, with no gap and no repeat.
+func (c *cluster) awaitCounted(word string, n int) (most int) {
 	c.t.Helper()
 	eventually(c.t, "every line of "+word+" is found once", func() error {
 		records, err := c.records("log", "search", word)
 		if err != nil {
 			return err
 		}
-		counted := make([]int, instances)
+		counted := make([]int, len(c.agents))
 		for _, r := range records {
 			counted[*r.Index]++
 			if want := word + " " + strconv.Itoa(counted[*r.Index]); r.Message != want {
@@ -55,7 +55,7 @@ func TestHistoryAndSignInsOutlastAMasterAndAnAgent(t *testing.T) {
 		"HostPolicy": "REQUIRE_SEPARATE", "LogConfigs": []keys{{"Path": "/app.log", "Type": "app"}},
 	}))
 	token := strings.TrimSpace(c.run("token", "create", "ci", "--role", "viewer"))
-	c.awaitCounted("filed", 3, 1)
+	c.awaitCounted("filed", 1)
 	eventually(t, "each container's memory is measured", func() error {
 		instances, err := c.reported("web")
 		for _, i := range instances {
@@ -66,7 +66,7 @@ func TestHistoryAndSignInsOutlastAMasterAndAnAgent(t *testing.T) {
 		return err
 	})
 
-	before := c.awaitCounted("printed", 3, 1)
+	before := c.awaitCounted("printed", 1)
 	leader := c.awaitLeader()
 	leader.kill()
 	c.agents[0].kill()
@@ -79,8 +79,8 @@ func TestHistoryAndSignInsOutlastAMasterAndAnAgent(t *testing.T) {
 	leader.start()
 	c.awaitWell()
 
-	c.awaitCounted("printed", 3, before+40)
-	c.awaitCounted("filed", 3, before+40)
+	c.awaitCounted("printed", before+40)
+	c.awaitCounted("filed", before+40)
 	changes, err := c.records("events", "--audit", "--type", "token.create")
 	require.NoError(t, err)
 	assert.Len(t, changes, 1)

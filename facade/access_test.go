@@ -49,8 +49,8 @@ func (m *master) turnsAway(secrets ...string) {
 	}
 }
 
-func (m *master) issue(by, name string, role domain.Role, pools ...string) (secret string) {
-	issued, err := m.Access.CreateToken(m.bearing(by), api.NewToken{Name: name, Rights: domain.Rights{Role: role, Pools: pools}})
+func (m *master) issue(by, name string, role domain.Role) (secret string) {
+	issued, err := m.Access.CreateToken(m.bearing(by), api.NewToken{Name: name, Rights: domain.Rights{Role: role}})
 	require.NoError(m.t, err)
 	return issued.Secret
 }

@@ -54,6 +54,13 @@ type verb struct {
 	starts, restarts bool
 }
 
+func (v verb) check(app *dao.App, next map[string]domain.Control) error {
+	if !v.restarts {
+		return nil
+	}
+	return checkWithheld(app, next)
+}
+
 func (in Instances) control(ctx context.Context, request api.Control, v verb) (api.Result, error) {
 	switch {
 	case len(request.Targets) == 0:
@@ -90,10 +97,8 @@ func (in Instances) control(ctx context.Context, request api.Control, v verb) (a
 			}
 		}
 		for app, controls := range change.controls {
-			if v.restarts {
-				if err := checkWithheld(app, controls); err != nil {
-					return err
-				}
+			if err := v.check(app, controls); err != nil {
+				return err
 			}
 			tx.SetControls(app, controls)
 		}

@@ -11,8 +11,8 @@ import (
 	"serviced/domain/api"
 )
 
-func (m *master) editedCopy(name string, change func(*domain.Service)) api.Document {
-	service := m.get(name)
+func (m *master) editedWeb(change func(*domain.Service)) api.Document {
+	service := m.get("web")
 	change(&service)
 	content, err := json.Marshal(service)
 	require.NoError(m.t, err)
@@ -53,11 +53,11 @@ func TestAnEditIsPreviewedAndRolledOut(t *testing.T) {
 	t.Parallel()
 	s := running(t, web("v1"))
 	id, before := s.id("web"), s.edits()
-	same := s.editedCopy("web", func(*domain.Service) {})
+	same := s.editedWeb(func(*domain.Service) {})
 	assert.False(t, s.outcome(s.Services.PreviewEdit(s.ctx, id, same)).Apps[0].Changed)
 	assert.Empty(t, s.ok(s.Services.RollOutEdit(s.ctx, id, same)).IDs)
 
-	edit := s.editedCopy("web", func(web *domain.Service) { web.ImageID = "v2" })
+	edit := s.editedWeb(func(web *domain.Service) { web.ImageID = "v2" })
 	preview := s.outcome(s.Services.PreviewEdit(s.ctx, id, edit))
 	assert.Len(t, preview.Apps[0].Differences, 1)
 	assert.Len(t, preview.Steps, 3)
@@ -67,13 +67,13 @@ func TestAnEditIsPreviewedAndRolledOut(t *testing.T) {
 	assert.Equal(t, 3, s.ends(2, api.RolloutHealthy).Services[0].Updated)
 	assert.Equal(t, preview.Apps[0].Differences, s.rollout(2).Differences)
 	s.refused(domain.Conflict, "after this copy of it was read")(s.Services.RollOutEdit(s.ctx, id, edit))
-	s.refused(domain.Invalid, "ID cannot be changed")(s.Services.PreviewEdit(s.ctx, id, s.editedCopy("web", func(web *domain.Service) { web.ID = "other" })))
+	s.refused(domain.Invalid, "ID cannot be changed")(s.Services.PreviewEdit(s.ctx, id, s.editedWeb(func(web *domain.Service) { web.ID = "other" })))
 }
 
 func TestABadEditThatIsRolledOutIsReverted(t *testing.T) {
 	t.Parallel()
 	s := running(t, web("v1"))
-	s.ok(s.Services.RollOutEdit(s.ctx, s.id("web"), s.editedCopy("web", func(web *domain.Service) { web.ImageID = "crash" })))
+	s.ok(s.Services.RollOutEdit(s.ctx, s.id("web"), s.editedWeb(func(web *domain.Service) { web.ImageID = "crash" })))
 	s.ends(s.ends(2, api.RolloutReverted).RevertedBy, api.RolloutHealthy)
 	assert.Equal(t, []string{"3 automatic revert to 1: healthy", "2 edit of web: reverted", "1 apply: healthy"}, s.history())
 	assert.Equal(t, "v1", s.get("web").ImageID)

@@ -147,10 +147,10 @@ func (s *survey) instances(app *dao.App, service *domain.Service) []instance {
 
 func (s *survey) list(app *dao.App, service *domain.Service) []instance {
 	control, placed := app.Controls[service.ID], s.placed[service.ID]
-	instances := make([]instance, len(placed))
-	slots, last := make(map[int]slotOrders, len(instances)), -1
-	for n, p := range placed {
-		instances[n] = s.describeAssignment(p.host, p.Assignment)
+	instances := make([]instance, 0, len(placed))
+	slots, last := make(map[int]slotOrders, len(placed)), -1
+	for _, p := range placed {
+		instances = append(instances, s.describeAssignment(p.host, p.Assignment))
 		slots[p.Index], last = slots[p.Index].with(p.Order), max(last, p.Index)
 	}
 	general := s.waits[service.ID]

@@ -53,6 +53,7 @@ func BenchmarkPages(b *testing.B) {
 
 // cpuTime is that of the whole process, so it counts the garbage collector and not the machine's other work.
 func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
 	var used syscall.Rusage
 	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
@@ -60,6 +61,7 @@ func cpuTime(b *testing.B) time.Duration {
 
 // populated has healthy instances spread over its hosts, in applications of 20 services. It also gives one service's ID.
 func populated(b *testing.B, hostCount, services, instances int) (m *master, serviceID string) {
+	b.Helper()
 	m = newMaster(b)
 	for app := range services / 20 {
 		children := make([]string, 20)

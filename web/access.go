@@ -76,7 +76,7 @@ func changePassword(a facade.Access) handler {
 
 // sessionCookie lasts for so many seconds. With fewer than none it removes the browser's.
 func sessionCookie(clusterID string, r *http.Request, value string, seconds int) *http.Cookie {
-	return &http.Cookie{
+	return &http.Cookie{ //nolint:gosec // only serviced dev, on loopback, serves without TLS
 		Name: cookieName(clusterID, r), Value: value, Path: prefix, MaxAge: seconds,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.TLS != nil,
 	}

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -54,14 +55,15 @@ func newClient(e Elastic) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.transport, err = elastictransport.New(elastictransport.Config{
-		URLs: []*url.URL{address}, Username: e.User, Password: e.Password, APIKey: e.APIKey, UserAgent: "serviced",
-		Transport: c.http, CompressRequestBody: true, CompressRequestBodyLevel: 1, PoolCompressor: true,
+	c.transport, err = elastictransport.NewClient(
+		elastictransport.WithURLs(address), elastictransport.WithTransport(c.http), elastictransport.WithUserAgent("serviced"),
+		elastictransport.WithBasicAuth(e.User, e.Password), elastictransport.WithAPIKey(e.APIKey),
+		elastictransport.WithCompression(gzip.BestSpeed),
 		// These cover a kept connection that was closed, and an index that is just being made or removed.
-		MaxRetries: 3, RetryOnStatus: []int{http.StatusNotFound, http.StatusBadGateway, http.StatusServiceUnavailable},
-		RetryOnError: func(r *http.Request, err error) bool { return r.Context().Err() == nil && !os.IsTimeout(err) },
-		RetryBackoff: func(attempt int) time.Duration { return time.Duration(attempt*attempt) * 25 * time.Millisecond },
-	})
+		elastictransport.WithRetry(3, http.StatusNotFound, http.StatusBadGateway, http.StatusServiceUnavailable),
+		elastictransport.WithRetryOnError(func(r *http.Request, err error) bool { return r.Context().Err() == nil && !os.IsTimeout(err) }),
+		elastictransport.WithRetryBackoff(func(attempt int) time.Duration { return time.Duration(attempt*attempt) * 25 * time.Millisecond }),
+	)
 	return c, err
 }
 

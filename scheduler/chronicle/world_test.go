@@ -162,7 +162,8 @@ func TestAHostsTroubles(t *testing.T) {
 	s.tells(s.apply(change{pools: s.pools, hosts: map[string]*host{"a": nil}}), "info host.removed: host a was removed")
 }
 
-func fleet(hosts, each int, report domain.InstanceReport) (all []*host) {
+func fleet(hosts int, report domain.InstanceReport) (all []*host) {
+	const each = 10
 	for i := range hosts {
 		var runs []*run
 		for j := range each {
@@ -176,7 +177,7 @@ func fleet(hosts, each int, report domain.InstanceReport) (all []*host) {
 func TestABurstIsSummedUp(t *testing.T) {
 	t.Parallel()
 	s := newStory(t, 1000)
-	events := s.changeHosts(fleet(100, 10, domain.InstanceReport{State: domain.InstanceFailed, Message: "no such image"})...)
+	events := s.changeHosts(fleet(100, domain.InstanceReport{State: domain.InstanceFailed, Message: "no such image"})...)
 	s.tells(events,
 		"info host.joined: 100 hosts of pool default (h0, h1, h10, h11, h12, h13, h14, h15, h16, h17 and 90 more) have joined",
 		"info instance.placed: 1000 instances of prod/web were placed on 100 hosts",
@@ -236,14 +237,14 @@ func TestRolloutsOperationsAndEmergencies(t *testing.T) {
 func BenchmarkBurstOf10000(b *testing.B) {
 	well := domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy}
 	for b.Loop() {
-		newStory(b, 10_000).changeHosts(fleet(1000, 10, well)...)
+		newStory(b, 10_000).changeHosts(fleet(1000, well)...)
 	}
 }
 
 func BenchmarkOneHostOf1000(b *testing.B) {
 	s, well := newStory(b, 10_000), domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy}
-	s.changeHosts(fleet(1000, 10, well)...)
+	s.changeHosts(fleet(1000, well)...)
 	for b.Loop() {
-		s.changeHosts(fleet(1, 10, well)...)
+		s.changeHosts(fleet(1, well)...)
 	}
 }

@@ -21,7 +21,7 @@ func PresentedCA(ctx context.Context, endpoint string) (*x509.Certificate, error
 	}
 	patient, cancel := context.WithTimeout(ctx, meetPatience)
 	defer cancel()
-	// Nothing is sent over this connection.
+	//nolint:gosec // nothing is sent over this connection
 	dialer := tls.Dialer{Config: &tls.Config{ServerName: api.MasterName, InsecureSkipVerify: true, MinVersion: tls.VersionTLS12}}
 	conn, err := dialer.DialContext(patient, "tcp", masters[0])
 	if err != nil {

@@ -43,10 +43,10 @@ Services:
         Instances: 1
 `
 
-func (c *cluster) openTill(flags ...string) {
+func (c *cluster) openTill() {
 	c.t.Helper()
 	c.ok("secret", "set", "pin", c.save("pin", "open-sesame"))
-	c.ok(append([]string{"apply", c.save("till.yaml", till), "--wait"}, flags...)...)
+	c.ok("apply", c.save("till.yaml", till), "--wait")
 	c.awaitOutput("drawer", "has new")
 	c.write(c.filesNamed("cash")[0], "42\n")
 }

@@ -30,7 +30,7 @@ func ReadMachine() (Reading, error) {
 	busy := t.User + t.Nice + t.System + t.Irq + t.Softirq + t.Steal
 	return Reading{
 		At: time.Now(), CPU: seconds(busy),
-		Memory: domain.Bytes(memory.Total - min(memory.Available, memory.Total)), //nolint:gosec // no machine has 8 EiB
+		Memory: domain.Bytes(memory.Total - min(memory.Available, memory.Total)),
 	}, nil
 }
 

@@ -24,7 +24,7 @@ type Point struct {
 	Hidden  string
 	Renamed []byte    `json:"renamed,omitempty"`
 	Skipped int       `json:"-"`
-	At      time.Time `json:",omitempty"` // which does nothing for a struct
+	At      time.Time `json:",omitempty"` //nolint:modernize // the case is that this does nothing for a struct
 	Next    *Point
 	Colors  []Color
 	Labels  map[string]*string `json:",omitempty"`

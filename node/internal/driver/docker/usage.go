@@ -82,6 +82,5 @@ func (d *Driver) askForReading(ctx context.Context, id string) (meter.Reading, b
 	// The first two names are those of version 2 of cgroups. Of version 1, engines pass on no shared memory.
 	memory := stats.MemoryStats.Stats
 	used := memory["anon"] + memory["shmem"] + memory["total_rss"]
-	//nolint:gosec // the kernel's counters are signed
 	return meter.Reading{At: stats.Read, CPU: time.Duration(stats.CPUStats.CPUUsage.TotalUsage), Memory: domain.Bytes(used)}, true
 }
