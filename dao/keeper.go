@@ -170,6 +170,9 @@ func (s *Store) refuseTwin(ctx context.Context, session coordinator.Session) err
 func (s *Store) setState(session *gate, trouble error) {
 	s.mu.Lock()
 	before := s.trouble
+	if before == nil {
+		s.lostAt = time.Now()
+	}
 	s.session, s.trouble = session, trouble
 	close(s.changed)
 	s.changed = make(chan struct{})

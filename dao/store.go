@@ -60,6 +60,7 @@ type Store struct {
 	mu       sync.Mutex
 	session  *gate // nil while there is trouble
 	trouble  error
+	lostAt   time.Time // when the trouble began
 	changed  chan struct{}
 	receipts []string // spent, and yet to be deleted
 }
@@ -168,12 +169,22 @@ func (s *Store) catchUp(ctx context.Context, mirrors ...*coordinator.Mirror) err
 
 // Refresh is Sync for readers, who would rather have the last known state than none. It then says why that is stale.
 func (s *Store) Refresh(ctx context.Context) (stale string, err error) {
+	if s.loaded.Load() && s.longAway() {
+		return s.explain(coordinator.ErrUnavailable).Error(), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, readPatience)
 	defer cancel()
 	if err = s.Sync(ctx); err != nil && s.loaded.Load() {
 		return err.Error(), nil
 	}
 	return "", err
+}
+
+// longAway reports whether the trouble has outlasted an election, so that waiting would only slow every read of an outage.
+func (s *Store) longAway() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.trouble != nil && time.Since(s.lostAt) >= linkPatience
 }
 
 // away reports whether an error is the coordinator's absence rather than its answer.

@@ -2,6 +2,7 @@ package dao
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -274,6 +275,14 @@ func TestWithoutTheCoordinatorReadsAreStaleAndWritesRefused(t *testing.T) {
 	assert.Contains(t, stale, "check that a majority")
 	assert.NotNil(t, a.Pool("p"))
 	assert.False(t, a.Holding())
+
+	// The refused change has waited as long as an election takes, so reads wait no more.
+	brief, cancel := context.WithTimeout(s.ctx, readPatience)
+	defer cancel()
+	again, err := a.Refresh(brief)
+	require.NoError(t, err)
+	assert.Contains(t, again, "check that a majority")
+	assert.NoError(t, brief.Err())
 
 	proxy.Set(testbed.Fair)
 	a.ready()
