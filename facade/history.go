@@ -164,7 +164,7 @@ func (a Apps) Promote(ctx context.Context, id string) (api.Result, error) {
 		next, path := app.Copy(), app.Tree.Path(app.ID)
 		entry := next.Current()
 		if entry.State == api.RolloutFailed {
-			return domain.Errorf(domain.Conflict, "revision %d of %s has failed; apply a correction, or use `serviced revert`", entry.Number, path)
+			return domain.Errorf(domain.Conflict, "revision %d of %s has failed; %s", entry.Number, path, rollout.Remedy(app))
 		}
 		if entry.Rolling() {
 			result.IDs = append(result.IDs, rollout.Release(next)...)

@@ -76,10 +76,7 @@ func (c Cluster) problems(ctx context.Context, s *survey, stale string, how blam
 	*found = append(*found, c.history.problems()...)
 	found.addNetwork(s)
 	for _, app := range s.apps {
-		found.addUpdate(app)
-		for _, service := range app.Services {
-			found.addService(app, service, s.instances(app, service), how)
-		}
+		found.addApp(app, s, how)
 	}
 	*found = within(ctx, *found, func(problem api.Problem) string { return problem.PoolID })
 	return found
@@ -129,6 +126,18 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool, 
 	}
 }
 
+func (p *problems) addApp(app *dao.App, s *survey, how blame) {
+	var ofServices problems
+	for _, service := range app.Services {
+		ofServices.addService(app, service, s.instances(app, service), how)
+	}
+	// With nothing to go back to, a failed revision asks for no decision, and only repeats what its services say.
+	if how == bySubject || len(ofServices) == 0 || app.Current().State != api.RolloutFailed || rollout.Fallback(app) != nil {
+		p.addUpdate(app)
+	}
+	*p = append(*p, ofServices...)
+}
+
 // addUpdate reports a rollout that needs an operator, or that is being undone.
 func (p *problems) addUpdate(app *dao.App) {
 	if !slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return app.Controls[s.ID].Wants(s) }) {
@@ -137,7 +146,7 @@ func (p *problems) addUpdate(app *dao.App) {
 	subject, entry := aboutApp(app), app.Current()
 	switch undone := app.Entry(entry.Number - 1); {
 	case entry.State == api.RolloutFailed:
-		p.fail(subject, "revision %d failed: %s; apply a correction, or use `serviced revert`", entry.Number, entry.Message)
+		p.fail(subject, "revision %d failed: %s; %s", entry.Number, entry.Message, rollout.Remedy(app))
 	case entry.State == api.RolloutCanary:
 		p.warn(subject, "revision %d waits at its canaries; go on with `serviced promote`, or back with `serviced revert`", entry.Number)
 	case entry.Rolling() && undone != nil && undone.RevertedBy == entry.Number:
@@ -175,7 +184,7 @@ func (p *problems) addService(app *dao.App, service *domain.Service, instances [
 	case first.crashing():
 		state = fmt.Sprintf("in a crash loop, with %d restarts", first.Restarts)
 		if first.LastExit != nil && strings.HasPrefix(cause, "crash loop: ") {
-			cause = "" // the agent says the same in other words
+			_, cause, _ = strings.Cut(cause, "; ") // up to there, the agent says the same in other words
 		}
 	}
 	if exit := first.LastExit; exit != nil && (cause == "" || first.crashing()) {

@@ -104,6 +104,10 @@ func TestAFirstRevisionThatFailsKeepsTrying(t *testing.T) {
 	s.apply(blog(web("crash")))
 	s.ends(1, api.RolloutFailed)
 	assert.Contains(t, s.problems(), "is in a crash loop, with 3 restarts")
+	assert.NotContains(t, s.problems(), "serviced revert", "there is nothing to go back to")
+	causes := s.overview(s.ctx).Problems
+	require.Len(t, causes, 1)
+	assert.Equal(t, "service prod/blog/web", causes[0].Subject)
 	s.free()
 	eventually(t, func() bool { return s.rollout(1).State == api.RolloutHealthy })
 	assert.Empty(t, s.problems())

@@ -19,11 +19,12 @@ func (i *instance) condition() api.Condition {
 	}
 }
 
-// tally adds instances to a sum, but not the places that are merely reserved for successors.
+// tally adds instances to a sum, but not the places that are merely reserved for successors, nor lost copies that have one.
 func tally(sum *api.Tally, instances []instance) {
 	for n := range instances {
 		switch i := &instances[n]; {
 		case i.State == domain.InstanceWaiting && !i.vacant:
+		case i.State == domain.InstanceUnknown && !i.has(domain.OrderRun) && n+1 < len(instances) && instances[n+1].Index == i.Index:
 		case i.Condition == api.ConditionHealthy:
 			sum.Healthy++
 		case i.Condition == api.ConditionChanging:

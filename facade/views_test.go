@@ -102,6 +102,22 @@ func TestTheOverviewHasOneLineForASilentHostAndOneForMany(t *testing.T) {
 	assert.Contains(t, problems[0].Message, "5 hosts are silent (h0, h1, h2 and 2 more), with 2 instances")
 }
 
+func TestALostInstanceAndItsSuccessorCountAsOne(t *testing.T) {
+	t.Parallel()
+	m := newMaster(t)
+	m.deploy("prod", blog("Name: web, ImageID: nginx, Instances: 1"), true)
+	lost, other := m.addHost("a"), m.addHost("b")
+	lost.say(lost.place("web", 0), healthyReport)
+	lost.work.Assignments[0].Order = domain.OrderRevoked
+	lost.write()
+	lost.session.Close()
+	eventually(t, func() bool { return lost.describe().State == api.HostSilent })
+	assert.Equal(t, api.Tally{Waiting: 1}, m.status("web").Tally)
+
+	other.say(other.place("web", 0), healthyReport)
+	assert.Equal(t, api.Tally{Healthy: 1}, m.overview(m.ctx).Instances)
+}
+
 func TestServicesThatWaitForOneReasonAreOneProblemAheadOfWarnings(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 1)

@@ -8,6 +8,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler/rollout"
 )
 
 func (a *app) about(serviceID string) domain.Record {
@@ -71,7 +72,7 @@ func rolloutEvents(was, is *dao.Entry, a *app) (events []domain.Record) {
 	case api.RolloutHealthy:
 		tell(domain.LevelInfo, "rollout.healthy", "is healthy")
 	case api.RolloutFailed:
-		tell(domain.LevelError, "rollout.failed", "failed"+because(is.Message)+"; apply a correction, or use `serviced revert`")
+		tell(domain.LevelError, "rollout.failed", "failed"+because(is.Message)+"; "+rollout.Remedy(a.App))
 	case api.RolloutReverted:
 		tell(domain.LevelError, "rollout.reverted", fmt.Sprintf("failed, and is being reverted by revision %d%s", is.RevertedBy, because(is.Message)))
 	}

@@ -126,6 +126,16 @@ func TestOnlyANewInstancesCrashesAreEvidence(t *testing.T) {
 	assert.Equal(t, "prod/app/web/0 on host h is in a crash loop, with 3 restarts (it ran out of memory, and was killed with exit code 137)", s.after(0, api.RolloutFailed).Message)
 }
 
+func TestACrashLoopIsToldOnce(t *testing.T) {
+	s := newScene(t)
+	r := s.run("web", 0, domain.InstanceReport{State: domain.InstanceStarted})
+	s.after(0, api.RolloutRolling)
+	say(r, domain.InstanceReport{
+		State: domain.InstanceRestarting, Restarts: 3, LastExit: &domain.Exit{Code: 3}, Message: "crash loop: 3 quick exits in a row, the last with status 3",
+	})
+	assert.Empty(t, s.after(0, api.RolloutFailed).Detail)
+}
+
 func TestAHoldThatStaysFailedEndsTheUpdate(t *testing.T) {
 	s := newScene(t)
 	s.old("web", 0, healthy)

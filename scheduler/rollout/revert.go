@@ -64,6 +64,14 @@ func Fallback(app *dao.App) *dao.Entry {
 	return unproven
 }
 
+// Remedy says what to do about an application's failed revision.
+func Remedy(app *dao.App) string {
+	if Fallback(app) == nil {
+		return "mend the cause, or apply a correction"
+	}
+	return "apply a correction, or use `serviced revert`"
+}
+
 // Restored is an earlier revision's services as a revert makes them current: those that still exist keep their pools.
 func Restored(app *dao.App, earlier *dao.Revision) []domain.Service {
 	services := earlier.CopyServices()
