@@ -56,15 +56,22 @@ export function Loading(): ReactNode {
   );
 }
 
+interface Read<T> {
+  data: T | undefined;
+  error: unknown;
+}
+
+function keepsLastAnswer({ data, error }: Read<unknown>): boolean {
+  return data !== undefined && error instanceof ApiError && error.kind === "unavailable";
+}
+
+/** For a read that can fail while the master is live, so that the shell has no banner. */
+export function Outdated({ read }: { read: Read<unknown> }): ReactNode {
+  return keepsLastAnswer(read) && <Notice tone="warn">{`Newer records are missing: ${messageOf(read.error)}`}</Notice>;
+}
+
 /** Shows what was read. While the master is away that is the last answer, under the shell's banner. */
-export function Loaded<T>({
-  read,
-  children,
-}: {
-  read: { data: T | undefined; error: unknown };
-  children: (data: T) => ReactNode;
-}): ReactNode {
-  const passing = read.error instanceof ApiError && read.error.kind === "unavailable";
-  if (read.error && !(passing && read.data !== undefined)) return <Failure error={read.error} />;
+export function Loaded<T>({ read, children }: { read: Read<T>; children: (data: T) => ReactNode }): ReactNode {
+  if (read.error && !keepsLastAnswer(read)) return <Failure error={read.error} />;
   return read.data === undefined ? <Loading /> : children(read.data);
 }

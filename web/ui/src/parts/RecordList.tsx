@@ -6,7 +6,7 @@ import { useMay } from "../api/rights";
 import type { HistoryRecord } from "../api/types";
 import { LinkButton } from "../kit/Button";
 import { Card } from "../kit/Page";
-import { Empty, Loaded, Warnings } from "../kit/States";
+import { Empty, Loaded, Outdated, Warnings } from "../kit/States";
 import { Dot, type Tone } from "../kit/Status";
 import { Ago, Prose } from "../kit/Text";
 import { links } from "../links";
@@ -61,6 +61,7 @@ export function RecentActivity({ pool, host, path }: { pool?: string; host?: str
       <Loaded read={read}>
         {(page) => (
           <>
+            <Outdated read={read} />
             <Warnings warnings={page.Warnings} />
             {page.Records?.length ? (
               <RecordList records={page.Records} />

@@ -8,7 +8,7 @@ import type { HistoryRecord } from "../../api/types";
 import { plural } from "../../format";
 import { Button } from "../../kit/Button";
 import { Card, Page } from "../../kit/Page";
-import { Empty, Loaded, Warnings } from "../../kit/States";
+import { Empty, Loaded, Outdated, Warnings } from "../../kit/States";
 import { queryOf } from "./filter";
 import { Filters } from "./Filters";
 import { RecordRow } from "./RecordRow";
@@ -85,6 +85,7 @@ export function HistoryPage(): ReactNode {
     >
       <StoreTroubles />
       <Filters />
+      <Outdated read={read} />
       <Warnings warnings={read.data?.pages[0]?.Warnings} />
       <Card flush>
         <Loaded read={read}>

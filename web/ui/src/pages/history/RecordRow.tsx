@@ -6,11 +6,11 @@ import { LinkButton } from "../../kit/Button";
 import { Facts } from "../../kit/Page";
 import { links } from "../../links";
 import { linkOfRecord, toneOfRecord } from "../../parts/RecordList";
+import { withoutEscapes } from "../service/logs/ansi";
 import { narrowings, type Narrowing } from "./filter";
 import { splitAtMatches } from "./marks";
 
 const contextMillis = 60_000;
-const colourCodes = /\u001b\[[0-9;]*[A-Za-z]/g;
 
 function sourceOf(record: HistoryRecord): string | undefined {
   if (record.Actor) return record.Actor;
@@ -36,7 +36,7 @@ export const RecordRow = memo(function RecordRow({ record, searched }: { record:
             {sourceOf(record)}
           </span>
           <span className={record.Kind === "log" ? "record-text mono" : "record-text"}>
-            {splitAtMatches(record.Message.replace(colourCodes, ""), searched).map((part, i) =>
+            {splitAtMatches(withoutEscapes(record.Message), searched).map((part, i) =>
               i % 2 === 1 ? <mark key={i}>{part}</mark> : part,
             )}
           </span>

@@ -11,7 +11,16 @@ import { Ago, Prose } from "../../kit/Text";
 import { links } from "../../links";
 import { ProblemList } from "../../parts/ProblemList";
 import { servicesOf } from "../apps/tree";
-import { describeExit, hasOutput, isTroubled, stateOf, usePickedIndex, type LiveBranch, type LiveService } from "./instances";
+import {
+  countSlots,
+  describeExit,
+  hasOutput,
+  isTroubled,
+  stateOf,
+  usePickedIndex,
+  type LiveBranch,
+  type LiveService,
+} from "./instances";
 import { LastLines } from "./logs/LastLines";
 
 /** One instance, which stands for all of its service's that fail or wait. */
@@ -25,7 +34,7 @@ function troubleOf(service: LiveService, picked?: number): Trouble[] {
   const troubled = (service.Status ?? []).filter(isTroubled);
   const instance =
     troubled.find((each) => each.Index === picked) ?? troubled.find((each) => each.Condition === "failing") ?? troubled[0];
-  return instance ? [{ service, instance, others: troubled.length - 1 }] : [];
+  return instance ? [{ service, instance, others: countSlots(troubled) - 1 }] : [];
 }
 
 function problemOf({ service, instance, others }: Trouble): Problem {

@@ -31,6 +31,19 @@ export function hasOutput(instance: Instance): boolean {
   return instance.HostID !== undefined && statesWithOutput.includes(instance.State);
 }
 
+/** The names of the hosts that have some of these instances, and do not answer. */
+export function silentHosts(services: Pick<LiveService, "Status">[], picked?: number): string[] {
+  const unknown = services
+    .flatMap((service) => service.Status ?? [])
+    .filter((each) => each.State === "unknown" && each.Index === (picked ?? each.Index));
+  return [...new Set(unknown.map((each) => each.HostName ?? ""))];
+}
+
+/** A lost copy and its successor are one instance. */
+export function countSlots(instances: Instance[]): number {
+  return new Set(instances.map((each) => each.Index)).size;
+}
+
 export function takesCommands(instance: Instance): boolean {
   return instance.State === "started" || instance.State === "paused";
 }

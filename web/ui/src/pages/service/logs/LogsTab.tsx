@@ -1,6 +1,6 @@
 import { History, ScrollText, SearchX } from "lucide-react";
 import { useEffect, useState, type ReactNode } from "react";
-import { count, matches } from "../../../format";
+import { count, matches, plural } from "../../../format";
 import { LinkButton, Segments } from "../../../kit/Button";
 import { SearchBox } from "../../../kit/Field";
 import { Card } from "../../../kit/Page";
@@ -9,7 +9,7 @@ import { useChoice, useParam } from "../../../kit/useParam";
 import { links } from "../../../links";
 import { servicesOf } from "../../apps/tree";
 import { InstancePicker } from "../InstancePicker";
-import { hasOutput, usePickedIndex, type LiveBranch } from "../instances";
+import { hasOutput, silentHosts, usePickedIndex, type LiveBranch } from "../instances";
 import { Follower, mostLines, type Output } from "./Follower";
 import { LogView } from "./LogView";
 import { runOf, type Line, type Run } from "./read";
@@ -37,6 +37,7 @@ export function LogsTab({ branch }: { branch: LiveBranch }): ReactNode {
   const [text, setText] = useParam("q");
   const [stream, setStream] = useChoice("stream", ["both", "stdout", "stderr"]);
   const runs = runsOf(branch, picked);
+  const silent = silentHosts(picked === undefined ? servicesOf(branch) : [branch.service], picked);
   const wanted = (line: Line): boolean =>
     (stream === "both" || line.stderr === (stream === "stderr")) && (!text || matches(text, line.text, line.source));
   return (
@@ -61,6 +62,9 @@ export function LogsTab({ branch }: { branch: LiveBranch }): ReactNode {
       {runs.length > mostRuns && (
         <Notice tone="idle">{`This follows the first ${mostRuns} of ${count(runs.length)} instances. Pick one, or search the history, which has the lines of all.`}</Notice>
       )}
+      {silent.length > 0 && (
+        <Notice tone="warn">{`No new lines come from ${silent.length > 1 ? plural(silent.length, "silent host") : `the silent host ${silent[0]}`}. The history has those that were sent before.`}</Notice>
+      )}
       <Followed key={picked} runs={runs.slice(0, mostRuns)} wanted={wanted} named={picked === undefined} />
     </>
   );
@@ -74,7 +78,7 @@ function Followed({ runs, wanted, named }: { runs: Run[]; wanted: (line: Line) =
         The filter looks at the lines read here, at most {count(mostLines)}. The history has earlier ones.
       </Empty>
     ) : (
-      <Empty icon={ScrollText} title={runs.length > 0 ? "No output yet" : "Nothing is running"}>
+      <Empty icon={ScrollText} title={runs.length > 0 ? "No output yet" : "No instance can be followed"}>
         Lines appear here as they are written. The history has those of earlier runs.
       </Empty>
     );

@@ -43,6 +43,11 @@ export function spansOf(line: string): Span[] {
   return spans;
 }
 
+/** Unlike plainText it keeps what a carriage return would overwrite, which a search may have found. */
+export function withoutEscapes(text: string): string {
+  return text.replace(escapes, "").replace(controls, (control) => (control === "\n" ? control : control === "\r" ? " " : ""));
+}
+
 export function plainText(line: string): string {
   return spansOf(line)
     .map((span) => span.text)

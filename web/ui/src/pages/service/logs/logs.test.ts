@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { plainText, spansOf } from "./ansi";
+import { plainText, spansOf, withoutEscapes } from "./ansi";
 import { Bookmark, longestLine, Splitter, type RawLine } from "./lines";
 
 const stamp = (nanos: number): string => `1970-01-01T00:00:00.${String(nanos).padStart(9, "0")}Z `;
@@ -51,4 +51,8 @@ test("colours are kept and other codes are dropped", () => {
     { text: "x" },
   ]);
   expect(plainText("10%\r\x1b[2K\x1b]0;title\x07100%\x00 <b>\r")).toBe("100% <b>");
+});
+
+test("a record loses its escape codes and the marks that turn text around, but no words", () => {
+  expect(withoutEscapes("\x1b[31mred\x1b]0;title\x07 \u202e10%\r20%\nnext")).toBe("red 10% 20%\nnext");
 });
