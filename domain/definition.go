@@ -56,7 +56,24 @@ type Settings struct {
 	// Spread is a label over whose values the instances are spread evenly.
 	Spread string `json:",omitempty"`
 	// EveryHost runs one instance on each host that meets the constraints, whatever the instance count.
-	EveryHost bool `json:",omitempty"`
+	EveryHost   bool         `json:",omitempty"`
+	Tolerations []Toleration `json:",omitempty"`
+	// CPUClass is the least class of a host that will do.
+	CPUClass int        `json:",omitempty"`
+	GPU      GPURequest `json:",omitzero"`
+
+	Gang *Gang `json:",omitempty"`
+	// Colocate names a group of the application's services, whose instances of the same number share a host.
+	Colocate string `json:",omitempty"`
+	// Apart names a group of the application's services, of which no two instances share a host.
+	Apart string `json:",omitempty"`
+
+	// Priority orders what waits, highest first. In a pool that allows it, a service may evict those with a lower one.
+	Priority int `json:",omitempty"`
+	// MinAvailable is how many instances eviction must leave.
+	MinAvailable int `json:",omitempty"`
+	// BestEffort runs on what is measured to be idle, commits nothing, and is the first to be stopped under pressure.
+	BestEffort bool `json:",omitempty"`
 
 	Launch        Launch       `json:",omitempty"`
 	HostPolicy    string       `json:",omitempty"`
@@ -126,6 +143,7 @@ const (
 const (
 	StrategyBalance         = "balance"
 	StrategyPack            = "pack"
+	StrategyDefrag          = "defrag"
 	StrategyNone            = "none"
 	StrategyPreferSeparate  = "PREFER_SEPARATE"
 	StrategyRequireSeparate = "REQUIRE_SEPARATE"

@@ -18,6 +18,9 @@ type Host struct {
 	// the host's last report, so it lapses when the host returns and reports again.
 	GoneAt *int32            `json:",omitempty"`
 	Labels map[string]string `json:",omitempty"`
+	Taints []Taint           `json:",omitempty"`
+	// CardStates holds the cards that are not in service, by ID.
+	CardStates map[string]CardState `json:",omitempty"`
 	// Cordoned keeps new instances off the host. Draining also moves those that it has, as others become healthy.
 	Cordoned bool `json:",omitempty"`
 	Draining bool `json:",omitempty"`

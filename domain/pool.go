@@ -22,6 +22,10 @@ type Pool struct {
 	MemoryRatio float64
 	// CPURatio does the same for cores. With 0, a host with free cores is only preferred.
 	CPURatio float64
+	// Preemption lets a service evict those of lower priority.
+	Preemption bool       `json:",omitempty"`
+	QueueOrder QueueOrder `json:",omitempty"`
+	AppQuota   Quota      `json:",omitzero"`
 	// Shared is where new volumes go. Without it each is on its host's own disk.
 	Shared     SharedMount `json:",omitzero"`
 	VirtualIPs []VirtualIP `json:",omitempty"`

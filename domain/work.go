@@ -48,6 +48,9 @@ type Assignment struct {
 	Address string `json:",omitempty"`
 	// Ports are those that it takes on its host, as HostPorts.
 	Ports HostPorts `json:",omitempty"`
+	Cards CardGrant `json:",omitzero"`
+	// BestEffort means that its Resources are not committed, and that its host may stop it under pressure.
+	BestEffort bool `json:",omitempty"`
 }
 
 // Key names the assignment within its host, for good.
@@ -91,6 +94,8 @@ type Report struct {
 	Kernel     string   `json:",omitempty"`
 	Cores      int
 	Memory     Bytes
+	CPUClass   int    `json:",omitempty"`
+	Cards      []Card `json:",omitempty"`
 	// Runtimes are those that can start an instance now.
 	Runtimes []Runtime `json:",omitempty"`
 	// Problems say what is wrong with the host and what to check, such as an engine that does not answer.

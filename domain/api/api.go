@@ -47,6 +47,10 @@ type Master struct {
 	Version string
 	Up      bool
 	Leads   []string // pool IDs
+	// Queued counts the instances that wait in those pools.
+	Queued int
+	// RenewedAt is when it last proved to the coordinator that it is at work.
+	RenewedAt time.Time `json:",omitzero"`
 }
 
 // Pool is a pool with its leader and its load.
@@ -67,11 +71,14 @@ type Pool struct {
 
 // PoolChange changes the settings that it names.
 type PoolChange struct {
-	Description       *string  `json:",omitempty"`
-	Strategy          *string  `json:",omitempty"`
-	ConnectionTimeout *int64   `json:",omitempty"` // milliseconds
-	MemoryRatio       *float64 `json:",omitempty"`
-	CPURatio          *float64 `json:",omitempty"`
+	Description       *string            `json:",omitempty"`
+	Strategy          *string            `json:",omitempty"`
+	ConnectionTimeout *int64             `json:",omitempty"` // milliseconds
+	MemoryRatio       *float64           `json:",omitempty"`
+	CPURatio          *float64           `json:",omitempty"`
+	Preemption        *bool              `json:",omitempty"`
+	QueueOrder        *domain.QueueOrder `json:",omitempty"`
+	AppQuota          *domain.Quota      `json:",omitempty"`
 	// SharedVolumes is a directory that all its hosts have mounted, where new volumes go. If it is empty they go on the hosts' own disks.
 	SharedVolumes *string `json:",omitempty"`
 }
@@ -108,6 +115,9 @@ type Host struct {
 	Memory    domain.Bytes
 	RAMLimit  string
 	Labels    map[string]string `json:",omitempty"`
+	Taints    []domain.Taint    `json:",omitempty"`
+	CPUClass  int               `json:",omitempty"`
+	Cards     []Card            `json:",omitempty"`
 	Cordoned  bool              `json:",omitempty"`
 	Draining  bool              `json:",omitempty"`
 	Capacity  domain.Resources
@@ -127,6 +137,16 @@ type HostChange struct {
 	RAMLimit *string `json:",omitempty"`
 	// Labels sets those that it names, and removes those that it gives null.
 	Labels map[string]*string `json:",omitempty"`
+	// Taints replaces them all.
+	Taints *[]domain.Taint `json:",omitempty"`
+}
+
+// Card is a GPU with its load.
+type Card struct {
+	domain.Card
+	State     domain.CardState `json:",omitempty"`
+	Committed domain.CardUse
+	Instances int
 }
 
 // TokenRequest asks for a join token.

@@ -40,6 +40,15 @@ type Service struct {
 	Constraints []domain.Constraint
 	Spread      string
 	EveryHost   bool
+	Tolerations []domain.Toleration
+	CPUClass    int
+	GPU         domain.GPURequest
+
+	Colocate, Apart string
+
+	Priority     int
+	MinAvailable int
+	BestEffort   bool
 
 	Level     uint
 	DependsOn []string
@@ -60,6 +69,8 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Volumes: tree, Instances: s.Instances, Control: control, Count: control.Count(s),
 		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
 		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
+		Tolerations: s.Tolerations, CPUClass: s.CPUClass, GPU: s.GPU, Colocate: s.Colocate, Apart: s.Apart,
+		Priority: s.Priority, MinAvailable: s.MinAvailable, BestEffort: s.BestEffort,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
 	}

@@ -1,0 +1,69 @@
+package domain
+
+import "strings"
+
+// WholeCard is the share of a card that nothing else may use beside, in thousandths.
+const WholeCard = 1000
+
+// Card is one GPU of a host.
+type Card struct {
+	// ID names it on its host for good, whatever order the cards are found in. It holds no comma.
+	ID     string
+	Vendor string // in lower case, such as nvidia, amd or intel
+	Model  string
+	// Memory is 0 if it is not known. Such a card meets no request for memory.
+	Memory Bytes `json:",omitempty"`
+	// NUMA is its node, or -1 if that is not known.
+	NUMA int
+}
+
+// CardState is what an operator has said of a card.
+type CardState string
+
+// The states. A card without one is in service.
+const (
+	CardDisabled CardState = "disabled" // it takes no new instances
+	CardDraining CardState = "draining" // and those that it has move away
+)
+
+// GPURequest is what each instance of a service needs of its host's cards.
+type GPURequest struct {
+	// Count is 1 if anything else is set.
+	Count int `json:",omitempty"`
+	// Share is the part of each card's time, above 0 and at most 1. It is 1 by default, or with only Memory, nothing.
+	Share float64 `json:",omitempty"`
+	// Memory is needed on each card.
+	Memory Size `json:",omitempty"`
+	// Models are those that will do, by a part of the vendor's and model's name, in any letter case.
+	Models []string `json:",omitempty"`
+	// SameCard puts it on one card with the others of its Colocate group that say so.
+	SameCard bool `json:",omitempty"`
+	// SingleNUMA takes all its cards from one NUMA node.
+	SingleNUMA bool `json:",omitempty"`
+}
+
+// CardUse is an amount of one card.
+type CardUse struct {
+	Milli  int64 `json:",omitempty"` // thousandths of its time
+	Memory Bytes `json:",omitempty"`
+}
+
+// CardIDs are some cards of one host, joined by commas so that an Assignment stays comparable.
+type CardIDs string
+
+// JoinCards makes CardIDs.
+func JoinCards(ids []string) CardIDs { return CardIDs(strings.Join(ids, ",")) }
+
+// List takes them apart.
+func (c CardIDs) List() []string {
+	if c == "" {
+		return nil
+	}
+	return strings.Split(string(c), ",")
+}
+
+// CardGrant is the cards that an assignment has, and what it has of each.
+type CardGrant struct {
+	IDs CardIDs
+	CardUse
+}
