@@ -67,6 +67,9 @@ type Pool struct {
 	Used    *domain.Usage `json:",omitempty"`
 	Placed  int           // instances assigned to a host
 	Waiting int
+	// Cards counts the GPUs of the hosts that are up, and MilliGPUs the thousandths of them that are committed.
+	Cards     int   `json:",omitempty"`
+	MilliGPUs int64 `json:",omitempty"`
 }
 
 // PoolChange changes the settings that it names.

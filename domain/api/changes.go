@@ -59,7 +59,9 @@ type Step struct {
 	// From and To are hosts' names.
 	From string `json:",omitempty"`
 	To   string `json:",omitempty"`
-	// Reason says why an instance waits.
+	// Cards are the GPUs that it gets.
+	Cards domain.CardIDs `json:",omitempty"`
+	// Reason says why an instance waits, or for whom it is evicted.
 	Reason string `json:",omitempty"`
 }
 
@@ -72,6 +74,7 @@ const (
 	ActionStop    Action = "stop"
 	ActionReplace Action = "replace" // on the same host
 	ActionMove    Action = "move"
+	ActionEvict   Action = "evict"
 	ActionWait    Action = "wait" // no host can take it; one that runs already runs on
 )
 

@@ -87,6 +87,7 @@ type Instance struct {
 	// Serial tells apart the runs of an instance on one host.
 	Serial    int64 `json:",omitempty"`
 	Condition Condition
+	Cards     domain.CardGrant `json:",omitzero"`
 	// Used is absent unless its host has told this master lately.
 	Used *domain.Usage `json:",omitempty"`
 	domain.InstanceReport
