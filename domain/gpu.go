@@ -1,6 +1,9 @@
 package domain
 
-import "strings"
+import (
+	"math"
+	"strings"
+)
 
 // WholeCard is the share of a card that nothing else may use beside, in thousandths.
 const WholeCard = 1000
@@ -15,6 +18,14 @@ type Card struct {
 	Memory Bytes `json:",omitempty"`
 	// NUMA is its node, or -1 if that is not known.
 	NUMA int
+}
+
+// Name is its model, with its vendor unless the model says that too.
+func (c Card) Name() string {
+	if strings.Contains(strings.ToLower(c.Model), c.Vendor) {
+		return c.Model
+	}
+	return strings.TrimSpace(c.Vendor + " " + c.Model)
 }
 
 // CardState is what an operator has said of a card.
@@ -42,6 +53,34 @@ type GPURequest struct {
 	SingleNUMA bool `json:",omitempty"`
 }
 
+// Cards is how many it asks for, which is 0 if nothing is set.
+func (g GPURequest) Cards() int {
+	if g.Count == 0 && (g.Share != 0 || g.Memory != "" || len(g.Models) > 0 || g.SameCard || g.SingleNUMA) {
+		return 1
+	}
+	return g.Count
+}
+
+// Each is what it asks of each card.
+func (g GPURequest) Each() CardUse {
+	if g.Cards() == 0 {
+		return CardUse{}
+	}
+	var use CardUse
+	if g.Memory != "" {
+		use.Memory = g.Memory.Bytes()
+	}
+	if g.Share > 0 {
+		use.Milli = max(1, int64(math.Round(g.Share*WholeCard)))
+	} else if use.Memory == 0 {
+		use.Milli = WholeCard
+	}
+	return use
+}
+
+// MilliGPUs is the time that it asks of all its cards together.
+func (g GPURequest) MilliGPUs() int64 { return int64(g.Cards()) * g.Each().Milli }
+
 // CardUse is an amount of one card.
 type CardUse struct {
 	Milli  int64 `json:",omitempty"` // thousandths of its time
@@ -67,3 +106,6 @@ type CardGrant struct {
 	IDs CardIDs
 	CardUse
 }
+
+// MilliGPUs is the time that it has of all its cards together.
+func (g CardGrant) MilliGPUs() int64 { return int64(strings.Count(string(g.IDs), ",")+1) * g.Milli }
