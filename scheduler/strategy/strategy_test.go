@@ -13,7 +13,10 @@ import (
 // What each strategy does with a pool of hosts is tested with the planner.
 
 func TestScore(t *testing.T) {
-	c := strategy.Candidate{Capacity: domain.Resources{Millicores: 4000, Memory: 8}, Committed: domain.Resources{Millicores: 4000, Memory: 2}}
+	c := strategy.Candidate{
+		Load:    strategy.Load{Capacity: domain.Resources{Millicores: 4000, Memory: 8}, Committed: domain.Resources{Millicores: 4000, Memory: 2}},
+		Request: domain.Resources{Memory: 1},
+	}
 	assert.Equal(t, 1.25, c.Score())
 	assert.False(t, c.Overcommitted())
 	c.Committed.Millicores++

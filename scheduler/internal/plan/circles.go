@@ -17,7 +17,7 @@ func (p *Planner) breakCircles() {
 			if r.Order != domain.OrderHold {
 				continue
 			}
-			worst := strategy.Candidate{Capacity: h.Capacity, Committed: h.occupied, Instances: len(h.runs) - 1, Siblings: len(h.runs) - 1}
+			worst := strategy.Load{Capacity: h.Capacity, Committed: h.occupied, Instances: len(h.runs) - 1, Siblings: len(h.runs) - 1}
 			if r.heir || p.frozen[r.App] || (!p.tight(h) && p.accepts(r.service, worst) && r.rivalNow(nil) == nil) {
 				started.add(r)
 			} else {
@@ -43,7 +43,7 @@ func (p *Planner) breakCircles() {
 // fitsAfter is hasRoom at a time when some holds have started, and all has gone that then can.
 func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 	h := hold.host
-	candidate := strategy.Candidate{Capacity: h.Capacity}
+	candidate := strategy.Load{Capacity: h.Capacity}
 	for _, r := range h.runs {
 		stays := !r.leaving
 		if successor := r.service.hold(r.Index); r == successor {

@@ -44,6 +44,7 @@ type Plan struct {
 // Planner holds one pool's state. It is not safe for concurrent use.
 type Planner struct {
 	strategies strategy.Registry
+	mix        *mix          // nil until a strategy learns from it
 	timeout    time.Duration // the coordinator's session timeout
 	pool       domain.Pool
 	graceUntil time.Time
@@ -162,6 +163,8 @@ func (p *Planner) SetApp(appID string, services []Service) {
 			}
 		}
 	}
+	p.mix.count(p.apps[appID], -1)
+	p.mix.count(next, 1)
 	if p.apps[appID] = next; len(services) == 0 {
 		delete(p.apps, appID)
 	}

@@ -444,9 +444,12 @@ func TestNothingIsKeptOfWhatWasRemoved(t *testing.T) {
 
 // scan is placement done plainly: it looks at every host for every instance.
 func scan(w *world, s Service) (hosts []string) {
-	candidates := map[string]*strategy.Candidate{}
+	candidates, policy := map[string]*strategy.Candidate{}, strategy.Builtin()[s.Strategy]
+	if policy.Learn != nil {
+		policy.Rank = policy.Learn(nil)
+	}
 	for _, m := range w.machines {
-		c := &strategy.Candidate{Capacity: m.stored.Capacity, Committed: s.Request, Instances: len(m.work.Assignments), Weightless: s.Request == domain.Resources{}}
+		c := &strategy.Candidate{Load: strategy.Load{Capacity: m.stored.Capacity, Committed: s.Request, Instances: len(m.work.Assignments)}, Request: s.Request}
 		for _, a := range m.work.Assignments {
 			c.Committed = c.Committed.Plus(a.Resources)
 		}
@@ -457,7 +460,7 @@ func scan(w *world, s Service) (hosts []string) {
 		var bestKey []float64
 		for _, name := range slices.Sorted(maps.Keys(candidates)) {
 			c := candidates[name]
-			rank, ok := strategy.Builtin()[s.Strategy](*c)
+			rank, ok := policy.Rank(*c), policy.Admits == nil || policy.Admits(c.Load)
 			key := append([]float64{0}, rank[:]...)
 			if c.Overcommitted() {
 				key[0] = 1

@@ -31,7 +31,7 @@ func (s *service) firstVacancyIsStuck() bool {
 // remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
 func (p *Planner) remedies(want ask) []string {
 	s := want.service
-	if name := p.strategyName(s); p.strategies[name] == nil {
+	if name := p.strategyName(s); !p.knowsStrategy(name) {
 		return []string{fmt.Sprintf("change HostPolicy from %s to %s", name, domain.StrategyBalance)}
 	}
 	if want.addressless {

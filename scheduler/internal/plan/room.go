@@ -88,7 +88,7 @@ func (p *Planner) hasRoom(hold, without *run) bool {
 	if p.tight(h) && p.shortages(h, taken.Plus(hold.claimed(nil)), hold.Resources) != 0 {
 		return false
 	}
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
+	candidate := strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
 	for _, r := range h.runs {
 		if r != without && r.Order != domain.OrderHold {
 			candidate.Instances++
@@ -98,15 +98,6 @@ func (p *Planner) hasRoom(hold, without *run) bool {
 		}
 	}
 	return p.accepts(s, candidate)
-}
-
-func (p *Planner) accepts(s *service, candidate strategy.Candidate) bool {
-	rank := p.strategies[p.strategyName(s)]
-	if rank == nil {
-		return true
-	}
-	_, ok := rank(candidate)
-	return ok
 }
 
 // hopeless reports whether a hold would lack the room even after all that it counted on had happened.
@@ -123,7 +114,7 @@ func (p *Planner) hopeless(hold *run) bool {
 		}
 	}
 	return p.shortages(h, taken, hold.Resources) != 0 || h.rival(hold.Ports, func(r *run) bool { return r != hold && staying(r) }) != nil ||
-		!p.accepts(s, strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
+		!p.accepts(s, strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
 }
 
 // findRoom is hasRoom, but also says why a hold waits, or drops one whose host will never have the room.

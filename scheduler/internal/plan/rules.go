@@ -59,8 +59,8 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	_, refused := s.refusals[h]
 	taken, siblings := want.taken(h)
 	candidate := strategy.Candidate{
-		Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings,
-		Weightless: want.request == domain.Resources{},
+		Load:   strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings},
+		Labels: h.labels, Request: want.request,
 	}
 	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
 	if want.ports != "" {
@@ -80,10 +80,8 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 			cordoned = h.Draining
 		}
 	}
-	ranked := false
-	if rank := p.strategies[p.strategyName(s)]; rank != nil {
-		o.rank, ranked = rank(candidate)
-	}
+	var ranked bool
+	o.rank, ranked = p.rank(s, &candidate)
 	return o, broken | ruleAddress.when(want.addressless) |
 		ruleLeaving.when(leaving) |
 		ruleSilent.when(!h.up()) |
@@ -133,7 +131,7 @@ func (p *Planner) explain(want ask) string {
 	if len(p.hosts) == 0 {
 		return fmt.Sprintf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
 	}
-	if name := p.strategyName(want.service); p.strategies[name] == nil {
+	if name := p.strategyName(want.service); !p.knowsStrategy(name) {
 		return fmt.Sprintf("the pool's leader knows no strategy %q; change the service's HostPolicy or the pool's strategy", name)
 	}
 	if want.hostID != "" {

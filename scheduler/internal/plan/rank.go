@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"slices"
+
+	"serviced/scheduler/cards"
+	"serviced/scheduler/strategy"
+)
+
+// rank asks a service's strategy about a candidate. If that needs cards, its Choice must be the fullest with room,
+// or 0 if they do not fit, and is changed to the one that the strategy would rather have.
+func (p *Planner) rank(s *service, c *strategy.Candidate) (best strategy.Rank, admitted bool) {
+	name := p.strategyName(s)
+	policy, known := p.strategies[name]
+	if !known {
+		return best, false
+	}
+	admitted = policy.Admits == nil || policy.Admits(c.Load)
+	if c.GPU != nil && c.Choice == 0 {
+		return best, admitted
+	}
+	rank := policy.Rank
+	if rank == nil {
+		rank = p.learnt(name, policy.Learn)
+	}
+	best = rank(*c)
+	if c.GPU != nil && policy.PicksCards {
+		best = pickCards(c, rank, best)
+	}
+	return best, admitted
+}
+
+func pickCards(c *strategy.Candidate, rank strategy.Ranker, best strategy.Rank) strategy.Rank {
+	var room [8]cards.Choice
+	other := *c
+	for _, other.Choice = range cards.AppendChoices(room[:0], c.Cards, *c.GPU) {
+		if other.Choice == c.Choice {
+			continue
+		}
+		if r := rank(other); slices.Compare(r[:], best[:]) < 0 {
+			best, c.Choice = r, other.Choice
+		}
+	}
+	return best
+}
+
+// accepts reports whether a service's strategy lets an instance start under a load.
+func (p *Planner) accepts(s *service, load strategy.Load) bool {
+	admits := p.strategies[p.strategyName(s)].Admits
+	return admits == nil || admits(load)
+}
+
+func (p *Planner) knowsStrategy(name string) bool {
+	_, known := p.strategies[name]
+	return known
+}
