@@ -144,9 +144,9 @@ func renderVolumeSteps(steps []api.VolumeStep) string {
 	return render(columns, steps)
 }
 
-// withReason drops the last column unless something waits.
+// withReason drops the last column unless something waits or is evicted.
 func withReason[T any](counts map[api.Action]int, columns []column[T]) []column[T] {
-	if counts[api.ActionWait] == 0 {
+	if counts[api.ActionWait]+counts[api.ActionEvict] == 0 {
 		return columns[:len(columns)-1]
 	}
 	return columns
@@ -159,7 +159,7 @@ func journey(from, to string) string {
 	return from + " -> " + to
 }
 
-// groupSteps gathers each service's like steps. Waits and stops come first, so that a cut does not hide them.
+// groupSteps gathers each service's like steps. Evictions, waits and stops come first, so that a cut does not hide them.
 func groupSteps(steps []api.Step) [][]api.Step {
 	var groups [][]api.Step
 	places := map[api.Step]int{}
@@ -170,7 +170,7 @@ func groupSteps(steps []api.Step) [][]api.Step {
 		}
 		groups[places[key]] = append(groups[places[key]], step)
 	}
-	urgency := map[api.Action]int{api.ActionWait: 2, api.ActionStop: 1}
+	urgency := map[api.Action]int{api.ActionEvict: 3, api.ActionWait: 2, api.ActionStop: 1}
 	slices.SortStableFunc(groups, func(a, b []api.Step) int { return urgency[b[0].Action] - urgency[a[0].Action] })
 	return groups
 }

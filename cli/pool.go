@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/web/client"
 )
@@ -71,6 +73,9 @@ func poolTable() table[api.Pool] {
 			{"ConnTimeout", func(p api.Pool) string { return p.Patience().String() }},
 			{"MemoryRatio", func(p api.Pool) string { return decimal(p.MemoryRatio) }},
 			{"CPURatio", func(p api.Pool) string { return decimal(p.CPURatio) }},
+			{"Preemption", func(p api.Pool) string { return yesNo(p.Preemption) }},
+			{"QueueOrder", func(p api.Pool) string { return string(cmp.Or(p.QueueOrder, domain.QueueLargest)) }},
+			{"Quota", func(p api.Pool) string { return p.AppQuota.String() }},
 			{"SharedVolumes", func(p api.Pool) string { return p.Shared.Path }},
 			{"Description", func(p api.Pool) string { return p.Description }},
 		},
@@ -89,16 +94,18 @@ func leaderName(p api.Pool) string {
 }
 
 func poolFlags() []cli.Flag {
-	return []cli.Flag{
+	return append([]cli.Flag{
 		&cli.StringFlag{Name: "description", Usage: "`TEXT` that says what the pool is for"},
 		&cli.StringFlag{Name: "strategy", Usage: "the `NAME` of the way to place services with no HostPolicy, such as balance, pack or none"},
 		&cli.StringFlag{Name: "conn-timeout", Usage: "the `DURATION` for which a silent host keeps its instances"},
 		&cli.StringFlag{Name: "memory-ratio", Usage: "let instances request `RATIO` times a host's memory"},
 		&cli.StringFlag{Name: "cpu-ratio", Usage: "let instances request `RATIO` times a host's cores; 0 sets no bound"},
-	}
+		&cli.BoolFlag{Name: "preemption", Usage: "let services evict those of lower priority; --preemption=false ends that"},
+		&cli.StringFlag{Name: "queue-order", Usage: "the `ORDER` in which services of one priority get room: largest or oldest"},
+	}, quotaFlags()...)
 }
 
-func poolChange(s *session) (api.PoolChange, error) {
+func poolChange(s *session, quota func() (domain.Quota, error)) (api.PoolChange, error) {
 	var faults []error
 	change := api.PoolChange{
 		Description:       optional(s, "description", parseText, &faults),
@@ -106,8 +113,16 @@ func poolChange(s *session) (api.PoolChange, error) {
 		ConnectionTimeout: optional(s, "conn-timeout", parseMilliseconds, &faults),
 		MemoryRatio:       optional(s, "memory-ratio", parseAmount, &faults),
 		CPURatio:          optional(s, "cpu-ratio", parseAmount, &faults),
+		QueueOrder:        optional(s, "queue-order", parseQueueOrder, &faults),
 	}
-	return change, errors.Join(faults...)
+	if s.IsSet("preemption") {
+		change.Preemption = new(s.Bool("preemption"))
+	}
+	err := errors.Join(faults...)
+	if err == nil {
+		change.AppQuota, err = quotaChange(s, quota)
+	}
+	return change, err
 }
 
 func parseMilliseconds(text string) (int64, error) {
@@ -119,7 +134,7 @@ func parseMilliseconds(text string) (int64, error) {
 }
 
 func addPool(s *session) error {
-	change, err := poolChange(s)
+	change, err := poolChange(s, func() (domain.Quota, error) { return domain.Quota{}, nil })
 	if err != nil {
 		return err
 	}
@@ -128,7 +143,10 @@ func addPool(s *session) error {
 }
 
 func setPool(s *session) error {
-	change, err := poolChange(s)
+	change, err := poolChange(s, func() (domain.Quota, error) {
+		pool, err := s.cluster.Pool(s.ctx, s.arg(0))
+		return pool.AppQuota, err
+	})
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (p *Pool) Validate() error {
 	case !(p.CPURatio >= 0 && p.CPURatio <= maxRatio):
 		return Errorf(Invalid, "pool %s: the CPU ratio must be from 0 (no bound) to %d, not %g", p.ID, maxRatio, p.CPURatio)
 	}
-	return nil
+	return p.validateProfile()
 }
 
 // maxName is counted apart from the patterns, since a bounded repeat of a Unicode class takes megabytes to compile.

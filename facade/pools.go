@@ -97,6 +97,9 @@ func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, er
 	set(&pool.ConnectionTimeout, change.ConnectionTimeout)
 	set(&pool.MemoryRatio, change.MemoryRatio)
 	set(&pool.CPURatio, change.CPURatio)
+	set(&pool.Preemption, change.Preemption)
+	set(&pool.QueueOrder, change.QueueOrder)
+	set(&pool.AppQuota, change.AppQuota)
 	if change.Strategy != nil {
 		var err error
 		if pool.Strategy, err = p.strategies.Spelling(*change.Strategy); err != nil {

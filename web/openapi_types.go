@@ -30,12 +30,13 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, domain.OperationQueued, domain.OperationRunning, domain.OperationSucceeded, domain.OperationFailed)
 	schema.Enum(s, domain.OriginRequest, domain.OriginSchedule, domain.OriginApply, domain.OriginRollback, domain.OriginBackup,
 		domain.OriginRestore)
+	schema.Enum(s, domain.QueueLargest, domain.QueueOldest)
 	schema.Enum(s, domain.RecordEvent, domain.RecordAudit, domain.RecordLog)
 	schema.Enum(s, domain.RoleViewer, domain.RoleOperator, domain.RoleAdmin)
 	schema.Enum(s, domain.RuntimeDocker, domain.RuntimeProcess)
 	schema.Enum(s, domain.StartFirst, domain.StopFirst)
 
-	schema.Enum(s, api.ActionStart, api.ActionStop, api.ActionReplace, api.ActionMove, api.ActionWait)
+	schema.Enum(s, api.ActionStart, api.ActionStop, api.ActionReplace, api.ActionMove, api.ActionEvict, api.ActionWait)
 	schema.Enum(s, api.ConditionHealthy, api.ConditionChanging, api.ConditionFailing, api.ConditionWaiting)
 	schema.Enum(s, api.ExecAttach, api.ExecAction, api.ExecShell, api.ExecRun)
 	schema.Enum(s, api.HostUp, api.HostSilent, api.HostRestarting, api.HostShutDown, api.HostGone, api.HostRemoving)

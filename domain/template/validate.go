@@ -122,6 +122,7 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.secrets(at.field("Secrets"), s)
 	v.update(at.field("Update"), s)
 	v.placement(at, s)
+	v.priority(at, s)
 	v.resources(at, s)
 	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
 	v.volumes(at.field("Volumes"), s.Volumes)
@@ -171,6 +172,7 @@ func (v *validator) idleKeys(at *place, command string, instances int, s *domain
 	if s.EveryHost && instances > 1 {
 		v.warn(at.field("Instances"), "is ignored: EveryHost runs one instance on each host")
 	}
+	v.idleMinimum(at, instances, s)
 	if s.RAMThreshold > 0 && s.RAMCommitment.Bytes() == 0 {
 		v.warn(at.field("RAMThreshold"), "does nothing without a RAMCommitment, of which it is a percentage")
 	}
@@ -180,6 +182,7 @@ func (v *validator) idleKeys(at *place, command string, instances int, s *domain
 	for key, set := range sorted(map[string]bool{
 		"Secrets": len(s.Secrets) > 0, "WorkingDir": s.WorkingDir != "", "StopSeconds": s.StopSeconds != 0, "Update": s.Update != domain.UpdatePolicy{},
 		"Constraints": len(s.Constraints) > 0, "Spread": s.Spread != "", "EveryHost": s.EveryHost, "Volumes": len(s.Volumes) > 0,
+		"Priority": s.Priority != 0, "MinAvailable": s.MinAvailable != 0,
 	}) {
 		if set {
 			v.warn(at.field(key), "does nothing here: %s has no image and no command, and its children do not inherit this key", quote(s.Name))
