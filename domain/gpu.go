@@ -81,10 +81,29 @@ func (g GPURequest) Each() CardUse {
 // MilliGPUs is the time that it asks of all its cards together.
 func (g GPURequest) MilliGPUs() int64 { return int64(g.Cards()) * g.Each().Milli }
 
+// Terms is the grant that would meet it, but for the IDs.
+func (g GPURequest) Terms() CardGrant {
+	count := g.Cards()
+	if count == 0 {
+		return CardGrant{}
+	}
+	return CardGrant{CardUse: g.Each(), Count: count, Models: strings.Join(g.Models, ","), SingleNUMA: g.SingleNUMA && count > 1, SameCard: g.SameCard}
+}
+
 // CardUse is an amount of one card.
 type CardUse struct {
 	Milli  int64 `json:",omitempty"` // thousandths of its time
 	Memory Bytes `json:",omitempty"`
+}
+
+// Plus adds an amount.
+func (u CardUse) Plus(other CardUse) CardUse {
+	return CardUse{Milli: u.Milli + other.Milli, Memory: u.Memory + other.Memory}
+}
+
+// Minus takes an amount away.
+func (u CardUse) Minus(other CardUse) CardUse {
+	return CardUse{Milli: u.Milli - other.Milli, Memory: u.Memory - other.Memory}
 }
 
 // CardIDs are some cards of one host, joined by commas so that an Assignment stays comparable.
@@ -101,11 +120,27 @@ func (c CardIDs) List() []string {
 	return strings.Split(string(c), ",")
 }
 
+// Len counts them.
+func (c CardIDs) Len() int {
+	if c == "" {
+		return 0
+	}
+	return strings.Count(string(c), ",") + 1
+}
+
 // CardGrant is the cards that an assignment has, and what it has of each.
 type CardGrant struct {
 	IDs CardIDs
 	CardUse
+	// The rest is as it was requested, so that an instance that only moves gets the like, whatever has been edited since.
+	Count      int    `json:",omitempty"`
+	Models     string `json:",omitempty"` // joined by commas
+	SingleNUMA bool   `json:",omitempty"`
+	SameCard   bool   `json:",omitempty"`
 }
 
+// Len is how many cards it has or, before they are chosen, is to have.
+func (g CardGrant) Len() int { return max(g.Count, g.IDs.Len()) }
+
 // MilliGPUs is the time that it has of all its cards together.
-func (g CardGrant) MilliGPUs() int64 { return int64(strings.Count(string(g.IDs), ",")+1) * g.Milli }
+func (g CardGrant) MilliGPUs() int64 { return int64(g.Len()) * g.Milli }

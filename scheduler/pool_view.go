@@ -119,7 +119,8 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	facts := describeHost(host)
 	facts.Stock = v.store.Stock(id)
 	if known != nil {
-		if host.Report != known.Report || facts.Stock != known.stock || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) {
+		if host.Report != known.Report || facts.Stock != known.stock || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) ||
+			!maps.Equal(host.CardStates, known.CardStates) {
 			v.planner.SetHost(facts, now)
 		}
 		known.Host, known.stock = host, facts.Stock
@@ -150,6 +151,7 @@ func describeHost(host *dao.Host) plan.Host {
 			Gone: host.Gone(), Removing: host.Removing, Cordoned: host.Cordoned, Draining: host.Draining,
 		},
 		ID: host.ID, Name: host.Report.Name, Labels: host.Labels, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
+		Cards: host.Report.Cards, CardStates: host.CardStates,
 		Network: host.Report.Network,
 	}
 }

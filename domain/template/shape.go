@@ -65,6 +65,9 @@ func shapeOf(s *domain.Service, spec domain.InstanceSpec) string {
 	if s.Disconnect() == domain.DisconnectFence {
 		parts["FenceSeconds"] = cmp.Or(s.FenceSeconds, domain.DefaultFenceSeconds)
 	}
+	if s.GPU.Cards() > 0 {
+		parts["GPU"] = s.GPU.Terms()
+	}
 	encoded, err := canonical(parts)
 	if err != nil {
 		return ""

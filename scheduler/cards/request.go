@@ -26,6 +26,15 @@ func For(gpu domain.GPURequest) Request {
 	return Request{Count: gpu.Cards(), Each: Amount{CardUse: gpu.Each()}, Models: gpu.Models, SingleNUMA: gpu.SingleNUMA}
 }
 
+// Granted is the request that a grant was made for.
+func Granted(g domain.CardGrant) Request {
+	r := Request{Count: g.Len(), Each: Amount{CardUse: g.CardUse}, SingleNUMA: g.SingleNUMA}
+	if g.Models != "" {
+		r.Models = strings.Split(g.Models, ",")
+	}
+	return r
+}
+
 // Accepts reports whether a card is of a kind that will do, whatever its state and its load.
 func (r *Request) Accepts(c *Card) bool { return r.allows(c) && r.acceptsModel(c) }
 

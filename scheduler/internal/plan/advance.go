@@ -208,7 +208,7 @@ func (p *Planner) bounceBlocker(s *service, holds []*run) wait {
 		if why := p.blocker(hold); why.reason != "" {
 			return why
 		}
-		if !p.hasRoom(hold, nil) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
+		if !p.hasRoom(hold, nil) || !hold.hasCardsAmong(holds) || p.shortages(h, h.running.Plus(taken[h]), hold.Resources) != 0 {
 			return p.forRoom(hold, nil)
 		}
 		taken[h] = taken[h].Plus(hold.Resources)

@@ -18,7 +18,7 @@ func (p *Planner) breakCircles() {
 				continue
 			}
 			worst := strategy.Load{Capacity: h.Capacity, Committed: h.occupied, Instances: len(h.runs) - 1, Siblings: len(h.runs) - 1}
-			if r.heir || p.frozen[r.App] || (!p.tight(h) && p.accepts(r.service, worst) && r.rivalNow(nil) == nil) {
+			if r.heir || p.frozen[r.App] || (!p.tight(h) && !r.cardsTight() && p.accepts(r.service, worst) && r.rivalNow(nil) == nil) {
 				started.add(r)
 			} else {
 				pending = append(pending, r)
@@ -44,6 +44,7 @@ func (p *Planner) breakCircles() {
 func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 	h := hold.host
 	candidate := strategy.Load{Capacity: h.Capacity}
+	var there []*run
 	for _, r := range h.runs {
 		stays := !r.leaving
 		if successor := r.service.hold(r.Index); r == successor {
@@ -54,6 +55,9 @@ func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 		if stays && clashes(hold.Ports, r.Ports) {
 			return false
 		}
+		if stays && hold.Cards.IDs != "" {
+			there = append(there, r)
+		}
 		if stays {
 			candidate.Committed, candidate.Instances = candidate.Committed.Plus(r.Resources), candidate.Instances+1
 			if r.service == hold.service {
@@ -63,5 +67,6 @@ func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 	}
 	taken := candidate.Committed.Plus(hold.claimed(started))
 	candidate.Committed = candidate.Committed.Plus(hold.Resources)
-	return p.shortages(h, taken, hold.Resources) == 0 && p.accepts(hold.service, candidate)
+	return p.shortages(h, taken, hold.Resources) == 0 && p.accepts(hold.service, candidate) &&
+		hold.cardsBearAfter(func(r *run) bool { return slices.Contains(there, r) }, started)
 }

@@ -83,8 +83,8 @@ func (p *Planner) asksOfUsers(services []Service, names []string) (asks []ask) {
 			for _, r := range s.slots[index] {
 				r.setLeaving(true)
 			}
-			a := s.readdress(domain.Assignment{Index: index, Shape: s.shape(index), Ports: s.Ports})
-			user := ask{service: s, request: s.Request, runtime: s.Runtime, ports: a.Ports}
+			a := s.readdress(domain.Assignment{Index: index, Shape: s.shape(index), Ports: s.Ports, Cards: s.GPU.Terms()})
+			user := ask{service: s, request: s.Request, runtime: s.Runtime, ports: a.Ports, gpu: s.askCards(&a)}
 			if s.binds(&a) {
 				user.hostID, user.group = s.tie().hostID, s.band.groupOf(index)
 			}

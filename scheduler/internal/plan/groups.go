@@ -223,7 +223,7 @@ func (g group) asksBeside(own *service, ownIndex int) (asks []ask) {
 				continue
 			}
 			if a := s.draft(index); s.binds(&a) {
-				asks = append(asks, ask{service: s, request: a.Resources, runtime: a.Runtime, ports: a.Ports, group: g})
+				asks = append(asks, ask{service: s, request: a.Resources, runtime: a.Runtime, ports: a.Ports, gpu: s.askCards(&a), group: g})
 			}
 		}
 	}
@@ -241,7 +241,7 @@ func (p *Planner) takesMates(want ask, h *host) bool {
 			return false
 		}
 	}
-	return p.shortages(h, h.planned, total) == 0
+	return p.shortages(h, h.planned, total) == 0 && h.takesCardsOf(*want.mates)
 }
 
 // sideBySide puts each band's members next to the first of them, so that no other service takes the room that was found for all.

@@ -12,12 +12,14 @@ import (
 // Host is what is known of a host.
 type Host struct {
 	Standing
-	ID       string
-	Name     string
-	Labels   map[string]string
-	Runtimes []domain.Runtime
-	Network  domain.HostNetwork
-	Stock    *domain.Stock // may be nil
+	ID         string
+	Name       string
+	Labels     map[string]string
+	Runtimes   []domain.Runtime
+	Network    domain.HostNetwork
+	Stock      *domain.Stock // may be nil
+	Cards      []domain.Card
+	CardStates map[string]domain.CardState
 	// Instances is what it last reported, by assignment key.
 	Instances map[string]domain.InstanceReport
 }
@@ -45,6 +47,7 @@ type host struct {
 	listeners                  set[*run] // those that have ports
 	claims                     []domain.Claim
 	volumeBytes                int
+	deck                       deck
 
 	upSince       time.Time
 	silentSince   time.Time
@@ -92,6 +95,7 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 	// shows otherwise it counts as lost, and so as no part of a mass loss.
 	h := &host{Host: facts, listeners: set[*run]{}, upSince: now, runtimesSince: now, silentSince: now, lost: !facts.Alive}
 	h.relabel()
+	h.dealCards()
 	p.hosts[h.ID], p.byName = h, nil
 	p.SetWork(h.ID, work, now)
 	p.noteFailures(h, now)
@@ -109,6 +113,10 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
 		p.byName = nil
 		h.relabel()
+		p.noteStanding(h)
+	}
+	if !slices.Equal(old.Cards, h.Cards) || !maps.Equal(old.CardStates, h.CardStates) {
+		h.dealCards()
 		p.noteStanding(h)
 	}
 	sameRuntimes := slices.Equal(old.Runtimes, h.Runtimes)

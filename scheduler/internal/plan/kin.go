@@ -133,7 +133,7 @@ func (p *Planner) kinBeside(own *ask, a *domain.Assignment) (asks []ask) {
 		asks = slices.Clone(*own.mates)
 	}
 	p.eachVacantKin(own.service, a, func(s *service, other domain.Assignment) {
-		mate := ask{service: s, request: other.Resources, runtime: other.Runtime, ports: other.Ports}
+		mate := ask{service: s, request: other.Resources, runtime: other.Runtime, ports: other.Ports, gpu: s.askCards(&other)}
 		if s.binds(&other) {
 			p.bind(&mate, other.Index)
 			mate.mates = nil

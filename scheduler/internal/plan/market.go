@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"serviced/domain"
+	"serviced/scheduler/cards"
 	"serviced/scheduler/strategy"
 )
 
@@ -22,6 +23,7 @@ type ask struct {
 	// overlaps is set if it must fit beside that run.
 	overlaps bool
 	ports    domain.HostPorts
+	gpu      *cardAsk // nil unless it needs cards
 	// addressless is set if it needs an address, and has none that it can use.
 	addressless bool
 
@@ -47,6 +49,9 @@ func (a ask) taken(h *host) (amount domain.Resources, siblings int) {
 // askFor is what an assignment needs, as the successor of a run if one is given.
 func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 	want := ask{service: s, request: a.Resources, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
+	if want.gpu = s.askCards(a); want.gpu != nil && s.Colocate != "" {
+		want.gpu.partners = p.partnersOf(s, a.Index)
+	}
 	if s.binds(a) {
 		p.bind(&want, a.Index)
 	}
@@ -59,7 +64,7 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 
 // askAnew is what one more instance would need, with the service's stored settings.
 func (p *Planner) askAnew(s *service) ask {
-	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, Runtime: s.Runtime, Ports: s.Ports})
+	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, Runtime: s.Runtime, Ports: s.Ports, Cards: s.GPU.Terms()})
 	if s.HasData { // that of the first slot without a host, or else the next
 		for s.Count > a.Index && !s.vacant(a.Index) {
 			a.Index++
@@ -76,6 +81,7 @@ type offer struct {
 	crowded       bool
 	overcommitted bool
 	rank          strategy.Rank
+	cards         cards.Choice
 }
 
 // compareMerits leaves out what passes by itself, and the hosts' names.

@@ -8,8 +8,8 @@ import (
 )
 
 // rank asks a service's strategy about a candidate. If that needs cards, its Choice must be the fullest with room,
-// or 0 if they do not fit, and is changed to the one that the strategy would rather have.
-func (p *Planner) rank(s *service, c *strategy.Candidate) (best strategy.Rank, admitted bool) {
+// or 0 if they do not fit, and is changed to the one that the strategy would rather have: of those given, or else of all.
+func (p *Planner) rank(s *service, c *strategy.Candidate, among []cards.Choice) (best strategy.Rank, admitted bool) {
 	name := p.strategyName(s)
 	policy, known := p.strategies[name]
 	if !known {
@@ -25,15 +25,18 @@ func (p *Planner) rank(s *service, c *strategy.Candidate) (best strategy.Rank, a
 	}
 	best = rank(*c)
 	if c.GPU != nil && policy.PicksCards {
-		best = pickCards(c, rank, best)
+		best = pickCards(c, among, rank, best)
 	}
 	return best, admitted
 }
 
-func pickCards(c *strategy.Candidate, rank strategy.Ranker, best strategy.Rank) strategy.Rank {
+func pickCards(c *strategy.Candidate, among []cards.Choice, rank strategy.Ranker, best strategy.Rank) strategy.Rank {
 	var room [8]cards.Choice
+	if among == nil {
+		among = cards.AppendChoices(room[:0], c.Cards, *c.GPU)
+	}
 	other := *c
-	for _, other.Choice = range cards.AppendChoices(room[:0], c.Cards, *c.GPU) {
+	for _, other.Choice = range among {
 		if other.Choice == c.Choice {
 			continue
 		}

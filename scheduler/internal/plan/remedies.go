@@ -41,6 +41,7 @@ func (p *Planner) remedies(want ask) []string {
 	alone, edited := want, want
 	alone.overlaps = false
 	edited.request, edited.runtime, edited.ports = s.Request, s.Runtime, s.Ports
+	edited.gpu = s.askCards(&domain.Assignment{Cards: s.GPU.Terms()})
 	if want.overlaps && p.admits(alone, want.home.host) {
 		remedies = append(remedies, fmt.Sprintf("stop each instance before its replacement starts: set Update.Order to %s", domain.StopFirst))
 	}
@@ -53,7 +54,7 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
@@ -95,6 +96,9 @@ func (p *Planner) newHost(want ask) string {
 	}
 	if want.request.Millicores > 0 && p.pool.CPURatio > 0 {
 		text += fmt.Sprintf(" %s %g cores", joint, math.Ceil(inCores(want.request.Millicores)/p.pool.CPURatio))
+	}
+	if want.gpu != nil {
+		text += ", that has " + want.gpu.String()
 	}
 	if len(want.service.Constraints) > 0 {
 		text += ", labelled to meet " + joinConstraints(want.service.Constraints)
@@ -151,6 +155,8 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 	case ruleConstraints:
 		unmet := slices.DeleteFunc(slices.Clone(s.Constraints), func(c domain.Constraint) bool { return c.Allows(h.labels) })
 		add("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))
+	case ruleCards, ruleNoCards:
+		return want.cardRemedies(h)
 	case rulePorts:
 		add("give it another port, or free this one: %s", describeClash(want.ports, h.rival(want.ports, staying)))
 	case ruleStrategy:

@@ -67,11 +67,14 @@ func (s *service) outline(index int) domain.Assignment {
 	return domain.Assignment{
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
-		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)),
+		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)), Cards: s.GPU.Terms(),
 	}
 }
 
 func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
+	if a.Cards.Len() > 0 {
+		a.Cards.IDs = p.grantCards(s, &a, h)
+	}
 	h.lastSerial++
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
 	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}

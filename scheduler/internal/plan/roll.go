@@ -158,7 +158,7 @@ func (p *Planner) handOver(keeper, hold *run) bool {
 	s := keeper.service
 	insists := keeper.mustOverlap(&hold.Assignment) || keeper.host != hold.host
 	// A process would fight its predecessor for ports, and a restart has always meant stop, then start.
-	prefers := keeper.dueUpdate() && keeper.Runtime == domain.RuntimeDocker && hold.Runtime == domain.RuntimeDocker
+	prefers := (keeper.dueUpdate() || keeper.unseated()) && keeper.Runtime == domain.RuntimeDocker && hold.Runtime == domain.RuntimeDocker
 	switch {
 	case keeper.overlaps(hold) && keeper.serving() && (insists || (prefers && (s.clearing(hold.host) || p.hasRoom(hold, nil)))):
 		if !p.findRoom(hold, nil) {

@@ -75,7 +75,7 @@ func (p *Planner) tight(h *host) bool { return p.shortages(h, domain.Resources{}
 // hasRoom reports whether a hold's host can bear it now, but for one run that is about to go.
 func (p *Planner) hasRoom(hold, without *run) bool {
 	h, s := hold.host, hold.service
-	if hold.rivalNow(without) != nil {
+	if hold.rivalNow(without) != nil || !hold.hasCards(without) {
 		return false
 	}
 	if len(h.runs) == h.staying { // nothing is leaving, so the strategy has seen the host as it is
@@ -114,7 +114,7 @@ func (p *Planner) hopeless(hold *run) bool {
 		}
 	}
 	return p.shortages(h, taken, hold.Resources) != 0 || h.rival(hold.Ports, func(r *run) bool { return r != hold && staying(r) }) != nil ||
-		!p.accepts(s, strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
+		hold.cardsHopeless() || !p.accepts(s, strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
 }
 
 // findRoom is hasRoom, but also says why a hold waits, or drops one whose host will never have the room.
@@ -143,6 +143,9 @@ func (p *Planner) forRoom(hold, without *run) wait {
 	if rival := hold.rivalNow(without); rival != nil {
 		return wait{reason: describeClash(hold.Ports, rival) + ", and must stop first", routine: rival.reachable()}
 	}
+	if !hold.hasCards(without) {
+		return wait{reason: fmt.Sprintf("other instances must leave card %s of host %s first, to make room", hold.Cards.IDs, hold.host.Name), routine: true}
+	}
 	return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", hold.host.Name), routine: true}
 }
 
@@ -158,7 +161,7 @@ func (p *Planner) inTheWay(s *service, due []*run) set[*host] {
 	for _, keeper := range due {
 		h, hold := keeper.host, s.hold(keeper.Index)
 		frees := hold == nil || hold.host != h || larger(hold.Resources, keeper.Resources) != hold.Resources || keeper.mustOverlap(&hold.Assignment)
-		if seen.has(h) || (keeper.Ports == "" && (!frees || !p.tight(h))) {
+		if seen.has(h) || (keeper.Ports == "" && !keeper.crowdsCards() && (!frees || !p.tight(h))) {
 			continue
 		}
 		seen.add(h)

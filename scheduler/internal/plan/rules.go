@@ -20,6 +20,7 @@ const (
 	ruleLeaving
 	ruleSilent
 	ruleConstraints
+	ruleNoCards
 	ruleCordoned
 	ruleAddress
 	ruleUnfit
@@ -28,13 +29,14 @@ const (
 	ruleFull
 	ruleDisk
 	rulePorts
+	ruleCards
 	ruleMemory
 	ruleCores
 	ruleStrategy
 	ruleMates
 
 	// ruleNotMeant holds those under which a service on every host is not missed on one.
-	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints
+	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints | ruleNoCards
 )
 
 // maxVolumeBytes bounds the names of volumes in one host's work, which must fit in one coordinator request.
@@ -60,7 +62,7 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	taken, siblings := want.taken(h)
 	candidate := strategy.Candidate{
 		Load:   strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings},
-		Labels: h.labels, Request: want.request,
+		Labels: h.labels, Request: want.request, Cards: h.deck.planned,
 	}
 	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
 	if want.ports != "" {
@@ -81,7 +83,13 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		}
 	}
 	var ranked bool
-	o.rank, ranked = p.rank(s, &candidate)
+	if want.gpu == nil {
+		o.rank, ranked = p.rank(s, &candidate, nil)
+	} else {
+		among, lacking := want.offerCards(&o, &candidate)
+		o.rank, ranked = p.rank(s, &candidate, among)
+		o.cards, broken = candidate.Choice, broken|lacking
+	}
 	return o, broken | ruleAddress.when(want.addressless) |
 		ruleLeaving.when(leaving) |
 		ruleSilent.when(!h.up()) |
@@ -159,7 +167,7 @@ func (t *tally) add(p *Planner, want ask, h *host, broken rules) {
 	t.counts[rule]++
 	best := cmp.Or(t.nearest[rule], h)
 	has, had := p.freeFor(want, h), p.freeFor(want, best)
-	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) {
+	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) || want.nearerInCards(rule, h, best) {
 		best = h
 	}
 	t.nearest[rule] = best
@@ -223,6 +231,8 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 			return "at the limit of the volumes that one host may be given"
 		}
 		return fmt.Sprintf("at the limit of %d instances", domain.MaxHostInstances)
+	case ruleNoCards, ruleCards:
+		return want.describeCards(rule, example)
 	case ruleMemory:
 		return fmt.Sprintf("short of memory (it needs %s; the most free is %s, on %s)", want.request.Memory, free.Memory, example.Name)
 	case ruleCores:

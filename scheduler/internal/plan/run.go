@@ -84,6 +84,9 @@ func (r *run) count(sign int) {
 	if r.Order != domain.OrderHold {
 		h.running = h.running.Plus(amount)
 	}
+	if !r.leaving && r.Cards.IDs != "" {
+		r.countCards(sign)
+	}
 	if !r.leaving {
 		h.planned, h.staying = h.planned.Plus(amount), h.staying+sign
 		if r.service.staying[h] += sign; r.service.staying[h] == 0 {

@@ -105,8 +105,9 @@ type service struct {
 	dropped map[int]*run
 	// parked holds what ran in the slots that were stopped only for a volume to be moved or restored.
 	parked      map[int]*run
-	ledger      *ledger // nil unless its application has services in the pool
-	volumeBytes int     // of its runs
+	ledger      *ledger  // nil unless its application has services in the pool
+	volumeBytes int      // of its runs
+	cardAsk     *cardAsk // the last that was made
 	// bouncing is set while all instances must restart together, and shifting while only moves would call for that.
 	bouncing, shifting bool
 	band               *band // nil unless it is kept together with others
@@ -235,7 +236,7 @@ func (r *run) destination() string {
 }
 
 // evicted reports whether a run may not stay on its host.
-func (r *run) evicted() bool { return r.astray || r.barred() }
+func (r *run) evicted() bool { return r.astray || r.barred() || r.unseated() }
 
 // barred is evicted, but for the run's group.
 func (r *run) barred() bool {

@@ -141,7 +141,7 @@ func betterFirst(a, b *run) int {
 func (p *Planner) misplaced(hold *run) bool {
 	s, h := hold.service, hold.host
 	switch inPlace := hold.inPlaceOf() != nil; {
-	case hold.due(), p.lost(hold), p.stranded(hold), p.unmoored(hold):
+	case hold.due(), p.lost(hold), p.stranded(hold), p.unmoored(hold), hold.intrudes():
 		return true
 	case hold.destination() != "" && !hold.behind(): // one in an old shape has its predecessor's generation, whenever it was made
 		return true

@@ -67,6 +67,9 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 	case s.stuck[index].reason != "" || keeper.behind() || keeper.due():
 		step.Action, step.From, step.Reason = api.ActionWait, keeper.host.Name, s.whyKept(keeper)
 	}
+	if to != nil {
+		step.Cards = to.Cards.IDs
+	}
 	if step.Action != "" {
 		steps = append(steps, step)
 	}

@@ -63,6 +63,7 @@ func (p *Planner) rulesOf(s *service) []string {
 	if s.Spread != "" && !s.EveryHost {
 		rules = append(rules, "it is spread over the values of the label "+s.Spread)
 	}
+	rules = append(rules, s.cardRules()...)
 	if s.Ports != "" {
 		rules = append(rules, "each instance takes these ports of its host: "+string(s.Ports))
 	}
