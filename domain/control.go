@@ -116,6 +116,8 @@ type Backlog struct {
 	// Notes concern the whole pool.
 	Notes []string `json:",omitempty"`
 	Waits []Wait   `json:",omitempty"`
+	// Queue holds the IDs of the services that lack places, in the order in which they began to, if the pool goes by that.
+	Queue []string `json:",omitempty"`
 }
 
 // Wait is one reason, and all that waits for it.
@@ -123,6 +125,8 @@ type Wait struct {
 	Reason string
 	// Routine is set if the wait ends by itself when all goes well.
 	Routine bool `json:",omitempty"`
+	// EvictedFor is the path of the service that its subjects had to make room for, if any.
+	EvictedFor string `json:",omitempty"`
 	// Subjects are made by Slot, or are service IDs, which stand for a service's other vacant slots and holds.
 	Subjects []string
 }

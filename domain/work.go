@@ -18,7 +18,7 @@ type Work struct {
 	Claims []Claim `json:",omitempty"`
 }
 
-// Assignment is one run of one instance on one host. Only Order and Paused ever change.
+// Assignment is one run of one instance on one host. Only Order, Paused and EvictedFor ever change.
 type Assignment struct {
 	App     string
 	Service string
@@ -49,6 +49,8 @@ type Assignment struct {
 	// Ports are those that it takes on its host, as HostPorts.
 	Ports HostPorts `json:",omitempty"`
 	Cards CardGrant `json:",omitzero"`
+	// EvictedFor comes with OrderStop, and is the ID of the service of higher priority that gets its room.
+	EvictedFor string `json:",omitempty"`
 	// BestEffort means that its Resources are not committed, and that its host may stop it under pressure.
 	BestEffort bool `json:",omitempty"`
 }

@@ -62,6 +62,9 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 		v.updateApp(id)
 	}
 	v.updatePeers(now)
+	if stored := store.Pool(pool.ID); stored != nil {
+		planner.Recall(stored.Backlog)
+	}
 	return v, nil
 }
 
@@ -120,7 +123,7 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	facts.Stock = v.store.Stock(id)
 	if known != nil {
 		if host.Report != known.Report || facts.Stock != known.stock || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) ||
-			!maps.Equal(host.CardStates, known.CardStates) {
+			!maps.Equal(host.CardStates, known.CardStates) || !slices.Equal(host.Taints, known.Taints) {
 			v.planner.SetHost(facts, now)
 		}
 		known.Host, known.stock = host, facts.Stock
@@ -147,12 +150,12 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 func describeHost(host *dao.Host) plan.Host {
 	return plan.Host{
 		Standing: plan.Standing{
-			Capacity: host.Capacity(host.Report), Alive: host.Alive, Leaving: host.Report.Leaving,
+			Capacity: host.Capacity(host.Report), CPUClass: host.Report.CPUClass, Alive: host.Alive, Leaving: host.Report.Leaving,
 			Gone: host.Gone(), Removing: host.Removing, Cordoned: host.Cordoned, Draining: host.Draining,
 		},
 		ID: host.ID, Name: host.Report.Name, Labels: host.Labels, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
 		Cards: host.Report.Cards, CardStates: host.CardStates,
-		Network: host.Report.Network,
+		Network: host.Report.Network, Taints: host.Taints,
 	}
 }
 

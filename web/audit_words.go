@@ -65,6 +65,9 @@ func changedPool(name string, in api.PoolChange) string {
 	noteSetting(&list, "ConnectionTimeout", in.ConnectionTimeout)
 	noteSetting(&list, "MemoryRatio", in.MemoryRatio)
 	noteSetting(&list, "CPURatio", in.CPURatio)
+	noteSetting(&list, "Preemption", in.Preemption)
+	noteSetting(&list, "QueueOrder", in.QueueOrder)
+	noteSetting(&list, "AppQuota", in.AppQuota)
 	noteSetting(&list, "SharedVolumes", in.SharedVolumes)
 	return list.of("pool " + name)
 }

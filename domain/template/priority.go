@@ -11,6 +11,6 @@ func (v *validator) priority(at *place, s *domain.Settings) {
 // idleMinimum warns of a minimum that the service does not reach.
 func (v *validator) idleMinimum(at *place, instances int, s *domain.Settings) {
 	if !s.EveryHost && instances > 0 && s.MinAvailable > instances {
-		v.warn(at.field("MinAvailable"), "is %d, but the service has only %d: no instance that is available will be evicted", s.MinAvailable, instances)
+		v.warn(at.field("MinAvailable"), "is %d, but the service has only %d: none of them will be evicted", s.MinAvailable, instances)
 	}
 }

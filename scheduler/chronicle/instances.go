@@ -18,6 +18,7 @@ type turn int
 const (
 	lost turn = iota
 	fenced
+	evicted
 	stopped
 	placed
 	moved
@@ -41,6 +42,7 @@ func (t turn) wording() wording {
 	return [...]wording{
 		lost:       {"instance.lost", domain.LevelError, "was lost with", "were lost with"},
 		fenced:     {"instance.fenced", domain.LevelError, "was stopped by its fence on", "were stopped by their fences on"},
+		evicted:    {"instance.evicted", domain.LevelWarning, "was evicted from", "were evicted from"},
 		stopped:    {"instance.stopped", domain.LevelInfo, "has stopped on", "have stopped on"},
 		placed:     {"instance.placed", domain.LevelInfo, "was placed on", "were placed on"},
 		moved:      {"instance.moved", domain.LevelInfo, "was moved to", "were moved to"},
@@ -79,6 +81,9 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 		if was.Order == domain.OrderHold && (is.Order == domain.OrderRun || is.Order == domain.OrderRevoked) {
 			tell(w.arrival(is, after))
 		}
+		if is.EvictedFor != was.EvictedFor {
+			tell(evicted, w.describeNewcomer(is.EvictedFor))
+		}
 		compareRuns(was, is, tell)
 	}
 	for key, was := range earlier {
@@ -103,6 +108,14 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 		return placed, ""
 	}
 	return moved, "it was on " + w.describeFormer(last)
+}
+
+func (w *world) describeNewcomer(serviceID string) string {
+	name := "a service"
+	if a := w.appOf[serviceID]; a != nil {
+		name = a.Tree.Path(serviceID)
+	}
+	return "it makes room for " + name + ", which has a higher priority"
 }
 
 func compareRuns(was, is *run, tell func(turn, string)) {

@@ -24,10 +24,10 @@ func (p *Planner) backlog() *domain.Backlog {
 			}
 		}
 	}
-	backlog := &domain.Backlog{Notes: append(p.holdNotes(), p.addressNotes...)}
+	backlog := &domain.Backlog{Notes: append(p.holdNotes(), p.addressNotes...), Queue: p.queue.oldestFirst()}
 	for _, why := range slices.SortedFunc(maps.Keys(subjects), compareWaits) {
 		slices.Sort(subjects[why])
-		backlog.Waits = append(backlog.Waits, domain.Wait{Reason: why.reason, Routine: why.routine, Subjects: subjects[why]})
+		backlog.Waits = append(backlog.Waits, domain.Wait{Reason: why.reason, Routine: why.routine, EvictedFor: why.evictedFor, Subjects: subjects[why]})
 	}
 	return backlog
 }

@@ -15,6 +15,7 @@ type Host struct {
 	ID         string
 	Name       string
 	Labels     map[string]string
+	Taints     []domain.Taint
 	Runtimes   []domain.Runtime
 	Network    domain.HostNetwork
 	Stock      *domain.Stock // may be nil
@@ -27,6 +28,7 @@ type Host struct {
 // Standing decides whether a host may be given work, and how much.
 type Standing struct {
 	Capacity domain.Resources
+	CPUClass int
 	Alive    bool
 	Leaving  domain.Leaving
 	Gone     bool
@@ -134,13 +136,18 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		h.upSince = now
 	}
 	p.noteNetwork(h, &old, now)
-	if !sameRuntimes || old.Standing != h.Standing || trouble != p.diskTrouble(h) {
+	if !sameRuntimes || old.Standing != h.Standing || !slices.Equal(old.Taints, h.Taints) || trouble != p.diskTrouble(h) {
 		p.noteStanding(h)
 	}
 	for _, r := range h.runs {
-		if r.observe() && p.awaits(r) {
+		if !r.observe() {
+			continue
+		}
+		if p.awaits(r) {
 			p.dirty.add(r.service)
 		}
+		// One more that is available may let another be evicted.
+		p.moreRoom = p.moreRoom || (p.pool.Preemption && r.service.MinAvailable > 0)
 	}
 }
 

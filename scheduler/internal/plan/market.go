@@ -26,6 +26,7 @@ type ask struct {
 	gpu      *cardAsk // nil unless it needs cards
 	// addressless is set if it needs an address, and has none that it can use.
 	addressless bool
+	overQuota   excess
 
 	// volumeBytes is what its volumes add to a host's work.
 	volumeBytes int
@@ -51,6 +52,9 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 	want := ask{service: s, request: a.Resources, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
 	if want.gpu = s.askCards(a); want.gpu != nil && s.Colocate != "" {
 		want.gpu.partners = p.partnersOf(s, a.Index)
+	}
+	if s.usage != nil {
+		want.overQuota = p.overQuota(s.usage, charge(a), home)
 	}
 	if s.binds(a) {
 		p.bind(&want, a.Index)

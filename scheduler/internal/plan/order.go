@@ -20,6 +20,7 @@ type app struct {
 	ordered bool
 	peers   []Peer // its services in other pools
 	ledger  *ledger
+	usage   *usage // nil unless the pool has a quota
 	// sharers are those that use a volume, or its kin, together with another.
 	sharers set[string]
 }

@@ -61,6 +61,9 @@ type Planner struct {
 	// waiting holds the services that a change of room or of hosts may concern.
 	waiting set[*service]
 	alarms  map[*service]time.Time
+	queue   queue
+	// evicting holds the runs that the plan being made has evicted.
+	evicting set[*run]
 	// moreRoom is set by whatever may let a waiting instance go ahead, or changes why it cannot.
 	moreRoom, backlogStale bool
 
@@ -104,6 +107,7 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
 		bands: map[string]*band{}, gathered: set[*band]{}, claimants: set[*host]{},
 		unfilled: set[string]{}, entering: set[*service]{},
+		queue: queue{ranked: set[string]{}, tickets: map[string]int{}}, evicting: set[*run]{},
 	}
 	p.setVirtualIPs()
 	p.guards.apps, p.guards.reports, p.guards.starts = set[string]{}, set[string]{}, set[string]{}
@@ -116,6 +120,9 @@ func (p *Planner) SetPool(pool domain.Pool) {
 	p.pool, p.backlogStale = pool, true
 	p.setVirtualIPs()
 	p.renewLedgers()
+	for _, a := range p.apps {
+		p.meter(a)
+	}
 	p.reviewAll()
 }
 
@@ -165,6 +172,10 @@ func (p *Planner) SetApp(appID string, services []Service) {
 	}
 	p.mix.count(p.apps[appID], -1)
 	p.mix.count(next, 1)
+	p.queue.noteRanks(appID, services)
+	if p.pool.AppQuota != (domain.Quota{}) {
+		p.meter(next)
+	}
 	if p.apps[appID] = next; len(services) == 0 {
 		delete(p.apps, appID)
 	}
@@ -179,7 +190,7 @@ func (p *Planner) service(id, appID string) *service {
 		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, staying: map[*host]int{}, addressless: true}
 		if a := p.apps[appID]; a != nil {
 			if s.ledger = a.ledger; a.wants[id].ID != "" {
-				s.Service = a.wants[id]
+				s.Service, s.usage = a.wants[id], a.usage
 			}
 		}
 		p.services[id] = s
@@ -248,18 +259,8 @@ func (p *Planner) reserveAll() []*service {
 			continue
 		}
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
-		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), largestFirst))
-		for _, s := range services {
-			p.reserveFirst(s)
-		}
-		// Vacancies come last: they should see all the room that is freed, and take none that a change is counting on.
-		if p.moreRoom {
-			continue
-		}
-		for _, s := range services {
-			p.reserveRest(s)
-		}
-		if !p.moreRoom {
+		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), p.queue.inTurn))
+		if p.reserveInTurn(services); !p.moreRoom {
 			return services
 		}
 	}
@@ -281,6 +282,8 @@ func (p *Planner) advanceAll(services []*service) {
 	}
 	for _, s := range services {
 		p.advance(s, orders[s.App])
+		s.blameEvictions()
+		p.lineUp(s)
 		delete(p.waiting, s)
 		if s.waits() || (s.EveryHost && len(s.slots)+s.Count > 0) {
 			p.waiting.add(s)
@@ -315,6 +318,7 @@ func (p *Planner) collect() Plan {
 		plan.Backlog, p.backlogStale = p.backlog(), false
 	}
 	clear(p.changed)
+	clear(p.evicting)
 	clear(p.guards.apps)
 	clear(p.guards.reports)
 	clear(p.guards.starts)

@@ -73,6 +73,7 @@ func (p *Planner) fork(moves Moves) *Planner {
 			q.SetPeers(id, a.peers)
 		}
 	}
+	q.Recall(p.backlog())
 	q.Plan(p.now)
 	return q
 }
@@ -177,7 +178,7 @@ func (p *Planner) improve(r *run) {
 	s := r.service
 	want, byMerit := p.askFor(s, &r.Assignment, nil), s.byMerit()
 	best, broken := p.consider(want, r.host)
-	fits := broken&^ruleCordoned == 0
+	fits := broken&^(ruleCordoned|ruleTaints) == 0
 	for _, h := range p.hostsByName() {
 		o, broken := p.consider(want, h)
 		if broken == 0 && (!fits || byMerit(o, best) < 0) {

@@ -37,7 +37,10 @@ func (p *Planner) remedies(want ask) []string {
 	if want.addressless {
 		return []string{fmt.Sprintf("give it an address: `serviced service assign-ip %s`", s.ID)}
 	}
-	var remedies []string
+	if want.overQuota != withinQuota {
+		return p.quotaRemedies(want.overQuota)
+	}
+	remedies := p.evictionRemedies(s)
 	alone, edited := want, want
 	alone.overlaps = false
 	edited.request, edited.runtime, edited.ports = s.Request, s.Runtime, s.Ports
@@ -54,7 +57,7 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleConstraints, ruleTaints, ruleClass, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
@@ -99,6 +102,9 @@ func (p *Planner) newHost(want ask) string {
 	}
 	if want.gpu != nil {
 		text += ", that has " + want.gpu.String()
+	}
+	if want.service.CPUClass > 0 {
+		text += fmt.Sprintf(", of CPU class %d or higher", want.service.CPUClass)
 	}
 	if len(want.service.Constraints) > 0 {
 		text += ", labelled to meet " + joinConstraints(want.service.Constraints)
@@ -157,6 +163,8 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 		add("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))
 	case ruleCards, ruleNoCards:
 		return want.cardRemedies(h)
+	case ruleClass, ruleTaints:
+		return s.standingRemedies(rule, h)
 	case rulePorts:
 		add("give it another port, or free this one: %s", describeClash(want.ports, h.rival(want.ports, staying)))
 	case ruleStrategy:

@@ -8,8 +8,8 @@ import (
 	"serviced/domain"
 )
 
-// reserveFirst gives hosts to a service's successors, and to its instances that have no choice of host.
-func (p *Planner) reserveFirst(s *service) {
+// reserveChanges begins a service's turn, and gives hosts to its successors.
+func (p *Planner) reserveChanges(s *service) {
 	p.backlogStale = p.backlogStale || s.waits()
 	s.unplaced, s.stuck = "", nil
 	if s.Count > 0 && s.Halted != "" {
@@ -18,6 +18,13 @@ func (p *Planner) reserveFirst(s *service) {
 	}
 	if s.Count > 0 {
 		p.reserveSuccessors(s)
+	}
+}
+
+// reserveFirst gives hosts to a service's instances that have no choice of host.
+func (p *Planner) reserveFirst(s *service) {
+	if s.Count > 0 && s.Halted != "" {
+		return
 	}
 	if s.usesVolumes() && !s.EveryHost {
 		p.reservePinned(s)
@@ -224,10 +231,8 @@ func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, rea
 	return nil, p.explain(want)
 }
 
-// reserveEverywhere gives each host that has no instance one, under the lowest index that is free.
-func (p *Planner) reserveEverywhere(s *service) {
-	var tally tally
-	var obstacle string
+// eachHostWithout visits the hosts that have no instance of a service on every host, with a draft under the lowest index that is free.
+func (p *Planner) eachHostWithout(s *service, visit func(*host, domain.Assignment)) {
 	free := 0
 	moored := p.mooredIndexes(s)
 	for _, h := range p.hostsByName() {
@@ -243,12 +248,20 @@ func (p *Planner) reserveEverywhere(s *service) {
 				index = free
 			}
 		}
-		a := s.draft(index)
+		visit(h, s.draft(index))
+	}
+}
+
+// reserveEverywhere gives each host that has no instance one.
+func (p *Planner) reserveEverywhere(s *service) {
+	var tally tally
+	var obstacle string
+	p.eachHostWithout(s, func(h *host, a domain.Assignment) {
 		want := p.askFor(s, &a, nil)
 		switch _, broken := p.consider(want, h); {
 		case broken == 0:
 			p.assign(s, a, h)
-			s.homes[h] = index
+			s.homes[h] = a.Index
 		case broken&ruleNotMeant == 0 && broken&ruleVolumes != 0:
 			obstacle = want.berth.obstacle.reason
 		case broken&ruleNotMeant == ruleTied && want.berth.hostID != "":
@@ -256,7 +269,7 @@ func (p *Planner) reserveEverywhere(s *service) {
 		case broken&ruleNotMeant == 0:
 			tally.add(p, want, h, broken)
 		}
-	}
+	})
 	want := p.askAnew(s)
 	switch {
 	case obstacle != "":

@@ -20,7 +20,10 @@ const (
 	ruleLeaving
 	ruleSilent
 	ruleConstraints
+	ruleClass
+	ruleTaints
 	ruleNoCards
+	ruleQuota
 	ruleCordoned
 	ruleAddress
 	ruleUnfit
@@ -36,7 +39,7 @@ const (
 	ruleMates
 
 	// ruleNotMeant holds those under which a service on every host is not missed on one.
-	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints | ruleNoCards
+	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints | ruleClass | ruleTaints | ruleNoCards
 )
 
 // maxVolumeBytes bounds the names of volumes in one host's work, which must fit in one coordinator request.
@@ -91,9 +94,12 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		o.cards, broken = candidate.Choice, broken|lacking
 	}
 	return o, broken | ruleAddress.when(want.addressless) |
+		ruleQuota.when(want.overQuota != withinQuota) |
 		ruleLeaving.when(leaving) |
 		ruleSilent.when(!h.up()) |
 		ruleConstraints.when(!s.allows(h)) |
+		ruleClass.when(h.outclassedBy(s)) |
+		ruleTaints.when(len(h.Taints) > 0 && want.repelledBy(h)) |
 		ruleCordoned.when(cordoned) |
 		ruleRuntime.when(!want.dataOnly && !h.offers(want.runtime)) |
 		ruleRefused.when(refused) |
@@ -133,6 +139,9 @@ func (p *Planner) explain(want ask) string {
 	if want.berth.obstacle.reason != "" {
 		return want.berth.obstacle.reason
 	}
+	if want.overQuota != withinQuota {
+		return p.explainExcess(want.overQuota)
+	}
 	if want.berth.hostID != "" {
 		return p.explainBerth(want)
 	}
@@ -170,6 +179,9 @@ func (t *tally) add(p *Planner, want ask, h *host, broken rules) {
 	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) || want.nearerInCards(rule, h, best) {
 		best = h
 	}
+	if rule == ruleClass && h.CPUClass > best.CPUClass {
+		best = h
+	}
 	t.nearest[rule] = best
 }
 
@@ -183,19 +195,15 @@ func (t *tally) describe(p *Planner, want ask) string {
 
 func inCores(millicores int64) float64 { return float64(millicores) / 1000 }
 
-func joinConstraints(constraints []domain.Constraint) string {
-	texts := make([]string, len(constraints))
-	for i, constraint := range constraints {
-		texts[i] = string(constraint)
-	}
-	return strings.Join(texts, " and ")
-}
+func joinConstraints(constraints []domain.Constraint) string { return join(constraints, " and ") }
 
 func (p *Planner) describe(want ask, rule rules, example *host) string {
 	s, free := want.service, p.freeFor(want, example)
 	switch rule {
 	case ruleVolumes:
 		return "of no use, as " + want.berth.obstacle.reason
+	case ruleQuota:
+		return "of no use, as " + p.explainExcess(want.overQuota)
 	case ruleDisk:
 		return fmt.Sprintf("without a disk for new volumes (%s: %s)", example.Name, p.diskTrouble(example))
 	case ruleTied:
@@ -217,6 +225,8 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 		return "silent or restarting"
 	case ruleConstraints:
 		return "not labelled to meet " + joinConstraints(s.Constraints)
+	case ruleClass, ruleTaints:
+		return s.describeStanding(rule, example)
 	case ruleCordoned:
 		return "cordoned or draining"
 	case ruleRuntime:

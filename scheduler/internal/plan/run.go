@@ -88,6 +88,7 @@ func (r *run) count(sign int) {
 		r.countCards(sign)
 	}
 	if !r.leaving {
+		r.service.usage.count(r, sign)
 		h.planned, h.staying = h.planned.Plus(amount), h.staying+sign
 		if r.service.staying[h] += sign; r.service.staying[h] == 0 {
 			delete(r.service.staying, h)

@@ -113,6 +113,12 @@ type service struct {
 	band               *band // nil unless it is kept together with others
 	// addressless is set if it has no address, or a virtual IP that the pool lacks.
 	addressless bool
+	// usage is its application's.
+	usage *usage
+	// evictedFor holds, for vacant slots, the paths of the services that they made room for.
+	evictedFor map[int]string
+	// truce is until when it evicts nothing.
+	truce time.Time
 	// gatedSince is when it began to wait for other services.
 	gatedSince time.Time
 
@@ -127,6 +133,8 @@ type service struct {
 type wait struct {
 	reason  string
 	routine bool
+	// evictedFor is the path of the service that the slot made room for, if that is why it waits.
+	evictedFor string
 }
 
 func (s *service) waits() bool { return s.unplaced != "" || len(s.stuck) > 0 || len(s.gated) > 0 }
@@ -241,7 +249,7 @@ func (r *run) evicted() bool { return r.astray || r.barred() || r.unseated() }
 // barred is evicted, but for the run's group.
 func (r *run) barred() bool {
 	s, h := r.service, r.host
-	return (h.Draining && !r.sheltered()) || !s.allows(h) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
+	return (h.Draining && !r.sheltered()) || !s.allows(h) || h.outclassedBy(s) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
 }
 
 // renewing reports whether a run is to get a successor that runs differently, or afresh.

@@ -52,7 +52,7 @@ func (p *Planner) settle(s *service) {
 
 func (p *Planner) settleRun(r *run) {
 	r.superseded = false
-	if r.unwritten {
+	if r.unwritten && !p.evicting.has(r) {
 		r.withdrawn, r.unwritten = p.now, false
 	}
 	if r.state == domain.InstanceRefused {
@@ -147,7 +147,7 @@ func (p *Planner) misplaced(hold *run) bool {
 		return true
 	case !inPlace && (!h.up() || !hold.reachable()):
 		return true
-	case !inPlace && h.Cordoned && !hold.sheltered() && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
+	case !inPlace && (h.Cordoned || h.repels(s)) && !hold.sheltered() && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
 		return true
 	default:
 		return hold.Shape != s.draft(hold.Index).Shape

@@ -60,10 +60,12 @@ func (p *Planner) rulesOf(s *service) []string {
 	if len(s.Constraints) > 0 {
 		rules = append(rules, "hosts' labels must meet "+joinConstraints(s.Constraints))
 	}
+	rules = append(rules, s.standingRules()...)
 	if s.Spread != "" && !s.EveryHost {
 		rules = append(rules, "it is spread over the values of the label "+s.Spread)
 	}
 	rules = append(rules, s.cardRules()...)
+	rules = append(rules, p.priorityRules(s)...)
 	if s.Ports != "" {
 		rules = append(rules, "each instance takes these ports of its host: "+string(s.Ports))
 	}

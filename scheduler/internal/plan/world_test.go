@@ -86,6 +86,7 @@ func (w *world) elect() {
 		w.introduce(m)
 	}
 	w.tellApp()
+	w.tell(func(p *Planner) { p.Recall(w.backlog) })
 }
 
 func (w *world) introduce(m *machine) {
@@ -290,6 +291,7 @@ func (w *world) rehearse(change func()) *Planner {
 		p.AddHost(m.stored, m.work, w.now)
 	}
 	p.SetApp(appID, w.wanted())
+	p.Recall(w.backlog)
 	change()
 	p.SetApp(appID, w.wanted())
 	for _, m := range w.machines {
