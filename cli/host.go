@@ -79,6 +79,8 @@ func hostTable() table[api.Host] {
 			{"Volumes", func(h api.Host) string { return strconv.Itoa(h.Volumes) }},
 			{"Release", func(h api.Host) string { return h.Version }},
 			{"Labels", hostLabels},
+			{"Taints", hostTaints},
+			{"CPUClass", func(h api.Host) string { return strconv.Itoa(h.CPUClass) }},
 			{"Cores", func(h api.Host) string { return strconv.Itoa(h.Cores) }},
 			{"RAM", func(h api.Host) string { return h.Memory.String() }},
 			{"RAMLimit", func(h api.Host) string { return h.RAMLimit }},

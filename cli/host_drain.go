@@ -34,7 +34,7 @@ func hostPlacementCommands() []*cli.Command {
 		Description: "Hosts labelled ingress=true serve all virtual hosts and public ports. While there is none,\n" +
 			"each host serves those of its own pool, unless it is labelled ingress=false.",
 		Action: remote(labelHost),
-	}}
+	}, hostTaintCommand()}
 }
 
 // hostState is one word, such as "up,draining".

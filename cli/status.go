@@ -118,6 +118,9 @@ func printStatusHosts(s *session, all []api.Host) error {
 	if slices.ContainsFunc(shown, func(h api.Host) bool { return len(h.Labels) > 0 }) {
 		fields += ",Labels"
 	}
+	if slices.ContainsFunc(shown, func(h api.Host) bool { return len(h.Taints) > 0 }) {
+		fields += ",Taints"
+	}
 	columns, err := hostTable().pick(fields)
 	if err != nil {
 		return err

@@ -54,9 +54,3 @@ func (p *Pool) validateProfile() error {
 	}
 	return nil
 }
-
-// Taint keeps off a host all services that do not tolerate it: "KEY" or "KEY=VALUE".
-type Taint string
-
-// Toleration lets a service onto hosts with a taint: "KEY" for any value, "KEY=VALUE", or "*" for all taints.
-type Toleration string

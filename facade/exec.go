@@ -270,6 +270,10 @@ func refusesShell(host *dao.Host, service *domain.Service) string {
 		return "down or leaving"
 	case host.Cordoned || host.Draining:
 		return "cordoned"
+	case domain.Untolerated(host.Taints, service.Tolerations) != "":
+		return "tainted"
+	case host.Report.CPUClass < service.CPUClass:
+		return fmt.Sprintf("below CPU class %d", service.CPUClass)
 	case !slices.Contains(host.Report.Runtimes, service.Runtime()):
 		return fmt.Sprintf("without the %s runtime", service.Runtime())
 	}

@@ -115,8 +115,11 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 		if record.Labels, err = relabel(old.Labels, change.Labels); err != nil {
 			return nil, err
 		}
+		if record.Taints, result.Warnings, err = h.retaint(old, change); err != nil {
+			return nil, err
+		}
 		if record.RAMLimit == old.RAMLimit {
-			if maps.Equal(record.Labels, old.Labels) {
+			if maps.Equal(record.Labels, old.Labels) && slices.Equal(record.Taints, old.Taints) {
 				return nil, nil
 			}
 			return &record, nil

@@ -44,9 +44,10 @@ func describeHost(host *dao.Host, successors map[slot]bool) api.Host {
 	described := api.Host{
 		ID: host.ID, PoolID: host.PoolID, Name: report.Name, Address: report.Address, Version: report.Version, Kernel: report.Kernel,
 		State: hostState(host), Cores: report.Cores, Memory: report.Memory, RAMLimit: host.RAMLimit, Capacity: host.Capacity(report),
-		Labels: host.Labels, Cordoned: host.Cordoned, Draining: host.Draining,
+		Labels: host.Labels, Taints: host.Taints, CPUClass: report.CPUClass, Cordoned: host.Cordoned, Draining: host.Draining,
 		Runtimes: report.Runtimes, CreatedAt: host.CreatedAt, UpdatedAt: host.UpdatedAt,
 	}
+	described.Cards = describeCards(host, successors)
 	if host.Alive {
 		described.Problems = report.Problems
 	}
@@ -92,6 +93,7 @@ func (s *survey) pools() []api.Pool {
 			continue
 		}
 		pool.Hosts++
+		countCards(pool, &host)
 		pool.Placed += host.Instances
 		pool.Committed = pool.Committed.Plus(host.Committed)
 		if host.State == api.HostUp {

@@ -133,6 +133,7 @@ func suits(host *dao.Host, service *domain.Service) bool {
 	maps.Copy(labels, host.Labels)
 	return host.PoolID == service.PoolID && hostState(host) == api.HostUp && !host.Cordoned &&
 		slices.Contains(host.Report.Runtimes, service.Runtime()) && host.Capacity(host.Report).Memory >= service.Request().Memory &&
+		host.Report.CPUClass >= service.CPUClass && domain.Untolerated(host.Taints, service.Tolerations) == "" &&
 		!slices.ContainsFunc(service.Constraints, func(c domain.Constraint) bool { return !c.Allows(labels) })
 }
 

@@ -53,6 +53,12 @@ type Master struct {
 	RenewedAt time.Time `json:",omitzero"`
 }
 
+// Strategy is a way to place instances, which a pool or a service may choose.
+type Strategy struct {
+	Name    string
+	Summary string
+}
+
 // Pool is a pool with its leader and its load.
 type Pool struct {
 	domain.Pool
@@ -142,6 +148,9 @@ type HostChange struct {
 	Labels map[string]*string `json:",omitempty"`
 	// Taints replaces them all.
 	Taints *[]domain.Taint `json:",omitempty"`
+	// AddTaints takes the place of any with the same keys, and RemoveTaints names keys. Both leave the others as they are.
+	AddTaints    []domain.Taint `json:",omitempty"`
+	RemoveTaints []string       `json:",omitempty"`
 }
 
 // Card is a GPU with its load.
@@ -150,6 +159,8 @@ type Card struct {
 	State     domain.CardState `json:",omitempty"`
 	Committed domain.CardUse
 	Instances int
+	// Missing means that its host no longer reports it, so only its ID is known.
+	Missing bool `json:",omitempty"`
 }
 
 // TokenRequest asks for a join token.

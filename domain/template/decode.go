@@ -155,7 +155,7 @@ func (d decoder) runs(at *place, from *node, to *domain.Settings) {
 }
 
 func (d decoder) list(at *place, from *node, to reflect.Value) {
-	if from.scalar() && slices.Contains([]string{"DependsOn", "Secrets", "Constraints", "Aliases"}, at.name) {
+	if from.scalar() && slices.Contains([]string{"DependsOn", "Secrets", "Constraints", "Models", "Tolerations", "Aliases"}, at.name) {
 		from = &node{kind: listNode, items: []*node{from}}
 	}
 	if from.scalar() && slices.Contains([]string{"Entrypoint", "Args", "Exec"}, at.name) {

@@ -122,8 +122,11 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.secrets(at.field("Secrets"), s)
 	v.update(at.field("Update"), s)
 	v.placement(at, s)
+	v.groups(at, s)
+	v.hosts(at, s)
 	v.priority(at, s)
 	v.resources(at, s)
+	v.gpu(at, s)
 	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
 	v.volumes(at.field("Volumes"), s.Volumes)
 	v.logConfigs(at.field("LogConfigs"), s.LogConfigs)
@@ -182,7 +185,9 @@ func (v *validator) idleKeys(at *place, command string, instances int, s *domain
 	for key, set := range sorted(map[string]bool{
 		"Secrets": len(s.Secrets) > 0, "WorkingDir": s.WorkingDir != "", "StopSeconds": s.StopSeconds != 0, "Update": s.Update != domain.UpdatePolicy{},
 		"Constraints": len(s.Constraints) > 0, "Spread": s.Spread != "", "EveryHost": s.EveryHost, "Volumes": len(s.Volumes) > 0,
-		"Priority": s.Priority != 0, "MinAvailable": s.MinAvailable != 0,
+		"Tolerations": len(s.Tolerations) > 0, "CPUClass": s.CPUClass != 0, "BestEffort": s.BestEffort,
+		"GPU":      s.GPU.Cards() > 0,
+		"Priority": s.Priority != 0, "MinAvailable": s.MinAvailable != 0, "Colocate": s.Colocate != "", "Apart": s.Apart != "",
 	}) {
 		if set {
 			v.warn(at.field(key), "does nothing here: %s has no image and no command, and its children do not inherit this key", quote(s.Name))

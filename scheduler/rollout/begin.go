@@ -129,7 +129,8 @@ func changesShape(old, next *dao.App, service *domain.Service, w *World) bool {
 
 // placedAlike reports whether a change leaves a service's instances where they are, and adds none.
 func placedAlike(was, is *domain.Service) bool {
-	return was.EveryHost == is.EveryHost && (is.EveryHost || was.Instances >= is.Instances) && slices.Equal(was.Constraints, is.Constraints)
+	return was.EveryHost == is.EveryHost && (is.EveryHost || was.Instances >= is.Instances) && slices.Equal(was.Constraints, is.Constraints) &&
+		was.CPUClass == is.CPUClass && slices.Equal(was.Tolerations, is.Tolerations)
 }
 
 // firstControl starts a new service. One that a revert brings back is as it was when it was removed.

@@ -108,10 +108,11 @@ func (t *tally) wants(index int, runs []*Run) bool {
 	return slices.ContainsFunc(runs, func(r *Run) bool { return r.Order != domain.OrderStop && t.allows(r.Host) })
 }
 
-// allows reports whether a host meets the service's constraints, and has its address if that is a host's own.
+// allows reports whether a host meets the service's constraints and class, and has its address if that is a host's own.
 func (t *tally) allows(host *dao.Host) bool {
 	own := t.control.Address.HostID
-	return plan.Allows(t.service.Constraints, host.Report.Name, host.Labels) && (own == "" || own == host.ID || !t.service.NeedsAddress())
+	return plan.Allows(t.service.Constraints, host.Report.Name, host.Labels) && host.Report.CPUClass >= t.service.CPUClass &&
+		(own == "" || own == host.ID || !t.service.NeedsAddress())
 }
 
 // bareHosts counts those that lack an instance of a service on every host. If it runs nowhere, that is at least one.
@@ -124,7 +125,7 @@ func (t *tally) bareHosts(w *World) (count int) {
 		housed[r.Host.ID] = housed[r.Host.ID] || r.Order != domain.OrderStop
 	}
 	for _, host := range w.Hosts {
-		open := host.Alive && !host.Cordoned && !host.Removing && host.Report.Leaving == ""
+		open := host.Alive && !host.Cordoned && !host.Removing && host.Report.Leaving == "" && domain.Untolerated(host.Taints, t.service.Tolerations) == ""
 		if host.PoolID == t.service.PoolID && open && !housed[host.ID] && t.allows(host) {
 			count++
 		}

@@ -57,13 +57,16 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleConstraints, ruleTaints, ruleClass, ruleStrategy, ruleMates} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleConstraints, ruleTaints, ruleClass, ruleApart, ruleTopology, ruleEarmarked, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
 	}
 	if want.berth.hostID != "" || want.berth.obstacle.reason != "" {
 		return append(remedies, "take its volumes to another host with `serviced volume move`, or if theirs is lost, with `serviced volume restore`")
+	}
+	if s.colocated() {
+		return append(remedies, s.colocateRemedies()...)
 	}
 	if want.hostID != "" || (want.mates != nil && want.group.band != nil) {
 		return append(remedies, fmt.Sprintf("give it another address: `serviced service assign-ip %s IP`", s.ID))
@@ -165,6 +168,8 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 		return want.cardRemedies(h)
 	case ruleClass, ruleTaints:
 		return s.standingRemedies(rule, h)
+	case ruleApart, ruleTopology, ruleEarmarked:
+		return []string{p.groupRemedy(want, rule, h)}
 	case rulePorts:
 		add("give it another port, or free this one: %s", describeClash(want.ports, h.rival(want.ports, staying)))
 	case ruleStrategy:

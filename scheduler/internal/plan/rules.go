@@ -24,6 +24,7 @@ const (
 	ruleTaints
 	ruleNoCards
 	ruleQuota
+	ruleTopology
 	ruleCordoned
 	ruleAddress
 	ruleUnfit
@@ -31,12 +32,14 @@ const (
 	ruleRefused
 	ruleFull
 	ruleDisk
+	ruleApart
 	rulePorts
 	ruleCards
 	ruleMemory
 	ruleCores
 	ruleStrategy
 	ruleMates
+	ruleEarmarked
 
 	// ruleNotMeant holds those under which a service on every host is not missed on one.
 	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints | ruleClass | ruleTaints | ruleNoCards
@@ -74,6 +77,9 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	}
 	if want.hostID != "" || want.group.band != nil || want.mates != nil {
 		broken |= ruleTied.when(want.hostID != "" && want.hostID != h.ID) | ruleUnfit.when(p.unfitFor(want.group, h) != "") | ruleMates.when(!p.takesMates(want, h))
+	}
+	if s.gang != nil || s.Apart != "" || want.newcomer {
+		broken |= p.considerGroups(&want, &o)
 	}
 	// An instance goes to its volume whatever is to become of the host, as the volume may never get away.
 	cordoned, leaving := h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h)), h.leaving()
@@ -214,7 +220,16 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 		return fmt.Sprintf("unable to hold virtual IP %s (%s: %s)", want.group.name, example.Name, p.unfitFor(want.group, example))
 	case rulePorts:
 		return fmt.Sprintf("short of a port (%s)", describeClash(want.ports, example.rival(want.ports, staying)))
+	case ruleTopology:
+		return s.gang.describeOutside(want)
+	case ruleApart:
+		return fmt.Sprintf("taken by its Apart group %s (%s has %s)", s.Apart, example.Name, p.occupant(s, example).Path)
+	case ruleEarmarked:
+		return p.describeEarmark(want, example)
 	case ruleMates:
+		if s.colocated() {
+			return p.describeMates(want, example)
+		}
 		if want.berth.fresh || want.group.band == nil {
 			return "unable to take all the instances that share its volumes"
 		}

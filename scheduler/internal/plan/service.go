@@ -44,6 +44,7 @@ type Service struct {
 	CPUClass    int
 	GPU         domain.GPURequest
 
+	Gang            Gang
 	Colocate, Apart string
 
 	Priority     int
@@ -69,7 +70,7 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Volumes: tree, Instances: s.Instances, Control: control, Count: control.Count(s),
 		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
 		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
-		Tolerations: s.Tolerations, CPUClass: s.CPUClass, GPU: s.GPU, Colocate: s.Colocate, Apart: s.Apart,
+		Tolerations: s.Tolerations, CPUClass: s.CPUClass, GPU: s.GPU, Colocate: s.Colocate, Apart: s.Apart, Gang: describeGang(tree, s),
 		Priority: s.Priority, MinAvailable: s.MinAvailable, BestEffort: s.BestEffort,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
@@ -111,6 +112,9 @@ type service struct {
 	// bouncing is set while all instances must restart together, and shifting while only moves would call for that.
 	bouncing, shifting bool
 	band               *band // nil unless it is kept together with others
+	gang               *gang // nil unless it is in one
+	// bereft holds the vacant slots whose instances were lost while a gang held new ones back.
+	bereft set[int]
 	// addressless is set if it has no address, or a virtual IP that the pool lacks.
 	addressless bool
 	// usage is its application's.
@@ -249,7 +253,7 @@ func (r *run) evicted() bool { return r.astray || r.barred() || r.unseated() }
 // barred is evicted, but for the run's group.
 func (r *run) barred() bool {
 	s, h := r.service, r.host
-	return (h.Draining && !r.sheltered()) || !s.allows(h) || h.outclassedBy(s) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
+	return r.outlying || r.trespasses() || (h.Draining && !r.sheltered()) || !s.allows(h) || h.outclassedBy(s) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
 }
 
 // renewing reports whether a run is to get a successor that runs differently, or afresh.

@@ -70,6 +70,7 @@ func (p *Planner) settleRun(r *run) {
 		p.order(r, domain.OrderRevoked)
 	}
 	if r.Order == domain.OrderStop && !p.witness(r) && p.over(r) {
+		p.mourn(r)
 		p.release(r)
 	}
 }

@@ -36,6 +36,9 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 	if s.Halted != "" {
 		return why
 	}
+	if why.Remedies = p.gangRemedies(s); why.Remedies != nil {
+		return why
+	}
 	if s.unplaced != "" || (s.Count == 0 && len(ranked) == 0) || (want.berth.entered && s.firstVacancyIsStuck()) {
 		why.Remedies = p.remedies(want)
 	} else if keeper := s.firstStuck(); keeper != nil {
@@ -65,6 +68,7 @@ func (p *Planner) rulesOf(s *service) []string {
 		rules = append(rules, "it is spread over the values of the label "+s.Spread)
 	}
 	rules = append(rules, s.cardRules()...)
+	rules = append(rules, s.groupRules()...)
 	rules = append(rules, p.priorityRules(s)...)
 	if s.Ports != "" {
 		rules = append(rules, "each instance takes these ports of its host: "+string(s.Ports))
@@ -169,6 +173,8 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 		why.Reason = fmt.Sprintf("it is kept with virtual IP %s, and all else that uses it", r.Address)
 	case r.Address != "":
 		why.Reason = fmt.Sprintf("its address %s belongs to its host", r.Address)
+	case s.gang != nil || s.colocated():
+		why.Reason = s.whyGrouped()
 	case index*len(p.hosts) > maxWhyChecks:
 		why.Reason = "its host ranked first when it was placed"
 	default:
