@@ -16,7 +16,8 @@ import (
 const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
        go run ./bench pages [--hosts N] [--services N] [--instances N]
        go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]
-       go run ./bench snapshot [--mib N] [--files N] [--rounds N]`
+       go run ./bench snapshot [--mib N] [--files N] [--rounds N]
+       go run ./bench trace (--nodes CSV --tasks CSV | --mix NAME) [--strategy NAME] [--seeds N]`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -39,6 +40,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return proxy(ctx, args[1:], stdout, stderr)
 	case args[0] == "snapshot":
 		return snapshot(ctx, args[1:], stdout, stderr)
+	case args[0] == "trace":
+		return trace(ctx, args[1:], stdout, stderr)
 	case args[0] == "beat":
 		return beat(ctx, volumePath)
 	case args[0] == "change":

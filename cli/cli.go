@@ -22,7 +22,12 @@ const (
 
 // Run runs one command line, whose first word is the program's name, and returns its exit code:
 // 0 for success, 1 for failure and 2 for wrong usage. Calls may overlap.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, options ...Option) int {
+	ctx, err := extend(ctx, options)
+	if err != nil {
+		fmt.Fprintf(stderr, "%s: %s\n", programName, err)
+		return exitFailure
+	}
 	return run(ctx, rootCommand(), args, stdin, stdout, stderr)
 }
 
@@ -47,6 +52,7 @@ func rootCommand() *cli.Command {
 			eventsCommand(),
 			logCommand(),
 			hostCommand(),
+			gpuCommand(),
 			poolCommand(),
 			metricsCommand(),
 			masterCommand(),

@@ -114,7 +114,8 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 	return daemon.Options{
 		DataDir: c.String("data-dir"), Listen: c.String("listen"), Advertise: c.String("advertise"),
 		Name: cmp.Or(c.String("name"), hostname, "unnamed"), Version: buildVersion(), Started: remember,
-		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
+		Strategies: extensionsOf(c.Context).strategies,
+		Log:        slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
 	}, nil
 }
 

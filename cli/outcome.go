@@ -112,7 +112,7 @@ func renderSteps(steps []api.Step) string {
 		return render(withReason(counts, []column[api.Step]{
 			{"Step", func(s api.Step) string { return string(s.Action) }},
 			{"Instance", func(s api.Step) string { return domain.Slot(s.Path, s.Index) }},
-			{"Host", func(s api.Step) string { return journey(s.From, s.To) }},
+			{"Host", stepPlace},
 			{"Reason", func(s api.Step) string { return s.Reason }},
 		}), steps) + total
 	}

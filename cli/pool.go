@@ -96,7 +96,7 @@ func leaderName(p api.Pool) string {
 func poolFlags() []cli.Flag {
 	return append([]cli.Flag{
 		&cli.StringFlag{Name: "description", Usage: "`TEXT` that says what the pool is for"},
-		&cli.StringFlag{Name: "strategy", Usage: "the `NAME` of the way to place services with no HostPolicy, such as balance, pack or none"},
+		&cli.StringFlag{Name: "strategy", Usage: "the `NAME` of the way to place services with no HostPolicy, such as balance, pack or defrag"},
 		&cli.StringFlag{Name: "conn-timeout", Usage: "the `DURATION` for which a silent host keeps its instances"},
 		&cli.StringFlag{Name: "memory-ratio", Usage: "let instances request `RATIO` times a host's memory"},
 		&cli.StringFlag{Name: "cpu-ratio", Usage: "let instances request `RATIO` times a host's cores; 0 sets no bound"},

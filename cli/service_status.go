@@ -79,6 +79,7 @@ func statusTable(now time.Time) table[statusRow] {
 			{"UsedRAM", ofInstance(func(i *api.Instance) string { return usedMemory(i.Used) })},
 			{"UsedCPU", ofInstance(func(i *api.Instance) string { return usedCores(i.Used) })},
 			{"Hostname", ofPlaced(func(i *api.Instance) string { return i.HostName })},
+			{"GPUs", ofPlaced(func(i *api.Instance) string { return grantText(i.Cards) })},
 			{"InSync", ofPlaced(func(i *api.Instance) string { return yesNo(i.InSync) })},
 			{"DockerID", ofPlaced(func(i *api.Instance) string { return fmt.Sprintf("%.*s", shortDockerID, i.ContainerID) })},
 			{"Restarts", ofPlaced(func(i *api.Instance) string { return strconv.Itoa(i.Restarts) })},
@@ -198,6 +199,9 @@ func serviceStatus(s *session) error {
 	t, below := statusTable(time.Now()), isTerminal(s.App.Writer) && !s.IsSet("show-fields")
 	if t.usual = statusFields(s.NArg() > 0); !below {
 		t.usual += ",Message"
+	}
+	if slices.ContainsFunc(services, usesCards) {
+		t.usual = strings.Replace(t.usual, ",Hostname,", ",Hostname,GPUs,", 1)
 	}
 	columns, err := t.pick(s.String("show-fields"))
 	if err != nil {

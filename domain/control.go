@@ -117,7 +117,8 @@ type Backlog struct {
 	Notes []string `json:",omitempty"`
 	Waits []Wait   `json:",omitempty"`
 	// Queue holds the IDs of the services that lack places, in the order in which they began to, if the pool goes by that.
-	Queue []string `json:",omitempty"`
+	Queue []string   `json:",omitempty"`
+	Gangs []GangWait `json:",omitempty"`
 }
 
 // Wait is one reason, and all that waits for it.

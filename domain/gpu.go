@@ -8,6 +8,9 @@ import (
 // WholeCard is the share of a card that nothing else may use beside, in thousandths.
 const WholeCard = 1000
 
+// MaxCards is how many of a host's cards count.
+const MaxCards = 64
+
 // Card is one GPU of a host.
 type Card struct {
 	// ID names it on its host for good, whatever order the cards are found in. It holds no comma.
@@ -45,7 +48,7 @@ type GPURequest struct {
 	Share float64 `json:",omitempty"`
 	// Memory is needed on each card.
 	Memory Size `json:",omitempty"`
-	// Models are those that will do, by a part of the vendor's and model's name, in any letter case.
+	// Models are those that will do, by a part of the vendor's and model's name, in any letter case. A number is matched whole.
 	Models []string `json:",omitempty"`
 	// SameCard puts it on one card with the others of its Colocate group that say so.
 	SameCard bool `json:",omitempty"`

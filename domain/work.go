@@ -51,6 +51,8 @@ type Assignment struct {
 	Cards CardGrant `json:",omitzero"`
 	// EvictedFor comes with OrderStop, and is the ID of the service of higher priority that gets its room.
 	EvictedFor string `json:",omitempty"`
+	// GangMin is the minimum of its gang when it was placed.
+	GangMin int `json:",omitempty"`
 	// BestEffort means that its Resources are not committed, and that its host may stop it under pressure.
 	BestEffort bool `json:",omitempty"`
 }

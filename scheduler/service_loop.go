@@ -155,7 +155,7 @@ func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
 	drained, notes := l.view.removable(next.Drained)
 	backlog := l.backlog
 	if len(notes) > 0 {
-		backlog = &domain.Backlog{Notes: slices.Concat(backlog.Notes, notes), Waits: backlog.Waits, Queue: backlog.Queue}
+		backlog = &domain.Backlog{Notes: slices.Concat(backlog.Notes, notes), Waits: backlog.Waits, Queue: backlog.Queue, Gangs: backlog.Gangs}
 	}
 	if !reflect.DeepEqual(backlog, l.stored) {
 		l.stored = nil

@@ -107,6 +107,9 @@ func deeds() map[string]deed {
 		"host.cordon":       {try: "cordon", did: "cordoned", about: of(host, "host %s")},
 		"host.uncordon":     {try: "uncordon", did: "uncordoned", about: of(host, "host %s")},
 		"host.drain":        {try: "drain", did: "drained", about: of(host, "host %s")},
+		"card.disable":      {try: "disable", did: "disabled", about: aboutCard},
+		"card.enable":       {try: "enable", did: "enabled", about: aboutCard},
+		"card.drain":        {try: "drain", did: "drained", about: aboutCard},
 
 		"template.add":    {try: "add", did: "added", about: newTemplate, makes: true},
 		"template.remove": {try: "remove", did: "removed", about: of(facade.Subjects.Template, "template %s")},

@@ -26,7 +26,7 @@ func policy(route route) domain.Role {
 		return domain.RoleAdmin
 	case ownAffair(route), route.method == get && route.handler.out.media != mediaWebSocket:
 		return domain.RoleViewer
-	case slices.Contains([]string{"pool.rebalance", "host.cordon", "host.uncordon", "host.drain"}, route.name):
+	case slices.Contains([]string{"pool.rebalance", "host.cordon", "host.uncordon", "host.drain", "card.disable", "card.enable", "card.drain"}, route.name):
 		return domain.RoleOperator
 	case slices.Contains([]string{"cluster", "master", "pool", "ip", "host", "join-token", "certificate", "store"}, area):
 		return domain.RoleAdmin

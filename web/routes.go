@@ -21,6 +21,7 @@ func routes(f *facade.Facade) []route {
 		appRoutes(f),
 		serviceRoutes(f),
 		networkRoutes(f),
+		gpuRoutes(f),
 		certificateRoutes(f),
 		execRoutes(f),
 		storeRoutes(f), historyRoutes(f),
@@ -40,6 +41,7 @@ func clusterRoutes(f *facade.Facade) []route {
 		{post, "/cluster/confirm", "cluster.confirm", admin | clusterWide, "Accept a coordinator that has lost data", plain(f.Cluster.Confirm)},
 		{remove, "/masters/:id", "master.remove", admin | clusterWide, "Forget a master that is down", byID(f.Cluster.RemoveMaster)},
 
+		{get, "/strategies", "strategy.list", viewer, "The placement strategies", plain(f.Pools.Strategies)},
 		{get, "/pools", "pool.list", viewer, "The pools", plain(f.Pools.List)},
 		{post, "/pools", "pool.add", admin | clusterWide, "Add a pool", withBody(f.Pools.Add)},
 		{get, "/pools/:id", "pool.get", viewer, "A pool", byID(f.Pools.Get)},

@@ -141,6 +141,7 @@ var origins = map[string][]string{
 	"MemoryLimit":   {"mem_limit", "deploy.resources.limits.memory"},
 	"RAMCommitment": {"mem_reservation", "deploy.resources.reservations.memory"},
 	"CPUCommitment": {"deploy.resources.reservations.cpus"}, "CPUShares": {"cpu_shares"}, "OomScoreAdj": {"oom_score_adj"},
+	"GPU":       {"gpus", "deploy.resources.reservations.devices"},
 	"Instances": {"scale", "deploy.replicas"}, "Update": {"deploy.update_config"},
 	"Constraints": {"deploy.placement.constraints"}, "Spread": {"deploy.placement.preferences"},
 	"HealthChecks": {"healthcheck"}, "DependsOn": {"depends_on"}, "ConfigFiles": {"configs", "volumes"}, "Secrets": {"secrets"},

@@ -59,6 +59,7 @@ func (c *converter) service() {
 	c.ports()
 	c.aliases()
 	c.nameLimits()
+	c.gpus()
 	if s.Deploy != nil {
 		c.deploy(s.Deploy)
 	}

@@ -17,6 +17,8 @@ func (k keys) and(names string) keys {
 	return k
 }
 
+var deviceKeys = keys{"*": all("driver count device_ids capabilities")}
+
 // honoured are the keys that are acted on. Where only some of a key's values are, its conversion warns of the rest.
 var honoured = keys{
 	"configs":  {"*": all("name file content environment external")},
@@ -30,9 +32,10 @@ var honoured = keys{
 		"ports":       {"*": all("name target published host_ip protocol app_protocol mode")},
 		"networks":    {"*": all("aliases")},
 		"depends_on":  {"*": all("condition required")},
+		"gpus":        deviceKeys,
 		"healthcheck": all("test interval timeout disable"),
 		"deploy": keys{
-			"resources":      {"limits": all("memory"), "reservations": all("cpus memory")},
+			"resources":      {"limits": all("memory"), "reservations": keys{"devices": deviceKeys}.and("cpus memory")},
 			"placement":      keys{"preferences": {"*": all("spread")}}.and("constraints max_replicas_per_node"),
 			"update_config":  all("parallelism order failure_action monitor"),
 			"restart_policy": all("condition"),

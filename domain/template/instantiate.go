@@ -31,6 +31,7 @@ func Instantiate(t *domain.Template, d Deployment) ([][]domain.Service, error) {
 	tree := newTree(all, v.programs)
 	tree.checkNames(v.report)
 	tree.checkOrder(v.report, tree.placeOf)
+	tree.checkGroups(v.report, tree.placeOf)
 	e := &evaluator{report: v.report, tree: tree}
 	places := make([]*place, len(all))
 	for i := range all {

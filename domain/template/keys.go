@@ -27,7 +27,7 @@ var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 })
 
 func addShapes(all map[reflect.Type]*shape, t reflect.Type) {
-	for t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+	for t.Kind() == reflect.Slice || t.Kind() == reflect.Map || t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	if t.Kind() != reflect.Struct || all[t] != nil {

@@ -171,6 +171,7 @@ func (c *compiler) relations(t *domain.Template) {
 	}}.flatten(nil, t.Services, "")
 	tree, placeOf := newTree(all, c.programs), func(s *domain.Service) *place { return places[s.ID] }
 	tree.checkOrder(c.report, placeOf)
+	tree.checkGroups(c.report, placeOf)
 	tree.adviseOnData(c.report, placeOf)
 }
 

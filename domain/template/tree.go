@@ -139,6 +139,7 @@ func (t *Tree) Check(ids ...string) error {
 	e := &evaluator{report: new(report), tree: t}
 	t.checkNames(e.report)
 	t.checkOrder(e.report, t.placeOf)
+	t.checkGroups(e.report, t.placeOf)
 	if len(ids) == 0 {
 		for i := range t.services {
 			ids = append(ids, t.services[i].ID)

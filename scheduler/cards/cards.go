@@ -12,7 +12,7 @@ import (
 )
 
 // Max is how many of a host's cards count. Any further ones are never chosen.
-const Max = 64
+const Max = domain.MaxCards
 
 // Amount is some of one card. No part of it may be negative.
 type Amount struct {

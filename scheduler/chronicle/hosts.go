@@ -81,6 +81,7 @@ func hostEvents(before, after *host) (events []domain.Record) {
 		events = append(events, after.became(hostJoined))
 	default:
 		knownProblems = before.report.Problems
+		events = cardEvents(before, after)
 		// An agent that is back may be heard to report before it is heard to have a session.
 		returning := before.presence() == hostRestarting && after.presence() == hostSilent
 		if before.presence() != after.presence() && !returning {
@@ -100,7 +101,7 @@ func hostEvents(before, after *host) (events []domain.Record) {
 func sumUpHosts(events []domain.Record) (summed []domain.Record) {
 	for _, group := range groupBy(events, func(e domain.Record) [2]string { return [2]string{e.PoolID, e.Type} }) {
 		first := group[0]
-		if len(group) <= maxSingleHosts || first.Type == "host.problem" || first.Type == "host.recovered" {
+		if len(group) <= maxSingleHosts || first.Type == "host.problem" || first.Type == "host.recovered" || strings.HasPrefix(first.Type, "card.") {
 			summed = append(summed, group...)
 			continue
 		}

@@ -10,6 +10,10 @@ func Builtin() Registry {
 		domain.StrategyPack:           {Summary: "The fullest host that has room", Rank: pack},
 		domain.StrategyNone:           {Summary: "The first host by name that has room", Rank: firstFit},
 		domain.StrategyPreferSeparate: {Summary: "The host with the fewest instances of the service, then as balance", Rank: preferSeparate},
+		domain.StrategyDefrag: {
+			Summary: "The host and cards where the least of the GPUs is stranded for the pool's mix of requests; without GPUs, as pack",
+			Learn:   learnDefrag, PicksCards: true,
+		},
 		domain.StrategyRequireSeparate: {
 			Summary: "Only a host with no instance of the service, then as balance",
 			Rank:    balance, Admits: func(l Load) bool { return l.Siblings == 0 },

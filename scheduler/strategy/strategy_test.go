@@ -31,5 +31,5 @@ func TestSpelling(t *testing.T) {
 
 	_, err = strategy.Builtin().Spelling("spread")
 	assert.Equal(t, domain.Invalid, domain.KindOf(err))
-	assert.EqualError(t, err, `there is no strategy "spread"; choose from LEAST_COMMITTED, PREFER_SEPARATE, REQUIRE_SEPARATE, balance, none, pack`)
+	assert.EqualError(t, err, `there is no strategy "spread"; choose from LEAST_COMMITTED, PREFER_SEPARATE, REQUIRE_SEPARATE, balance, defrag, none, pack`)
 }

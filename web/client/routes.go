@@ -25,6 +25,11 @@ func (c *Client) RemoveMaster(ctx context.Context, master string) (api.Result, e
 	return c.change(ctx, http.MethodDelete, nil, "masters", master)
 }
 
+// Strategies lists the placement strategies.
+func (c *Client) Strategies(ctx context.Context) ([]api.Strategy, error) {
+	return get[[]api.Strategy](ctx, c, "strategies")
+}
+
 // Pools lists the pools.
 func (c *Client) Pools(ctx context.Context) ([]api.Pool, error) {
 	return get[[]api.Pool](ctx, c, "pools")

@@ -19,7 +19,6 @@ import (
 	"serviced/internal/rpc"
 	"serviced/scheduler"
 	"serviced/scheduler/chronicle"
-	"serviced/scheduler/strategy"
 	"serviced/web"
 )
 
@@ -66,7 +65,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	if err != nil {
 		return nil, err
 	}
-	strategies, agents := strategy.Builtin(), rpc.NewAgents(creds)
+	strategies, agents := p.Strategies, rpc.NewAgents(creds)
 	p.onClose(func() error { agents.Close(); return nil })
 	peers := rpc.NewPeers(creds)
 	p.onClose(func() error { peers.Close(); return nil })

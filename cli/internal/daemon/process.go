@@ -16,6 +16,7 @@ import (
 	"serviced/domain"
 	"serviced/internal/monitor"
 	"serviced/internal/rpc"
+	"serviced/scheduler/strategy"
 )
 
 // Options are what every daemon takes.
@@ -27,6 +28,8 @@ type Options struct {
 	Name      string
 	Version   string
 	Log       *slog.Logger
+	// Strategies are those that a master knows.
+	Strategies strategy.Registry
 	// Started is called once the daemon has been set up. It may be nil.
 	Started func() error
 }

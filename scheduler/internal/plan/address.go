@@ -27,6 +27,8 @@ func AddressWait(pool *domain.Pool, serviceID string, address domain.Address) st
 // tie keeps a service with its address. One that is on every host is wherever a virtual IP goes.
 func (s *service) tie() tie {
 	switch address := s.Control.Address; {
+	case s.colocated():
+		return tie{name: s.App + "/" + s.Colocate, perIndex: true}
 	case address.HostID != "":
 		return tie{hostID: address.HostID}
 	case s.EveryHost || s.addressless:
@@ -38,7 +40,7 @@ func (s *service) tie() tie {
 
 // binds reports whether an assignment is subject to its service's tie.
 func (s *service) binds(a *domain.Assignment) bool {
-	return a.Address != "" && a.Address == s.Control.Address.IP
+	return s.colocated() || (a.Address != "" && a.Address == s.Control.Address.IP)
 }
 
 // needsAddress goes by the assignment's own settings, which may be older than the service's.
@@ -145,6 +147,9 @@ func (p *Planner) describeTie(want ask) string {
 		return fmt.Sprintf("its new volume must be beside volume %s, on host %s", b.volume, name)
 	case b.hostID != "":
 		return fmt.Sprintf("its new volume %s has its place on host %s", b.volume, name)
+	}
+	if s.colocated() {
+		return fmt.Sprintf("it is colocated with %s on host %s", matesOf(s), name)
 	}
 	if want.group.band == nil {
 		return fmt.Sprintf("its address %s belongs to host %s", s.Control.Address.IP, name)

@@ -23,6 +23,7 @@ func (p *Planner) advance(s *service, o *ordering) {
 		p.roll(s, o)
 	}
 	s.noteSheltered()
+	s.forgetRefilled()
 	if s.shifting != s.mustShift() {
 		p.alarm(s, p.now) // its holds may have to be drafted again
 	}
@@ -87,7 +88,7 @@ func (p *Planner) startHolds(s *service, o *ordering) {
 	for _, hold := range holds {
 		if why := cmp.Or(p.blocker(hold), gate); why.reason != "" {
 			s.gate(hold.Index, why)
-		} else if p.findRoom(hold, nil) && p.enter(hold) {
+		} else if p.findRoom(hold, nil) && hold.joins() && p.enter(hold) {
 			p.order(hold, domain.OrderRun)
 		}
 	}
@@ -146,7 +147,7 @@ func (p *Planner) bounce(s *service, o *ordering) {
 	case s.Control.Paused:
 		gate = whilePaused
 	case len(keepers) == 0:
-		gate = cmp.Or(p.bounceBlocker(s, holds), p.startGate(s, o, false))
+		gate = cmp.Or(p.bounceBlocker(s, holds), s.gangGate(), p.startGate(s, o, false))
 	case len(holds) == 0, slices.ContainsFunc(keepers, func(r *run) bool { return s.Control.Replaces(&r.Assignment) }):
 		gate = cmp.Or(gate, p.stopGate(s, o))
 	case gate.reason == "":

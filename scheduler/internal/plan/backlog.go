@@ -24,7 +24,7 @@ func (p *Planner) backlog() *domain.Backlog {
 			}
 		}
 	}
-	backlog := &domain.Backlog{Notes: append(p.holdNotes(), p.addressNotes...), Queue: p.queue.oldestFirst()}
+	backlog := &domain.Backlog{Notes: append(p.holdNotes(), p.addressNotes...), Queue: p.queue.oldestFirst(), Gangs: p.gangWaits()}
 	for _, why := range slices.SortedFunc(maps.Keys(subjects), compareWaits) {
 		slices.Sort(subjects[why])
 		backlog.Waits = append(backlog.Waits, domain.Wait{Reason: why.reason, Routine: why.routine, EvictedFor: why.evictedFor, Subjects: subjects[why]})

@@ -52,7 +52,7 @@ func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 		} else if successor != nil && r == r.service.keeper(r.Index) && !r.service.bouncing {
 			stays = stays || (!started.has(successor) && (successor != hold || r.mustOverlap(&hold.Assignment)))
 		}
-		if stays && clashes(hold.Ports, r.Ports) {
+		if stays && (clashes(hold.Ports, r.Ports) || hold.service.shuns(r)) {
 			return false
 		}
 		if stays && hold.Cards.IDs != "" {

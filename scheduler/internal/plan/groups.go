@@ -26,6 +26,8 @@ type tie struct {
 type band struct {
 	tie
 	members []*service // in order of largestFirst
+	// supposed, during a trial, stands for the host of the group that is being tried.
+	supposed **host
 }
 
 // group is one of a band's. The zero value is none.
@@ -101,7 +103,7 @@ func (p *Planner) stir(c *band) {
 func (p *Planner) addBands(settled set[*service]) {
 	var changed []*band
 	for s := range p.dirty {
-		if !settled.has(s) && (s.band != nil || s.Control.Address.IP != "" || !s.addressless) {
+		if !settled.has(s) && (s.band != nil || s.Colocate != "" || s.Control.Address.IP != "" || !s.addressless) {
 			changed = append(changed, s.band)
 			p.enrol(s)
 			changed = append(changed, s.band)
@@ -176,6 +178,9 @@ func (p *Planner) anchors(g group, r *run) bool {
 // hostOf is a group's host, or nil: above all, that of its volumes. A group that is split, as after a lost host's return, keeps that of its data, or else the hinted one.
 // A run that is all of its group and is to be renewed, if given, leaves its successor free to choose.
 func (p *Planner) hostOf(g group, succeeded *run) *host {
+	if g.perIndex {
+		return p.colocatedHost(g)
+	}
 	if h := p.volumeHost(g); h != nil {
 		return h
 	}
@@ -207,7 +212,7 @@ func (p *Planner) bind(want *ask, index int) {
 		want.mates = &mates
 		// A group that runs moves whole or not at all. Of one that does not, a part is better than nothing.
 		runs := slices.ContainsFunc(g.runs(), func(r *run) bool { return r.Order == domain.OrderRun && r.host.Alive && !r.unwanted() })
-		if !runs && p.newMarket(*want).best() == nil {
+		if !runs && !g.perIndex && p.newMarket(*want).best() == nil {
 			want.mates = nil
 		}
 	}

@@ -159,7 +159,7 @@ func (p *Planner) eachVacantKin(own *service, a *domain.Assignment, visit func(*
 // gatherKin reserves the room that was found for the others who share a new volume, before another service can take it.
 func (p *Planner) gatherKin(own *service, a *domain.Assignment, h *host) {
 	p.eachVacantKin(own, a, func(s *service, other domain.Assignment) {
-		if p.dirty.has(s) && p.admits(p.askFor(s, &other, nil), h) {
+		if p.dirty.has(s) && !s.inUnit() && p.admits(p.askFor(s, &other, nil), h) {
 			p.assign(s, other, h)
 		}
 	})

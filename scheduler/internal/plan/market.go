@@ -28,6 +28,9 @@ type ask struct {
 	addressless bool
 	overQuota   excess
 
+	// newcomer is set if a gang that has waited too long may hold it back.
+	newcomer bool
+
 	// volumeBytes is what its volumes add to a host's work.
 	volumeBytes int
 
@@ -63,6 +66,7 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 		want.volumeBytes = volumeBytes(a)
 		p.moor(&want, a)
 	}
+	want.newcomer = len(p.gangs.starving) > 0 && s.isNewcomer(&want, a.Index)
 	return want
 }
 
@@ -84,12 +88,16 @@ type offer struct {
 	// crowded is set if the host has the room only once others have left it.
 	crowded       bool
 	overcommitted bool
+	remote        bool // from the rest of its gang
 	rank          strategy.Rank
 	cards         cards.Choice
 }
 
 // compareMerits leaves out what passes by itself, and the hosts' names.
 func compareMerits(a, b *offer) int {
+	if a.remote != b.remote {
+		return first(b.remote, a.remote)
+	}
 	if a.overcommitted != b.overcommitted {
 		return first(b.overcommitted, a.overcommitted)
 	}
@@ -142,7 +150,7 @@ func (p *Planner) newMarket(want ask) *market {
 	m := &market{planner: p, ask: want}
 	counts, byValue := want.service.spreadCounts(), map[string]*tier{}
 	var g *tier
-	for _, h := range p.hostsByName() {
+	for _, h := range p.hostsFor(want.service) {
 		o, broken := p.consider(want, h)
 		if broken != 0 {
 			continue
@@ -152,7 +160,7 @@ func (p *Planner) newMarket(want ask) *market {
 			if g = byValue[value]; g == nil {
 				g = &tier{instances: counts[value]}
 				if counts == nil {
-					g.offers = make(offerHeap, 0, len(p.hosts))
+					g.offers = make(offerHeap, 0, len(p.hostsFor(want.service)))
 				}
 				byValue[value], m.tiers = g, append(m.tiers, g)
 			}

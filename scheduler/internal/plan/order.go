@@ -23,6 +23,8 @@ type app struct {
 	usage   *usage // nil unless the pool has a quota
 	// sharers are those that use a volume, or its kin, together with another.
 	sharers set[string]
+	// apart lists the IDs of the services of each Apart group.
+	apart map[string][]string
 }
 
 // Peer is a service as the others of its application see it.

@@ -69,6 +69,7 @@ type Planner struct {
 
 	bands    map[string]*band
 	gathered set[*band] // those that the plan being made has looked at
+	gangs    gangs
 
 	// unfilled holds the applications with a volume that is not known to exist, and entering the services that wait for one's entry.
 	unfilled set[string]
@@ -146,6 +147,7 @@ func (p *Planner) SetApp(appID string, services []Service) {
 	for _, want := range services {
 		want.Data = domain.Data{} // the ledger has it
 		next.wants[want.ID] = want
+		next.noteApart(&want)
 		next.ordered = next.ordered || want.Level != 0 || len(want.DependsOn) > 0
 		s := p.service(want.ID, appID)
 		// Any edit changes these two for all services, and only what is yet to start or to be updated uses them.
@@ -220,6 +222,7 @@ func (p *Planner) Plan(now time.Time) Plan {
 		p.breakCircles()
 	}
 	p.claimAll()
+	p.closeGangs()
 	p.closeBands()
 	clear(p.dirty)
 	if !p.addressAlarm.IsZero() {
@@ -246,6 +249,7 @@ func (p *Planner) reserveAll() []*service {
 		}
 		p.addGated()
 		p.addSharers()
+		p.addGangs(settled)
 		p.addBands(settled)
 		// Everything is released before anything is placed, so that freed room counts.
 		for s := range p.dirty {
@@ -255,12 +259,13 @@ func (p *Planner) reserveAll() []*service {
 				p.settle(s)
 			}
 		}
-		if p.moreRoom {
+		if p.reviewGangs(); p.moreRoom {
 			continue
 		}
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
 		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), p.queue.inTurn))
-		if p.reserveInTurn(services); !p.moreRoom {
+		p.reserveInTurn(services)
+		if p.moveGangs(); !p.moreRoom {
 			return services
 		}
 	}
@@ -274,6 +279,7 @@ func largestFirst(a, b *service) int {
 }
 
 func (p *Planner) advanceAll(services []*service) {
+	p.judgeGangs()
 	orders := map[string]*ordering{}
 	for _, s := range services {
 		if _, known := orders[s.App]; !known {
@@ -291,6 +297,7 @@ func (p *Planner) advanceAll(services []*service) {
 		p.backlogStale = p.backlogStale || s.waits()
 		if s.Count == 0 && len(s.slots) == 0 {
 			p.dismiss(s)
+			p.discharge(s)
 			delete(p.services, s.ID)
 			delete(p.alarms, s)
 		}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -45,9 +46,10 @@ func staying(r *run) bool { return !r.leaving }
 
 func anyRun(*run) bool { return true }
 
-// rivalNow is the run that keeps a hold from its ports, other than one that is about to go.
+// rivalNow is the run that keeps a hold from its ports, or is of its Apart group, other than one that is about to go.
 func (r *run) rivalNow(without *run) *run {
-	return r.host.rival(r.Ports, func(other *run) bool { return other != without && other.Order != domain.OrderHold })
+	there := func(other *run) bool { return other != without && other.Order != domain.OrderHold }
+	return cmp.Or(r.host.rival(r.Ports, there), r.service.shunned(r.host, there))
 }
 
 // describeClash names one of some ports, and the run that has it.
@@ -63,6 +65,6 @@ func describeClash(ports domain.HostPorts, rival *run) string {
 // sidesteps reports whether a run's successor should seek another host, where it can start first, rather than wait for its ports.
 func (r *run) sidesteps(successor *domain.Assignment) bool {
 	s := r.service
-	return clashes(r.Ports, successor.Ports) && r.mayOverlap(successor) && r.renewing() && s.Together == "" && !s.EveryHost &&
+	return r.excludes(successor) && r.mayOverlap(successor) && r.renewing() && s.Together == "" && !s.EveryHost &&
 		(s.Order == domain.StartFirst || r.dueUpdate())
 }

@@ -124,4 +124,5 @@ func (p *Planner) Recall(backlog *domain.Backlog) {
 		}
 	}
 	p.recallEvictions(backlog.Waits)
+	p.gangs.recalled = backlog.Gangs
 }

@@ -26,7 +26,7 @@ func (p *Planner) reserveFirst(s *service) {
 	if s.Count > 0 && s.Halted != "" {
 		return
 	}
-	if s.usesVolumes() && !s.EveryHost {
+	if s.usesVolumes() && !s.EveryHost && !s.inUnit() {
 		p.reservePinned(s)
 	}
 	if s.Count > 0 && s.EveryHost {
@@ -84,6 +84,7 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	}
 	h.lastSerial++
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
+	a.GangMin = s.gangMin()
 	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}
 	r.attach()
 	delete(s.former, a.Index)
@@ -118,6 +119,9 @@ func (p *Planner) reserveBerth(s *service, a *domain.Assignment, want ask) {
 }
 
 func (p *Planner) reserveVacancies(s *service) {
+	if p.reserveUnits(s) {
+		return
+	}
 	var market *market
 	for index := range s.Count {
 		if !s.vacant(index) || s.stuck[index].reason != "" {
@@ -170,6 +174,9 @@ func (p *Planner) reserveSuccessors(s *service) {
 	for _, index := range s.indexes() {
 		keeper := s.keeper(index)
 		if keeper == nil || !keeper.host.up() || !keeper.reachable() || (!keeper.outdated() && !s.bouncing) || s.hold(index) != nil {
+			continue
+		}
+		if s.colocated() && p.regroup(keeper) {
 			continue
 		}
 		a := s.draft(index)

@@ -28,12 +28,12 @@ func (r *run) mayOverlap(successor *domain.Assignment) bool {
 
 // overlaps is mayOverlap for a successor whose host is known.
 func (r *run) overlaps(hold *run) bool {
-	return r.mayOverlap(&hold.Assignment) && (r.host != hold.host || !clashes(r.Ports, hold.Ports))
+	return r.mayOverlap(&hold.Assignment) && (r.host != hold.host || !r.excludes(&hold.Assignment))
 }
 
 // mustOverlap reports whether it has to, even on the same host.
 func (r *run) mustOverlap(successor *domain.Assignment) bool {
-	return r.service.Order == domain.StartFirst && r.service.Together == "" && r.mayOverlap(successor) && !clashes(r.Ports, successor.Ports)
+	return r.service.Order == domain.StartFirst && r.service.Together == "" && r.mayOverlap(successor) && !r.excludes(successor)
 }
 
 // needs is what a hold adds to its host for good, and what more it takes until its predecessor has gone.
@@ -114,6 +114,7 @@ func (p *Planner) hopeless(hold *run) bool {
 		}
 	}
 	return p.shortages(h, taken, hold.Resources) != 0 || h.rival(hold.Ports, func(r *run) bool { return r != hold && staying(r) }) != nil ||
+		s.shunned(h, func(r *run) bool { return r != hold && staying(r) }) != nil ||
 		hold.cardsHopeless() || !p.accepts(s, strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
 }
 
@@ -141,7 +142,7 @@ func (p *Planner) giveUp(hold *run) {
 func (p *Planner) forRoom(hold, without *run) wait {
 	p.crowded = true
 	if rival := hold.rivalNow(without); rival != nil {
-		return wait{reason: describeClash(hold.Ports, rival) + ", and must stop first", routine: rival.reachable()}
+		return wait{reason: hold.describeRival(rival) + ", and must stop first", routine: rival.reachable()}
 	}
 	if !hold.hasCards(without) {
 		return wait{reason: fmt.Sprintf("other instances must leave card %s of host %s first, to make room", hold.Cards.IDs, hold.host.Name), routine: true}
@@ -161,7 +162,7 @@ func (p *Planner) inTheWay(s *service, due []*run) set[*host] {
 	for _, keeper := range due {
 		h, hold := keeper.host, s.hold(keeper.Index)
 		frees := hold == nil || hold.host != h || larger(hold.Resources, keeper.Resources) != hold.Resources || keeper.mustOverlap(&hold.Assignment)
-		if seen.has(h) || (keeper.Ports == "" && !keeper.crowdsCards() && (!frees || !p.tight(h))) {
+		if seen.has(h) || (keeper.Ports == "" && s.Apart == "" && !keeper.crowdsCards() && (!frees || !p.tight(h))) {
 			continue
 		}
 		seen.add(h)

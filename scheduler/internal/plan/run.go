@@ -29,6 +29,8 @@ type run struct {
 
 	// astray is set if its group is on another host, or cannot be on this one.
 	astray bool
+	// outlying is set if its host is outside the topology that its gang requires.
+	outlying bool
 	// escorts is set while its group moves, and another of the group has yet to get a successor ready or healthy.
 	escorts bool
 

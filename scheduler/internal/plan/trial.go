@@ -49,15 +49,27 @@ func (t *trial) assign(s *service, a domain.Assignment, h *host) {
 	})
 }
 
+// withdraw drops a hold.
+func (t *trial) withdraw(hold *run) {
+	p, h, s := t.planner, hold.host, hold.service
+	runs, slot, changed, moreRoom := slices.Clone(h.runs), slices.Clone(s.slots[hold.Index]), p.changed.has(h), p.moreRoom
+	p.release(hold)
+	t.undoes = append(t.undoes, func() {
+		hold.attach()
+		h.runs, s.slots[hold.Index], p.moreRoom = runs, slot, moreRoom
+		if !changed {
+			delete(p.changed, h)
+		}
+	})
+}
+
 // seat gives a host to a vacant slot and to all that must be placed with it: its Colocate group, and what its gang lacks
 // of its minimum. If they do not all fit, it places none.
 func (t *trial) seat(s *service, index int) bool {
-	a := s.draft(index)
-	h := t.planner.newMarket(t.planner.askFor(s, &a, nil)).best()
-	if h != nil {
-		t.assign(s, a, h)
+	if g := s.gang; g != nil && !g.whole {
+		return t.fill(g, g.min)
 	}
-	return h != nil
+	return t.seatMember(s, index, new(*market)) > 0
 }
 
 // attempt keeps what a step does only if it succeeds.
