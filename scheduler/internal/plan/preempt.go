@@ -10,9 +10,6 @@ import (
 // An eviction is decided whole before anything is stopped: victims are only counted as leaving while the newcomer's holds are tried.
 // The holds are then stored together with the orders to stop, so the room is nobody else's, and a new leader finds nothing to repeat.
 
-// refusalTruce is how long a service evicts nobody once a host has refused it. Otherwise it would empty one host after another.
-const refusalTruce = 10 * time.Minute
-
 // eviction is one service's search for room.
 type eviction struct {
 	*trial
@@ -22,6 +19,8 @@ type eviction struct {
 	spared set[string]
 	// several is set if more than one instance needs room, so that a large victim goes further than a small one.
 	several bool
+	// within holds the hosts that bids are sought from, if not all.
+	within []*host
 
 	victims []*victim
 	toll    toll
@@ -35,46 +34,60 @@ type eviction struct {
 
 // preempt evicts what it takes to give places to a service's instances that have none.
 func (p *Planner) preempt(s *service) {
-	if !p.pool.Preemption || len(p.queue.ranked) == 0 || !s.lacksPlace() || !s.mayEvict() || !p.truceOver(s) {
+	if !p.pool.Preemption || len(p.queue.ranked) == 0 || !s.lacksPlace() {
 		return
 	}
-	e := p.weighEviction(s, s.Priority)
-	if len(e.holds) > 0 {
-		e.carryOut()
-	} else if s.unplaced != "" {
-		s.unplaced += e.excuse()
+	newcomers := []*service{s}
+	if g := s.gang; g != nil && !g.whole { // the first speaks for all
+		if newcomers = slices.DeleteFunc(slices.Clone(g.members), func(m *service) bool { return !m.lacksPlace() }); newcomers[0] != s {
+			return
+		}
+	}
+	excuse := p.evictFor(s)
+	for _, waiting := range newcomers {
+		if waiting.unplaced != "" {
+			waiting.unplaced += excuse
+		}
 	}
 }
 
-// mayEvict reports whether a service would start if it had the room, and has a claim to any.
-func (s *service) mayEvict() bool {
-	return s.Count > 0 && s.Halted == "" && !s.Control.Paused && !s.BestEffort
-}
-
-func (p *Planner) truceOver(s *service) bool {
-	if len(s.refusals) > 0 && !s.truce.After(p.now) {
-		s.truce = p.now.Add(refusalTruce)
+// evictFor returns the end of the reason for which a service waits on, if there is more to say.
+func (p *Planner) evictFor(s *service) (excuse string) {
+	fellows := s.fellows()
+	if !p.mayEvict(fellows) {
+		return ""
 	}
-	if p.reached(s, s.truce) {
-		return true
+	var truceEnd time.Time
+	for _, fellow := range fellows {
+		truceEnd = latest(truceEnd, p.truceEnd(fellow))
 	}
-	if s.unplaced != "" {
-		s.unplaced += "; it evicts nothing for ten minutes, as a host has refused it"
+	if !p.reached(s, truceEnd) {
+		return "; it evicts nothing until " + truceEnd.UTC().Format("15:04 UTC") + " or its restart, as it failed to start on a host"
 	}
-	return false
+	e := p.weighEviction(s, lowestPriority(fellows))
+	if len(e.holds) == 0 {
+		return e.excuse()
+	}
+	e.carryOut()
+	return ""
 }
 
 // weighEviction makes what holds it can at the cost of those below a priority, and counts the victims as leaving. It stops nothing.
 func (p *Planner) weighEviction(s *service, below int) *eviction {
 	e := &eviction{trial: p.try(), service: s, below: below, spared: set[string]{}, toll: newToll()}
-	e.spare(s)
-	if s.EveryHost {
+	for _, fellow := range s.fellows() {
+		e.spare(fellow)
+	}
+	switch {
+	case s.EveryHost:
 		e.seatEverywhere()
-	} else {
+	case s.gang != nil && !s.gang.whole:
+		e.seatGang(s.gang)
+	default:
 		e.seatVacancies()
 	}
 	e.seatSuccessors()
-	e.reprieve()
+	e.victims = e.neededFor(e.holds, e.victims)
 	return e
 }
 
@@ -91,19 +104,55 @@ func (e *eviction) spare(s *service) {
 	}
 }
 
+// seatVacancies finds victims for one instance after another, and then sees whether all those instances could do with fewer.
 func (e *eviction) seatVacancies() {
 	s := e.service
 	vacant := slices.DeleteFunc(s.indexes(), func(index int) bool { return !s.vacant(index) })
 	e.several = len(vacant) > 1
+	var seated []int
+	victims, ok := e.draft(func(e *eviction) bool {
+		seated = e.seatEach(vacant)
+		return len(seated) > 0
+	})
+	if !ok {
+		return
+	}
+	seat := func(t *trial) bool {
+		var m *market
+		return !slices.ContainsFunc(seated, func(index int) bool { return t.seatMember(s, index, &m) == 0 })
+	}
+	if o := e.rehearse(seat, victims); o == nil || !e.commit(seat, o) {
+		e.seatEach(vacant)
+	}
+}
+
+func (e *eviction) seatEach(vacant []int) (seated []int) {
+	s := e.service
 	for _, index := range vacant {
 		a := s.draft(index)
 		want := e.planner.askFor(s, &a, nil)
-		if h := e.clear(want); h != nil {
-			e.assign(s, a, h)
-		} else if want.hostID == "" {
-			return // the rest are like it
+		if e.seatOne(want, a) {
+			seated = append(seated, index)
+		} else if want.hostID == "" && !s.colocated() {
+			break // the rest are like it
 		}
 	}
+	return seated
+}
+
+func (e *eviction) seatOne(want ask, a domain.Assignment) bool {
+	s := e.service
+	if s.colocated() {
+		return e.seatColocated(s.band.groupOf(a.Index), func(t *trial) bool { return t.seat(s, a.Index) })
+	}
+	if want.mates != nil { // nothing would keep the room that was made for those
+		return false
+	}
+	h := e.clear(want)
+	if h != nil {
+		e.assign(s, a, h)
+	}
+	return h != nil
 }
 
 // seatSuccessors makes room for the instances that must move or grow. A rebalance's wish is not worth an eviction.
@@ -114,10 +163,18 @@ func (e *eviction) seatSuccessors() {
 		if s.stuck[index].reason == "" || keeper == nil || s.hold(index) != nil || !keeper.due() || !keeper.host.up() || !keeper.reachable() {
 			continue
 		}
+		if s.colocated() {
+			g := s.band.groupOf(index)
+			e.seatColocated(g, func(t *trial) bool { return t.moveGroup(g) })
+			continue
+		}
 		a := s.draft(index)
 		e.attempt(func(t *trial) bool {
 			t.vacate(keeper)
 			want := e.planner.askAfter(keeper, &a)
+			if want.mates != nil {
+				return false
+			}
 			if s.EveryHost {
 				want.hostID = keeper.host.ID
 			}
@@ -152,16 +209,15 @@ func (t *trial) house(s *service, h *host, index int) {
 	}
 }
 
-// reprieve puts back every victim that the holds can do without, the dearest first. One that was
+// neededFor puts back every victim that some holds can do without, the dearest first, and returns the rest. One that was
 // needed for the first instance may not be once a larger one has gone for the second.
-func (e *eviction) reprieve() {
-	holds := map[*host][]*run{}
-	for _, hold := range e.holds {
-		holds[hold.host] = append(holds[hold.host], hold)
+func (e *eviction) neededFor(holds []*run, taken []*victim) []*victim {
+	byHost := map[*host][]*run{}
+	for _, hold := range holds {
+		byHost[hold.host] = append(byHost[hold.host], hold)
 	}
-	slices.SortStableFunc(e.victims, cheaperFirst)
-	e.victims = e.toll.needed(e.victims, func(v *victim) bool {
-		return !slices.ContainsFunc(v.runs, func(r *run) bool { return slices.ContainsFunc(holds[r.host], e.planner.squeezed) })
+	return e.toll.needed(slices.SortedStableFunc(slices.Values(taken), cheaperFirst), func(v *victim) bool {
+		return !slices.ContainsFunc(v.runs, func(r *run) bool { return slices.ContainsFunc(byHost[r.host], e.planner.squeezed) })
 	})
 }
 
@@ -186,6 +242,10 @@ func (e *eviction) abandon() {
 // carryOut stops the victims, and has them seek other places in this same plan.
 func (e *eviction) carryOut() {
 	p := e.planner
+	e.toll.giveBack(e.victims...) // their orders take over
+	if g := e.service.gang; g != nil && g.whole {
+		p.setEarmarks(g, nil)
+	}
 	for _, v := range e.victims {
 		for _, at := range v.slots {
 			at.service.noteEvicted(at.index, e.service.Path)

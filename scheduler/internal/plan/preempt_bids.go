@@ -6,7 +6,7 @@ import (
 )
 
 // ruleBeyondEviction holds the rules that would keep an instance off a host even if that were empty.
-const ruleBeyondEviction = ruleNotMeant | ruleVolumes | ruleAddress | ruleUnfit | ruleRuntime | ruleRefused | ruleDisk | ruleQuota
+const ruleBeyondEviction = ruleNotMeant | ruleVolumes | ruleAddress | ruleUnfit | ruleRuntime | ruleRefused | ruleDisk | ruleQuota | ruleTopology
 
 // maxSetsTried bounds the search for fewer victims on one host. What is found by then has none that is needless.
 const maxSetsTried = 256
@@ -28,8 +28,10 @@ func (e *eviction) clear(want ask) *host {
 	hosts := e.planner.hostsByName()
 	if h := e.planner.hosts[want.hostID]; h != nil {
 		hosts = []*host{h}
+	} else if e.within != nil {
+		hosts = e.within
 	}
-	if shape := want.shape(); e.bids == nil || shape != e.shape {
+	if shape := want.shape(); e.bids == nil || shape != e.shape || want.group.band != nil {
 		e.bids, e.shape = map[*host]bid{}, shape
 	}
 	for fresh := (set[*host]{}); ; {
@@ -126,8 +128,9 @@ func (e *eviction) bidOf(want ask, h *host) bid {
 // guardedAmong is a service whose minimum kept one of the candidates from being taken.
 func guardedAmong(candidates, taken []*victim) *service {
 	for _, v := range candidates {
-		if s := v.slots[0].service; s.MinAvailable > 0 && !slices.Contains(taken, v) {
-			return s
+		i := slices.IndexFunc(v.slots, func(at place) bool { return at.service.MinAvailable > 0 })
+		if i >= 0 && !slices.Contains(taken, v) {
+			return v.slots[i].service
 		}
 	}
 	return nil

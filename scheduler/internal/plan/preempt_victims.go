@@ -18,6 +18,8 @@ type victim struct {
 	slots []place
 	runs  []*run // those of them that were to stay
 	cost  cost
+	// gang is that which it is all of, if any.
+	gang *gang
 }
 
 // cost is what an eviction takes.
@@ -66,8 +68,11 @@ func cheaperFirst(a, b *victim) int {
 
 // like reports whether taking one victim is as good as taking another.
 func (v *victim) like(other *victim) bool {
+	if len(v.runs) != 1 || len(other.runs) != 1 || v.gang != other.gang {
+		return false
+	}
 	a, b := v.runs[0], other.runs[0]
-	return len(v.slots) == 1 && v.cost == other.cost && a.service == b.service && a.Cards == b.Cards && a.Ports == b.Ports &&
+	return v.cost == other.cost && a.service == b.service && a.Cards == b.Cards && a.Ports == b.Ports &&
 		v.slots[0].available() == other.slots[0].available()
 }
 
@@ -78,27 +83,66 @@ func (at place) available() bool {
 	})
 }
 
-// candidates lists the victims that would free something on a host, the cheapest first.
-func (e *eviction) candidates(h *host) (found []*victim) {
-	for _, r := range h.runs {
-		if r.leaving || r.service.Priority >= e.below {
-			continue
+// candidates lists the victims that would free something on some hosts, the cheapest first.
+func (e *eviction) candidates(hosts ...*host) (found []*victim) {
+	groups, gangs := set[place]{}, set[*gang]{}
+	offer := func(slots []place, whole *gang) {
+		if len(slots) > 0 && !slices.ContainsFunc(slots, e.immune) {
+			found = append(found, newVictim(slots, whole))
 		}
-		for _, slots := range e.planner.fates(r) {
-			known := len(slots) > 1 && slices.ContainsFunc(found, func(v *victim) bool { return len(v.slots) == len(slots) && v.slots[0] == slots[0] })
-			if !known && !slices.ContainsFunc(slots, e.immune) {
-				found = append(found, newVictim(slots))
+	}
+	for _, h := range hosts {
+		for _, r := range h.runs {
+			at := place{r.service, r.Index}
+			if r.leaving || e.immune(at) {
+				continue
+			}
+			if slots := at.withGroup(); !groups.has(slots[0]) {
+				groups.add(slots[0])
+				offer(slots, nil)
+			}
+			if g := r.service.gang; g != nil && !gangs.has(g) {
+				gangs.add(g)
+				offer(slotsOf(g), g)
 			}
 		}
 	}
 	e.sighted = e.sighted || len(found) > 0
-	slices.SortFunc(found, cheaperFirst)
+	slices.SortStableFunc(found, cheaperFirst)
 	return found
 }
 
-// fates lists the sets of slots that a run can be evicted with, each in a stable order.
-func (p *Planner) fates(r *run) [][]place {
-	return [][]place{{{r.service, r.Index}}}
+// withGroup lists a slot and the others of its Colocate group that have places, in a stable order.
+func (at place) withGroup() (slots []place) {
+	s := at.service
+	if !s.colocated() || s.band == nil {
+		return []place{at}
+	}
+	for _, member := range s.band.members {
+		if member == s || !member.vacant(at.index) {
+			slots = append(slots, place{member, at.index})
+		}
+	}
+	return slots
+}
+
+// slotsOf lists the slots of a gang that have places, and those that are colocated with them.
+func slotsOf(g *gang) (slots []place) {
+	listed := set[place]{}
+	for _, s := range g.members {
+		for index := range s.Count {
+			if s.vacant(index) {
+				continue
+			}
+			for _, at := range (place{s, index}).withGroup() {
+				if !listed.has(at) {
+					listed.add(at)
+					slots = append(slots, at)
+				}
+			}
+		}
+	}
+	return slots
 }
 
 // immune reports whether the newcomer must leave a slot alone, whatever else it takes.
@@ -109,8 +153,8 @@ func (e *eviction) immune(at place) bool {
 	return s.Priority >= e.below || s.EveryHost || e.spared.has(s.ID) || e.planner.frozen[s.App] || (restartsAll && s.MinAvailable > 0)
 }
 
-func newVictim(slots []place) *victim {
-	v := &victim{slots: slots}
+func newVictim(slots []place, whole *gang) *victim {
+	v := &victim{slots: slots, gang: whole}
 	for _, at := range slots {
 		one := cost{highest: at.service.Priority, priorities: at.service.Priority, instances: 1}
 		for _, r := range at.service.slots[at.index] {
@@ -125,117 +169,4 @@ func newVictim(slots []place) *victim {
 		v.cost.add(one)
 	}
 	return v
-}
-
-// toll is the victims that are counted as leaving, and what more their services can bear.
-type toll struct {
-	// out counts for each slot the victims that it is part of, and vacated holds its runs that were to stay.
-	out     map[place]int
-	vacated map[place][]*run
-	margins map[*service]*margin
-}
-
-// margin is how many instances a service has above its MinAvailable.
-type margin struct{ placed, available int }
-
-func newToll() toll {
-	return toll{out: map[place]int{}, vacated: map[place][]*run{}, margins: map[*service]*margin{}}
-}
-
-func (t *toll) marginOf(s *service) *margin {
-	if t.margins[s] == nil {
-		m := &margin{placed: -s.MinAvailable, available: -s.MinAvailable}
-		for index := range s.slots {
-			if !s.vacant(index) {
-				m.placed++
-			}
-			if (place{s, index}).available() {
-				m.available++
-			}
-		}
-		t.margins[s] = m
-	}
-	return t.margins[s]
-}
-
-// take counts a victim as leaving, unless that would break a minimum or free nothing.
-func (t *toll) take(v *victim) bool {
-	if !slices.ContainsFunc(v.slots, func(at place) bool { return t.out[at] == 0 }) {
-		return false
-	}
-	t.mark(v)
-	if !t.lawful(v) {
-		t.giveBack(v)
-		return false
-	}
-	return true
-}
-
-// takeAll returns those that it could take.
-func (t *toll) takeAll(victims []*victim) (taken []*victim) {
-	for _, v := range victims {
-		if t.take(v) {
-			taken = append(taken, v)
-		}
-	}
-	return taken
-}
-
-func (t *toll) mark(v *victim) {
-	for _, at := range v.slots {
-		if t.out[at]++; t.out[at] > 1 {
-			continue
-		}
-		t.count(at, -1)
-		for _, r := range at.service.slots[at.index] {
-			if !r.leaving {
-				r.setLeaving(true)
-				t.vacated[at] = append(t.vacated[at], r)
-			}
-		}
-	}
-}
-
-func (t *toll) giveBack(victims ...*victim) {
-	for _, v := range victims {
-		for _, at := range v.slots {
-			if t.out[at]--; t.out[at] > 0 {
-				continue
-			}
-			t.count(at, 1)
-			for _, r := range t.vacated[at] {
-				r.setLeaving(false)
-			}
-			t.vacated[at] = t.vacated[at][:0]
-		}
-	}
-}
-
-func (t *toll) count(at place, sign int) {
-	if at.service.MinAvailable > 0 {
-		m := t.marginOf(at.service)
-		if m.placed += sign; at.available() {
-			m.available += sign
-		}
-	}
-}
-
-// lawful reports whether the minimums hold with a victim gone. One that is not available takes nothing from those that are.
-func (t *toll) lawful(v *victim) bool {
-	return !slices.ContainsFunc(v.slots, func(at place) bool {
-		m := t.margins[at.service]
-		return m != nil && (m.placed < 0 || (m.available < 0 && at.available()))
-	})
-}
-
-// needed gives back, from the last to the first, each of the victims without which there is room still. It returns the rest.
-func (t *toll) needed(taken []*victim, roomWith func(*victim) bool) (needed []*victim) {
-	for _, v := range slices.Backward(taken) {
-		if t.giveBack(v); !roomWith(v) {
-			t.mark(v)
-			needed = append(needed, v)
-		}
-	}
-	slices.Reverse(needed)
-	return needed
 }
