@@ -64,7 +64,7 @@ func (p *Planner) evictFor(s *service) (excuse string) {
 	if !p.reached(s, truceEnd) {
 		return "; it evicts nothing until " + truceEnd.UTC().Format("15:04 UTC") + " or its restart, as it failed to start on a host"
 	}
-	e := p.weighEviction(s, lowestPriority(fellows))
+	e := p.weighEviction(s, s.Priority)
 	if len(e.holds) == 0 {
 		return e.excuse()
 	}

@@ -37,7 +37,7 @@ func (p *Planner) truceEnd(s *service) time.Time {
 	return t.until
 }
 
-// fellows lists a service and those that it may have to be placed with, through gangs and Colocate groups.
+// fellows lists a service and those that it may have to be placed with, through gangs and Colocate groups. All have one priority.
 func (s *service) fellows() []*service {
 	all, listed := []*service{s}, set[*service]{s: {}}
 	add := func(members []*service) {
@@ -57,11 +57,6 @@ func (s *service) fellows() []*service {
 		}
 	}
 	return all
-}
-
-// lowestPriority is that with which services evict together. As they are evicted only by one above their highest, no two take turns.
-func lowestPriority(services []*service) int {
-	return slices.MinFunc(services, func(a, b *service) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
 }
 
 // mayEvict reports whether some services would start if they had the room, and have a claim to any.

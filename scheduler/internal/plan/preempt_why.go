@@ -100,11 +100,9 @@ func (p *Planner) priorityRules(s *service) (rules []string) {
 
 // evictionRemedies tries what preemption, or a higher priority, would do for a service.
 func (p *Planner) evictionRemedies(s *service) []string {
-	fellows := s.fellows()
-	if !p.mayEvict(fellows) || !s.lacksPlace() {
+	if !s.lacksPlace() || !p.mayEvict(s.fellows()) {
 		return nil
 	}
-	priority := lowestPriority(fellows)
 	allow := fmt.Sprintf("`serviced pool set %s --preemption`", p.pool.ID)
 	e := p.weighEviction(s, math.MaxInt)
 	defer e.abandon()
@@ -114,9 +112,9 @@ func (p *Planner) evictionRemedies(s *service) []string {
 	dearest := e.victims[len(e.victims)-1]
 	path, highest := cmp.Or(dearest.slots[0].service.Path, "others"), dearest.cost.highest
 	switch {
-	case highest < priority && !p.pool.Preemption:
+	case highest < s.Priority && !p.pool.Preemption:
 		return []string{fmt.Sprintf("let it evict those of lower priority, such as %s: %s", path, allow)}
-	case highest >= priority && highest < domain.MaxPriority && p.pool.Preemption:
+	case highest >= s.Priority && highest < domain.MaxPriority && p.pool.Preemption:
 		return []string{fmt.Sprintf("let it evict %s: raise its Priority above %d", path, highest)}
 	default:
 		return nil

@@ -115,9 +115,7 @@ func (q *queue) oldestFirst() []string {
 // Recall takes over from a stored backlog the order in which services began to wait, and for whom instances were evicted.
 // Call it on a planner that has been loaded, before its first plan.
 func (p *Planner) Recall(backlog *domain.Backlog) {
-	if backlog == nil {
-		return
-	}
+	backlog = cmp.Or(backlog, &domain.Backlog{})
 	for _, id := range backlog.Queue {
 		if p.services[id] != nil && p.pool.QueueOrder == domain.QueueOldest {
 			p.queue.enter(id)
