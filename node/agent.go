@@ -37,6 +37,7 @@ type Config struct {
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
 	Docker, Processes bool
 	Network           Network
+	Hardware          Hardware
 	// SharesMachine is set if other hosts run in this process. Each then counts only what its own instances use.
 	SharesMachine bool
 	// Invitation is used if the host is not a member when the agent starts. It may be nil.
@@ -48,6 +49,14 @@ type Config struct {
 	// Metrics may be nil, and the host then exports none.
 	Metrics *monitor.Registry
 	Log     *slog.Logger
+}
+
+// Hardware is what an operator says of a host.
+type Hardware struct {
+	CPUClass int
+	// FindCards says to look for the host's cards. Without it, it has just Cards.
+	FindCards bool
+	Cards     []domain.InstalledCard
 }
 
 // Invitation is a way into a cluster.
@@ -115,7 +124,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
 		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images,
-		Journals: a.shipper, Log: cfg.Log,
+		Journals: a.shipper, CPUClass: cfg.Hardware.CPUClass, FindCards: cfg.Hardware.FindCards, Cards: cfg.Hardware.Cards, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/node/internal/gpu"
 	"serviced/node/internal/instance"
 	"serviced/node/internal/selfcopy"
 )
@@ -51,6 +52,9 @@ type Launch struct {
 	Ports     Ports
 	// Mounts are the spec's, with their directories.
 	Mounts []instance.Mounted
+	Cards  gpu.Access
+	// BestEffort gives it the least claim to memory and CPU.
+	BestEffort bool
 }
 
 // Plan is the part of the supervisor's plan that is the same in every runtime.
@@ -61,7 +65,7 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
-		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs,
+		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs, Devices: l.Cards.Devices(),
 	}
 }
 

@@ -29,6 +29,9 @@ const SecretsDir = "/run/secrets"
 // named pipe. The agent reads end-of-file from it once nothing of the instance runs.
 const AliveFD = 3
 
+// BestEffortOOMScore is the highest adjustment, so that the kernel kills such an instance first.
+const BestEffortOOMScore = 1000
+
 // Plan is what a supervisor is to run. It does not change while the supervisor lives.
 type Plan struct {
 	Runtime domain.Runtime
@@ -54,6 +57,10 @@ type Plan struct {
 	Secrets     []domain.Secret     `json:",omitempty"`
 	Mounts      []Mounted           `json:",omitempty"`
 	Logs        []domain.LogFiles   `json:",omitempty"`
+	// Devices are the nodes of its cards.
+	Devices []string `json:",omitempty"`
+	// Yield gives a process the least claim to memory and CPU. For a container the engine does that.
+	Yield bool `json:",omitempty"`
 
 	Prereqs         []domain.Prereq               `json:",omitempty"`
 	Checks          map[string]domain.HealthCheck `json:",omitempty"`

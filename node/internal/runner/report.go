@@ -25,7 +25,7 @@ type publication struct {
 func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 	next := &publication{runtimes: map[string]domain.Runtime{}, report: domain.Report{
 		Name: l.cfg.Name, Address: l.cfg.Address, Version: l.cfg.Version,
-		Kernel: l.machine.Kernel, Cores: l.machine.Cores, Memory: l.machine.Memory,
+		Kernel: l.machine.Kernel, Cores: l.machine.Cores, Memory: l.machine.Memory, CPUClass: l.cfg.CPUClass,
 		Leaving: l.leaving, Instances: map[string]domain.InstanceReport{},
 	}}
 	report := &next.report
@@ -39,6 +39,11 @@ func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 		} else if l.allows(runtime) {
 			report.Runtimes = append(report.Runtimes, runtime)
 		}
+	}
+	stock := l.cards.Stock()
+	report.Cards = stock.Reported()
+	for _, problem := range stock.Problems {
+		report.Problems = append(report.Problems, clip(problem))
 	}
 	if l.cacheProblem != "" {
 		report.Problems = append(report.Problems, clip(l.cacheProblem))

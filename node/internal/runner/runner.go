@@ -24,6 +24,7 @@ import (
 	"serviced/node/internal/driver"
 	"serviced/node/internal/driver/docker"
 	"serviced/node/internal/driver/process"
+	"serviced/node/internal/gpu"
 	"serviced/node/internal/instance"
 	"serviced/node/internal/machine"
 	"serviced/node/internal/selfcopy"
@@ -64,7 +65,11 @@ type Config struct {
 	Images docker.Peers
 	// Journals may be nil, and lines then stay on the host.
 	Journals Journals
-	Log      *slog.Logger
+	CPUClass int
+	// FindCards says to look for the host's cards. Without it, it has just Cards.
+	FindCards bool
+	Cards     []domain.InstalledCard
+	Log       *slog.Logger
 }
 
 // Runner runs the instances of one host.
@@ -74,6 +79,7 @@ type Runner struct {
 	log         *slog.Logger
 	clock       instance.Clock
 	machine     machine.Facts
+	cards       *gpu.Inventory
 	copies      *selfcopy.Store
 	ports       portBook
 	switchboard *switchboard
@@ -113,6 +119,9 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 		return nil, err
 	}
 	if err := r.openDrivers(); err != nil {
+		return nil, err
+	}
+	if r.cards, err = gpu.Open(gpu.Config{Find: cfg.FindCards, Declared: cfg.Cards, File: filepath.Join(cfg.DataDir, "cards.json"), Log: r.log}); err != nil {
 		return nil, err
 	}
 	return r, nil

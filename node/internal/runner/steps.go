@@ -159,14 +159,21 @@ func (l *loop) askSpec(ctx context.Context, a *domain.Assignment) (*domain.Insta
 }
 
 func (l *loop) start(ctx context.Context, s *slot) {
+	cards, err := l.admitCards(s)
+	if err != nil {
+		l.fail(s, actionStart, err)
+		l.ledger.wake.Wake() // the next pass removes what is left of it
+		return
+	}
 	id, saved := s.slotID, s.launched
 	launch := driver.Launch{
 		Key: s.key, Dir: l.dir(id), Spec: s.spec, Lease: leaseOf(s.assignment),
 		Published: published(s.spec, s.assignment.Address, l.cfg.Address), Ports: s.ports,
+		Cards: cards, BestEffort: s.assignment.BestEffort,
 	}
 	// The loop alone writes leases, so an older one never lands on a newer.
 	s.hasDir = true
-	err := launch.Dir.Create()
+	err = launch.Dir.Create()
 	if err == nil && s.fenced() {
 		err = launch.Dir.WriteLease(l.clock, s.deadline)
 	}
@@ -238,7 +245,7 @@ func (r *Runner) connect(runtime domain.Runtime, launch *driver.Launch) (_ *line
 			return nil, err
 		}
 	}
-	launch.Env = r.environment(launch.Spec, launch.Ports)
+	launch.Env = r.cards.Stock().Environment(r.environment(launch.Spec, launch.Ports), launch.Cards, runtime, launch.Spec.Privileged)
 	line := newLine(launch.Dir, runtime, launch.Spec, launch.Ports)
 	return line, r.switchboard.connect(line)
 }

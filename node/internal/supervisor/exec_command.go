@@ -30,6 +30,7 @@ func errandProgram(plan *instance.Plan, t domain.Task) (*program, error) {
 	case account.Uid != os.Geteuid():
 		return nil, domain.Errorf(domain.Conflict, "cannot run as %s, since the agent is not root", t.User)
 	}
+	p.joinDeviceGroups(plan.Devices)
 	secrets, err := secretVariables(plan.Secrets)
 	if err != nil {
 		return nil, err

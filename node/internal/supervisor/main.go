@@ -69,6 +69,9 @@ func supervise(dir instance.Dir, names *imports.Redirect) error {
 		if err := takeCharge(dir); err != nil {
 			return err
 		}
+		if plan.Yield {
+			yieldSession()
+		}
 		go quitWhenForgotten(dir, signals)
 	} else if os.Getpid() != 1 {
 		return errors.New("this plan is for the first process of a container")

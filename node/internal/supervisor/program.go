@@ -35,6 +35,7 @@ type program struct {
 	startDir   string              // differs from workDir only for a process with a WorkingDir
 	credential *syscall.Credential // nil to stay who we are
 	onHost     bool
+	yields     bool
 	mounts     []instance.Mounted
 	out        *output
 }
@@ -42,7 +43,7 @@ type program struct {
 // prepare writes the config files and works out what to execute, and as whom.
 func prepare(plan *instance.Plan, out *output) (*program, error) {
 	p := &program{workDir: plan.WorkDir, startDir: cmp.Or(plan.StartDir, plan.WorkDir), onHost: plan.Runtime == domain.RuntimeProcess, out: out}
-	p.mounts = plan.Mounts
+	p.mounts, p.yields = plan.Mounts, plan.Yield
 	if err := p.setUpMounts(); err != nil {
 		return nil, err
 	}
@@ -59,6 +60,7 @@ func prepare(plan *instance.Plan, out *output) (*program, error) {
 			return nil, fmt.Errorf("cannot run as %s: %w", plan.User, err)
 		}
 	}
+	p.joinDeviceGroups(plan.Devices)
 	if err := p.writeSecrets(plan.Secrets); err != nil {
 		return nil, err
 	}
@@ -173,6 +175,9 @@ func (p *program) spawn(path string, argv []string, stdout *os.File) (int, error
 	pid, err := syscall.ForkExec(path, argv, p.attributes(stdout, p.out.stderr))
 	if err != nil {
 		return 0, fmt.Errorf("execute %s: %w", path, err)
+	}
+	if p.yields {
+		yieldGroup(pid)
 	}
 	return pid, nil
 }

@@ -24,6 +24,9 @@ import (
 // supervisorMount is where a container sees our binary.
 const supervisorMount = "/.serviced/bin"
 
+// leastCPUShares is the lowest weight that the kernel takes.
+const leastCPUShares = 2
+
 // mountsStatus tells our containers from those of an image that was committed from one, which inherit the labels.
 func mountsStatus(mounts []container.MountPoint) bool {
 	return slices.ContainsFunc(mounts, func(m container.MountPoint) bool { return m.Destination == instance.Mount.StatusFile() })
@@ -40,7 +43,7 @@ func (d *Driver) Start(ctx context.Context, launch driver.Launch) (driver.Unit, 
 		}
 	}
 	if err != nil {
-		return driver.Unit{}, err
+		return driver.Unit{}, blameCards(err, launch.Cards)
 	}
 	unit := driver.Unit{ContainerID: id, Running: true}
 	if c, err := d.api().ContainerInspect(ctx, id); err == nil && c.NetworkSettings != nil { // or else the next List tells
@@ -56,7 +59,11 @@ func (d *Driver) revive(ctx context.Context, launch driver.Launch) (string, erro
 	if err != nil || id == "" {
 		return "", err
 	}
-	if _, err := launch.Dir.ReadPlan(); err == nil && d.startPublished(ctx, id, launch.Published) == nil {
+	outdated, err := d.hasOtherCards(ctx, id, launch.Cards)
+	if err != nil {
+		return "", fmt.Errorf("inspect the container: %w", err)
+	}
+	if _, err := launch.Dir.ReadPlan(); err == nil && !outdated && d.startPublished(ctx, id, launch.Published) == nil {
 		return id, nil
 	}
 	// Without force, this spares a container that started although the reply was lost.
@@ -192,5 +199,9 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 	if spec.OomKillDisable {
 		config.OomKillDisable = new(true)
 	}
+	if launch.BestEffort {
+		config.OomScoreAdj, config.OomKillDisable, config.CPUShares = instance.BestEffortOOMScore, nil, leastCPUShares
+	}
+	giveCards(launch.Cards, &config.Resources)
 	return config
 }

@@ -92,6 +92,7 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 	plan := launch.Plan(domain.RuntimeProcess)
 	plan.WorkDir, plan.StartDir = work, spec.WorkingDir
 	plan.Env = slices.Concat([]string{"HOME=" + work}, launch.Env, []string{"SERVICED_INSTANCE_DIR=" + work})
+	plan.Yield = launch.BestEffort
 	plan.Checks = redirectChecks(spec, launch.Ports)
 	anyExport := func(has func(domain.Export) bool) bool { return slices.ContainsFunc(spec.Exports, has) }
 	anyImport := func(has func(domain.Import) bool) bool { return slices.ContainsFunc(spec.Imports, has) }

@@ -1,0 +1,122 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"serviced/domain"
+)
+
+// smi calls nvidia-smi, one call at a time.
+type smi struct {
+	program  string
+	patience time.Duration
+	// pending is the call that has not ended. One that is stuck in the driver cannot be killed, so no more are piled on it.
+	pending chan smiAnswer
+}
+
+type smiAnswer struct {
+	output []byte
+	err    error
+}
+
+// query returns the cards that were listed. With an error there may be others.
+func (s *smi) query(ctx context.Context) ([]Card, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	late := fmt.Errorf("it does not answer within %s", s.patience)
+	if s.pending != nil {
+		select {
+		case <-s.pending:
+		case <-ctx.Done():
+			return nil, late
+		}
+	}
+	cmd := exec.CommandContext(ctx, s.program, "--query-gpu=uuid,pci.bus_id,memory.total,name", "--format=csv,noheader,nounits")
+	cmd.WaitDelay = s.patience / 10
+	answered := make(chan smiAnswer, 1)
+	s.pending = answered
+	go func() {
+		output, err := cmd.Output()
+		answered <- smiAnswer{output, err}
+		close(answered)
+	}()
+	select {
+	case answer := <-answered:
+		if ctx.Err() != nil {
+			return nil, late
+		}
+		cards, complaint := parseSMI(string(answer.output))
+		return cards, cmp.Or(complaint, answer.err)
+	case <-ctx.Done():
+		return nil, late
+	}
+}
+
+// parseSMI returns the first line that is no card as an error, since nvidia-smi prints its complaints among the cards.
+func parseSMI(output string) (cards []Card, complaint error) {
+	for line := range strings.Lines(output) {
+		line = strings.TrimSpace(line)
+		fields := strings.SplitN(line, ", ", 4)
+		switch {
+		case line == "":
+		case len(fields) < 4 || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
+			complaint = cmp.Or(complaint, errors.New(line))
+		default:
+			mebibytes, _ := strconv.ParseUint(fields[2], 10, 32) // [N/A] where it shares the host's memory
+			card := Card{Selector: fields[0], Bus: busAddress(fields[1])}
+			card.Card = domain.Card{ID: fields[0], Vendor: nvidia, Model: fields[3], Memory: domain.Bytes(mebibytes << 20)}
+			cards = append(cards, card)
+		}
+	}
+	return cards, complaint
+}
+
+// busAddress turns 00000000:3B:00.0 into the kernel's 0000:3b:00.0.
+func busAddress(text string) string {
+	segment, rest, _ := strings.Cut(strings.ToLower(text), ":")
+	number, err := strconv.ParseUint(segment, 16, 32)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%04x:%s", number, rest)
+}
+
+// nvidiaCards makes the most of an answer. After a failure, a known card is given up only if its slot is empty or holds another.
+func (s sysfs) nvidiaCards(listed []Card, failure error, known []Card) (cards []Card, problem string) {
+	for _, card := range listed {
+		if card.Bus == "" || !s.has(pciDevices, card.Bus) {
+			card.Bus = ""
+		}
+		card.NUMA = s.numa(card.Bus)
+		if i := slices.IndexFunc(known, func(c Card) bool { return c.ID == card.ID }); i >= 0 && card.Memory == 0 {
+			card.Memory = known[i].Memory
+		}
+		cards = append(cards, card)
+	}
+	if failure == nil {
+		return sorted(cards), ""
+	}
+	for _, card := range known {
+		replaced := slices.ContainsFunc(cards, func(c Card) bool { return c.ID == card.ID || c.Bus != "" && c.Bus == card.Bus })
+		if !replaced && (card.Bus == "" || s.has(pciDevices, card.Bus)) {
+			cards = append(cards, card)
+		}
+	}
+	if len(cards) > 0 || len(s.glob(pciDrivers, nvidia, "*:*:*.*")) > 0 {
+		problem = fmt.Sprintf("nvidia-smi fails, so the NVIDIA cards are reported as they were last seen; check the driver, and drain any card that is broken: %.200v", failure)
+	}
+	return sorted(cards), problem
+}
+
+func sorted(cards []Card) []Card {
+	slices.SortFunc(cards, func(a, b Card) int { return cmp.Or(cmp.Compare(a.Bus, b.Bus), cmp.Compare(a.ID, b.ID)) })
+	return cards
+}
