@@ -129,8 +129,18 @@ func (a *ask) cardsFor(h *host) (found []cards.Card, own cards.Choice) {
 	}
 	if a.overlaps {
 		own.Take(found, a.home.amount())
+		for _, r := range h.runs {
+			if r != a.home && r.Cards.IDs != "" && r.uprooted() {
+				(r.choice() & own).Take(found, r.amount())
+			}
+		}
 	}
 	return found, own
+}
+
+// uprooted reports whether a trial counts a run as leaving before its successor has a place. It is there until that one's turn, which is later.
+func (r *run) uprooted() bool {
+	return r.leaving && r == r.service.keeper(r.Index) && r.service.hold(r.Index) == nil
 }
 
 // grantCards is the cards that an assignment gets on a host that has admitted it. Its slot's keeper is counted as leaving.

@@ -38,11 +38,11 @@ func (p *Planner) partnersOf(s *service, index int) (partners []partner) {
 	return partners
 }
 
-// cardSharer is the run on a host whose card a slot must share, or nil.
-func (h *host) cardSharer(s *service, index int) *run {
+// cardSharer is the run on a host whose card a slot must share, among those that pass a test, or nil.
+func (h *host) cardSharer(s *service, index int, counts func(*run) bool) *run {
 	for _, r := range slices.Backward(h.runs) {
 		if r.Cards.SameCard && r.Index == index && r.service != s && r.App == s.App && s.Colocate != "" && r.service.Colocate == s.Colocate &&
-			(r.Order == domain.OrderRun || r.Order == domain.OrderHold) && !r.losesCards() {
+			(r.Order == domain.OrderRun || r.Order == domain.OrderHold) && counts(r) && !r.losesCards() {
 			return r
 		}
 	}
@@ -54,15 +54,35 @@ func (r *run) leftBehind() bool {
 	if !r.Cards.SameCard {
 		return false
 	}
-	sharer := r.host.cardSharer(r.service, r.Index)
+	sharer := r.host.cardSharer(r.service, r.Index, anyRun)
 	return sharer != nil && sharer.Serial > r.Serial && sharer.Cards.IDs != r.Cards.IDs
+}
+
+// changeCard is gather for members that do not fit on the card that they must share. Those that have it move to another card with them.
+func (t *trial) changeCard(g group, movers []*service, h *host) bool {
+	var keepers []*run
+	all := slices.DeleteFunc(g.wanted(), func(s *service) bool {
+		if slices.Contains(movers, s) {
+			return false
+		}
+		if !cmp.Or(s.hold(g.index), s.keeper(g.index)).Cards.SameCard {
+			return true
+		}
+		if keeper := s.keeper(g.index); keeper != nil && !keeper.due() {
+			keepers = append(keepers, keeper)
+		}
+		return false
+	})
+	// A keeper that nothing unseats would drop its successor's place again.
+	return len(movers) > 0 && len(all) > len(movers) && t.gather(g, all, h) && t.planner.hostOf(g, nil) == h &&
+		!slices.ContainsFunc(keepers, func(r *run) bool { return !r.leftBehind() })
 }
 
 // cardRequest is an ask's request, narrowed to the card that it must share on a host.
 func (a *ask) cardRequest(h *host) cards.Request {
 	request := a.gpu.Request
 	if request.SameCard != "" {
-		if sharer := h.cardSharer(a.service, a.gpu.index); sharer != nil {
+		if sharer := h.cardSharer(a.service, a.gpu.index, staying); sharer != nil {
 			request.Allow = sharer.Cards.IDs.List()
 		}
 	}
@@ -76,7 +96,7 @@ func (a *ask) company(h *host) (pending []cards.Request, begun bool) {
 	}
 	for _, other := range a.gpu.partners {
 		r := cmp.Or(other.service.hold(a.gpu.index), other.service.keeper(a.gpu.index))
-		if r == nil || r.host != h || r.Cards.IDs == "" || r.losesCards() || r.Cards.SameCard != (other.request.SameCard != "") {
+		if r == nil || r.leaving || r.host != h || r.Cards.IDs == "" || r.losesCards() || r.Cards.SameCard != (other.request.SameCard != "") {
 			pending = append(pending, other.request)
 		} else {
 			begun = true

@@ -75,7 +75,7 @@ func (h *host) readyFor(each cards.Amount) (ready cards.Choice) {
 func (h *host) cardsWith(counts func(*run) bool) []cards.Card {
 	with := slices.Clone(h.deck.bare)
 	for _, r := range h.runs {
-		if r.Cards.IDs != "" && counts(r) {
+		if r.Cards.IDs != "" && r.host == h && counts(r) { // a rebalance moves runs in the sums only
 			r.choice().Take(with, r.amount())
 		}
 	}

@@ -23,7 +23,7 @@ func (a *ask) lackOn(h *host) string {
 	case !cards.Fits(found, a.gpu.Request):
 		return cards.Lack(found, a.gpu.Request)
 	case !cards.Fits(found, request):
-		sharer := h.cardSharer(a.service, a.gpu.index)
+		sharer := h.cardSharer(a.service, a.gpu.index, staying)
 		return fmt.Sprintf("card %s, which it must share with %s, cannot take it", sharer.Cards.IDs, domain.Slot(sharer.service.Path, sharer.Index))
 	default:
 		return "it would leave no cards for the others that go with it"

@@ -117,29 +117,37 @@ func (p *Planner) movesTo(layout Moves) Moves {
 	return moves
 }
 
+// perch is a run's host, and its cards there.
+type perch struct {
+	host  *host
+	cards domain.CardIDs
+}
+
 // improveAll brings runs to rest, in the sums only, which spoils the planner.
 func (p *Planner) improveAll(runs []*run) {
 	p.hostsByName()
-	byRank := func(a, b *host) int { return cmp.Compare(a.rank, b.rank) }
-	var layouts [][]*host
+	byRank := func(a, b perch) int {
+		return cmp.Or(cmp.Compare(a.host.rank, b.host.rank), cmp.Compare(a.cards, b.cards))
+	}
+	var layouts [][]perch
 	for range maxRebalancePasses {
 		// A service's instances are alike, so which of them is where must not matter.
-		hosts := make([]*host, len(runs))
+		hosts := make([]perch, len(runs))
 		for i, from := 0, 0; i < len(runs); i++ {
-			if hosts[i] = runs[i].host; i+1 == len(runs) || runs[i+1].service != runs[i].service {
+			if hosts[i] = (perch{runs[i].host, runs[i].Cards.IDs}); i+1 == len(runs) || runs[i+1].service != runs[i].service {
 				slices.SortFunc(hosts[from:i+1], byRank)
 				from = i + 1
 			}
 		}
 		// Services that pack and services that balance can chase each other in a circle. Taking the same
 		// layout from it, wherever it was entered, is what makes a second rebalance move nothing.
-		again := slices.IndexFunc(layouts, func(earlier []*host) bool { return slices.Equal(earlier, hosts) })
+		again := slices.IndexFunc(layouts, func(earlier []perch) bool { return slices.Equal(earlier, hosts) })
 		if again >= 0 {
-			hosts = slices.MinFunc(layouts[again:], func(a, b []*host) int { return slices.CompareFunc(a, b, byRank) })
+			hosts = slices.MinFunc(layouts[again:], func(a, b []perch) int { return slices.CompareFunc(a, b, byRank) })
 		}
 		for i, r := range runs {
 			r.count(-1)
-			r.host = hosts[i]
+			r.host, r.Cards.IDs = hosts[i].host, hosts[i].cards
 			r.count(1)
 		}
 		if again >= 0 {
@@ -159,7 +167,7 @@ func (p *Planner) movable() []*run {
 		gapless := func(s *service) bool { return !s.Exclusive && s.Order != domain.StopFirst }
 		return cmp.Or(first(gapless(a), gapless(b)), largestFirst(a, b))
 	}) {
-		if s.EveryHost || s.gang != nil || s.colocated() || s.HasData || s.Together != "" || s.Control.Paused || p.frozen[s.App] {
+		if s.EveryHost || s.BestEffort || s.gang != nil || s.colocated() || s.HasData || s.Together != "" || s.Control.Paused || p.frozen[s.App] {
 			continue
 		}
 		for _, index := range s.indexes() {
@@ -177,13 +185,19 @@ func (p *Planner) improve(r *run) {
 	defer r.count(1)
 	s := r.service
 	want, byMerit := p.askFor(s, &r.Assignment, nil), s.byMerit()
-	best, broken := p.consider(want, r.host)
+	stay := want
+	if want.gpu != nil {
+		stay.home = r // it would keep its cards, even disabled ones
+	}
+	best, broken := p.consider(stay, r.host)
 	fits := broken&^(ruleCordoned|ruleTaints) == 0
 	for _, h := range p.hostsByName() {
 		o, broken := p.consider(want, h)
-		if broken == 0 && (!fits || byMerit(o, best) < 0) {
+		if broken == 0 && (want.gpu == nil || h != r.host) && (!fits || byMerit(o, best) < 0) {
 			best, fits = o, true
 		}
 	}
-	r.host = best.host
+	if best.host != r.host {
+		r.host, r.Cards.IDs = best.host, best.host.cardIDs(best.cards)
+	}
 }
