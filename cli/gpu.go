@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -67,6 +68,14 @@ func (c hostCard) state() string {
 	return cmp.Or(trouble, state, "enabled")
 }
 
+func (c hostCard) users() string {
+	names := make([]string, len(c.Users))
+	for i, user := range c.Users {
+		names[i] = domain.Slot(cmp.Or(user.Path, user.ServiceID), user.Index)
+	}
+	return strings.Join(names, ",")
+}
+
 func cardTable() table[hostCard] {
 	return table[hostCard]{
 		usual: "Host,Card,Model,State,Share,Memory,NUMA,Instances",
@@ -90,6 +99,7 @@ func cardTable() table[hostCard] {
 				return strconv.Itoa(c.NUMA)
 			}},
 			{"Instances", func(c hostCard) string { return strconv.Itoa(c.Instances) }},
+			{"Users", hostCard.users},
 			{"Vendor", func(c hostCard) string { return c.Vendor }},
 			{"Pool", func(c hostCard) string { return c.PoolID }},
 			{"HostID", func(c hostCard) string { return c.HostID }},

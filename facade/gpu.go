@@ -107,10 +107,23 @@ func describeCards(host *dao.Host, successors map[slot]bool) (list []api.Card) {
 		for _, id := range a.Cards.IDs.List() {
 			c := withID(id)
 			card := cards.Card{Card: c.Card}
-			c.Instances, c.Committed = c.Instances+1, c.Committed.Plus(card.Cost(cards.Amount{CardUse: a.Cards.CardUse}))
+			cost := card.Cost(cards.Amount{CardUse: a.Cards.CardUse})
+			c.Instances, c.Committed = c.Instances+1, c.Committed.Plus(cost)
+			c.Users = append(c.Users, api.CardUser{ServiceID: a.Service, Index: a.Index, CardUse: cost})
 		}
 	}
 	return list
+}
+
+// nameCardUsers fills in the paths of the services on some cards.
+func (s state) nameCardUsers(list []api.Card) {
+	for _, card := range list {
+		for i, user := range card.Users {
+			if app := s.store.AppOf(user.ServiceID); app != nil {
+				card.Users[i].Path = app.Tree.Path(user.ServiceID)
+			}
+		}
+	}
 }
 
 // countCards adds a host's cards to its pool's.

@@ -11,7 +11,7 @@ import (
 	"serviced/scheduler"
 )
 
-// withVolumes counts the live volumes on each host's own disk, and adds the host's measured use.
+// withVolumes counts the live volumes on each host's own disk, and adds the host's measured use and the names of its cards' users.
 func (s state) withVolumes(hosts ...api.Host) []api.Host {
 	counts := map[string]int{}
 	for _, h := range s.store.AllHoldings() {
@@ -21,6 +21,7 @@ func (s state) withVolumes(hosts ...api.Host) []api.Host {
 	}
 	for i := range hosts {
 		hosts[i].Volumes, hosts[i].Used = counts[hosts[i].ID], useNow(s.store).host(hosts[i].ID)
+		s.nameCardUsers(hosts[i].Cards)
 	}
 	return hosts
 }

@@ -6,6 +6,16 @@ import (
 	"serviced/domain"
 )
 
+// CardUser is an instance on a card.
+type CardUser struct {
+	ServiceID string
+	// Path is empty if the service has been removed.
+	Path  string `json:",omitempty"`
+	Index int
+	// CardUse is what it takes of the card.
+	domain.CardUse
+}
+
 // minCardPrefix keeps a card's ID from being taken for the start of another's, as card1 is of card10.
 const minCardPrefix = 8
 
