@@ -126,6 +126,11 @@ linters:
           list-mode: lax
           allow: [serviced/web, serviced/domain, serviced/facade, serviced/coordinator, serviced/dao, serviced/scheduler, serviced/internal]
           deny: *outside
+        extender:
+          files: ["${config-path}/extender/**"]
+          list-mode: lax
+          allow: [serviced/extender, serviced/domain, serviced/scheduler/cards, serviced/internal]
+          deny: *outside
         internal:
           files: ["${config-path}/internal/**", "!${config-path}/internal/simhost/**"]
           list-mode: lax

@@ -12,10 +12,16 @@ export CGO_ENABLED := 0
 UI := web/ui
 UI_PACKAGES := $(UI)/node_modules/.package-lock.json
 
-.PHONY: build ui ui-check browser examples run test e2e lint fmt vet bench clean
+# The extender is a module of its own, which is checked too unless PKGS picks a part.
+in_extender = $(if $(filter ./...,$(PKGS)),cd extender && $(1) ./...)
+
+.PHONY: build extender ui ui-check browser examples run test e2e lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
+
+extender:
+	go build -C extender -o "$(abspath $(BIN))/serviced-extender" .
 
 # What this writes is committed, so that go build needs no Node.js.
 ui: $(UI_PACKAGES)
@@ -42,13 +48,16 @@ e2e:
 
 lint: $(LINT)
 	$(LINT) run $(PKGS)
+	$(call in_extender,"$(abspath $(LINT))" run)
 
 fmt: $(LINT)
 	$(LINT) fmt $(PKGS)
+	$(call in_extender,"$(abspath $(LINT))" fmt)
 
 vet:
 	go vet -tags e2e $(PKGS)
 	GOOS=darwin go vet $(PKGS)
+	$(call in_extender,go vet)
 
 bench:
 	go run ./bench $(or $(ARGS),place --hosts 1000 --services 100 --instances 100)
