@@ -7,14 +7,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"serviced/domain"
-	"serviced/scheduler/strategy"
 )
 
 const (
@@ -36,7 +34,7 @@ func trace(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	nodes := flags.String("nodes", "", "the CSV `file` of the hosts")
 	tasks := flags.String("tasks", "", "the CSV `file` of the requests")
 	mix := flags.String("mix", "", "instead of the files, the `name` of a synthetic mix: "+strings.Join(mixNames(), ", "))
-	name := flags.String("strategy", domain.StrategyDefrag, "the `name` of a built-in strategy, or "+bestFitName)
+	name := flags.String("strategy", domain.StrategyDefrag, "the `name` of a built-in strategy, or of a published baseline: best-fit or random")
 	seeds := flags.Int("seeds", 10, "runs, each with its own order of arrival")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -47,11 +45,7 @@ func trace(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if *seeds < 1 || *seeds > maxSeeds {
 		return fmt.Errorf("--seeds must be from 1 to %d", maxSeeds)
 	}
-	strategies := strategy.Builtin()
-	if err := strategies.Add(bestFitName, strategy.Strategy{Rank: bestFit}); err != nil {
-		return err
-	}
-	spelt, err := strategies.Spelling(*name)
+	spelt, err := traceStrategies(firstSeed).Spelling(*name)
 	if err != nil {
 		return err
 	}
@@ -70,8 +64,9 @@ func trace(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range runs {
 		group.Go(func() (err error) {
-			if runs[i], err = draw(firstSeed+int64(i)).replay(ctx, strategies, spelt); err != nil {
-				return fmt.Errorf("seed %d: %w", firstSeed+i, err)
+			seed := firstSeed + int64(i)
+			if runs[i], err = draw(seed).replay(ctx, traceStrategies(seed), spelt); err != nil {
+				return fmt.Errorf("seed %d: %w", seed, err)
 			}
 			return nil
 		})
@@ -90,20 +85,4 @@ func reportTrace(stdout io.Writer, name string, runs []allocation) error {
 	}
 	n := float64(len(runs))
 	return json.NewEncoder(stdout).Encode(traceFigures{name, len(runs), allocation{round(sum.At100/n, 2), round(sum.At130/n, 2)}})
-}
-
-const bestFitName = "best-fit"
-
-// bestFit is the published baseline, which shows that the replay is true to the published one.
-// It takes the host with the least left, of 128 cores and 8 cards, in a hundred steps.
-func bestFit(c strategy.Candidate) strategy.Rank {
-	var milli int64
-	for i := range c.Cards {
-		milli += c.Cards[i].Free().Milli
-	}
-	if c.GPU != nil {
-		milli -= int64(c.GPU.Count) * c.GPU.Each.Milli
-	}
-	left := float64(c.Capacity.Millicores-c.Committed.Millicores)/128_000 + float64(milli)/(8*domain.WholeCard)
-	return strategy.Rank{math.Ceil(100 * left / 2)}
 }

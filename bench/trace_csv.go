@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -37,22 +38,33 @@ func readExperiments(nodesPath, tasksPath string) (experiments, error) {
 		return nil, fmt.Errorf("%s: no node has a GPU", nodesPath)
 	case demand == 0:
 		return nil, fmt.Errorf("%s: no task needs a GPU", tasksPath)
+	case slices.ContainsFunc(tasks, func(t traceTask) bool { return len(t.models) > 0 }) &&
+		!slices.ContainsFunc(nodes, func(n traceNode) bool { return n.model != "" }):
+		return nil, fmt.Errorf("%s: no node has a model, but tasks in %s have a gpu_spec", nodesPath, tasksPath)
 	case float64(capacity)*peakLoad/100/float64(demand)*float64(len(tasks)) > maxArrivals:
 		return nil, fmt.Errorf("%s: the tasks need so little GPU that it would take over %d to load the nodes", tasksPath, maxArrivals)
 	}
 	slices.SortStableFunc(tasks, func(a, b traceTask) int { return cmp.Compare(a.name, b.name) })
-	spellModels(nodes, tasks)
+	numberModels(nodes, tasks)
 	return func(seed int64) experiment { return inflate(nodes, tasks, seed) }, nil
 }
 
-// spellModels brackets the models' names, as a trace means them whole, and the planner matches any part of one.
-func spellModels(nodes []traceNode, tasks []traceTask) {
+// numberModels renames the models, as a trace means a whole name, and the planner matches any part of one but for a number's.
+func numberModels(nodes []traceNode, tasks []traceTask) {
+	names := map[string]string{}
+	rename := func(model *string) {
+		given := strings.ToLower(strings.TrimSpace(*model))
+		if names[given] == "" {
+			names[given] = "M" + strconv.Itoa(len(names))
+		}
+		*model = names[given]
+	}
 	for i := range nodes {
-		nodes[i].model = "[" + nodes[i].model + "]"
+		rename(&nodes[i].model)
 	}
 	for _, t := range tasks {
-		for i, model := range t.models {
-			t.models[i] = "[" + model + "]"
+		for i := range t.models {
+			rename(&t.models[i])
 		}
 	}
 }
@@ -65,6 +77,8 @@ func readTask(r *row) traceTask {
 	t := traceTask{name: r.text("name"), request: r.resources(), cards: int(r.number("num_gpu", cards.Max)), milli: r.number("gpu_milli", domain.WholeCard)}
 	if (t.cards == 0) != (t.milli == 0) {
 		r.fail("num_gpu is %d and gpu_milli is %d, but if either is 0 both must be", t.cards, t.milli)
+	} else if t.cards > 1 && t.milli < domain.WholeCard {
+		r.fail("gpu_milli is %d, but must be %d when num_gpu is above 1", t.milli, domain.WholeCard)
 	}
 	t.models = strings.FieldsFunc(r.text("gpu_spec"), func(c rune) bool { return c == '|' })
 	return t
@@ -72,39 +86,58 @@ func readTask(r *row) traceTask {
 
 // readTable reads a CSV file whose first line names its columns.
 func readTable[T any](path string, required []string, read func(*row) T) ([]T, error) {
-	file, err := os.Open(path)
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	reader := csv.NewReader(file)
+	reader := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(content, []byte("\ufeff"))))
+	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, true
 	header, err := reader.Read()
 	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	r := row{columns: map[string]int{}}
-	for i, name := range header {
-		r.columns[strings.TrimSpace(strings.TrimPrefix(name, "\ufeff"))] = i
-	}
-	for _, name := range required {
-		if _, has := r.columns[name]; !has {
-			return nil, fmt.Errorf("%s:1: there is no column %s", path, name)
-		}
+	var r row
+	if r.columns, err = findColumns(header, required); err != nil {
+		line, _ := reader.FieldPos(0)
+		return nil, fmt.Errorf("%s:%d: %w", path, line, err)
 	}
 	var list []T
 	for {
-		if r.fields, err = reader.Read(); errors.Is(err, io.EOF) {
+		switch r.fields, err = reader.Read(); {
+		case errors.Is(err, io.EOF):
 			return list, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("%s: %w", path, err)
+		case strings.TrimSpace(strings.Join(r.fields, "")) == "": // as spreadsheets leave at the end
+		case len(r.fields) != len(header):
+			r.fail("it has %d fields, but the header has %d", len(r.fields), len(header))
+		default:
+			list = append(list, read(&r))
 		}
-		if list = append(list, read(&r)); r.err != nil {
+		if r.err != nil {
 			line, _ := reader.FieldPos(0)
 			return nil, fmt.Errorf("%s:%d: %w", path, line, r.err)
 		}
 	}
+}
+
+func findColumns(header, required []string) (map[string]int, error) {
+	columns := map[string]int{}
+	for i, name := range header {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if _, twice := columns[name]; twice && name != "" {
+			return nil, fmt.Errorf("there are two columns %s", name)
+		}
+		columns[name] = i
+	}
+	for _, name := range required {
+		if _, has := columns[name]; !has {
+			return nil, fmt.Errorf("there is no column %s; the first line must name %s, with commas between", name, strings.Join(required, ", "))
+		}
+	}
+	return columns, nil
 }
 
 // row is one line of a table. It keeps the first fault that is found in it.

@@ -22,6 +22,10 @@ type syntheticMix struct {
 	choosy float64
 	// drifts is set if the kinds of request give way to others as the cluster fills.
 	drifts bool
+	// unique is set if hardly two tasks are alike.
+	unique bool
+	// sizes are how many cards each kind of host has, if not usualSizes.
+	sizes []int
 }
 
 var syntheticMixes = map[string]syntheticMix{
@@ -32,7 +36,12 @@ var syntheticMixes = map[string]syntheticMix{
 	"memory-heavy": {fractional: 0.4, several: 0.03, cardless: 0.1, cores: 0.6, memory: 0.95},
 	"models":       {fractional: 0.4, several: 0.03, cardless: 0.1, cores: 0.8, memory: 0.6, choosy: 0.4},
 	"drifting":     {fractional: 0.4, several: 0.05, cardless: 0.1, cores: 0.85, memory: 0.6, drifts: true},
+	"unique":       {fractional: 0.5, several: 0.03, cardless: 0.1, cores: 0.8, memory: 0.6, unique: true},
+	"small-hosts":  {fractional: 0.5, cardless: 0.2, cores: 0.8, memory: 0.6, sizes: []int{0, 1, 1, 2, 2, 4}},
+	"alike-hosts":  {fractional: 0.4, several: 0.1, cardless: 0.1, cores: 0.8, memory: 0.6, sizes: []int{8}},
 }
+
+var usualSizes = []int{8, 8, 4, 2, 8, 1}
 
 const (
 	syntheticHosts  = 120
@@ -53,7 +62,7 @@ func syntheticExperiments(name string) (experiments, error) {
 
 func (m syntheticMix) experiment(seed int64) experiment {
 	random := rand.New(rand.NewSource(seed))
-	e := experiment{nodes: drawNodes(random)}
+	e := experiment{nodes: m.drawNodes(random)}
 	early, late := m.drawList(random, e.nodes), m.drawList(random, e.nodes)
 	for demand, capacity := int64(0), milliGPUs(e.nodes); demand < capacity*peakLoad/100; {
 		list := early
@@ -61,20 +70,36 @@ func (m syntheticMix) experiment(seed int64) experiment {
 			list = late
 		}
 		t := pickOne(random, list...)
+		if m.unique {
+			t = t.varied(random)
+		}
 		t.name = strconv.Itoa(len(e.tasks))
 		e.tasks, demand = append(e.tasks, t), demand+t.demand()
 	}
 	return e
 }
 
+// varied changes a task's cores, and its share of a card, by up to a tenth.
+func (t traceTask) varied(random *rand.Rand) traceTask {
+	vary := func(n int64) int64 { return n * (900 + random.Int63n(201)) / 1000 }
+	if t.request.Millicores = vary(t.request.Millicores); t.milli < domain.WholeCard {
+		t.milli = vary(t.milli)
+	}
+	return t
+}
+
 func pickOne[T any](random *rand.Rand, from ...T) T { return from[random.Intn(len(from))] }
 
 func modelName(n int) string { return "M" + strconv.Itoa(n%syntheticModels) }
 
-func drawNodes(random *rand.Rand) []traceNode {
+func (m syntheticMix) drawNodes(random *rand.Rand) []traceNode {
+	sizes := m.sizes
+	if sizes == nil {
+		sizes = usualSizes
+	}
 	var kinds []traceNode
-	for i, cards := range []int{8, 8, 4, 2, 8, 1} {
-		cores := int64(cards) * pickOne[int64](random, 8, 12, 16, 24, 32)
+	for i, cards := range sizes {
+		cores := int64(max(cards, 1)) * pickOne[int64](random, 8, 12, 16, 24, 32)
 		memory := domain.Bytes(cores*pickOne[int64](random, 4, 6, 8)) << 30
 		kinds = append(kinds, traceNode{capacity: domain.Resources{Millicores: cores * 1000, Memory: memory}, cards: cards, model: modelName(i)})
 	}

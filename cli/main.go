@@ -41,7 +41,7 @@ func untilSignalled() context.Context {
 // Option adds to what the program can do. If one is faulty, every command fails and says why.
 type Option func(*extensions) error
 
-// WithStrategy lets pools and services choose one more strategy. All of a cluster's masters must have it.
+// WithStrategy lets pools and services choose one more strategy, whose name begins with "x-". All of a cluster's masters must have it.
 func WithStrategy(name string, s strategy.Strategy) Option {
 	return func(e *extensions) error { return e.strategies.Add(name, s) }
 }

@@ -51,7 +51,7 @@ func poolCommand() *cli.Command {
 			Description: "A replacement starts first where the service allows that. A second rebalance moves nothing.",
 			Flags:       []cli.Flag{dryRunFlag(), jsonFlag()},
 			Action:      remote(rebalancePool),
-		}}, poolAddressCommands()...),
+		}, strategiesCommand()}, poolAddressCommands()...),
 	}
 }
 

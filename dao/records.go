@@ -26,7 +26,11 @@ type Master struct {
 	Name    string
 	Address string
 	Version string
-	Up      bool `json:"-"`
+	// Strategies names those that it knows.
+	Strategies []string `json:",omitempty"`
+	Up         bool     `json:"-"`
+	// RenewedAt is the last renewal that this store has seen, by that master's clock.
+	RenewedAt time.Time `json:"-"`
 }
 
 // Host is a host with what it should run and what it says of itself.

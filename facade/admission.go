@@ -62,10 +62,14 @@ func (s state) admit(ctx context.Context, tx *dao.Tx, proposals ...*proposal) (w
 		if err := s.checkProposal(ctx, p); err != nil {
 			return nil, err
 		}
+		if err := s.checkHostPolicies(p); err != nil {
+			return nil, err
+		}
 		candidates = append(candidates, s.candidates(p)...)
 	}
+	warnings = s.misfits(proposals)
 	if !slices.ContainsFunc(candidates, func(c *candidate) bool { return c.reviewed || c.seeking || len(c.fresh) > 0 }) {
-		return nil, nil
+		return warnings, nil
 	}
 	if err := s.sync(ctx); err != nil {
 		return nil, err
@@ -83,7 +87,7 @@ func (s state) admit(ctx context.Context, tx *dao.Tx, proposals ...*proposal) (w
 	if slices.ContainsFunc(candidates, func(c *candidate) bool { return len(c.fresh) > 0 }) {
 		tx.Alone()
 	}
-	return a.warnings, nil
+	return append(warnings, a.warnings...), nil
 }
 
 func (s state) candidates(p *proposal) (candidates []*candidate) {

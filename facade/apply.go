@@ -14,14 +14,12 @@ import (
 	"serviced/domain/template"
 	"serviced/scheduler"
 	"serviced/scheduler/rollout"
-	"serviced/scheduler/strategy"
 )
 
 // Apps changes whole applications, and tells of their revisions. An application is named by the ID of any of its services.
 type Apps struct {
 	state
-	strategies strategy.Registry
-	agents     Agents
+	agents Agents
 }
 
 // Apply creates or updates the applications of a template, all or none, and rolls them out.

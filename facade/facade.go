@@ -64,17 +64,17 @@ type Facade struct {
 
 // New makes a facade.
 func New(cfg Config) *Facade {
-	s, strays := state{store: cfg.Store}, &strays{}
+	s, strays := state{store: cfg.Store, strategies: cfg.Strategies}, &strays{}
 	history := newHistory(cfg)
 	cluster := Cluster{state: s, history: history, strays: strays}
 	return &Facade{
 		Cluster:      cluster,
 		Views:        Views{state: s, cluster: cluster, changes: newChangeHub(cfg.Store)},
-		Pools:        Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
-		Hosts:        Hosts{state: s, strategies: cfg.Strategies, embedded: len(cfg.ZooKeeper) == 0},
-		Templates:    Templates{state: s, strategies: cfg.Strategies},
-		Services:     Services{state: s, strategies: cfg.Strategies},
-		Apps:         Apps{state: s, strategies: cfg.Strategies, agents: cfg.Agents},
+		Pools:        Pools{state: s, agents: cfg.Agents},
+		Hosts:        Hosts{state: s, embedded: len(cfg.ZooKeeper) == 0},
+		Templates:    Templates{state: s},
+		Services:     Services{state: s},
+		Apps:         Apps{state: s, agents: cfg.Agents},
 		Instances:    Instances{state: s, agents: cfg.Agents},
 		History:      history,
 		Secrets:      Secrets{state: s},
@@ -87,7 +87,7 @@ func New(cfg Config) *Facade {
 		Volumes:      Volumes{state: s},
 		Usage:        Usage{state: s},
 		Metrics:      Metrics{state: s, archive: cfg.History},
-		Backups:      Backups{state: s, pools: Pools{state: s, strategies: cfg.Strategies, agents: cfg.Agents}},
+		Backups:      Backups{state: s, pools: Pools{state: s, agents: cfg.Agents}},
 		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
@@ -120,7 +120,10 @@ const (
 )
 
 // state is what the areas share.
-type state struct{ store *dao.Store }
+type state struct {
+	store      *dao.Store
+	strategies strategy.Registry
+}
 
 // refresh readies the cache for a read.
 func (s state) refresh(ctx context.Context) error {

@@ -12,7 +12,6 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/internal/pki"
-	"serviced/scheduler/strategy"
 )
 
 const (
@@ -23,8 +22,7 @@ const (
 // Hosts manages hosts, which are named by ID or by a name that only one has.
 type Hosts struct {
 	state
-	strategies strategy.Registry
-	embedded   bool
+	embedded bool
 }
 
 func (h Hosts) find(ctx context.Context, host string) (*dao.Host, error) {

@@ -8,14 +8,12 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/scheduler/strategy"
 )
 
 // Pools manages resource pools.
 type Pools struct {
 	state
-	strategies strategy.Registry
-	agents     Agents
+	agents Agents
 }
 
 // List gives every pool.

@@ -75,6 +75,7 @@ func (c Cluster) problems(ctx context.Context, s *survey, stale string, how blam
 	found.addStores(c.store)
 	*found = append(*found, c.history.problems()...)
 	found.addNetwork(s)
+	found.addStrategies(s)
 	for _, app := range s.apps {
 		found.addUpdate(app)
 		for _, service := range app.Services {

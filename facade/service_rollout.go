@@ -32,7 +32,7 @@ func (s Services) rollOut(ctx context.Context, id string, document api.Document,
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	return Apps{state: s.state, strategies: s.strategies}.change(ctx, dryRun, func(c *appsChange) error {
+	return Apps{state: s.state}.change(ctx, dryRun, func(c *appsChange) error {
 		app, old, err := s.service(ctx, id)
 		if err != nil {
 			return err

@@ -7,13 +7,11 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/scheduler/strategy"
 )
 
 // Services reads and changes deployed services, which are named by ID.
 type Services struct {
 	state
-	strategies strategy.Registry
 }
 
 // service finds a service and its application in the cache, if the caller reaches its pool.

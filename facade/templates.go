@@ -12,13 +12,11 @@ import (
 	"serviced/domain/api"
 	"serviced/domain/template"
 	"serviced/scheduler"
-	"serviced/scheduler/strategy"
 )
 
 // Templates stores and deploys templates, which are named by ID or by a name that only one has.
 type Templates struct {
 	state
-	strategies strategy.Registry
 }
 
 func (t Templates) find(name string) (*dao.Template, error) {

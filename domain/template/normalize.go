@@ -14,7 +14,7 @@ var (
 	launchModes     = []domain.Launch{domain.LaunchAuto, domain.LaunchManual}
 	disconnectModes = []domain.OnDisconnect{domain.DisconnectReplace, domain.DisconnectWait, domain.DisconnectFence}
 	hostPolicies    = []string{
-		domain.StrategyBalance, domain.StrategyPack, domain.StrategyNone,
+		domain.StrategyBalance, domain.StrategyPack, domain.StrategyDefrag, domain.StrategyNone,
 		domain.StrategyPreferSeparate, domain.StrategyRequireSeparate, domain.StrategyLeastCommitted,
 	}
 	changeOptions   = []string{domain.RestartAllOnInstanceChanged, domain.RestartAllOnInstanceZeroDown}
@@ -28,7 +28,7 @@ var (
 func normalize(r *report, at *place, s *domain.Settings) {
 	respell(&s.Launch, launchModes)
 	respell(&s.OnDisconnect, disconnectModes)
-	respell(&s.HostPolicy, hostPolicies)
+	respellHostPolicy(&s.HostPolicy)
 	for i := range s.ChangeOptions {
 		respell(&s.ChangeOptions[i], changeOptions)
 	}

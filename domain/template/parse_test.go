@@ -132,6 +132,8 @@ func TestParseReadsValues(t *testing.T) {
 		"RAMCommitment: 1e9":                            `{"RAMCommitment": "1000000000"}`,
 		"MemoryLimit: 1Gi":                              `{"MemoryLimit": 1073741824}`,
 		"MemoryLimit: -1":                               `{}`,
+		"HostPolicy: Defrag":                            `{"HostPolicy": "defrag"}`,
+		"HostPolicy: X-Mine":                            `{"HostPolicy": "x-mine"}`,
 		"HostPolicy: Pack":                              `{"HostPolicy": "pack"}`,
 		"HostPolicy: prefer_separate":                   `{"HostPolicy": "PREFER_SEPARATE"}`,
 		"OnDisconnect: FENCE\n  FenceSeconds: 010":      `{"OnDisconnect": "fence", "FenceSeconds": 10}`,
@@ -191,7 +193,7 @@ func TestParseReportsAllFaultsAtOnce(t *testing.T) {
 		`app.json:7: Services[1].RAMCommitment: "lots" is not a size: write a number and then K, M, G or T, such as 256M or 1.5G`,
 		`app.json:10: Services[1].ConfigFiles["conf"].Filename: must be the absolute path of a file, such as /etc/app.conf, not "etc/db.conf"`,
 		`app.json:11: Services[1].ConfigFiles["conf"].Content: line 2 of the text: function "nope" not defined`,
-		`app.json:12: Services[1].HostPolicy: must be balance, pack, none, PREFER_SEPARATE, REQUIRE_SEPARATE or LEAST_COMMITTED, not "spread"`,
+		`app.json:12: Services[1].HostPolicy: must be balance, pack, defrag, none, PREFER_SEPARATE, REQUIRE_SEPARATE or LEAST_COMMITTED, not "spread"`,
 		`app.json:14: Services[2].Name: "db" is also the name of a sibling`,
 	}, faultsOf(t, err))
 	assert.Equal(t, []string{"app.json:8: Services[1].Environmnt: unknown key, ignored: did you mean Environment?"}, warnings)
@@ -247,6 +249,7 @@ func TestParseRefusesValues(t *testing.T) {
 		"Volumes: [{ContainerPath: /d, ResourcePath: ../up}]": "Volumes[0].ResourcePath: may not hold ..",
 		"ChangeOptions: [reboot]":                             "ChangeOptions[0]: must be restartAllOnInstanceChanged or",
 
+		"HostPolicy: x-my own": "HostPolicy: a custom strategy's name is",
 		"ChangeOptions: [restartAllOnInstanceChanged]\n  HostPolicy: REQUIRE_SEPARATE": "ChangeOptions[0]: restartAllOnInstanceChanged cannot go with",
 
 		"HealthChecks: {up: {TCP: 1, KillExitCodes: [1]}}":     `HealthChecks["up"].KillExitCodes: needs a KillCountLimit`,

@@ -124,6 +124,7 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.placement(at, s)
 	v.groups(at, s)
 	v.hosts(at, s)
+	v.bestEffort(at, s)
 	v.priority(at, s)
 	v.resources(at, s)
 	v.gpu(at, s)
@@ -237,7 +238,7 @@ func (v *validator) mode(at *place, mode string) {
 
 func (v *validator) placement(at *place, s *domain.Settings) {
 	oneOf(v.report, at.field("Launch"), s.Launch, launchModes)
-	oneOf(v.report, at.field("HostPolicy"), s.HostPolicy, hostPolicies)
+	v.hostPolicy(at.field("HostPolicy"), s.HostPolicy)
 	oneOf(v.report, at.field("OnDisconnect"), s.OnDisconnect, disconnectModes)
 	for i, option := range s.ChangeOptions {
 		at := at.field("ChangeOptions").item(i)

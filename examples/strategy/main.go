@@ -1,8 +1,8 @@
-// Strategy is serviced with one more placement strategy, "cheapest", which goes by a label of the hosts:
+// Strategy is serviced with one more placement strategy, "x-cheapest", which goes by a label of the hosts:
 //
 //	go run ./examples/strategy dev --hosts 3
 //	serviced host label HOST price=0.4
-//	serviced pool set default --strategy cheapest
+//	serviced pool set default --strategy x-cheapest
 package main
 
 import (
@@ -13,8 +13,10 @@ import (
 	"serviced/scheduler/strategy"
 )
 
-func main() {
-	cli.Main(cli.WithStrategy("cheapest", strategy.Strategy{Summary: "The host with the lowest price label, then the fullest", Rank: cheapest}))
+func main() { cli.Main(withCheapest()) }
+
+func withCheapest() cli.Option {
+	return cli.WithStrategy("x-cheapest", strategy.Strategy{Summary: "The host with the lowest price label, then the fullest", Rank: cheapest})
 }
 
 func cheapest(c strategy.Candidate) strategy.Rank {

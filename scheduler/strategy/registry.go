@@ -3,7 +3,6 @@ package strategy
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,18 +12,16 @@ import (
 // Registry holds strategies by name. It must not change once a master has it.
 type Registry map[string]Strategy
 
-var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,62}$`)
-
-// Add registers a strategy under a name that none has yet, in any letter case.
+// Add registers a strategy under a name that none has yet, which begins with domain.CustomStrategyPrefix.
 func (r Registry) Add(name string, s Strategy) error {
-	if !validName.MatchString(name) {
-		return fmt.Errorf("strategy %q: a name is a letter and then up to 62 letters, digits, - or _", name)
+	if err := domain.ValidateCustomStrategy(name); err != nil {
+		return err
 	}
-	if known, err := r.Spelling(name); err == nil {
-		return fmt.Errorf("strategy %q: there is one named %s already", name, known)
+	if _, taken := r[name]; taken {
+		return fmt.Errorf("strategy %q: there is one of that name already", name)
 	}
 	if (s.Rank == nil) == (s.Learn == nil) {
-		return fmt.Errorf("strategy %q: it must have either Rank or Learn", name)
+		return fmt.Errorf("strategy %q: it must have one of Rank and Learn", name)
 	}
 	r[name] = s
 	return nil

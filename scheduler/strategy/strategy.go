@@ -19,7 +19,7 @@ type Strategy struct {
 	Summary string
 	Rank    Ranker
 	// Learn makes a Ranker for what a pool's services ask for: at most MaxDemands kinds, the commonest first.
-	// It is called anew when that has changed. The Ranker is used by one goroutine at a time, and may keep the slice.
+	// It is called anew when that may have changed. The Ranker is used by one goroutine at a time, and may keep the slice.
 	Learn func(mix []Demand) Ranker
 	// PicksCards has each distinct choice of a host's cards ranked, and the best taken.
 	// Otherwise only one is: the fullest cards that have room.
@@ -35,7 +35,7 @@ type Ranker func(Candidate) Rank
 // Rank orders places element by element, lowest first. Equal ranks go by the hosts' names.
 type Rank [3]float64
 
-// MaxDemands bounds a mix. Rarer kinds of request are left out.
+// MaxDemands bounds a mix. If there are more kinds of request, rare ones are counted as others that are like them.
 const MaxDemands = 256
 
 // Demand is one kind of request.

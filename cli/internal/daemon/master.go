@@ -125,7 +125,7 @@ func (m *master) openStore(address string) (err error) {
 	}
 	m.store, err = dao.NewStore(dao.Config{
 		Backend: m.backend, Cluster: m.state.Cluster, Log: m.Log, Seen: position.Position,
-		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version},
+		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version, Strategies: m.Strategies.Names()},
 		Remember: func(seen dao.Position) error {
 			position.Position = seen
 			return masterFormat.WriteFile(positionFile, position)

@@ -16,6 +16,8 @@ type ask struct {
 	service *service
 	request domain.Resources
 	runtime domain.Runtime
+	// estimate is set only for best effort.
+	estimate domain.Resources
 	// dataOnly is set for volumes that nothing uses, which need no runtime.
 	dataOnly bool
 	// home is the run that it succeeds, whose host a cordon does not close to it.
@@ -52,7 +54,7 @@ func (a ask) taken(h *host) (amount domain.Resources, siblings int) {
 
 // askFor is what an assignment needs, as the successor of a run if one is given.
 func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
-	want := ask{service: s, request: a.Resources, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
+	want := ask{service: s, request: a.Resources, estimate: a.Estimate, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
 	if want.gpu = s.askCards(a); want.gpu != nil && s.Colocate != "" {
 		want.gpu.partners = p.partnersOf(s, a.Index)
 	}
@@ -72,7 +74,7 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 
 // askAnew is what one more instance would need, with the service's stored settings.
 func (p *Planner) askAnew(s *service) ask {
-	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, Runtime: s.Runtime, Ports: s.Ports, Cards: s.GPU.Terms()})
+	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, BestEffort: s.BestEffort, Estimate: s.Estimate, Runtime: s.Runtime, Ports: s.Ports, Cards: s.GPU.Terms()})
 	if s.HasData { // that of the first slot without a host, or else the next
 		for s.Count > a.Index && !s.vacant(a.Index) {
 			a.Index++
@@ -151,6 +153,9 @@ func (p *Planner) newMarket(want ask) *market {
 	counts, byValue := want.service.spreadCounts(), map[string]*tier{}
 	var g *tier
 	for _, h := range p.hostsFor(want.service) {
+		if want.gpu != nil && want.home == nil && p.plainlyFull(h, &want) {
+			continue
+		}
 		o, broken := p.consider(want, h)
 		if broken != 0 {
 			continue
@@ -171,6 +176,11 @@ func (p *Planner) newMarket(want ask) *market {
 		heap.Init(&g.offers)
 	}
 	return m
+}
+
+// plainlyFull spares a host that has no room for a new instance with cards the dearer work of being ranked.
+func (p *Planner) plainlyFull(h *host, want *ask) bool {
+	return p.shortages(h, h.planned, want.request) != 0 || !cards.Fits(h.deck.planned, want.gpu.Request)
 }
 
 // best is the host to take, or nil.

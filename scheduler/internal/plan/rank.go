@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
+	"serviced/domain"
 	"serviced/scheduler/cards"
 	"serviced/scheduler/strategy"
 )
@@ -56,4 +59,22 @@ func (p *Planner) accepts(s *service, load strategy.Load) bool {
 func (p *Planner) knowsStrategy(name string) bool {
 	_, known := p.strategies[name]
 	return known
+}
+
+// strategyRemedies is for a service whose strategy this master lacks.
+func (p *Planner) strategyRemedies(s *service) []string {
+	if s.Strategy != "" {
+		return []string{fmt.Sprintf("change HostPolicy from %s to %s", s.Strategy, domain.StrategyBalance)}
+	}
+	return []string{fmt.Sprintf("change the pool's strategy: `serviced pool set %s --strategy %s`", p.pool.ID, domain.StrategyBalance)}
+}
+
+// strategyRules says what a strategy prefers, unless it goes by the loads that an explanation shows anyway.
+func (p *Planner) strategyRules(s *service) []string {
+	name := p.strategyName(s)
+	policy := p.strategies[name]
+	if s.EveryHost || policy.Summary == "" || (policy.Learn == nil && !strings.HasPrefix(name, domain.CustomStrategyPrefix)) {
+		return nil
+	}
+	return []string{name + " prefers: " + policy.Summary}
 }

@@ -31,8 +31,8 @@ func (s *service) firstVacancyIsStuck() bool {
 // remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
 func (p *Planner) remedies(want ask) []string {
 	s := want.service
-	if name := p.strategyName(s); !p.knowsStrategy(name) {
-		return []string{fmt.Sprintf("change HostPolicy from %s to %s", name, domain.StrategyBalance)}
+	if !p.knowsStrategy(p.strategyName(s)) {
+		return p.strategyRemedies(s)
 	}
 	if want.addressless {
 		return []string{fmt.Sprintf("give it an address: `serviced service assign-ip %s`", s.ID)}
@@ -44,6 +44,7 @@ func (p *Planner) remedies(want ask) []string {
 	alone, edited := want, want
 	alone.overlaps = false
 	edited.request, edited.runtime, edited.ports = s.Request, s.Runtime, s.Ports
+	edited.estimate = s.Estimate
 	edited.gpu = s.askCards(&domain.Assignment{Cards: s.GPU.Terms()})
 	if want.overlaps && p.admits(alone, want.home.host) {
 		remedies = append(remedies, fmt.Sprintf("stop each instance before its replacement starts: set Update.Order to %s", domain.StopFirst))
@@ -57,7 +58,7 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleConstraints, ruleTaints, ruleClass, ruleApart, ruleTopology, ruleEarmarked, ruleStrategy, ruleMates} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores, ruleConstraints, ruleTaints, ruleClass, ruleApart, ruleTopology, ruleEarmarked, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
@@ -166,6 +167,8 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 		add("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))
 	case ruleCards, ruleNoCards:
 		return want.cardRemedies(h)
+	case ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores:
+		return want.idleRemedies(rule, h)
 	case ruleClass, ruleTaints:
 		return s.standingRemedies(rule, h)
 	case ruleApart, ruleTopology, ruleEarmarked:

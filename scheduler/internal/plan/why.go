@@ -51,7 +51,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 }
 
 func (p *Planner) rulesOf(s *service) []string {
-	rules := []string{fmt.Sprintf("each instance requests %s of memory and %g cores", s.Request.Memory, inCores(s.Request.Millicores))}
+	rules := []string{s.requestRule()}
 	switch {
 	case s.EveryHost:
 		rules = append(rules, "it runs on every host that can take it")
@@ -60,6 +60,7 @@ func (p *Planner) rulesOf(s *service) []string {
 	default:
 		rules = append(rules, "it has its pool's strategy, "+p.pool.Strategy)
 	}
+	rules = append(rules, p.strategyRules(s)...)
 	if len(s.Constraints) > 0 {
 		rules = append(rules, "hosts' labels must meet "+joinConstraints(s.Constraints))
 	}
@@ -125,6 +126,9 @@ func (s *service) byMerit() func(a, b offer) int {
 }
 
 func describeLoad(h *host, want ask) string {
+	if want.bestEffort() {
+		return h.describeIdle()
+	}
 	with := h.planned.Plus(want.request)
 	text := fmt.Sprintf("%.0f%% of its memory and %.0f%% of its cores requested with it; %d instances, %d of this service",
 		100*float64(with.Memory)/float64(max(h.Capacity.Memory, 1)), 100*float64(with.Millicores)/float64(max(h.Capacity.Millicores, 1)),
@@ -139,6 +143,8 @@ func (p *Planner) describeOne(want ask, rule rules, h *host) string {
 	switch free := p.freeFor(want, h); rule {
 	case ruleMemory:
 		return fmt.Sprintf("short of memory: %s is free", free.Memory)
+	case ruleBusyMemory, ruleBusyCores:
+		return want.describeBusy(rule) + ": " + h.describeIdle()
 	case ruleCores:
 		return fmt.Sprintf("short of cores: %g are free", inCores(free.Millicores))
 	default:
@@ -175,6 +181,8 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 		why.Reason = fmt.Sprintf("its address %s belongs to its host", r.Address)
 	case s.gang != nil || s.colocated():
 		why.Reason = s.whyGrouped()
+	case r.BestEffort:
+		why.Reason = "its host had the idle room when it was placed"
 	case index*len(p.hosts) > maxWhyChecks:
 		why.Reason = "its host ranked first when it was placed"
 	default:
