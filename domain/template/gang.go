@@ -120,9 +120,6 @@ func (c *groupChecker) colocated(s *domain.Service, earlier []*domain.Service) {
 	if c.tree.GangOf(s.ID) != c.tree.GangOf(first.ID) {
 		c.fault(at.field("Colocate"), "joins it to %s across the edge of a gang: put both in the same gang, or neither in any", quote(first.Name))
 	}
-	if s.BestEffort != first.BestEffort {
-		c.fault(at.field("Colocate"), "joins it to %s, but only one of them is BestEffort", quote(first.Name))
-	}
 	for _, other := range earlier {
 		if s.Apart != "" && s.Apart == other.Apart {
 			c.fault(at.field("Apart"), "keeps it off the host of %s, which Colocate puts it on", quote(other.Name))

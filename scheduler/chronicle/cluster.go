@@ -64,6 +64,7 @@ func (w *world) backlogEvents(before map[string]*dao.Pool) (events []domain.Reco
 		for _, note := range news(was.Notes, is.Notes) {
 			events = append(events, event(domain.Record{PoolID: id}, domain.LevelWarning, "pool.problem", "pool %s: %s", id, note))
 		}
+		events = append(events, w.gangEvents(id, was, is)...)
 		known, current := holdups(was), holdups(is)
 		for _, key := range sortedKeys(current) {
 			if h := current[key]; known[key] == nil && w.appOf[h.serviceID] != nil {

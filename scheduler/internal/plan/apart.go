@@ -19,6 +19,16 @@ func (p *Planner) addApart(s *service, seen set[[2]string]) {
 	for _, id := range a.apart[s.Apart] {
 		if other := p.services[id]; other != nil {
 			p.dirty.add(other)
+			other.markOutranked()
+		}
+	}
+}
+
+// markOutranked comes before settling, which changes orders, and takes services in no order.
+func (s *service) markOutranked() {
+	for _, runs := range s.slots {
+		for _, r := range runs {
+			r.outranked = r.Order != domain.OrderStop && s.shunned(r.host, r.yieldsTo) != nil
 		}
 	}
 }
@@ -67,17 +77,19 @@ func (r *run) excludes(successor *domain.Assignment) bool {
 	return r.service.Apart != "" || clashes(r.Ports, successor.Ports)
 }
 
-// trespasses reports whether a run shares its host with one of its group that has the better right to it: by its volume, or else by its age.
-func (r *run) trespasses() bool {
-	return r.service.Apart != "" && (r.Order == domain.OrderRun || r.Order == domain.OrderHold) && r.service.shunned(r.host, func(other *run) bool {
-		if other.Order != r.Order || (other.service == r.service && other.Index == r.Index) || other.unwanted() {
-			return false
-		}
-		if mine, its := r.footing().pinned, other.footing().pinned; mine != its {
-			return its
-		}
-		return other.Serial < r.Serial
-	}) != nil
+// trespasses reports whether a run must leave its host to another of its group.
+func (r *run) trespasses() bool { return r.outranked && r.service.Apart != "" }
+
+// yieldsTo reports whether another has the better right to a run's host: by its volume, or else by its age. Holds vie only with holds.
+func (r *run) yieldsTo(other *run) bool {
+	alike := other.Order != domain.OrderStop && (other.Order == domain.OrderHold) == (r.Order == domain.OrderHold)
+	if !alike || (other.service == r.service && other.Index == r.Index) || other.unwanted() {
+		return false
+	}
+	if mine, its := r.footing().pinned, other.footing().pinned; mine != its {
+		return its
+	}
+	return other.Serial < r.Serial
 }
 
 // describeRival says why a hold cannot start beside a run.

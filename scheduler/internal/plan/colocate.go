@@ -60,7 +60,7 @@ func (b ballot) add(p *Planner, runs []*run, key func(*host) string) {
 	counted := make([]string, 0, 3)
 	for _, r := range runs {
 		where := key(r.host)
-		if where == "" || !p.anchors(group{}, r) || (r.unseated() && slices.ContainsFunc(runs, func(other *run) bool { return other.host != r.host && !other.leaving })) {
+		if where == "" || !p.anchors(group{}, r) || p.movingOn(r, runs) {
 			continue
 		}
 		v := b[where]
@@ -75,6 +75,14 @@ func (b ballot) add(p *Planner, runs []*run, key func(*host) string) {
 		}
 		b[where] = v
 	}
+}
+
+// movingOn reports whether a run has a successor on another host. That one votes for it, or a move would be called off as soon as it began.
+func (p *Planner) movingOn(r *run, slot []*run) bool {
+	return r.Order == domain.OrderRun && slices.ContainsFunc(slot, func(other *run) bool {
+		follows := other.Order == domain.OrderHold || r.superseded || (r.unseated() && !other.leaving)
+		return other.host != r.host && follows && p.anchors(group{}, other)
+	})
 }
 
 func (b ballot) winner() (best string) {
@@ -100,7 +108,8 @@ func (t *trial) moveGroup(g group) bool {
 			r := cmp.Or(s.hold(g.index), s.keeper(g.index))
 			return r != nil && r.host == h && !r.renewing() && !r.barred() && !r.unseated()
 		})
-		return t.attempt(func(t *trial) bool { return len(movers) > 0 && t.gather(g, movers, h) && p.hostOf(g, nil) == h })
+		return t.attempt(func(t *trial) bool { return len(movers) > 0 && t.gather(g, movers, h) && p.hostOf(g, nil) == h }) ||
+			t.attempt(func(t *trial) bool { return t.changeCard(g, movers, h) })
 	}
 	if h := p.hostOf(g, nil); h != nil && to(h) {
 		return true

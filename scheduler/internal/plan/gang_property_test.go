@@ -154,6 +154,15 @@ func stirGroups(t *rapid.T) *groupChaos {
 			c.edit(id, c.anyVolumes(id))
 		}
 	}
+	if rapid.Bool().Draw(t, "cards") {
+		for _, m := range c.machines {
+			m.plugIn(cardT4(0), cardT4(1))
+		}
+		for _, id := range groupedIDs {
+			c.edit(id, cardPart(pick(t, "share", 0.5, 1, 0)))
+		}
+	}
+	c.setPool(func(pool *domain.Pool) { pool.Preemption = true })
 	c.drawGroups()
 	if !c.regroups {
 		c.watch = c.requireApart
@@ -162,11 +171,14 @@ func stirGroups(t *rapid.T) *groupChaos {
 	_, least := c.gangNow()
 	require.True(t, c.tallyOfGang() == 0 || c.tallyOfGang() >= least, "a part of the gang runs")
 	t.Repeat(map[string]func(*rapid.T){
-		"host":            func(*rapid.T) { c.hostEvent() },
-		"stumble":         func(*rapid.T) { c.stumble() },
-		"flap":            func(*rapid.T) { c.flap() },
-		"service":         func(*rapid.T) { c.serviceEvent() },
-		"service again":   func(*rapid.T) { c.serviceEvent() },
+		"host":          func(*rapid.T) { c.hostEvent() },
+		"stumble":       func(*rapid.T) { c.stumble() },
+		"flap":          func(*rapid.T) { c.flap() },
+		"service":       func(*rapid.T) { c.serviceEvent() },
+		"service again": func(*rapid.T) { c.serviceEvent() },
+		"rival": func(t *rapid.T) {
+			c.edit("rival", count(pick(t, "count", 2, 0, 4)), memory(3*gib), priority(pick(t, "priority", 1, 0)))
+		},
 		"operator":        func(*rapid.T) { c.operatorEvent() },
 		"leader":          func(*rapid.T) { c.leaderEvent() },
 		"all stand still": func(*rapid.T) { c.now = c.now.Add(c.duration()) },

@@ -184,7 +184,7 @@ func TestAGangThatHasWaitedItsTimeoutHoldsNewWorkBack(t *testing.T) {
 	w.expect("a: early/0 old/0; b: old/1 tiny/0")
 	assert.Equal(t, "no host fits: 2 of 2 kept for gang job, which has waited for room for over 5m0s", w.why("late", 0))
 
-	w.apply("urgent", memory(2*gib), func(s *Service) { s.Priority = 1 })
+	w.apply("urgent", memory(2*gib), priority(1))
 	assert.Equal(t, 1, w.tallyOf(domain.OrderRun, "urgent"))
 	for _, id := range []string{"urgent", "early", "old"} {
 		w.apply(id, stopped)
@@ -243,4 +243,36 @@ func TestALeaderMayDieAfterAnyPartOfAGangIsWritten(t *testing.T) {
 		w.plan()
 		w.expect("a: job/0; b: job/1")
 	})
+}
+
+func TestAGangWaitsForCardsAndIsNotStarvedOfThem(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	for _, m := range w.machines {
+		m.plugIn(cardT4(0), cardT4(0))
+	}
+	w.apply("old", cardPart(0.25))
+	w.apply("job", count(2), onCards(domain.GPURequest{Count: 2}), asGang(domain.Gang{}))
+	w.expectCards("old/0=a:c0")
+	assert.Contains(t, w.why("job", 0), "needs places for 2 members at once, and there are 1")
+	w.pass(gangPatience)
+	w.apply("late", cardPart(0.25))
+	assert.Contains(t, w.why("late", 0), "kept for gang job")
+	w.apply("old", stopped)
+	w.expectCards("job/0=a:c0,c1 job/1=b:c0,c1")
+}
+
+func TestAGangEvictsForCardsOnlyIfAllOfItThenFits(t *testing.T) {
+	w := newWorld(t, "a", "b")
+	w.setPool(func(pool *domain.Pool) { pool.Preemption = true })
+	for _, m := range w.machines {
+		m.plugIn(cardT4(0))
+	}
+	card := onCards(domain.GPURequest{Count: 1})
+	w.apply("low", count(2), card, asGang(domain.Gang{}))
+	w.apply("high", count(3), card, asGang(domain.Gang{}), priority(1))
+	w.expectCards("low/0=a:c0 low/1=b:c0")
+	w.apply("high", count(1))
+	w.expectCards("high/0=a:c0")
+	w.apply("high", stopped)
+	w.expectCards("low/0=a:c0 low/1=b:c0")
 }

@@ -31,6 +31,8 @@ type run struct {
 	astray bool
 	// outlying is set if its host is outside the topology that its gang requires.
 	outlying bool
+	// outranked is set if another of its Apart group had the better right to its host when the group was last looked at.
+	outranked bool
 	// escorts is set while its group moves, and another of the group has yet to get a successor ready or healthy.
 	escorts bool
 
@@ -73,7 +75,10 @@ func (r *run) count(sign int) {
 	if sign < 0 {
 		amount = domain.Resources{}.Minus(amount)
 	}
-	h.occupied = h.occupied.Plus(amount)
+	h.occupied, h.outlook = h.occupied.Plus(amount), nil
+	if r.BestEffort {
+		r.countBorrowed(sign)
+	}
 	if r.Ports != "" && sign > 0 {
 		h.listeners.add(r)
 	} else if r.Ports != "" {
