@@ -159,6 +159,7 @@ type Card struct {
 	State     domain.CardState `json:",omitempty"`
 	Committed domain.CardUse
 	Instances int
+	Users     []CardUser `json:",omitempty"`
 	// Missing means that its host no longer reports it, so only its ID is known.
 	Missing bool `json:",omitempty"`
 }
