@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -104,6 +106,13 @@ func masterColumns() []column[api.Master] {
 		}},
 		{"Version", func(m api.Master) string { return m.Version }},
 		{"Leads", func(m api.Master) string { return strings.Join(m.Leads, ",") }},
+		{"Queued", func(m api.Master) string { return strconv.Itoa(m.Queued) }},
+		{"Renewed", func(m api.Master) string {
+			if m.RenewedAt.IsZero() {
+				return ""
+			}
+			return age(max(0, time.Since(m.RenewedAt))) + " ago"
+		}},
 	}
 }
 

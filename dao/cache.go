@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"serviced/domain"
 )
@@ -34,6 +35,7 @@ type cache struct {
 	credentials  versioned[credentialsRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
+	renewals    map[string]time.Time
 	work        map[string]*Work
 	presences   map[string][]string
 	apps        map[string]*App
@@ -55,7 +57,7 @@ func newCache(position Position) *cache {
 		templates: table[Template]{}, hosts: table[domain.Host]{}, reports: table[domain.Report]{}, secrets: table[secretRecord]{},
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
-		users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
+		renewals: map[string]time.Time{}, users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 	}
 }
 
@@ -109,9 +111,7 @@ func (s *Store) Masters() []*Master {
 
 func (c *cache) master(id string) *Master {
 	master := *c.masters[id].record
-	for name := range c.liveMasters {
-		master.Up = master.Up || strings.HasPrefix(name, id+".")
-	}
+	master.Up, master.RenewedAt = c.live(id), c.renewals[id]
 	return &master
 }
 

@@ -29,9 +29,7 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 		followTable(s, storesDir, s.cache.stores, TopicData),
 		followTable(s, mastersDir, s.cache.masters, TopicSeats),
 		followTable(s, leadersDir, s.cache.seats, TopicSeats),
-		follow(s, liveMastersDir, TopicSeats, func(name string, e *coordinator.Entry) {
-			put(s.cache.liveMasters, name, struct{}{}, e != nil)
-		}),
+		{Path: liveMastersDir, Apply: s.applyPresence},
 	}
 }
 

@@ -80,6 +80,7 @@ func (s *Store) keep(ctx context.Context, session coordinator.Session) error {
 		mirrors.Go(func() { failed <- mirror.Run(ctx, verified) })
 	}
 	presence := child(liveMastersDir, s.self.ID+"."+pki.RandomID(8))
+	mirrors.Go(func() { renew(ctx, verified, presence) })
 	for {
 		link, changed := session.Link()
 		again, err := s.admit(ctx, verified, link, presence)
@@ -139,7 +140,7 @@ func (s *Store) register(ctx context.Context, session coordinator.Session, prese
 	if err := s.refuseTwin(ctx, session); err != nil {
 		return err
 	}
-	live := coordinator.CreateEphemeral(presence, nil, s.grant)
+	live := coordinator.CreateEphemeral(presence, renewal(), s.grant)
 	err := session.Commit(ctx, coordinator.Set(path, record, coordinator.AnyVersion), live)
 	if errors.Is(err, coordinator.ErrNoNode) {
 		err = session.Commit(ctx, coordinator.Create(path, record, s.grant), live)

@@ -36,7 +36,7 @@ func TestAWriteIsReadThroughAnotherStore(t *testing.T) {
 		b.ready()
 		assert.Equal(t, "serve", b.AppOf("shop").Root().Startup)
 		assert.Equal(t, "h1", b.Host("h1").Report.Name)
-		assert.Equal(t, Changes{Hosts: map[string]struct{}{"h1": {}}, Apps: map[string]struct{}{"shop": {}}}, feed.Take())
+		assert.Equal(t, Changes{Topics: TopicHosts | TopicApps, Hosts: map[string]struct{}{"h1": {}}, Apps: map[string]struct{}{"shop": {}}}, feed.Take())
 		assert.Equal(t, a.Stamp(), b.Stamp())
 
 		a.do(func(tx *Tx) error { tx.RemoveApp(a.App("shop")); return nil })

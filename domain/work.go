@@ -18,7 +18,7 @@ type Work struct {
 	Claims []Claim `json:",omitempty"`
 }
 
-// Assignment is one run of one instance on one host. Only Order, Paused and EvictedFor ever change.
+// Assignment is one run of one instance on one host. Only Order, Paused, EvictedFor and Shed ever change.
 type Assignment struct {
 	App     string
 	Service string
@@ -53,8 +53,12 @@ type Assignment struct {
 	EvictedFor string `json:",omitempty"`
 	// GangMin is the minimum of its gang when it was placed.
 	GangMin int `json:",omitempty"`
-	// BestEffort means that its Resources are not committed, and that its host may stop it under pressure.
+	// BestEffort means that it commits nothing, so that its Resources are zero, and that it is the first to go under pressure.
 	BestEffort bool `json:",omitempty"`
+	// Estimate is what a best-effort instance is expected to use.
+	Estimate Resources `json:",omitzero"`
+	// Shed comes with OrderStop, if a best-effort instance is evicted.
+	Shed ShedCause `json:",omitempty"`
 }
 
 // Key names the assignment within its host, for good.

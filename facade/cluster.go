@@ -35,17 +35,23 @@ func (c Cluster) look(ctx context.Context) (api.Status, *survey) {
 	stale := staleness(ctx, c.store)
 	notice(ctx, stale)
 	survey := takeSurvey(c.store)
+	pools := within(ctx, survey.pools(), func(pool api.Pool) string { return pool.ID })
 	return api.Status{
-		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale, Masters: survey.describeMasters(),
-		Pools: within(ctx, survey.pools(), func(pool api.Pool) string { return pool.ID }),
+		ClusterID: c.store.Cluster().ID, Coordinator: c.store.Coordinator(), Stale: stale, Masters: survey.describeMasters(pools), Pools: pools,
 		Hosts: c.withVolumes(describeHosts(within(ctx, survey.hosts, hostPool))...),
 	}, survey
 }
 
-func (s *survey) describeMasters() []api.Master {
+// describeMasters counts what waits only in the pools given.
+func (s *survey) describeMasters(pools []api.Pool) []api.Master {
 	list := make([]api.Master, len(s.masters))
 	for i, master := range s.masters {
-		list[i] = api.Master{ID: master.ID, Name: master.Name, Address: master.Address, Version: master.Version, Up: master.Up, Leads: []string{}}
+		list[i] = api.Master{ID: master.ID, Name: master.Name, Address: master.Address, Version: master.Version, Up: master.Up, Leads: []string{}, RenewedAt: master.RenewedAt}
+		for _, pool := range pools {
+			if pool.Leader == master.ID {
+				list[i].Queued += pool.Waiting
+			}
+		}
 		for _, pool := range s.poolList {
 			if pool.Leader == master.ID {
 				list[i].Leads = append(list[i].Leads, pool.ID)

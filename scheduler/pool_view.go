@@ -147,6 +147,18 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	return nil
 }
 
+// plan makes the next plan, with hosts' measurements if the planner has use for them.
+func (v *poolView) plan(now time.Time) plan.Plan {
+	v.planner.Measure(now, func(hostID string) *plan.Measure {
+		reading, report := v.store.Usage().Reading(hostID, now), v.hosts[hostID].Report
+		if reading == nil {
+			return nil
+		}
+		return &plan.Measure{Reading: *reading, Machine: domain.Resources{Millicores: 1000 * int64(report.Cores), Memory: report.Memory}}
+	})
+	return v.planner.Plan(now)
+}
+
 func describeHost(host *dao.Host) plan.Host {
 	return plan.Host{
 		Standing: plan.Standing{
@@ -155,7 +167,7 @@ func describeHost(host *dao.Host) plan.Host {
 		},
 		ID: host.ID, Name: host.Report.Name, Labels: host.Labels, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
 		Cards: host.Report.Cards, CardStates: host.CardStates,
-		Network: host.Report.Network, Taints: host.Taints,
+		Network: host.Report.Network, Taints: host.Taints, Memory: host.Report.Memory,
 	}
 }
 

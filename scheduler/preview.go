@@ -41,7 +41,7 @@ func rehearse(store *dao.Store, strategies strategy.Registry, poolID string, pro
 			r.SetHost(facts, now)
 		}
 	}
-	r.Plan(now)
+	view.plan(now)
 	return r, nil
 }
 

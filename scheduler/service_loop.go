@@ -92,7 +92,7 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 		return time.Time{}, err
 	}
 	began := time.Now()
-	next := l.view.planner.Plan(began)
+	next := l.view.plan(began)
 	planned := time.Now()
 	for _, name := range next.Lost {
 		l.log.Info("a silent host's time is up", "host", name)

@@ -68,6 +68,9 @@ func shapeOf(s *domain.Service, spec domain.InstanceSpec) string {
 	if s.GPU.Cards() > 0 {
 		parts["GPU"] = s.GPU.Terms()
 	}
+	if s.BestEffort {
+		parts["BestEffort"] = true
+	}
 	encoded, err := canonical(parts)
 	if err != nil {
 		return ""

@@ -49,7 +49,8 @@ type Instance struct {
 
 type datedEntry struct {
 	Entry
-	at time.Time
+	at    time.Time
+	peaks peaks
 }
 
 func (e *datedEntry) fresh(now time.Time) bool { return e != nil && now.Sub(e.at) <= ShelfLife }
@@ -70,7 +71,11 @@ func (b *Book) Note(hostID string, entry Entry, now time.Time) {
 		// A sum over the first few hosts to call would pass for a drop in use.
 		b.latest, b.pasts, b.nextSample = map[string]*datedEntry{}, map[subject]*past{}, now.Add(Every)
 	}
-	b.latest[hostID] = &datedEntry{entry, now}
+	var before peaks
+	if last := b.latest[hostID]; last.fresh(now) {
+		before = last.peaks
+	}
+	b.latest[hostID] = &datedEntry{entry, now, before.with(entry.Host.Memory, now)}
 	if !now.Before(b.nextSample) {
 		b.sample(now)
 		b.nextSample = now.Add(sampleEvery)

@@ -84,6 +84,9 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 		if is.EvictedFor != was.EvictedFor {
 			tell(evicted, w.describeNewcomer(is.EvictedFor))
 		}
+		if is.Shed != was.Shed {
+			tell(evicted, is.Shed.Reason())
+		}
 		compareRuns(was, is, tell)
 	}
 	for key, was := range earlier {

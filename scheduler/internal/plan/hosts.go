@@ -16,6 +16,7 @@ type Host struct {
 	Name       string
 	Labels     map[string]string
 	Taints     []domain.Taint
+	Memory     domain.Bytes // the machine's, whatever limit it was given
 	Runtimes   []domain.Runtime
 	Network    domain.HostNetwork
 	Stock      *domain.Stock // may be nil
@@ -39,6 +40,7 @@ type Standing struct {
 
 type host struct {
 	Host
+	lender
 	labels     map[string]string // with its name
 	rank       int               // its place in the order of names
 	lastSerial int64
@@ -111,7 +113,7 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 	if !old.Alive && !facts.Alive && old.Leaving == domain.LeavingRestart && facts.Leaving == "" {
 		facts.Leaving = old.Leaving // a returning agent writes its report and its session at once, but the report may be heard of first
 	}
-	h.Host = facts
+	h.Host, h.outlook = facts, nil
 	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
 		p.byName = nil
 		h.relabel()
@@ -147,7 +149,7 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 			p.dirty.add(r.service)
 		}
 		// One more that is available may let another be evicted.
-		p.moreRoom = p.moreRoom || (p.pool.Preemption && r.service.MinAvailable > 0)
+		p.moreRoom = p.moreRoom || (p.pool.Preemption && (r.service.MinAvailable > 0 || r.service.gang != nil))
 	}
 }
 

@@ -75,10 +75,11 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 // askAnew is what one more instance would need, with the service's stored settings.
 func (p *Planner) askAnew(s *service) ask {
 	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, BestEffort: s.BestEffort, Estimate: s.Estimate, Runtime: s.Runtime, Ports: s.Ports, Cards: s.GPU.Terms()})
-	if s.HasData { // that of the first slot without a host, or else the next
-		for s.Count > a.Index && !s.vacant(a.Index) {
-			a.Index++
-		}
+	// Its volumes and its group are those of the first slot without a host, or else the next.
+	for (s.HasData || s.colocated()) && s.Count > a.Index && !s.vacant(a.Index) {
+		a.Index++
+	}
+	if s.HasData {
 		a.Volumes = domain.JoinVolumes(s.volumeNames(a.Index))
 	}
 	return p.askFor(s, &a, nil)

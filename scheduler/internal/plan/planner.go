@@ -71,6 +71,8 @@ type Planner struct {
 	gathered set[*band] // those that the plan being made has looked at
 	gangs    gangs
 
+	borrowing borrowing
+
 	// unfilled holds the applications with a volume that is not known to exist, and entering the services that wait for one's entry.
 	unfilled set[string]
 	entering set[*service]
@@ -110,6 +112,7 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 		unfilled: set[string]{}, entering: set[*service]{},
 		queue: queue{ranked: set[string]{}, tickets: map[string]int{}}, evicting: set[*run]{},
 	}
+	p.borrowing.services = set[*service]{}
 	p.setVirtualIPs()
 	p.guards.apps, p.guards.reports, p.guards.starts = set[string]{}, set[string]{}, set[string]{}
 	p.Reconnected(now)
@@ -235,7 +238,7 @@ func (p *Planner) Plan(now time.Time) Plan {
 		recheck = now
 	}
 	plan := p.collect()
-	plan.Lost, plan.Recheck = lost, recheck
+	plan.Lost, plan.Recheck = lost, p.nextMeasure(recheck)
 	return plan
 }
 
@@ -265,7 +268,8 @@ func (p *Planner) reserveAll() []*service {
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
 		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), p.queue.inTurn))
 		p.reserveInTurn(services)
-		if p.moveGangs(); !p.moreRoom {
+		p.moveGangs()
+		if p.shedAll(); !p.moreRoom {
 			return services
 		}
 	}

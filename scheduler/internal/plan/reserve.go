@@ -75,6 +75,7 @@ func (s *service) outline(index int) domain.Assignment {
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
 		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)), Cards: s.GPU.Terms(),
+		BestEffort: s.BestEffort, Estimate: s.Estimate,
 	}
 }
 
@@ -85,6 +86,7 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	h.lastSerial++
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
 	a.GangMin = s.gangMin()
+	a.Shed = ""
 	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}
 	r.attach()
 	delete(s.former, a.Index)

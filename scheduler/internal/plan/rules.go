@@ -37,6 +37,10 @@ const (
 	ruleCards
 	ruleMemory
 	ruleCores
+	ruleUnmeasured
+	rulePressed
+	ruleBusyMemory
+	ruleBusyCores
 	ruleStrategy
 	ruleMates
 	ruleEarmarked
@@ -91,6 +95,10 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 			cordoned = h.Draining
 		}
 	}
+	if want.bestEffort() {
+		broken |= want.considerIdle(h, &candidate)
+		o.overcommitted = false
+	}
 	var ranked bool
 	if want.gpu == nil {
 		o.rank, ranked = p.rank(s, &candidate, nil)
@@ -109,7 +117,7 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		ruleCordoned.when(cordoned) |
 		ruleRuntime.when(!want.dataOnly && !h.offers(want.runtime)) |
 		ruleRefused.when(refused) |
-		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances || (want.volumeBytes > 0 && h.volumeBytes+want.volumeBytes > maxVolumeBytes)) |
+		ruleFull.when(want.tenants(h) >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances || (want.volumeBytes > 0 && h.volumeBytes+want.volumeBytes > maxVolumeBytes)) |
 		p.shortages(h, taken, want.request) |
 		ruleStrategy.when(!ranked)
 }
@@ -185,7 +193,7 @@ func (t *tally) add(p *Planner, want ask, h *host, broken rules) {
 	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) || want.nearerInCards(rule, h, best) {
 		best = h
 	}
-	if rule == ruleClass && h.CPUClass > best.CPUClass {
+	if (rule == ruleClass && h.CPUClass > best.CPUClass) || idler(rule, h, best) {
 		best = h
 	}
 	t.nearest[rule] = best
@@ -242,6 +250,8 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 		return "not labelled to meet " + joinConstraints(s.Constraints)
 	case ruleClass, ruleTaints:
 		return s.describeStanding(rule, example)
+	case ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores:
+		return want.describeBusy(rule)
 	case ruleCordoned:
 		return "cordoned or draining"
 	case ruleRuntime:

@@ -50,6 +50,8 @@ type Service struct {
 	Priority     int
 	MinAvailable int
 	BestEffort   bool
+	// Estimate takes the place of Request with BestEffort.
+	Estimate domain.Resources
 
 	Level     uint
 	DependsOn []string
@@ -74,6 +76,9 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		Priority: s.Priority, MinAvailable: s.MinAvailable, BestEffort: s.BestEffort,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
+	}
+	if s.BestEffort {
+		want.Request, want.Estimate = domain.Resources{}, estimate(want.Request)
 	}
 	if s.EveryHost {
 		want.Instances = 1
@@ -117,12 +122,14 @@ type service struct {
 	bereft set[int]
 	// addressless is set if it has no address, or a virtual IP that the pool lacks.
 	addressless bool
+	// borrowed counts its best-effort runs.
+	borrowed int
 	// usage is its application's.
 	usage *usage
 	// evictedFor holds, for vacant slots, the paths of the services that they made room for.
 	evictedFor map[int]string
-	// truce is until when it evicts nothing.
-	truce time.Time
+	// truce keeps it from evicting after a host has refused it.
+	truce truce
 	// gatedSince is when it began to wait for other services.
 	gatedSince time.Time
 

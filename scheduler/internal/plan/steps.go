@@ -13,6 +13,7 @@ func (p *Planner) Steps() []api.Step {
 	var steps []api.Step
 	for _, s := range p.services {
 		steps = append(steps, p.evictionSteps(s)...)
+		steps = append(steps, s.shedSteps()...)
 		wanted := set[int]{}
 		for _, index := range s.indexes() {
 			wanted.add(index)
@@ -44,7 +45,7 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 		switch {
 		case r.found == nil, *r.found == domain.OrderHold:
 			to = r
-		case r.EvictedFor != "": // that is a step of its own
+		case r.EvictedFor != "", r.Shed != "": // that is a step of its own
 		case r.leaving && *r.found != domain.OrderStop:
 			from = append(from, r)
 		}

@@ -16,6 +16,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 	why := api.Why{ServiceID: s.ID, Path: s.Path, PoolID: p.pool.ID, Rules: p.rulesOf(s), Instances: []api.WhyInstance{}, Hosts: []api.WhyHost{}}
 	if s.Runtime == "" {
 		why.Rules = []string{"it has no image and no command, so it only groups other services"}
+		p.whyHead(&why)
 		return why
 	}
 	for _, index := range s.indexes() {
@@ -26,7 +27,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 	}
 	ranked, excluded := p.ranking(want)
 	for _, o := range ranked {
-		why.Hosts = append(why.Hosts, api.WhyHost{HostName: o.host.Name, Fits: true, Reason: describeLoad(o.host, want)})
+		why.Hosts = append(why.Hosts, api.WhyHost{HostName: o.host.Name, Fits: true, Reason: describeLoad(o.host, want) + o.describeCards()})
 	}
 	for _, h := range p.hostsByName() {
 		if broken := excluded[h]; broken != 0 {
@@ -188,6 +189,7 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 	default:
 		why.Reason = p.whyThere(r)
 	}
+	why.Reason += r.describeCards()
 	return why
 }
 

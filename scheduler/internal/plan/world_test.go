@@ -46,6 +46,7 @@ type world struct {
 	squatted set[string]
 	removed  []*machine // what they run may run on
 	storage
+	meters meters
 
 	planner *Planner
 	twin    *Planner // if set, it is told the same, and must plan the same
@@ -179,7 +180,7 @@ func (w *world) edit(id string, options ...option) {
 	if s.Count > 0 {
 		s.Instances = s.Count
 	}
-	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Runtime, s.OnDisconnect, s.HasData, s.Volumes, s.NeedsAddress, ports))
+	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Estimate, s.Runtime, s.OnDisconnect, s.HasData, s.Volumes, s.NeedsAddress, ports, s.GPU.Terms()))
 	if s.NeedsAddress && s.Control.Address.IP != "" {
 		ports = append(ports, domain.HostPort{IP: s.Control.Address.IP, Port: 5000 + uint16(id[len(id)-1])})
 	}
@@ -208,6 +209,8 @@ func (w *world) hear(machines ...*machine) {
 // plan makes a plan and writes it, but for the work of the hosts named.
 func (w *world) plan(unwritten ...string) {
 	w.t.Helper()
+	w.measure(w.planner)
+	w.measure(w.twin)
 	w.last, w.woken = w.planner.Plan(w.now), false
 	if w.twin != nil {
 		require.Equal(w.t, w.last, w.twin.Plan(w.now), "equal input must give equal plans")
@@ -297,6 +300,7 @@ func (w *world) rehearse(change func()) *Planner {
 	for _, m := range w.machines {
 		p.SetHost(m.stored, w.now)
 	}
+	w.measure(p)
 	p.Plan(w.now)
 	return p
 }
@@ -331,6 +335,7 @@ func (w *world) checkWork(m *machine, work *domain.Work) {
 		}
 	}
 	w.checkPorts(m, work)
+	w.checkCards(m, work)
 	facts := m.told
 	for _, a := range work.Assignments {
 		if i := slices.IndexFunc(m.work.Assignments, func(old domain.Assignment) bool { return old.Serial == a.Serial }); i >= 0 {
