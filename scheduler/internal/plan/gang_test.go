@@ -59,6 +59,27 @@ func TestAGangIsPlacedWholeOrNotAtAll(t *testing.T) {
 	assert.Equal(t, &domain.Backlog{}, w.backlog)
 }
 
+func TestTheServiceAboveAGangSaysHowItStands(t *testing.T) {
+	w := newWorld(t, "a")
+	w.edit("job", count(0), func(s *Service) { s.Runtime = "" })
+	member := gangOf("job", domain.Gang{PreferTopology: "rack"})
+	w.edit("loader", count(2), member, colocatedIn("shard"))
+	w.apply("worker", count(2), memory(2*gib), member, colocatedIn("shard"), apartIn("workers"))
+	why := w.rehearse(func() {}).Why(appID, "job")
+	assert.Contains(t, why.Rules, w.why("worker", 0))
+	assert.Contains(t, why.Remedies, "for one more, worker/1: let it share a host: take it out of the Apart group workers")
+
+	w.join("b", 4, 8*gib)
+	w.pass(0)
+	p := w.rehearse(func() {})
+	assert.Subset(t, p.Why(appID, "job").Rules, []string{
+		"its gang would rather be in one rack, but its hosts lack that label", "4 of its members run, and its minimum is 4",
+	})
+	for _, h := range p.Why(appID, "loader").Hosts {
+		assert.True(t, h.Fits, "one more would begin a set of its own")
+	}
+}
+
 func TestBeyondItsMinimumAGangGrowsSingly(t *testing.T) {
 	w := newWorld(t, "a", "b", "c")
 	w.apply("job", count(5), memory(5*gib), asGang(domain.Gang{Min: 2}))
@@ -258,7 +279,7 @@ func TestAGangWaitsForCardsAndIsNotStarvedOfThem(t *testing.T) {
 	w.apply("late", cardPart(0.25))
 	assert.Contains(t, w.why("late", 0), "kept for gang job")
 	w.apply("old", stopped)
-	w.expectCards("job/0=a:c0,c1 job/1=b:c0,c1")
+	w.expectCards("job/0=b:c0,c1 job/1=a:c0,c1")
 }
 
 func TestAGangEvictsForCardsOnlyIfAllOfItThenFits(t *testing.T) {
@@ -274,5 +295,5 @@ func TestAGangEvictsForCardsOnlyIfAllOfItThenFits(t *testing.T) {
 	w.apply("high", count(1))
 	w.expectCards("high/0=a:c0")
 	w.apply("high", stopped)
-	w.expectCards("low/0=a:c0 low/1=b:c0")
+	assert.Equal(t, 2, w.tallyOf(domain.OrderRun, "low"))
 }

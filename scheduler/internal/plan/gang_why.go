@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"serviced/domain"
+	"serviced/domain/api"
 )
 
 // nearestMiss makes again the attempt at a gang's minimum that came nearest, and visits it as it stands at its end.
@@ -20,6 +21,9 @@ func (p *Planner) nearestMiss(g *gang, visit func(at scope, short shortfall)) bo
 			t.enter(g, at, g.min)
 			short := t.pack(g, way, need)
 			if g.at.hosts = nil; visit != nil && short.service != nil {
+				if short.service.colocated() { // a group is explained by its largest
+					short.service = short.service.band.groupOf(short.index).wanted()[0]
+				}
 				visit(at, short)
 			}
 			return short
@@ -110,27 +114,49 @@ func (p *Planner) groupRemedy(want ask, rule rules, h *host) string {
 	}
 }
 
+// rules are the lines of `service why` for a gang. The planner knows no more than the settings of one that is stopped.
+func (g *gang) rules() []string {
+	size := "all its members"
+	if g.Min > 0 {
+		size = fmt.Sprintf("%d of its members", g.Min)
+	}
+	rules := []string{fmt.Sprintf("it is in gang %s: %s are placed at once or none is, and they have %s to get ready", g.Path, size, g.Timeout())}
+	unknown := "which is yet to be chosen"
+	if c := g.census(); c.placed() > 0 {
+		unknown = "but its hosts lack that label"
+	}
+	for _, t := range [][3]string{{"must", g.Topology, g.at.required}, {"would rather", g.PreferTopology, g.at.preferred}} {
+		if verb, label, value := t[0], t[1], t[2]; value != "" {
+			rules = append(rules, fmt.Sprintf("its gang %s be in one %s, which is %s", verb, label, value))
+		} else if label != "" {
+			rules = append(rules, fmt.Sprintf("its gang %s be in one %s, %s", verb, label, unknown))
+		}
+	}
+	if g.Setback != "" {
+		rules = append(rules, fmt.Sprintf("at %s its gang %s", g.SetbackAt.Format("15:04:05 UTC"), g.Setback))
+	}
+	return rules
+}
+
+// whyHead adds how its gang stands to the explanation of a service that only groups others.
+func (p *Planner) whyHead(why *api.Why) {
+	g := p.gangs.byID[why.ServiceID]
+	if g == nil {
+		return
+	}
+	c := g.census()
+	standing := cmp.Or(g.shut.reason, fmt.Sprintf("%d of its members run, and its minimum is %d", c.running, g.min))
+	if !g.whole {
+		standing = g.unplaced
+	}
+	why.Rules = append(append(why.Rules, g.rules()...), standing)
+	why.Remedies = p.gangRemedies(g.members[0])
+}
+
 // groupRules are the lines of `service why` for a service's gang and groups.
 func (s *service) groupRules() (rules []string) {
-	if g := s.Gang; g.ID != "" {
-		size := "all its members"
-		if g.Min > 0 {
-			size = fmt.Sprintf("%d of its members", g.Min)
-		}
-		rules = append(rules, fmt.Sprintf("it is in gang %s: %s are placed at once or none is, and they have %s to get ready", g.Path, size, g.Timeout()))
-		var at scope
-		if s.gang != nil {
-			at = s.gang.at
-		}
-		if g.Topology != "" {
-			rules = append(rules, fmt.Sprintf("its gang must be in one %s, which is %s", g.Topology, cmp.Or(at.required, "yet to be chosen")))
-		}
-		if g.PreferTopology != "" {
-			rules = append(rules, fmt.Sprintf("its gang would rather be in one %s, which is %s", g.PreferTopology, cmp.Or(at.preferred, "yet to be chosen")))
-		}
-		if s.gang != nil && s.gang.Setback != "" {
-			rules = append(rules, fmt.Sprintf("at %s its gang %s", s.gang.SetbackAt.Format("15:04:05 UTC"), s.gang.Setback))
-		}
+	if s.Gang.ID != "" {
+		rules = cmp.Or(s.gang, &gang{Gang: s.Gang}).rules()
 	}
 	if s.colocated() {
 		rules = append(rules, fmt.Sprintf("each instance shares a host with those of the same number in its Colocate group %s", s.Colocate))
