@@ -8,7 +8,7 @@ Services:
       # One card that nothing else is placed on.
       - Name: trainer
         ImageID: busybox:1.36
-        Args: &report [sh, -c, 'echo "cards: $SERVICED_GPUS"; exec sleep 86400']
+        Args: &report [sh, -c, 'echo "cards: $SERVICED_GPU_IDS"; exec sleep 86400']
         Instances: 1
         RAMCommitment: 16M
         StopSeconds: 1

@@ -91,6 +91,15 @@ func TestAGroupThatMustStartFirstOnAFullCardComesToRest(t *testing.T) {
 	assert.Contains(t, w.why("detector", 0), "its replacement has no place")
 }
 
+func TestAGroupDoesNotChangeCardsOnAHostWithoutTheMemoryToStartFirst(t *testing.T) {
+	w := cardWorld(t, cardT4(0), cardT4(0))
+	w.edit("decoder", onSameCard(0.2), order(domain.StartFirst), memory(4*gib))
+	w.apply("detector", onSameCard(0.2))
+	w.apply("decoder", onSameCard(0.7), updated("v2"))
+	w.expectCards("decoder/0=a:c0 detector/0=a:c0")
+	assert.Contains(t, w.why("decoder", 0), "its replacement has no place")
+}
+
 func TestADisabledCardKeepsOnlyWhatItHas(t *testing.T) {
 	w := cardWorld(t, cardT4(0))
 	w.apply("m", cardPart(0.3))
@@ -118,6 +127,23 @@ func TestADrainPrefersTheSameHostAndWaitsForRoom(t *testing.T) {
 	w.pass(time.Hour)
 	w.expectCards("m/0=b:c0")
 	assert.Contains(t, w.why("m", 0), "it runs on, as its replacement has no place")
+}
+
+func TestWhyNamesCardsAndTheOneToEnable(t *testing.T) {
+	w := cardWorld(t, cardT4(0))
+	w.apply("m", cardPart(0.5))
+	why := w.rehearse(func() {}).Why(appID, "m")
+	assert.Contains(t, why.Instances[0].Reason, "; it has card c0")
+	assert.Contains(t, why.Hosts[0].Reason, "; it would get card c0")
+
+	w.host("b").plugIn(cardT4(0))
+	w.host("b").setCard("c0", domain.CardDisabled)
+	w.apply("big", cardPart(0.7))
+	assert.Contains(t, w.cardAdvice("big"), "serviced gpu enable b c0")
+
+	w.host("a").loseCard("c0")
+	w.pass(0)
+	assert.Contains(t, w.rehearse(func() {}).Why(appID, "m").Instances[0].Reason, "it must leave card c0, as its host no longer reports all of its cards")
 }
 
 func TestAnUpdateKeepsItsCardUnlessItMustStartFirst(t *testing.T) {

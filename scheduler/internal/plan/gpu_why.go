@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"serviced/domain"
@@ -52,7 +53,11 @@ func (a *ask) likeness(h *host) (score int) {
 }
 
 // roomiest is the largest part of what is asked of one card that any of a host's has free.
+// A host that only has to put cards back in service beats all others.
 func (a *ask) roomiest(h *host) (part float64) {
+	if len(h.CardStates) > 0 && reopening(h.deck.planned, a.gpu.Request) != nil {
+		return math.Inf(1)
+	}
 	for i := range h.deck.planned {
 		if c := &h.deck.planned[i]; !c.Closed && a.gpu.Accepts(c) {
 			free, cost := c.Free(), c.Cost(a.gpu.Each)
@@ -60,6 +65,32 @@ func (a *ask) roomiest(h *host) (part float64) {
 		}
 	}
 	return part
+}
+
+// describeCards is the end of a sentence about an offer.
+func (o *offer) describeCards() string {
+	if o.cards == 0 {
+		return ""
+	}
+	return "; it would get " + nameCards(o.host.cardIDs(o.cards))
+}
+
+// describeCards is the end of a sentence about a run.
+func (r *run) describeCards() string {
+	if r.Cards.IDs == "" {
+		return ""
+	}
+	if why := r.whyUnseated(); why != "" {
+		return fmt.Sprintf("; it must leave %s, as %s", nameCards(r.Cards.IDs), why)
+	}
+	return "; it has " + nameCards(r.Cards.IDs)
+}
+
+func nameCards(ids domain.CardIDs) string {
+	if ids.Len() == 1 {
+		return "card " + string(ids)
+	}
+	return "cards " + strings.Join(ids.List(), ", ")
 }
 
 func (s *service) cardRules() []string {

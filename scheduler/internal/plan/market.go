@@ -47,7 +47,13 @@ type ask struct {
 // taken is what is spoken for on a host, and how many of the service's instances are there.
 func (a ask) taken(h *host) (amount domain.Resources, siblings int) {
 	if a.overlaps && a.home.host == h {
-		return h.planned.Plus(a.home.Resources), a.service.staying[h] + 1
+		amount = h.planned.Plus(a.home.Resources)
+		for i := 0; a.service.colocated() && i < len(h.runs); i++ {
+			if r := h.runs[i]; r != a.home && r.uprooted() {
+				amount = amount.Plus(r.Resources)
+			}
+		}
+		return amount, a.service.staying[h] + 1
 	}
 	return h.planned, a.service.staying[h]
 }
@@ -91,7 +97,8 @@ type offer struct {
 	// crowded is set if the host has the room only once others have left it.
 	crowded       bool
 	overcommitted bool
-	remote        bool // from the rest of its gang
+	remote        bool    // from the rest of its gang
+	lean          float64 // its gang's, while that is being packed
 	rank          strategy.Rank
 	cards         cards.Choice
 }
@@ -113,6 +120,9 @@ func compareMerits(a, b *offer) int {
 }
 
 func compareOffers(a, b *offer) int {
+	if a.lean != b.lean {
+		return cmp.Or(first(b.remote, a.remote), cmp.Compare(a.lean, b.lean))
+	}
 	if a.crowded != b.crowded {
 		return first(b.crowded, a.crowded)
 	}
@@ -139,7 +149,7 @@ type tier struct {
 
 // spreadCounts counts a service's instances by the value of its label. Hosts without the label come after all others.
 func (s *service) spreadCounts() map[string]int {
-	if s.Spread == "" {
+	if s.Spread == "" || (s.gang != nil && s.gang.prefer != nil) {
 		return nil
 	}
 	counts := map[string]int{"": math.MaxInt32}
