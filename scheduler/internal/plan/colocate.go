@@ -95,9 +95,40 @@ func (b ballot) winner() (best string) {
 }
 
 // seatGroup fills a group's vacancies on its host, or else moves the group to one that can take it all.
-func (t *trial) seatGroup(g group) bool {
+// It keeps a market for the service's next group.
+func (t *trial) seatGroup(g group, m **market) bool {
+	if t.seatLikeTheLast(g, m) {
+		return true
+	}
+	*m = nil
 	h := t.planner.hostOf(g, nil)
 	return (h != nil && t.attempt(func(t *trial) bool { return t.gather(g, g.vacancies(), h) })) || t.moveGroup(g)
+}
+
+// freeSize is how many a group has that could go anywhere, or else 0. Those of one size are of the same services.
+func (g group) freeSize() int {
+	members := g.wanted()
+	if len(g.runs()) > 0 || slices.ContainsFunc(members, (*service).usesVolumes) {
+		return 0
+	}
+	return len(members)
+}
+
+// seatLikeTheLast spares a look at every host for each group. An ask for cards is bound to its group, so no market outlasts it.
+func (t *trial) seatLikeTheLast(g group, m **market) bool {
+	p, size, members := t.planner, g.freeSize(), g.wanted()
+	if size == 0 || slices.ContainsFunc(members, func(s *service) bool { return s.GPU.Cards() > 0 }) {
+		return false
+	}
+	if *m == nil || len((*m).ask.group.wanted()) != size {
+		p.asIfUnplaced(g, func(want ask) { *m = p.newMarket(want) })
+	}
+	h := (*m).best()
+	if h == nil || !t.attempt(func(t *trial) bool { return t.gather(g, members, h) }) {
+		return false
+	}
+	(*m).took()
+	return true
 }
 
 // moveGroup gives each member a place on one host, unless it can stay there as it is.
@@ -181,20 +212,20 @@ func (p *Planner) askAgain(s *service, a *domain.Assignment) ask {
 
 // reserveGroups is reserveVacancies for a service that is colocated.
 func (p *Planner) reserveGroups(s *service) {
-	var failed []*service // the last group that could have gone anywhere, and fitted nowhere
+	var m *market
+	failed := 0 // the size of the last group that could have gone anywhere, and fitted nowhere
 	for index := range s.Count {
 		if !s.vacant(index) {
 			continue
 		}
 		g := s.band.groupOf(index)
-		members := g.wanted()
-		free := len(g.runs()) == 0 && !slices.ContainsFunc(members, (*service).usesVolumes)
-		if (free && slices.Equal(members, failed)) || p.try().seatGroup(g) {
+		size := g.freeSize()
+		if (size > 0 && size == failed) || p.try().seatGroup(g, &m) {
 			continue
 		}
 		p.abandon(g)
-		if why := p.explainGroup(g); free && s.unplaced == "" {
-			s.unplaced, failed = why, members
+		if why := p.explainGroup(g); size > 0 && s.unplaced == "" {
+			s.unplaced, failed = why, size
 		} else {
 			s.stick(index, wait{reason: why})
 		}

@@ -39,8 +39,8 @@ type gang struct {
 	// stamp is the minimum that new assignments bear.
 	stamp int
 	at    scope
-	// prefer, while set, chooses among hosts in place of the members' strategies.
-	prefer func(want ask, a, b *host) int
+	// prefer, while set, chooses among hosts in place of the members' strategies and spreads.
+	prefer leaning
 	// shut says why no hold may start in the plan being made, and unplaced why the minimum has no places.
 	shut     wait
 	unplaced string

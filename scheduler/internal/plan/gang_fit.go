@@ -10,8 +10,11 @@ import (
 // packing is one way to go through a gang's vacancies. Fitting members of different sizes is bin packing, so a few ways are tried.
 type packing struct {
 	order  []*service
-	prefer func(want ask, a, b *host) int
+	prefer leaning
 }
+
+// leaning scores a host for a member. The lowest is taken.
+type leaning func(want *ask, h *host) float64
 
 // shortfall is how far a packing got.
 type shortfall struct {
@@ -74,19 +77,20 @@ func (p *Planner) search(g *gang, need int, try func(scope, packing) shortfall) 
 }
 
 // tighter prefers the host with less room to spare.
-func (p *Planner) tighter(want ask, a, b *host) int {
-	x, y := p.freeFor(want, a), p.freeFor(want, b)
-	return cmp.Or(cmp.Compare(x.Memory, y.Memory), cmp.Compare(x.Millicores, y.Millicores))
+func (p *Planner) tighter(want *ask, h *host) float64 {
+	free := p.freeFor(*want, h)
+	return float64(free.Memory) + float64(free.Millicores) // so cores only break ties
 }
 
 // pack places vacant slots until it has as many as are needed, passing over those that do not fit.
 func (t *trial) pack(g *gang, way packing, need int) (short shortfall) {
-	defer func(old func(ask, *host, *host) int) { g.prefer = old }(g.prefer)
+	defer func(old leaning) { g.prefer = old }(g.prefer)
 	g.prefer = way.prefer
 	for _, s := range way.order {
 		var m *market
+		failed := 0 // the size of the last Colocate group that could have gone anywhere, and fitted nowhere
 		for index := 0; index < s.Count && short.placed < need; index++ {
-			if !s.vacant(index) {
+			if !s.vacant(index) || (failed > 0 && s.band.groupOf(index).freeSize() == failed) {
 				continue
 			}
 			placed := t.seatMember(s, index, &m)
@@ -96,7 +100,9 @@ func (t *trial) pack(g *gang, way packing, need int) (short shortfall) {
 			if short.service == nil {
 				short.service, short.index = s, index
 			}
-			if !s.usesVolumes() && !s.colocated() { // its other instances would fare no better
+			if s.colocated() {
+				failed = s.band.groupOf(index).freeSize()
+			} else if !s.usesVolumes() { // its other instances would fare no better
 				break
 			}
 		}
@@ -109,21 +115,13 @@ func (t *trial) seatMember(s *service, index int, m **market) int {
 	p := t.planner
 	if s.colocated() {
 		g := s.band.groupOf(index)
-		if vacancies := len(g.vacancies()); t.seatGroup(g) {
+		if vacancies := len(g.vacancies()); t.seatGroup(g, m) {
 			return vacancies
 		}
 		return 0
 	}
 	a := s.draft(index)
 	want := p.askFor(s, &a, nil)
-	if s.gang != nil && s.gang.prefer != nil {
-		offers := p.offersFor(want)
-		if len(offers) == 0 {
-			return 0
-		}
-		t.assign(s, a, offers[0].host)
-		return 1
-	}
 	if *m == nil || (*m).ask != want {
 		*m = p.newMarket(want)
 	}
@@ -146,9 +144,6 @@ func (p *Planner) offersFor(want ask) (offers []offer) {
 	}
 	counts := s.spreadCounts()
 	slices.SortFunc(offers, func(a, b offer) int {
-		if s.gang != nil && s.gang.prefer != nil {
-			return cmp.Or(first(b.remote, a.remote), s.gang.prefer(want, a.host, b.host), compareOffers(&a, &b))
-		}
 		if counts != nil {
 			return cmp.Or(cmp.Compare(counts[a.host.labels[s.Spread]], counts[b.host.labels[s.Spread]]), compareOffers(&a, &b))
 		}

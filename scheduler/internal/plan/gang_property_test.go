@@ -307,3 +307,29 @@ func TestAStreamOfSmallWorkStarvesNoGang(t *testing.T) {
 		require.Equal(t, members, w.tallyOfGang())
 	})
 }
+
+func TestAsManyColocatedSetsStartAsFit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := anyRacks(t)
+		size, sets := pick(t, "memory", 3*gib, 2*gib, 5*gib), rapid.IntRange(1, 10).Draw(t, "sets")
+		_, room := w.roomFor(size)
+		shared := []option{count(sets), colocatedIn("pod"), policy(pick(t, "strategy", "balance", "pack", "none"))}
+		w.edit("side", shared...)
+		w.edit("app", append(shared, memory(size-gib))...)
+		if rapid.Bool().Draw(t, "apart") {
+			w.edit("side", apartIn("db"))
+			room = len(slices.DeleteFunc(slices.Clone(w.machines), func(m *machine) bool { return m.stored.Capacity.Memory < size }))
+		}
+		want := min(sets, room)
+		if rapid.Bool().Draw(t, "gang") {
+			w.edit("side", gangOf("job", domain.Gang{}))
+			w.edit("app", gangOf("job", domain.Gang{}))
+			if room < sets {
+				want = 0
+			}
+		}
+		w.pass(0)
+		require.Equal(t, []int{want, want}, []int{w.tallyOf(domain.OrderRun, "app"), w.tallyOf(domain.OrderRun, "side")})
+		w.requireGroupsAtRest()
+	})
+}

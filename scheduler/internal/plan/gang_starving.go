@@ -58,9 +58,7 @@ func (p *Planner) placesInEmptyPool(g *gang) (best map[*host][]*run) {
 		}
 		others[h] = u
 	}
-	g.prefer = func(want ask, a, b *host) int {
-		return cmp.Compare(p.lack(a, others[a], want.service, want.request), p.lack(b, others[b], want.service, want.request))
-	}
+	g.prefer = func(want *ask, h *host) float64 { return p.lack(h, others[h], want.service, want.request) }
 	defer func() { g.prefer = nil }()
 	c, least := g.census(), math.Inf(1)
 	need := g.min - c.placed()

@@ -31,6 +31,9 @@ func (p *Planner) considerGroups(want *ask, o *offer) (broken rules) {
 	s, h := want.service, o.host
 	if s.gang != nil {
 		broken, o.remote = s.gang.judge(want, h)
+		if s.gang.prefer != nil {
+			o.lean = s.gang.prefer(want, h)
+		}
 	}
 	if s.Apart != "" {
 		o.crowded = o.crowded || s.shunned(h, anyRun) != nil
