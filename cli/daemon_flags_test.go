@@ -15,6 +15,7 @@ func TestDaemonsRefuseBadPortsAndPaths(t *testing.T) {
 		"server --http-port 70000":         "--http-port: 70000 is not a port",
 		"server --no-agent --http-port 81": "concern the agent",
 		"agent --volumes-dir here":         "must be an absolute path",
+		"agent --cpu-class 101":            "--cpu-class must be from 0 to 100",
 		"dev --https-port=-1":              "--https-port: -1 is not a port",
 	} {
 		var stderr strings.Builder
