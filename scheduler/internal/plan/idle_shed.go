@@ -18,16 +18,19 @@ func (p *Planner) shedAll() {
 	if len(b.services) == 0 {
 		return
 	}
-	hosts := slices.Collect(maps.Keys(p.changed))
+	hosts := slices.SortedFunc(maps.Keys(p.changed), func(a, b *host) int { return cmp.Compare(a.ID, b.ID) })
 	if b.fresh {
 		hosts, b.fresh = p.hostsByName(), false
 	}
 	for _, h := range hosts {
-		if h.borrowers > 0 && h.up() {
+		if h.up() && slices.ContainsFunc(h.runs, (*run).sheddable) {
 			p.shed(h)
 		}
 	}
 }
+
+// sheddable holds for a run that is leaving too, until it has been told to stop.
+func (r *run) sheddable() bool { return r.BestEffort && r.Order != domain.OrderStop }
 
 // burden is the memory that a host will use once those that are stopping have gone.
 func (h *host) burden() domain.Bytes {
@@ -68,7 +71,7 @@ func (p *Planner) shed(h *host) {
 func (p *Planner) shedOne(h *host, cause domain.ShedCause) bool {
 	var victim *run
 	for _, r := range h.runs {
-		if r.BestEffort && r.Order != domain.OrderStop && !p.frozen[r.App] && (victim == nil || shedFirst(r, victim) < 0) {
+		if r.sheddable() && !p.frozen[r.App] && (victim == nil || shedFirst(r, victim) < 0) {
 			victim = r
 		}
 	}
@@ -77,7 +80,7 @@ func (p *Planner) shedOne(h *host, cause domain.ShedCause) bool {
 	}
 	s := victim.service
 	for _, r := range slices.Clone(s.slots[victim.Index]) {
-		if r.host != h || !r.BestEffort || r.Order == domain.OrderStop {
+		if r.host != h || !r.sheddable() {
 			continue
 		}
 		if r.Order != domain.OrderHold {

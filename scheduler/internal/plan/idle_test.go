@@ -154,6 +154,18 @@ func TestPressureShedsTheLowestAndGreediestAndNoMore(t *testing.T) {
 	require.Len(t, sheds, 1)
 }
 
+func TestPressureShedsWhatLingersInADrain(t *testing.T) {
+	w := meteredWorld(t, "a")
+	w.apply("db")
+	w.apply("batch", everyHost(true), bestEffort)
+	w.host("a").drain()
+	w.pass(time.Minute)
+	w.expect("a: batch/0 db/0")
+	w.meters.others["a"] = 8 * gib
+	w.pass(measured.Every)
+	w.expect("a: db/0")
+}
+
 func TestInstancesThatCannotBeMeasuredAreShedByTheirEstimates(t *testing.T) {
 	w := meteredWorld(t, "a")
 	w.meters.uses["batch"] = gib
