@@ -29,6 +29,8 @@ func TestPoolValidate(t *testing.T) {
 		{func(p *domain.Pool) { p.MemoryRatio = 0 }, "memory ratio"},
 		{func(p *domain.Pool) { p.MemoryRatio = 1001 }, "memory ratio"},
 		{func(p *domain.Pool) { p.MemoryRatio = math.NaN() }, "memory ratio"},
+		{func(p *domain.Pool) { p.QueueOrder = "newest" }, `queue order must be largest or oldest, not "newest"`},
+		{func(p *domain.Pool) { p.AppQuota.Memory = -1 }, "each part of the quota"},
 		{func(p *domain.Pool) { p.CPURatio = -1 }, "CPU ratio"},
 		{func(p *domain.Pool) { p.CPURatio = math.Inf(1) }, "CPU ratio"},
 		{func(p *domain.Pool) { p.CPURatio = math.NaN() }, "CPU ratio"},

@@ -16,6 +16,15 @@ type Work struct {
 	Assignments []Assignment `json:",omitempty"`
 	// Claims are the virtual IPs that the host is to hold, in order of IP.
 	Claims []Claim `json:",omitempty"`
+	// Evicted holds the last assignments that have gone by eviction. One may stop too fast for its order to be seen, and still needs its event.
+	Evicted []Eviction `json:",omitempty"`
+}
+
+// Eviction is the Serial, EvictedFor and Shed of an assignment that is no more.
+type Eviction struct {
+	Serial int64
+	For    string    `json:",omitempty"`
+	Shed   ShedCause `json:",omitempty"`
 }
 
 // Assignment is one run of one instance on one host. Only Order, Paused, EvictedFor and Shed ever change.

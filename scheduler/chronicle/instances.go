@@ -90,6 +90,9 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 		compareRuns(was, is, tell)
 	}
 	for key, was := range earlier {
+		if cause := w.unseenEviction(was, after); cause != "" {
+			facts = append(facts, fact{evicted, was, after, cause})
+		}
 		// Its report and its end were seen as one. On a silent host, nobody knows whether it has stopped.
 		if after.runs[key] == nil && was.Order != domain.OrderHold && was.State != domain.InstanceStopped && after.alive {
 			facts = append(facts, fact{turn: stopped, run: was, host: after})
@@ -111,6 +114,19 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 		return placed, ""
 	}
 	return moved, "it was on " + w.describeFormer(last)
+}
+
+// unseenEviction is the cause of a run's eviction, if that was ordered and done between two looks.
+func (w *world) unseenEviction(was *run, now *host) string {
+	i := slices.IndexFunc(now.evicted, func(e domain.Eviction) bool { return e.Serial == was.Serial })
+	switch {
+	case i < 0 || was.Order == domain.OrderStop:
+		return ""
+	case now.evicted[i].Shed != "":
+		return now.evicted[i].Shed.Reason()
+	default:
+		return w.describeNewcomer(now.evicted[i].For)
+	}
 }
 
 func (w *world) describeNewcomer(serviceID string) string {

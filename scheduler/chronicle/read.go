@@ -49,6 +49,7 @@ func read(store *dao.Store, changed dao.Changes) change {
 
 func newHost(stored *dao.Host, work *domain.Work) *host {
 	h := &host{Host: stored.Host, report: stored.Report, alive: stored.Alive, gone: stored.Gone(), runs: make(map[string]*run, len(work.Assignments))}
+	h.evicted = work.Evicted
 	for _, assignment := range work.Assignments {
 		key := assignment.Key()
 		h.runs[key] = &run{Assignment: assignment, InstanceReport: stored.Report.Instances[key]}

@@ -42,6 +42,7 @@ type host struct {
 	report      *domain.Report
 	alive, gone bool
 	runs        map[string]*run // by key
+	evicted     []domain.Eviction
 }
 
 // run is an assignment, and what became of it.

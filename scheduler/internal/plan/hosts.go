@@ -53,6 +53,9 @@ type host struct {
 	volumeBytes                int
 	deck                       deck
 
+	// evicted is as in its work, and justEvicted is what the plan being made adds.
+	evicted, justEvicted []domain.Eviction
+
 	upSince       time.Time
 	silentSince   time.Time
 	heldUntil     time.Time // set if it vanished together with most of the pool
@@ -86,7 +89,7 @@ func Allows(constraints []domain.Constraint, name string, labels map[string]stri
 func (h *host) offers(runtime domain.Runtime) bool { return slices.Contains(h.Runtimes, runtime) }
 
 func (h *host) work() *domain.Work {
-	work := &domain.Work{LastSerial: h.lastSerial, Claims: h.claims, Assignments: make([]domain.Assignment, len(h.runs))}
+	work := &domain.Work{LastSerial: h.lastSerial, Claims: h.claims, Evicted: h.traces(), Assignments: make([]domain.Assignment, len(h.runs))}
 	for i, r := range h.runs {
 		work.Assignments[i] = r.Assignment
 	}
@@ -184,7 +187,7 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 	}
 	p.setClaims(h, work.Claims)
 	p.reviewAddresses()
-	h.lastSerial = max(h.lastSerial, work.LastSerial)
+	h.lastSerial, h.evicted = max(h.lastSerial, work.LastSerial), work.Evicted
 	for _, a := range work.Assignments {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
 		r.observe()

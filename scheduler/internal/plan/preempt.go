@@ -26,7 +26,7 @@ type eviction struct {
 	toll    toll
 	// bids holds what it would take on each host to make room for an ask like shape.
 	bids  map[*host]bid
-	shape ask
+	shape askShape
 	// sighted is set once anything of lower priority was seen on a host that might do, and guarded names one that had to be left.
 	sighted bool
 	guarded *service
@@ -128,13 +128,15 @@ func (e *eviction) seatVacancies() {
 
 func (e *eviction) seatEach(vacant []int) (seated []int) {
 	s := e.service
+	var failed askShape
 	for _, index := range vacant {
 		a := s.draft(index)
-		want := e.planner.askFor(s, &a, nil)
-		if e.seatOne(want, a) {
+		switch want := e.planner.askFor(s, &a, nil); {
+		case want.shape() == failed:
+		case e.seatOne(want, a):
 			seated = append(seated, index)
-		} else if want.hostID == "" && !s.colocated() {
-			break // the rest are like it
+		case want.hostID == "" && !s.usesVolumes():
+			failed = want.shape()
 		}
 	}
 	return seated
@@ -143,7 +145,8 @@ func (e *eviction) seatEach(vacant []int) (seated []int) {
 func (e *eviction) seatOne(want ask, a domain.Assignment) bool {
 	s := e.service
 	if s.colocated() {
-		return e.seatColocated(s.band.groupOf(a.Index), func(t *trial) bool { return t.seat(s, a.Index) })
+		g := s.band.groupOf(a.Index)
+		return (len(g.runs()) == 0 && e.seatFreshGroup(g, want)) || e.seatColocated(g, func(t *trial) bool { return t.seat(s, a.Index) })
 	}
 	if want.mates != nil { // nothing would keep the room that was made for those
 		return false

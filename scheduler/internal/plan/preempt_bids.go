@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"serviced/domain"
 )
 
 // ruleBeyondEviction holds the rules that would keep an instance off a host even if that were empty.
@@ -31,7 +33,7 @@ func (e *eviction) clear(want ask) *host {
 	} else if e.within != nil {
 		hosts = e.within
 	}
-	if shape := want.shape(); e.bids == nil || shape != e.shape || want.group.band != nil {
+	if shape := want.shape(); e.bids == nil || shape != e.shape {
 		e.bids, e.shape = map[*host]bid{}, shape
 	}
 	for fresh := (set[*host]{}); ; {
@@ -50,11 +52,21 @@ func (e *eviction) clear(want ask) *host {
 	}
 }
 
-// shape is what an ask has in common with those of the service's other instances.
-func (a ask) shape() ask {
-	shape := ask{service: a.service, request: a.request, runtime: a.runtime, ports: a.ports, hostID: a.hostID, berth: a.berth, overlaps: a.overlaps}
-	if a.gpu != nil && len(a.gpu.partners) == 0 {
-		shape.gpu = a.gpu
+// askShape is what an ask has in common with those of the service's other instances.
+type askShape struct {
+	ask
+	cards domain.CardGrant
+	// others counts those that a host must take with it.
+	others int
+}
+
+func (a ask) shape() askShape {
+	shape := askShape{ask: ask{service: a.service, request: a.request, runtime: a.runtime, ports: a.ports, hostID: a.hostID, berth: a.berth, overlaps: a.overlaps}}
+	if a.gpu != nil {
+		shape.cards = a.gpu.terms
+	}
+	if a.mates != nil {
+		shape.others = len(*a.mates)
 	}
 	return shape
 }

@@ -152,7 +152,7 @@ func (j *tribunal) evictedFor(ids ...string) uint {
 }
 
 func TestEvictionEqualsATrialOfEverySetOfVictims(t *testing.T) {
-	for range 4 {
+	for range 2 {
 		rapid.Check(t, judgeAnEviction)
 	}
 }

@@ -43,6 +43,7 @@ func TestNobodyIsEvictedUntilThePoolAllowsIt(t *testing.T) {
 	w.setPool(allowEviction)
 	w.pass(0)
 	w.expect("a: batch/0 batch/1 web/0")
+	assert.ElementsMatch(t, []domain.Eviction{{Serial: 3, For: "web"}, {Serial: 4, For: "web"}}, w.host("a").work.Evicted)
 	assert.Contains(t, w.why("batch", 3), "it was evicted for web, which has a higher priority; no host fits")
 
 	w.apply("web", stopped)
@@ -295,4 +296,28 @@ func TestOneThatHostsRefuseEvictsEverMoreSeldom(t *testing.T) {
 
 	w.apply("train", updated("v2"))
 	assert.Equal(t, 1, w.healthy("train"))
+}
+
+// BenchmarkEviction has newcomers clear 200 of 1,000 hosts that are full of 10,000 instances.
+func BenchmarkEviction(b *testing.B) {
+	for name, kind := range map[string]option{"instances": count(200), "gang": asGang(domain.Gang{}), "groups": colocatedIn("pod")} {
+		b.Run(name, func(b *testing.B) {
+			now, tenants, newcomer := time.Now(), benchServices(100, 100), benchServices(1, 200)
+			for i := range tenants {
+				tenants[i].Request.Memory, tenants[i].Priority = 25*gib, i%3
+			}
+			s := &newcomer[0]
+			s.ID, s.App, s.Request.Memory, s.Priority = "new", "new", 200*gib, 9
+			kind(s)
+			for b.Loop() {
+				p := emptyCluster(now)
+				p.pool.Preemption = true
+				p.SetApp(appID, tenants)
+				p.Plan(now)
+				p.SetApp("new", newcomer)
+				p.Plan(now)
+				require.Len(b, p.services["new"].slots, 200)
+			}
+		})
+	}
 }

@@ -138,19 +138,31 @@ func (e *eviction) draftMembers(members []*service, need int) bool {
 			}
 			a := s.draft(index)
 			want := e.planner.askFor(s, &a, nil)
-			h := e.clear(want)
-			if h == nil && want.hostID == "" {
-				break // the rest are like it
-			}
-			if h != nil && s.colocated() {
-				g := s.band.groupOf(index)
-				e.attempt(func(t *trial) bool { return t.gather(g, g.vacancies(), h) })
-			} else if h != nil {
+			seated := false
+			if s.colocated() {
+				seated = e.seatFreshGroup(s.band.groupOf(index), want)
+			} else if h := e.clear(want); h != nil {
 				e.assign(s, a, h)
+				seated = true
+			}
+			if !seated && want.hostID == "" {
+				break // the rest are like it
 			}
 		}
 	}
 	return len(e.holds) >= need
+}
+
+// seatFreshGroup is the quick way for a Colocate group that has no host: bids for one of it allow for the others.
+func (e *eviction) seatFreshGroup(g group, want ask) bool {
+	before := len(e.victims)
+	h := e.clear(want)
+	if h != nil && e.attempt(func(t *trial) bool { return t.gather(g, g.vacancies(), h) }) {
+		return true
+	}
+	e.toll.giveBack(e.victims[before:]...)
+	e.victims = e.victims[:before]
+	return false
 }
 
 // seatColocated makes room for a Colocate group on the host where that costs least.

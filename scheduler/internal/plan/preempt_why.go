@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,26 @@ func (s *service) noteEvicted(index int, path string) {
 		s.evictedFor = map[int]string{}
 	}
 	s.evictedFor[index] = path
+}
+
+// maxTraces bounds the evictions that a host's work tells of after they are over.
+const maxTraces = 100
+
+// leaveTrace is for a run that is released.
+func (r *run) leaveTrace() {
+	if h := r.host; r.EvictedFor != "" || r.Shed != "" {
+		h.justEvicted = append(h.justEvicted, domain.Eviction{Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
+	}
+}
+
+// traces adds those of this plan, which were released in no order. The old list is left as it is, since stored work shares it.
+func (h *host) traces() []domain.Eviction {
+	if len(h.justEvicted) > 0 {
+		slices.SortFunc(h.justEvicted, func(a, b domain.Eviction) int { return cmp.Compare(a.Serial, b.Serial) })
+		all := slices.Concat(h.evicted, h.justEvicted)
+		h.evicted, h.justEvicted = all[max(0, len(all)-maxTraces):], nil
+	}
+	return h.evicted
 }
 
 // blameEvictions has the slots that were evicted, and have found no other place, say so.

@@ -178,6 +178,7 @@ func (p *Planner) release(r *run) {
 		s.dropped[r.Index] = r
 	}
 	r.detach()
+	r.leaveTrace()
 	p.changed.add(r.host)
 	p.moreRoom = true
 }

@@ -1,0 +1,36 @@
+package chronicle
+
+import (
+	"testing"
+
+	"serviced/domain"
+)
+
+func TestAnEvictionIsToldOnce(t *testing.T) {
+	t.Parallel()
+	s := newStory(t, 1)
+	s.changeHosts(liveHost("a", webRun(0, domain.OrderRun, domain.InstanceReport{})))
+	in := func(state domain.InstanceState) []domain.Record {
+		victim := webRun(0, domain.OrderStop, domain.InstanceReport{State: state})
+		victim.EvictedFor = "removed"
+		return s.changeHosts(liveHost("a", victim))
+	}
+	s.tells(in(""), "warning instance.evicted: prod/web/0 was evicted from host a: it makes room for a service, which has a higher priority")
+	s.tells(in(domain.InstanceStopping))
+	s.tells(s.changeHosts(afterEviction()), "info instance.stopped: prod/web/0 has stopped on host a")
+}
+
+func afterEviction() *host {
+	h := liveHost("a")
+	h.evicted = []domain.Eviction{{For: "w"}}
+	return h
+}
+
+func TestAnEvictionThatWasOverAtOnceIsToldToo(t *testing.T) {
+	t.Parallel()
+	s := newStory(t, 1)
+	s.changeHosts(liveHost("a", webRun(0, domain.OrderRun, domain.InstanceReport{})))
+	s.tells(s.changeHosts(afterEviction()),
+		"warning instance.evicted: prod/web/0 was evicted from host a: it makes room for prod/web, which has a higher priority",
+		"info instance.stopped: prod/web/0 has stopped on host a")
+}
