@@ -20,11 +20,13 @@ type Work struct {
 	Evicted []Eviction `json:",omitempty"`
 }
 
-// Eviction is the Serial, EvictedFor and Shed of an assignment that is no more.
+// Eviction is what is kept of an assignment that was evicted, and is no more.
 type Eviction struct {
-	Serial int64
-	For    string    `json:",omitempty"`
-	Shed   ShedCause `json:",omitempty"`
+	App, Service string
+	Index        int `json:",omitempty"`
+	Serial       int64
+	For          string    `json:",omitempty"`
+	Shed         ShedCause `json:",omitempty"`
 }
 
 // Assignment is one run of one instance on one host. Only Order, Paused, EvictedFor and Shed ever change.

@@ -22,15 +22,13 @@ func TestAnEvictionIsToldOnce(t *testing.T) {
 
 func afterEviction() *host {
 	h := liveHost("a")
-	h.evicted = []domain.Eviction{{For: "w"}}
+	h.evicted = []domain.Eviction{{App: "w", Service: "w", For: "w"}}
 	return h
 }
 
 func TestAnEvictionThatWasOverAtOnceIsToldToo(t *testing.T) {
 	t.Parallel()
 	s := newStory(t, 1)
-	s.changeHosts(liveHost("a", webRun(0, domain.OrderRun, domain.InstanceReport{})))
-	s.tells(s.changeHosts(afterEviction()),
-		"warning instance.evicted: prod/web/0 was evicted from host a: it makes room for prod/web, which has a higher priority",
-		"info instance.stopped: prod/web/0 has stopped on host a")
+	s.tells(s.changeHosts(afterEviction()), "warning instance.evicted: prod/web/0 was evicted from host a: it makes room for prod/web, which has a higher priority")
+	s.tells(s.changeHosts(afterEviction()))
 }

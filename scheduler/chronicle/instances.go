@@ -89,10 +89,8 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 		}
 		compareRuns(was, is, tell)
 	}
+	facts = append(facts, w.unseenEvictions(before, after)...)
 	for key, was := range earlier {
-		if cause := w.unseenEviction(was, after); cause != "" {
-			facts = append(facts, fact{evicted, was, after, cause})
-		}
 		// Its report and its end were seen as one. On a silent host, nobody knows whether it has stopped.
 		if after.runs[key] == nil && was.Order != domain.OrderHold && was.State != domain.InstanceStopped && after.alive {
 			facts = append(facts, fact{turn: stopped, run: was, host: after})
@@ -116,17 +114,23 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 	return moved, "it was on " + w.describeFormer(last)
 }
 
-// unseenEviction is the cause of a run's eviction, if that was ordered and done between two looks.
-func (w *world) unseenEviction(was *run, now *host) string {
-	i := slices.IndexFunc(now.evicted, func(e domain.Eviction) bool { return e.Serial == was.Serial })
-	switch {
-	case i < 0 || was.Order == domain.OrderStop:
-		return ""
-	case now.evicted[i].Shed != "":
-		return now.evicted[i].Shed.Reason()
-	default:
-		return w.describeNewcomer(now.evicted[i].For)
+// unseenEvictions are those that were ordered and done between two looks. The instance may have been placed in that time too.
+func (w *world) unseenEvictions(before, after *host) (facts []fact) {
+	for _, e := range after.evicted {
+		r := &run{Assignment: domain.Assignment{App: e.App, Service: e.Service, Index: e.Index, Serial: e.Serial}}
+		if before == nil || slices.Contains(before.evicted, e) || w.appOf[e.Service] == nil {
+			continue
+		}
+		if was := before.runs[r.Key()]; was != nil && was.Order == domain.OrderStop {
+			continue
+		}
+		cause := w.describeNewcomer(e.For)
+		if r.tree = w.appOf[e.Service].Tree; e.Shed != "" {
+			cause = e.Shed.Reason()
+		}
+		facts = append(facts, fact{evicted, r, after, cause})
 	}
+	return facts
 }
 
 func (w *world) describeNewcomer(serviceID string) string {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -65,7 +66,8 @@ func (p *Planner) evictFor(s *service) (excuse string) {
 		return "; it evicts nothing until " + truceEnd.UTC().Format("15:04 UTC") + " or its restart, as it failed to start on a host"
 	}
 	e := p.weighEviction(s, s.Priority)
-	if len(e.holds) == 0 {
+	if len(e.victims) == 0 { // whatever fits without any is for the usual placing to decide
+		e.abandon()
 		return e.excuse()
 	}
 	e.carryOut()
@@ -175,11 +177,11 @@ func (e *eviction) seatSuccessors() {
 		e.attempt(func(t *trial) bool {
 			t.vacate(keeper)
 			want := e.planner.askAfter(keeper, &a)
-			if want.mates != nil {
-				return false
-			}
 			if s.EveryHost {
-				want.hostID = keeper.host.ID
+				want.hostID = cmp.Or(want.hostID, keeper.host.ID)
+			}
+			if want.mates != nil || (s.EveryHost && want.hostID != keeper.host.ID) {
+				return false
 			}
 			delete(e.bids, keeper.host) // it is seen without the keeper now
 			defer delete(e.bids, keeper.host)

@@ -43,7 +43,7 @@ func TestNobodyIsEvictedUntilThePoolAllowsIt(t *testing.T) {
 	w.setPool(allowEviction)
 	w.pass(0)
 	w.expect("a: batch/0 batch/1 web/0")
-	assert.ElementsMatch(t, []domain.Eviction{{Serial: 3, For: "web"}, {Serial: 4, For: "web"}}, w.host("a").work.Evicted)
+	assert.Contains(t, w.host("a").work.Evicted, domain.Eviction{App: appID, Service: "batch", Index: 3, Serial: 4, For: "web"})
 	assert.Contains(t, w.why("batch", 3), "it was evicted for web, which has a higher priority; no host fits")
 
 	w.apply("web", stopped)

@@ -21,12 +21,12 @@ func (s *service) noteEvicted(index int, path string) {
 }
 
 // maxTraces bounds the evictions that a host's work tells of after they are over.
-const maxTraces = 100
+const maxTraces = 50
 
 // leaveTrace is for a run that is released.
 func (r *run) leaveTrace() {
 	if h := r.host; r.EvictedFor != "" || r.Shed != "" {
-		h.justEvicted = append(h.justEvicted, domain.Eviction{Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
+		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
 	}
 }
 
