@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { binary } from "./build";
 
-/** A real cluster of three hosts, whose instances are processes. */
+/** A real cluster of three hosts with two declared cards each, whose instances are processes. */
 export class Cluster {
   readonly dir = mkdtempSync(join(tmpdir(), "serviced-browser-"));
   private readonly adminFile = join(this.dir, "data", "admin.conf");
@@ -21,7 +21,11 @@ export class Cluster {
   /** After the first time it takes the same port. */
   async start(): Promise<void> {
     const flags = ["--hosts=3", "--runtime=process", "--http-port=0", "--https-port=0", `--listen=${this.address}`];
-    this.daemon = spawn(binary, ["dev", ...flags, `--data-dir=${join(this.dir, "data")}`], { stdio: "ignore" });
+    const cards = join(this.dir, "cards.json");
+    writeFileSync(cards, JSON.stringify({ Cards: ["card0", "card1"].map((ID) => ({ ID, Vendor: "amd", Memory: "8G" })) }));
+    this.daemon = spawn(binary, ["dev", ...flags, `--gpus=${cards}`, `--data-dir=${join(this.dir, "data")}`], {
+      stdio: "ignore",
+    });
     await expect.poll(() => existsSync(this.adminFile), "the cluster is ready").toBe(true);
     this.address = /127\.0\.0\.1:\d+/.exec(readFileSync(this.adminFile, "utf8"))?.[0] ?? "";
   }

@@ -145,6 +145,40 @@ test("take a snapshot, change the data in a terminal, and roll back", async ({ a
   expect(await (await download).failure()).toBeNull();
 });
 
+test("allow preemption, preview an eviction, and drain a card", async ({ admin: page, cluster }) => {
+  await cluster.apply("batch", [{ Name: "filler", Command: idle, Instances: 6, GPU: { Memory: "5G" } }]);
+  await page.goto(`${cluster.url}/pools/default`);
+  await button(page, "Settings").click();
+  await page.getByLabel("Strategy").selectOption("defrag");
+  await page.getByLabel("GPUs").fill("7.5");
+  await page.getByLabel(/^Preemption/).check();
+  await confirm(page, "Save");
+  expect(JSON.parse(await cluster.run(["pool", "list", "default", "--json"]))).toMatchObject({
+    Strategy: "defrag",
+    Preemption: true,
+    AppQuota: { MilliGPUs: 7500 },
+  });
+
+  await page.goto(`${cluster.url}/deploy`);
+  const urgent = { Name: "urgent", Command: idle, Instances: 1, Priority: 5, GPU: { Count: 1 }, Constraints: ["name=dev-1"] };
+  await page.getByLabel("Template or Compose file").fill(JSON.stringify({ Name: "urgent", Services: [urgent] }));
+  await button(page, "Next").click();
+  await page.getByLabel("Deployment name").fill("now");
+  await button(page, "Next").click();
+  await expect(page.getByRole("table", { name: "Steps" })).toContainText(/prod\/batch\/filler\/\devict/);
+  await button(page, "Deploy").click();
+  const instances = page.getByRole("table", { name: "Instances" });
+  await expect(instances.getByText("healthy")).toHaveCount(1);
+
+  await cluster.run(["service", "stop", "filler"]);
+  await instances.getByRole("link", { name: "dev-1" }).click();
+  const itsCard = page.getByRole("table", { name: "GPUs" }).getByRole("row").filter({ hasText: "now/urgent/0" });
+  const card = await itsCard.locator("strong").innerText();
+  await choose(page, `Actions on ${card}`, "Drain");
+  await confirm(page, "Drain");
+  await expect(itsCard.locator("strong")).toHaveText(card === "card0" ? "card1" : "card0");
+});
+
 test("add a pool, see what waits there, and drain a host", async ({ admin: page, cluster }) => {
   await cluster.apply("shop", [{ Name: "web", Command: idle, Instances: 3 }]);
   await goTo(page, "Pools");

@@ -415,6 +415,57 @@ export interface paths {
         patch: operations["host.change"];
         trace?: never;
     };
+    "/hosts/{id}/cards/{card}/disable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Place nothing new on a GPU */
+        post: operations["card.disable"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/hosts/{id}/cards/{card}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move a GPU's instances to others */
+        post: operations["card.drain"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/hosts/{id}/cards/{card}/enable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Place instances on a GPU again */
+        post: operations["card.enable"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/hosts/{id}/cordon": {
         parameters: {
             query?: never;
@@ -1531,6 +1582,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/strategies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The placement strategies */
+        get: operations["strategy.list"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/templates": {
         parameters: {
             query?: never;
@@ -1728,7 +1796,7 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /** @enum {string} */
-        Action: "start" | "stop" | "replace" | "move" | "wait";
+        Action: "start" | "stop" | "replace" | "move" | "evict" | "wait";
         AddressConfig: {
             Port: number;
             Protocol: string;
@@ -1792,6 +1860,38 @@ export interface components {
             Token?: string;
             User?: string;
         };
+        Card: {
+            Committed: components["schemas"]["CardUse"];
+            ID: string;
+            Instances: number;
+            Memory?: components["schemas"]["Bytes"];
+            Missing?: boolean;
+            Model: string;
+            NUMA: number;
+            State?: string;
+            Users?: components["schemas"]["CardUser"][];
+            Vendor: string;
+        };
+        CardGrant: {
+            Count?: number;
+            IDs: string;
+            Memory?: components["schemas"]["Bytes"];
+            Milli?: number;
+            Models?: string;
+            SameCard?: boolean;
+            SingleNUMA?: boolean;
+        };
+        CardUse: {
+            Memory?: components["schemas"]["Bytes"];
+            Milli?: number;
+        };
+        CardUser: {
+            Index: number;
+            Memory?: components["schemas"]["Bytes"];
+            Milli?: number;
+            Path?: string;
+            ServiceID: string;
+        };
         Certificate: {
             /** Format: date-time */
             Expires: string;
@@ -1849,10 +1949,14 @@ export interface components {
                 [key: string]: string;
             };
             Aliases?: string[];
+            Apart?: string;
             Args?: string[];
+            BestEffort?: boolean;
+            CPUClass?: number;
             CPUCommitment?: number;
             CPUShares?: number;
             ChangeOptions?: string[];
+            Colocate?: string;
             Command?: string;
             Commands?: {
                 [key: string]: components["schemas"]["Command"];
@@ -1874,6 +1978,8 @@ export interface components {
             Environment?: string[];
             EveryHost?: boolean;
             FenceSeconds?: number;
+            GPU?: components["schemas"]["GPURequest"];
+            Gang?: components["schemas"]["Gang"];
             HealthChecks?: {
                 [key: string]: components["schemas"]["HealthCheck"];
             };
@@ -1887,6 +1993,7 @@ export interface components {
                 [key: string]: string;
             };
             MemoryLimit?: components["schemas"]["Bytes"];
+            MinAvailable?: number;
             MonitoringProfile?: unknown;
             Name: string;
             OnDisconnect?: components["schemas"]["OnDisconnect"];
@@ -1894,6 +2001,7 @@ export interface components {
             OomScoreAdj?: number;
             PIDFile?: string;
             Prereqs?: components["schemas"]["Prereq"][];
+            Priority?: number;
             Privileged?: boolean;
             RAMCommitment?: components["schemas"]["Size"];
             RAMThreshold?: number;
@@ -1907,6 +2015,7 @@ export interface components {
             StopSeconds?: number;
             Tags?: string[];
             Title?: string;
+            Tolerations?: string[];
             Update?: components["schemas"]["UpdatePolicy"];
             Version?: string;
             Volumes?: components["schemas"]["DomainVolume"][];
@@ -2028,6 +2137,20 @@ export interface components {
             Index: number;
             Peer?: string;
         };
+        GPURequest: {
+            Count?: number;
+            Memory?: components["schemas"]["Size"];
+            Models?: string[];
+            SameCard?: boolean;
+            Share?: number;
+            SingleNUMA?: boolean;
+        };
+        Gang: {
+            Min?: number;
+            PreferTopology?: string;
+            TimeoutSeconds?: number;
+            Topology?: string;
+        };
         /** @enum {string} */
         Health: "healthy" | "unhealthy";
         HealthCheck: {
@@ -2056,7 +2179,9 @@ export interface components {
         };
         Host: {
             Address: string;
+            CPUClass?: number;
             Capacity: components["schemas"]["Resources"];
+            Cards?: components["schemas"]["Card"][];
             Committed: components["schemas"]["Resources"];
             Cordoned?: boolean;
             Cores: number;
@@ -2076,6 +2201,7 @@ export interface components {
             RAMLimit: string;
             Runtimes: components["schemas"]["Runtime"][] | null;
             State: components["schemas"]["HostState"];
+            Taints?: string[];
             /** Format: date-time */
             UpdatedAt: string;
             Used?: components["schemas"]["Usage"];
@@ -2083,12 +2209,16 @@ export interface components {
             Volumes: number;
         };
         HostChange: {
+            AddTaints?: string[];
             Labels?: {
                 [key: string]: string | null;
             };
             RAMLimit?: string;
+            RemoveTaints?: string[];
+            Taints?: string[];
         };
         HostInstance: {
+            Cards?: components["schemas"]["CardGrant"];
             Checks?: {
                 [key: string]: components["schemas"]["CheckStatus"];
             };
@@ -2127,6 +2257,7 @@ export interface components {
             ID: string;
         };
         Instance: {
+            Cards?: components["schemas"]["CardGrant"];
             Checks?: {
                 [key: string]: components["schemas"]["CheckStatus"];
             };
@@ -2207,6 +2338,9 @@ export interface components {
             ID: string;
             Leads: string[] | null;
             Name: string;
+            Queued: number;
+            /** Format: date-time */
+            RenewedAt?: string;
             Up: boolean;
             Version: string;
         };
@@ -2222,11 +2356,14 @@ export interface components {
             Token: string;
         };
         NewPool: {
+            AppQuota?: components["schemas"]["Quota"];
             CPURatio?: number;
             ConnectionTimeout?: number;
             Description?: string;
             ID: string;
             MemoryRatio?: number;
+            Preemption?: boolean;
+            QueueOrder?: components["schemas"]["QueueOrder"];
             SharedVolumes?: string;
             Strategy?: string;
         };
@@ -2357,8 +2494,10 @@ export interface components {
             Millicores: number;
         };
         Pool: {
+            AppQuota?: components["schemas"]["Quota"];
             CPURatio: number;
             Capacity: components["schemas"]["Resources"];
+            Cards?: number;
             Committed: components["schemas"]["Resources"];
             ConnectionTimeout: number;
             /** Format: date-time */
@@ -2371,7 +2510,10 @@ export interface components {
             LeaderAddress: string;
             LeaderName: string;
             MemoryRatio: number;
+            MilliGPUs?: number;
             Placed: number;
+            Preemption?: boolean;
+            QueueOrder?: components["schemas"]["QueueOrder"];
             Shared?: components["schemas"]["SharedMount"];
             Strategy: string;
             /** Format: date-time */
@@ -2381,10 +2523,13 @@ export interface components {
             Waiting: number;
         };
         PoolChange: {
+            AppQuota?: components["schemas"]["Quota"];
             CPURatio?: number;
             ConnectionTimeout?: number;
             Description?: string;
             MemoryRatio?: number;
+            Preemption?: boolean;
+            QueueOrder?: components["schemas"]["QueueOrder"];
             SharedVolumes?: string;
             Strategy?: string;
         };
@@ -2460,6 +2605,14 @@ export interface components {
             Protocol?: string;
             ProxyProtocol?: boolean;
             Type: string;
+        };
+        /** @enum {string} */
+        QueueOrder: "largest" | "oldest";
+        Quota: {
+            Instances?: number;
+            Memory?: components["schemas"]["Bytes"];
+            MilliGPUs?: number;
+            Millicores?: number;
         };
         Reach: {
             At: string;
@@ -2567,10 +2720,14 @@ export interface components {
                 [key: string]: string;
             };
             Aliases?: string[];
+            Apart?: string;
             Args?: string[];
+            BestEffort?: boolean;
+            CPUClass?: number;
             CPUCommitment?: number;
             CPUShares?: number;
             ChangeOptions?: string[];
+            Colocate?: string;
             Commands?: {
                 [key: string]: components["schemas"]["Command"];
             };
@@ -2596,6 +2753,8 @@ export interface components {
             Environment?: string[];
             EveryHost?: boolean;
             FenceSeconds?: number;
+            GPU?: components["schemas"]["GPURequest"];
+            Gang?: components["schemas"]["Gang"];
             HealthChecks?: {
                 [key: string]: components["schemas"]["HealthCheck"];
             };
@@ -2609,6 +2768,7 @@ export interface components {
             Launch?: components["schemas"]["Launch"];
             LogConfigs?: components["schemas"]["LogConfig"][];
             MemoryLimit?: components["schemas"]["Bytes"];
+            MinAvailable?: number;
             MonitoringProfile?: unknown;
             Name: string;
             OnDisconnect?: components["schemas"]["OnDisconnect"];
@@ -2618,6 +2778,7 @@ export interface components {
             ParentServiceID: string;
             PoolID: string;
             Prereqs?: components["schemas"]["Prereq"][];
+            Priority?: number;
             Privileged?: boolean;
             RAMCommitment?: components["schemas"]["Size"];
             RAMThreshold?: number;
@@ -2631,6 +2792,7 @@ export interface components {
             StopSeconds?: number;
             Tags?: string[];
             Title?: string;
+            Tolerations?: string[];
             Update?: components["schemas"]["UpdatePolicy"];
             /** Format: date-time */
             UpdatedAt: string;
@@ -2773,6 +2935,7 @@ export interface components {
         };
         Step: {
             Action: components["schemas"]["Action"];
+            Cards?: string;
             From?: string;
             Index: number;
             Path: string;
@@ -2787,6 +2950,10 @@ export interface components {
         StoreKeys: {
             AccessKey?: string;
             SecretKey?: string;
+        };
+        Strategy: {
+            Name: string;
+            Summary: string;
         };
         Tag: {
             Tag: string;
@@ -3646,6 +3813,82 @@ export interface operations {
                 "application/json": components["schemas"]["HostChange"];
             };
         };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "card.disable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                card: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "card.drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                card: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DryRun"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Outcome"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "card.enable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                card: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
         responses: {
             /** @description Success */
             200: {
@@ -5525,6 +5768,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Status"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "strategy.list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Strategy"][];
                 };
             };
             default: components["responses"]["Failure"];

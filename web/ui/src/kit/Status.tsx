@@ -85,6 +85,30 @@ export const resources: Record<
   Memory: { name: "Memory", figure: bytes, withUnit: bytes },
 };
 
+interface MeterProps {
+  part: "committed" | "used";
+  amount: number;
+  of: number;
+  figure: string;
+  /** Follows the figure, in place of the part's name. */
+  label?: string;
+  strain?: Tone;
+}
+
+/** One line of an element with the class "load". */
+export function Meter({ part, amount, of, figure, label = part, strain }: MeterProps): ReactNode {
+  return (
+    <>
+      <span className="load-track" data-part={part} data-tone={strain}>
+        <span style={{ width: `${of > 0 ? Math.min((100 * amount) / of, 100) : 0}%` }} />
+      </span>
+      <span className="number nowrap">
+        {figure} <span className="muted">{label}</span>
+      </span>
+    </>
+  );
+}
+
 /** What is committed and what is used, each against the capacity. */
 export function Load({
   resource,
@@ -95,15 +119,8 @@ export function Load({
 }): ReactNode {
   const { figure, withUnit } = resources[resource];
   const capacity = of.Capacity[resource] ?? 0;
-  const line = (label: string, amount: number | undefined, strain: Tone | undefined): ReactNode => (
-    <>
-      <span className="load-track" data-part={label} data-tone={strain}>
-        <span style={{ width: `${capacity > 0 ? Math.min((100 * (amount ?? 0)) / capacity, 100) : 0}%` }} />
-      </span>
-      <span className="number nowrap">
-        {amount === undefined ? "–" : figure(amount)} <span className="muted">{label}</span>
-      </span>
-    </>
+  const line = (part: "committed" | "used", amount: number | undefined, strain: Tone | undefined): ReactNode => (
+    <Meter part={part} amount={amount ?? 0} of={capacity} figure={amount === undefined ? "–" : figure(amount)} strain={strain} />
   );
   const committed = of.Committed[resource] ?? 0;
   const used = of.Used ? (of.Used[resource] ?? 0) : undefined;

@@ -1,9 +1,15 @@
 import type { ComponentProps, ReactNode } from "react";
+import { cores, plural } from "../format";
 import { Card } from "../kit/Page";
-import { Load, resources } from "../kit/Status";
+import { Load, Meter, resources } from "../kit/Status";
+import { wholeCard } from "./gpus";
 
 /** What a host or a pool offers, and how much of it is committed and used. */
-export function Capacity({ of }: Pick<ComponentProps<typeof Load>, "of">): ReactNode {
+export function Capacity({
+  of,
+  cards,
+  milliGPUs = 0,
+}: Pick<ComponentProps<typeof Load>, "of"> & { cards?: number; milliGPUs?: number }): ReactNode {
   return (
     <Card title="Capacity">
       <div className="stack">
@@ -16,6 +22,16 @@ export function Capacity({ of }: Pick<ComponentProps<typeof Load>, "of">): React
             <Load resource={resource} of={of} />
           </div>
         ))}
+        {!!cards && (
+          <div>
+            <p>
+              <span className="muted">GPUs</span> <strong>{plural(cards, "card")}</strong>
+            </p>
+            <div className="load">
+              <Meter part="committed" amount={milliGPUs} of={cards * wholeCard} figure={cores(milliGPUs)} />
+            </div>
+          </div>
+        )}
       </div>
     </Card>
   );

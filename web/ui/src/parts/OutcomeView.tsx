@@ -55,7 +55,14 @@ export function Differences({ differences }: { differences: Difference[] }): Rea
   );
 }
 
-const actionTones: Record<Step["Action"], Tone> = { start: "good", stop: "bad", replace: "busy", move: "busy", wait: "warn" };
+const actionTones: Record<Step["Action"], Tone> = {
+  start: "good",
+  stop: "bad",
+  replace: "busy",
+  move: "busy",
+  evict: "bad",
+  wait: "warn",
+};
 
 function Route({ from, to }: { from?: string; to?: string }): ReactNode {
   return (
@@ -88,7 +95,13 @@ export function Steps({ steps }: { steps: Step[] }): ReactNode {
           { title: "Will", cell: (step) => <Badge tone={actionTones[step.Action]}>{step.Action}</Badge> },
           {
             title: "Where",
-            cell: (step) => (step.Reason ? <Prose text={step.Reason} /> : <Route from={step.From} to={step.To} />),
+            cell: (step) => (
+              <>
+                {step.Action !== "wait" && <Route from={step.From} to={step.To} />}
+                {step.Cards && <p className="muted small wrap">on {step.Cards.replaceAll(",", ", ")}</p>}
+                {step.Reason && <Prose text={step.Reason} />}
+              </>
+            ),
           },
         ]}
       />

@@ -9,7 +9,7 @@ import { Card } from "../../kit/Page";
 import { Failure, Loaded, Notice, Warnings } from "../../kit/States";
 import { once, useChange } from "../../kit/useChange";
 import { links } from "../../links";
-import { OutcomeView } from "../../parts/OutcomeView";
+import { OutcomeView, Steps } from "../../parts/OutcomeView";
 import { deploy, preview, type Order } from "./order";
 
 const maxBoxes = 24;
@@ -66,7 +66,8 @@ function grouped(steps: Step[], keyOf: (step: Step) => string): [string, Step[]]
 
 /** Where a new application's instances would go, host by host. */
 function Placement({ steps }: { steps: Step[] }): ReactNode {
-  const placed = steps.filter((step) => step.Action !== "wait");
+  const placed = steps.filter((step) => step.Action === "start");
+  const evicted = steps.filter((step) => step.Action === "evict");
   const hosts = grouped(placed, (step) => step.To ?? "");
   return (
     <>
@@ -79,6 +80,12 @@ function Placement({ steps }: { steps: Step[] }): ReactNode {
           tone="warn"
         >{`${plural(waiting.length, "instance")} of ${path} would wait: ${waiting[0]?.Reason}`}</Notice>
       ))}
+      {evicted.length > 0 && (
+        <>
+          <Notice tone="warn">{`${plural(evicted.length, "instance")} of lower priority would be stopped to make room.`}</Notice>
+          <Steps steps={evicted} />
+        </>
+      )}
       <p>
         <strong>{plural(placed.length, "instance")}</strong> would start, on {plural(hosts.length, "host")}.
       </p>

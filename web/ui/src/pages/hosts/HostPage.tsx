@@ -14,8 +14,10 @@ import { Absent, Ago, Prose } from "../../kit/Text";
 import { UsageCard, useRange } from "../../kit/UsageCard";
 import { links } from "../../links";
 import { Capacity } from "../../parts/Capacity";
+import { describeGrant } from "../../parts/gpus";
 import { ProblemList } from "../../parts/ProblemList";
 import { RecentActivity } from "../../parts/RecordList";
+import { Cards } from "./Cards";
 import { useHostActions } from "./hostActions";
 import { HostBadge } from "./HostState";
 import { labelsOf } from "./labels";
@@ -46,12 +48,23 @@ export function HostPage({ id }: { id: string }): ReactNode {
   );
 }
 
+function tags(texts: string[]): ReactNode {
+  return (
+    texts.length > 0 && (
+      <span className="row">
+        {texts.map((text) => (
+          <Tag key={text}>{text}</Tag>
+        ))}
+      </span>
+    )
+  );
+}
+
 function Details({ host }: { host: Host }): ReactNode {
   const usage = useRead("get", "/hosts/{id}/usage", { params: { path: { id: host.ID }, query: { range: useRange() } } });
   const problems = (useRead("get", "/overview").data?.Problems ?? []).filter(
     (problem) => problem.HostID === host.ID && !problem.ServiceID,
   );
-  const labels = labelsOf(host);
   return (
     <>
       {problems.length > 0 && (
@@ -71,21 +84,15 @@ function Details({ host }: { host: Host }): ReactNode {
               ["Joined", <Ago at={host.CreatedAt} />],
               ["Memory limit", host.RAMLimit],
               ["Volumes", host.Volumes || undefined],
-              [
-                "Labels",
-                labels.length > 0 && (
-                  <span className="row">
-                    {labels.map((label) => (
-                      <Tag key={label}>{label}</Tag>
-                    ))}
-                  </span>
-                ),
-              ],
+              ["CPU class", host.CPUClass],
+              ["Labels", tags(labelsOf(host))],
+              ["Taints", tags(host.Taints ?? [])],
             ]}
           />
         </Card>
         <Capacity of={host} />
       </div>
+      <Cards host={host} />
       <Instances host={host} />
       <UsageCard read={usage} mark={{ label: "capacity", amount: host.Capacity }} />
       <RecentActivity host={host.ID} />
@@ -138,6 +145,10 @@ function Instances({ host }: { host: Host }): ReactNode {
                     )}
                   </>
                 ),
+              },
+              instances.some((one) => one.Cards) && {
+                title: "GPUs",
+                cell: (one) => (one.Cards ? <span className="wrap">{describeGrant(one.Cards)}</span> : <Absent />),
               },
               { title: "Started", cell: (one) => <Ago at={one.StartedAt} /> },
               { title: "Restarts", align: "right", sortBy: (one) => one.Restarts ?? 0, cell: (one) => one.Restarts ?? 0 },

@@ -3,13 +3,14 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useMay } from "../../api/rights";
 import type { Host } from "../../api/types";
-import { byName, count } from "../../format";
+import { byName, cores, count } from "../../format";
 import { Button } from "../../kit/Button";
 import { useDialog } from "../../kit/Dialog";
 import { Menu } from "../../kit/Menu";
 import { Empty } from "../../kit/States";
 import { Load, type Resource } from "../../kit/Status";
 import { Table } from "../../kit/Table";
+import { Absent } from "../../kit/Text";
 import { links } from "../../links";
 import { AddHostDialog } from "./AddHostDialog";
 import { useHostActions } from "./hostActions";
@@ -67,6 +68,20 @@ export function HostTable({ hosts, pool }: { hosts: Host[]; pool?: string }): Re
           ),
         },
         { title: "Instances", align: "right", sortBy: (host) => host.Instances, cell: (host) => count(host.Instances) },
+        hosts.some((host) => host.Cards) && {
+          title: "GPUs",
+          align: "right",
+          sortBy: (host) => host.Cards?.length ?? 0,
+          cell: ({ Cards }) =>
+            Cards ? (
+              <span className="nowrap" title="Committed, of those that it has">
+                {cores(Cards.reduce((sum, card) => sum + (card.Committed.Milli ?? 0), 0))}{" "}
+                <span className="muted">of {Cards.length}</span>
+              </span>
+            ) : (
+              <Absent />
+            ),
+        },
         {
           title: "CPU cores",
           width: "25%",

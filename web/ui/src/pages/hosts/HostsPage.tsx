@@ -22,7 +22,17 @@ export function HostsPage(): ReactNode {
   const [pool, setPool] = useParam("pool");
   const read = useRead("get", "/hosts");
   const isWanted = (host: Host): boolean =>
-    (!pool || host.PoolID === pool) && matches(typed, host.Name, host.Address, host.ID, standingOf(host)[1], ...labelsOf(host));
+    (!pool || host.PoolID === pool) &&
+    matches(
+      typed,
+      host.Name,
+      host.Address,
+      host.ID,
+      standingOf(host)[1],
+      ...labelsOf(host),
+      ...(host.Taints ?? []),
+      ...(host.Cards ?? []).map((card) => `${card.Vendor} ${card.Model}`),
+    );
   const found = read.data?.filter(isWanted) ?? [];
   const add = useMay("admin") && (
     <Button kind="primary" icon={Plus} onClick={() => open(<AddHostDialog pool={pool || undefined} />)}>
@@ -32,7 +42,7 @@ export function HostsPage(): ReactNode {
   return (
     <Page title="Hosts" actions={add}>
       <div className="row">
-        <SearchBox label="Filter by name, state or label" value={typed} onChange={setTyped} />
+        <SearchBox label="Filter by name, state, label or GPU" value={typed} onChange={setTyped} />
         <PoolFilter value={pool} onChange={setPool} />
         {read.data && <span className="muted">{plural(found.length, "host")}</span>}
       </div>

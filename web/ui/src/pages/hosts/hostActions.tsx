@@ -38,7 +38,7 @@ export function useHostActions(): (host: Host) => MenuItem[] {
           run: () =>
             mutate({ run: () => http.POST("/hosts/{id}/uncordon", at(host)), done: `${host.Name} takes instances again` }),
         },
-      mayAdminister && { label: "Labels and memory", icon: Settings, run: () => open(<SettingsDialog host={host} />) },
+      mayAdminister && { label: "Labels, taints and memory", icon: Settings, run: () => open(<SettingsDialog host={host} />) },
       mayAdminister &&
         host.State === "silent" && {
           label: "Declare gone",
@@ -114,9 +114,13 @@ function RemoveDialog({ host }: { host: Host }): ReactNode {
 
 function SettingsDialog({ host }: { host: Host }): ReactNode {
   const [labels, setLabels] = useState(labelsOf(host).join("\n"));
+  const [taints, setTaints] = useState((host.Taints ?? []).join("\n"));
   const [limit, setLimit] = useState(host.RAMLimit);
   const run = async (): Promise<unknown> =>
-    http.PATCH("/hosts/{id}", { ...at(host), body: { Labels: labelChange(host, labels), RAMLimit: limit } });
+    http.PATCH("/hosts/{id}", {
+      ...at(host),
+      body: { Labels: labelChange(host, labels), Taints: taints.split(/\s+/).filter(Boolean), RAMLimit: limit },
+    });
   return (
     <ChangeDialog title={`Settings of ${host.Name}`} action="Save" run={run} done={`Saved ${host.Name}`}>
       <Field label="Labels" hint="One KEY=VALUE a line. Services choose hosts by them, and spread across them.">
@@ -126,6 +130,15 @@ function SettingsDialog({ host }: { host: Host }): ReactNode {
           value={labels}
           onChange={(event) => setLabels(event.target.value)}
           placeholder="rack=a"
+        />
+      </Field>
+      <Field label="Taints" hint="One KEY or KEY=VALUE a line. Only services that tolerate them all are placed here.">
+        <textarea
+          className="mono"
+          rows={2}
+          value={taints}
+          onChange={(event) => setTaints(event.target.value)}
+          placeholder="gpu"
         />
       </Field>
       <Field

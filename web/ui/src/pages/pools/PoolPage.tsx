@@ -18,8 +18,9 @@ import { PreviewDialog } from "../../parts/PreviewDialog";
 import { RecentActivity } from "../../parts/RecordList";
 import { AddHostDialog } from "../hosts/AddHostDialog";
 import { HostTable } from "../hosts/HostTable";
-import { PoolDialog } from "./PoolDialog";
+import { PoolDialog, queueOrders } from "./PoolDialog";
 import { Leader } from "./PoolsPage";
+import { describeQuota } from "./quota";
 import { VirtualIPs } from "./VirtualIPs";
 
 export function PoolPage({ id }: { id: string }): ReactNode {
@@ -60,12 +61,15 @@ function Details({ pool }: { pool: Pool }): ReactNode {
               ],
               ["Memory bound", `${pool.MemoryRatio} × a host's`],
               ["CPU bound", pool.CPURatio > 0 ? `${pool.CPURatio} × a host's` : "none"],
+              ["Queue order", `by priority, then ${queueOrders[pool.QueueOrder ?? "largest"]}`],
+              ["Preemption", pool.Preemption ? "on" : "off"],
+              ["Quota of an application", describeQuota(pool.AppQuota)],
               ["Connection timeout", duration(pool.ConnectionTimeout)],
               ["Shared volumes", pool.Shared?.Path],
             ]}
           />
         </Card>
-        <Capacity of={pool} />
+        <Capacity of={pool} cards={pool.Cards} milliGPUs={pool.MilliGPUs} />
       </div>
       <UsageCard read={usage} mark={{ label: "committed", amount: pool.Committed }} />
       <Card

@@ -11,7 +11,7 @@ import { Card, Page } from "../../kit/Page";
 import { Loaded } from "../../kit/States";
 import { Badge, Load } from "../../kit/Status";
 import { Table } from "../../kit/Table";
-import { Absent } from "../../kit/Text";
+import { Absent, Ago } from "../../kit/Text";
 import { links } from "../../links";
 import { PoolDialog } from "./PoolDialog";
 
@@ -124,6 +124,8 @@ function MasterTable({ masters }: { masters: Schemas["Master"][] }): ReactNode {
         { title: "State", cell: (master) => <Badge tone={master.Up ? "good" : "bad"}>{master.Up ? "up" : "down"}</Badge> },
         { title: "Address", cell: (master) => <span className="mono wrap">{master.Address}</span> },
         { title: "Leads", cell: (master) => <span className="wrap">{master.Leads?.join(", ") || <Absent />}</span> },
+        { title: "Queued", align: "right", cell: (master) => count(master.Queued) },
+        { title: "Renewed", cell: (master) => <Ago at={master.RenewedAt} /> },
         { title: "Version", cell: (master) => <span className="muted wrap">{master.Version}</span> },
         mayForget && {
           title: "",

@@ -15,6 +15,7 @@ import { Table } from "../../kit/Table";
 import { Absent, Ago, Prose } from "../../kit/Text";
 import { useParam } from "../../kit/useParam";
 import { links } from "../../links";
+import { describeGrant } from "../../parts/gpus";
 import { RestartInstanceDialog } from "../apps/ControlDialogs";
 import { desired } from "../apps/standing";
 import { describeExit, hasOutput, isTroubled, stateOf, takesCommands, usePickedIndex, type LiveService } from "./instances";
@@ -155,6 +156,10 @@ export function InstanceTable({ service }: { service: LiveService }): ReactNode 
               ) : (
                 <Absent />
               ),
+          },
+          all.some((each) => each.Cards) && {
+            title: "GPUs",
+            cell: (each) => (each.Cards ? <span className="wrap">{describeGrant(each.Cards)}</span> : <Absent />),
           },
           all.some((each) => each.Checks) && { title: "Checks", cell: (each) => <Checks instance={each} /> },
           { title: "Started", sortBy: (each) => each.StartedAt ?? "", cell: (each) => <Ago at={each.StartedAt} /> },

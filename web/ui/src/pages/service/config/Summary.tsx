@@ -3,6 +3,7 @@ import type { Schemas } from "../../../api/types";
 import { bytes, count, duration, plural } from "../../../format";
 import { Card, Facts } from "../../../kit/Page";
 import { Ago } from "../../../kit/Text";
+import { describeRequest } from "../../../parts/gpus";
 
 type Service = Schemas["Service"];
 type Pair = [string, string];
@@ -29,6 +30,15 @@ function describeUpdates({ BatchSize, Order, Canary, DeadlineSeconds, AutoRevert
     Canary && plural(Canary, "canary", "canaries"),
     DeadlineSeconds && `deadline ${duration(DeadlineSeconds * 1000)}`,
     AutoRevert === false ? "not undone on failure" : "undone on failure",
+  );
+}
+
+function describeGang({ Min, TimeoutSeconds, Topology, PreferTopology }: Schemas["Gang"]): string {
+  return joined(
+    Min ? `at least ${count(Min)} at once` : "all at once",
+    Topology && `in one ${Topology}`,
+    PreferTopology && `in one ${PreferTopology} if they fit`,
+    TimeoutSeconds && `timeout ${duration(TimeoutSeconds * 1000)}`,
   );
 }
 
@@ -80,12 +90,21 @@ function factsOf(service: Service): [string, ReactNode][] {
     ["CPU request", service.CPUCommitment && `${service.CPUCommitment} ${service.CPUCommitment === 1 ? "core" : "cores"}`],
     ["Memory request", service.RAMCommitment],
     ["Memory limit", service.MemoryLimit && bytes(service.MemoryLimit)],
+    ["GPUs", service.GPU && describeRequest(service.GPU)],
+    ["Best effort", service.BestEffort && "Yes: the first to go under pressure"],
+    ["Priority", service.Priority],
+    ["Kept through evictions", service.MinAvailable && plural(service.MinAvailable, "instance")],
     ["User", service.RunAs],
     ["Privileged", service.Privileged && "Yes"],
     ["Launch", service.Launch === "manual" ? "By hand" : "With its parent"],
     ["Depends on", service.DependsOn?.join(", ")],
     ["Host policy", service.HostPolicy],
     ["Constraints", service.Constraints?.join(", ")],
+    ["Tolerates", service.Tolerations?.join(", ")],
+    ["Least CPU class", service.CPUClass],
+    ["Gang", service.Gang && describeGang(service.Gang)],
+    ["Shares hosts with the group", service.Colocate],
+    ["Kept apart from the group", service.Apart],
     ["Spread over", service.Spread],
     ["If its host is cut off", service.OnDisconnect],
     ["Updates", runs && describeUpdates(service.Update ?? {})],
