@@ -36,13 +36,13 @@ func daemonCommands() []*cli.Command {
 			Flags: slices.Concat([]cli.Flag{
 				&cli.IntFlag{Name: "hosts", DefaultText: "1, or as many as last time", Usage: "run `N` hosts"},
 				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
-			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn), vhostFlags(devHTTPPort, devHTTPSPort), historyFlags()),
+			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn), vhostFlags(devHTTPPort, devHTTPSPort), hardwareFlags(), historyFlags()),
 		},
 		{
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes, --volumes-dir, the three ports and the history's flags.\nWith SERVICED_MASTER=0 it is only an agent.",
+				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class, the three ports and the history's flags.\nWith SERVICED_MASTER=0 it is only an agent.",
 			Action: runServer,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
@@ -55,7 +55,7 @@ func daemonCommands() []*cli.Command {
 			Name:  "agent",
 			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
 			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.\n" +
-				"It remembers --zk, --name, --advertise, --allow-processes, --volumes-dir and the three ports.",
+				"It remembers --zk, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class and the three ports.",
 			Action: runAgent,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
@@ -84,7 +84,7 @@ func hostFlags() []cli.Flag {
 		},
 		&cli.BoolFlag{Name: "hand-over", Usage: "on stopping, stop the instances and have them started elsewhere at once"},
 		&cli.IntFlag{Name: "mesh-port", DefaultText: strconv.Itoa(daemon.DefaultMeshPort), Usage: "the `PORT` at which other hosts reach this one's instances"},
-	}, vhostFlags(httpPort, httpsPort))
+	}, vhostFlags(httpPort, httpsPort), hardwareFlags())
 }
 
 // daemonOptions first gives the remembered flags that are not set the values that they last had.
@@ -100,6 +100,9 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 	}
 	if c.String("data-dir") == "" || c.String("listen") == "" {
 		return daemon.Options{}, usageErrorf("--data-dir and --listen may not be empty")
+	}
+	if err := anchorCardsFile(c); err != nil {
+		return daemon.Options{}, err
 	}
 	remember, err := recallFlags(c, remembered)
 	if err != nil {
@@ -125,7 +128,11 @@ func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 		return daemon.HostOptions{}, usageErrorf("--volumes-dir must be an absolute path, not %q", volumes)
 	}
 	ports, err := gatewayPorts(c)
-	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes}, err
+	if err != nil {
+		return daemon.HostOptions{}, err
+	}
+	hardware, err := hardwareOptions(c)
+	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes, Hardware: hardware}, err
 }
 
 // zooKeeperServers refuses an empty list, which an unset shell variable would otherwise turn into a new, embedded cluster.
@@ -138,7 +145,7 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 }
 
 func runAgent(c *cli.Context) error {
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "zk", "mesh-port", "http-port", "https-port")
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "zk", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err
 	}
@@ -168,7 +175,10 @@ func runServer(c *cli.Context) error {
 	if c.Bool("no-agent") && c.IsSet("volumes-dir") {
 		fmt.Fprintln(c.App.ErrWriter, "warning: --volumes-dir and SERVICED_VOLUMES_PATH do nothing with --no-agent")
 	}
-	options, err := daemonOptions(c, withHistoryFlags("name", "advertise", "allow-processes", "volumes-dir", "no-agent", "mesh-port", "http-port", "https-port")...)
+	if c.Bool("no-agent") && (c.IsSet("gpus") || c.IsSet("cpu-class")) {
+		fmt.Fprintln(c.App.ErrWriter, "warning: --gpus and --cpu-class do nothing with --no-agent")
+	}
+	options, err := daemonOptions(c, withHistoryFlags("name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "no-agent", "mesh-port", "http-port", "https-port")...)
 	if err != nil {
 		return err
 	}
@@ -194,7 +204,7 @@ func runServer(c *cli.Context) error {
 }
 
 func runDev(c *cli.Context) error {
-	options, err := daemonOptions(c)
+	options, err := daemonOptions(c, "gpus", "cpu-class")
 	if err != nil {
 		return err
 	}
@@ -214,7 +224,11 @@ func runDev(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, History: kept, SignIn: isTerminal(c.App.ErrWriter), Ready: func(cluster daemon.DevCluster) {
+	hardware, err := hardwareOptions(c)
+	if err != nil {
+		return err
+	}
+	return daemon.Dev(c.Context, options, daemon.DevOptions{Hosts: hosts, Runtime: runtime, Ports: ports, Hardware: hardware, History: kept, SignIn: isTerminal(c.App.ErrWriter), Ready: func(cluster daemon.DevCluster) {
 		announceDev(c, cluster)
 	}})
 }

@@ -10,17 +10,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"serviced/domain/api"
 )
 
-// Harmless devices, which Docker gives no container unasked, stand in for the cards.
-var cardDevices = map[string]string{"card0": "/dev/fuse", "card1": "/dev/loop-control"}
+var cardIDs = []string{"card0", "card1"}
 
+// declareCards gives every host its cards, for which twins of /dev/zero stand in.
 func (c *cluster) declareCards() {
 	c.t.Helper()
 	file := "Cards:\n"
-	for id, device := range cardDevices {
+	for _, id := range cardIDs {
+		device := c.scratch.Path(id)
+		require.NoError(c.t, unix.Mknod(device, unix.S_IFCHR|0o600, int(unix.Mkdev(1, 5))))
 		file += fmt.Sprintf("  - {ID: %s, Vendor: amd, Model: MI210, Memory: 8G, Devices: [%s]}\n", id, device)
 	}
 	path := c.write("cards.yaml", file)
@@ -29,16 +32,16 @@ func (c *cluster) declareCards() {
 		agent.start("--gpus", path)
 	}
 	c.awaitStatus("every host has its cards", func(s api.Status) error {
-		lacks := func(h api.Host) bool { return h.State != api.HostUp || len(h.Cards) != len(cardDevices) }
+		lacks := func(h api.Host) bool { return h.State != api.HostUp || len(h.Cards) != len(cardIDs) }
 		return expect(!slices.ContainsFunc(s.Hosts, lacks), "the hosts are %+v", s.Hosts)
 	})
 }
 
 // cardsHeld lists, as HOST/CARD, the devices that some containers really have.
-func cardsHeld(all instances) (held []string) {
+func (c *cluster) cardsHeld(all instances) (held []string) {
 	for _, i := range all {
-		for id, device := range cardDevices {
-			if _, err := os.Stat(fmt.Sprintf("/proc/%d/root%s", i.pid, device)); err == nil {
+		for _, id := range cardIDs {
+			if _, err := os.Stat(fmt.Sprintf("/proc/%d/root%s", i.pid, c.scratch.Path(id))); err == nil {
 				held = append(held, i.host+"/"+id)
 			}
 		}
@@ -55,7 +58,7 @@ func TestAGangGetsItsCardsWholeByEvictionAndKeepsThemThroughAFailover(t *testing
 	c.deploy("batch", c.service("filler", 6, keys{"GPU": keys{"Memory": "5G"}}))
 	fillers := c.awaitRunning("filler", 6)
 	everyCard := []string{"h1/card0", "h1/card1", "h2/card0", "h2/card1", "h3/card0", "h3/card1"}
-	require.ElementsMatch(t, everyCard, cardsHeld(fillers))
+	require.ElementsMatch(t, everyCard, c.cardsHeld(fillers))
 
 	gang := c.service("trainer", 3, keys{"GPU": keys{"Count": 1}, "Priority": 10, "Gang": keys{"Topology": "rack"}})
 	c.run("apply", c.template("prod", gang))
@@ -68,7 +71,7 @@ func TestAGangGetsItsCardsWholeByEvictionAndKeepsThemThroughAFailover(t *testing
 	c.awaitWaiting("filler", "it was evicted for prod/app/trainer")
 	eventually(t, "only three fillers are gone", func() error { return c.containers().of("filler").are(3) })
 	assert.Subset(t, fillers, c.containers().of("filler"))
-	assert.ElementsMatch(t, everyCard, cardsHeld(c.containers()))
+	assert.ElementsMatch(t, everyCard, c.cardsHeld(c.containers()))
 
 	// The next leader knows who has which card, so it can hand on just the one that comes free.
 	before := c.snapshot()
@@ -78,5 +81,5 @@ func TestAGangGetsItsCardsWholeByEvictionAndKeepsThemThroughAFailover(t *testing
 	c.requireUndisturbed(before, session)
 	c.run("service", "tune", "trainer", "--instances", "2")
 	eventually(t, "a filler has the freed card", func() error { return c.containers().of("filler").are(4) })
-	assert.ElementsMatch(t, everyCard, cardsHeld(c.containers()))
+	assert.ElementsMatch(t, everyCard, c.cardsHeld(c.containers()))
 }

@@ -18,11 +18,12 @@ type shape struct {
 	byLower map[string]int
 }
 
-// shapes holds the shape of every struct in a template or a deployed service.
+// shapes holds the shape of every struct in a template, a deployed service or a file of cards.
 var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 	all := map[reflect.Type]*shape{}
 	addShapes(all, reflect.TypeFor[domain.Template]())
 	addShapes(all, reflect.TypeFor[domain.Service]())
+	addShapes(all, reflect.TypeFor[cardsFile]())
 	return all
 })
 

@@ -28,14 +28,26 @@ type Host struct {
 	specs map[string]*domain.InstanceSpec
 }
 
+// Option gives a host more than cores and memory.
+type Option func(*domain.Report)
+
+// WithCards gives a host cards.
+func WithCards(cards ...domain.Card) Option { return func(r *domain.Report) { r.Cards = cards } }
+
+// WithCPUClass gives a host a CPU class.
+func WithCPUClass(class int) Option { return func(r *domain.Report) { r.CPUClass = class } }
+
 // Join makes a host with the given cores and memory, and a Docker engine that is only claimed.
-func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes) (*Host, error) {
+func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes, options ...Option) (*Host, error) {
 	h := &Host{
 		specs: map[string]*domain.InstanceSpec{},
 		report: domain.Report{
 			Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker},
 			Network: network(name),
 		},
+	}
+	for _, option := range options {
+		option(&h.report)
 	}
 	if err := h.join(ctx, tokenText); err != nil {
 		return nil, fmt.Errorf("join simulated host %s: %w", name, err)

@@ -26,6 +26,7 @@ type HostOptions struct {
 	Ports    Ports
 	// VolumesDir is empty for the default.
 	VolumesDir string
+	Hardware   node.Hardware
 }
 
 // Ports are those of a host's gateway.
@@ -64,7 +65,7 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 	}
 	return node.Config{
 		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, Name: p.Name, Version: p.Version, Address: p.address,
-		Docker: true, Processes: options.AllowProcesses, Network: network, Server: p.server, Metrics: p.metrics, Log: p.Log,
+		Docker: true, Processes: options.AllowProcesses, Network: network, Hardware: options.Hardware, Server: p.server, Metrics: p.metrics, Log: p.Log,
 	}
 }
 

@@ -26,6 +26,8 @@ type DevOptions struct {
 	Runtime domain.Runtime
 	// Ports are those of the first host, which alone serves virtual hosts and public ports.
 	Ports Ports
+	// Hardware is that of every host, but cards that are found go to the first alone.
+	Hardware node.Hardware
 	// History needs only its limits and its Elasticsearch.
 	History history.Config
 	// SignIn asks for a link that signs a browser in.
@@ -64,7 +66,7 @@ func Dev(ctx context.Context, options Options, dev DevOptions) error {
 		p.onClose(p.removeAdminFile)
 		earlier := p.earlierDevHosts()
 		cluster.Hosts = cmp.Or(dev.Hosts, earlier, 1)
-		hostIDs, err := m.startDevHosts(ctx, max(cluster.Hosts, earlier), cluster.Runtime, dev.Ports)
+		hostIDs, err := m.startDevHosts(ctx, max(cluster.Hosts, earlier), cluster.Runtime, dev)
 		if err != nil {
 			return err
 		}
@@ -130,11 +132,12 @@ func (p *process) earlierDevHosts() int {
 	return count
 }
 
-func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Runtime, ports Ports) (hostIDs []string, err error) {
+func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Runtime, dev DevOptions) (hostIDs []string, err error) {
 	var agents []func(context.Context) error
 	for i := range count {
-		cfg := m.agentConfig(HostOptions{AllowProcesses: true, Ports: ports})
+		cfg := m.agentConfig(HostOptions{AllowProcesses: true, Ports: dev.Ports, Hardware: dev.Hardware})
 		cfg.Network.MeshPort, cfg.Network.InProcess, cfg.Network.NoEdge = 0, true, i > 0
+		cfg.Hardware.FindCards = dev.Hardware.FindCards && i == 0 // a real card must not be given out twice
 		cfg.Name, cfg.SharesMachine = devHostName(i), true
 		cfg.DataDir, cfg.Docker, cfg.Log = m.devHostDir(i), runtime == domain.RuntimeDocker, m.Log.With("agent", cfg.Name)
 		agent, err := m.openOwnAgent(ctx, cfg)

@@ -160,7 +160,7 @@ test("allow preemption, preview an eviction, and drain a card", async ({ admin: 
   });
 
   await page.goto(`${cluster.url}/deploy`);
-  const urgent = { Name: "urgent", Command: idle, Instances: 1, Priority: 5, GPU: { Count: 1 }, Constraints: ["name=dev-1"] };
+  const urgent = { Name: "urgent", Command: idle, Instances: 1, Priority: 5, GPU: { Count: 1 } };
   await page.getByLabel("Template or Compose file").fill(JSON.stringify({ Name: "urgent", Services: [urgent] }));
   await button(page, "Next").click();
   await page.getByLabel("Deployment name").fill("now");
@@ -171,7 +171,7 @@ test("allow preemption, preview an eviction, and drain a card", async ({ admin: 
   await expect(instances.getByText("healthy")).toHaveCount(1);
 
   await cluster.run(["service", "stop", "filler"]);
-  await instances.getByRole("link", { name: "dev-1" }).click();
+  await instances.getByRole("link", { name: /^dev-/ }).click();
   const itsCard = page.getByRole("table", { name: "GPUs" }).getByRole("row").filter({ hasText: "now/urgent/0" });
   const card = await itsCard.locator("strong").innerText();
   await choose(page, `Actions on ${card}`, "Drain");
