@@ -79,11 +79,12 @@ func AppendChoices(choices []Choice, host []Card, r Request) []Choice {
 	return choices
 }
 
-// eachChoice visits the distinct choices, fuller cards first, until told to stop, and reports whether it came to the end.
+// eachChoice visits the distinct choices, fuller cards first, until told to stop.
 // Cards that one of the other requests tells apart are distinct.
-func (r *Request) eachChoice(host []Card, others []Request, visit func(Choice) bool) bool {
+func (r *Request) eachChoice(host []Card, others []Request, visit func(Choice) bool) {
 	if r.Count <= 0 {
-		return visit(0)
+		visit(0)
+		return
 	}
 	for usable := r.usable(host); usable.Len() >= r.Count; {
 		scope := r.scope(host, usable)
@@ -95,10 +96,9 @@ func (r *Request) eachChoice(host []Card, others []Request, visit func(Choice) b
 			kinds = append(kinds, likeOf(host, model, rest, others))
 		}
 		if !combine(kinds, scope.Len(), r.Count, 0, visit) {
-			return false
+			return
 		}
 	}
-	return true
 }
 
 // likeOf is those of some cards that no request could tell from the one at an index.

@@ -103,10 +103,10 @@ func (p *Planner) gangRemedies(s *service) (remedies []string) {
 
 // groupRemedy lifts one of the rules that considerGroups finds broken.
 func (p *Planner) groupRemedy(want ask, rule rules, h *host) string {
-	switch s := want.service; {
-	case rule == ruleApart:
+	switch s := want.service; rule {
+	case ruleApart:
 		return fmt.Sprintf("let it share a host: take it out of the Apart group %s", s.Apart)
-	case rule == ruleEarmarked:
+	case ruleEarmarked:
 		g := p.earmarker(&want, h)
 		return fmt.Sprintf("let it overtake gang %s: give it a Priority above %d, or stop that with `serviced service stop %s`", g.Path, g.members[0].Priority, g.ID)
 	default:

@@ -111,7 +111,7 @@ func (p *Planner) nextMeasure(recheck time.Time) time.Time {
 }
 
 func asResources(used domain.Usage) domain.Resources {
-	return domain.Resources{Millicores: used.Millicores, Memory: used.Memory}
+	return domain.Resources(used)
 }
 
 // foreign is what a machine uses for other things than instances. Those that could not be measured are among them.
