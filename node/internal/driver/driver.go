@@ -27,6 +27,8 @@ type Driver interface {
 	Watch(ctx context.Context, changed func())
 	// Fetch gets what Start needs. It calls pulling first if that may take long.
 	Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling func()) error
+	// TryCards returns a RefusalError if Start would be unable to hand over the launch's cards. It runs nothing of the instance.
+	TryCards(ctx context.Context, launch Launch) error
 	// Fill gives dir the first content of a mount's volume.
 	Fill(ctx context.Context, launch Launch, mount domain.Mount, dir string) error
 	// Start makes sure that the instance's supervisor runs. After an error it may or may not.

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"context"
+
 	"serviced/domain"
 	"serviced/node/internal/driver"
 	"serviced/node/internal/gpu"
@@ -24,4 +26,19 @@ func (l *loop) admitCards(s *slot) (gpu.Access, error) {
 		return gpu.Access{}, driver.RefusalError(err.Error())
 	}
 	return access, nil
+}
+
+// tryCards refuses a hold whose cards cannot be handed over, before its gang starts or its predecessor stops for it.
+func (r *Runner) tryCards(ctx context.Context, a *domain.Assignment, spec *domain.InstanceSpec) (err error) {
+	if a.Order != domain.OrderHold || a.Cards.IDs == "" {
+		return nil
+	}
+	launch := driver.Launch{Key: a.Key(), Spec: spec}
+	if launch.Cards, err = r.cards.Stock().Admit(a.Cards, nil); err != nil {
+		return driver.RefusalError(err.Error())
+	}
+	if launch.Supervisor, err = r.copies.Current(); err != nil {
+		return err
+	}
+	return r.drivers[a.Runtime].TryCards(ctx, launch)
 }

@@ -72,12 +72,15 @@ func TestContainerHasExactlyItsDevices(t *testing.T) {
 
 func TestContainerIsRefusedIfTheEngineCannotGiveItsCard(t *testing.T) {
 	h, engine := dockerHost(t)
-	report := h.install(card("a", "amd", "/dev/dri/no-such-node"), card("GPU-1", "nvidia"))
+	report := h.install(card("a", "amd", "/dev/dri/no-such-node"), card("GPU-1", "nvidia"), card("sound", "amd", "/dev/zero"))
 	assert.Contains(t, strings.Join(report.Problems, "\n"), "card a is declared with /dev/dri/no-such-node, which is not a device")
 	h.await(h.add(command(forever), on("a", 1000, 0)), domain.InstanceRefused, "/dev/dri/no-such-node")
 	if _, err := exec.LookPath(nvidiaHook); err != nil {
 		h.await(h.add(command(forever), on("GPU-1", 1000, 0)), domain.InstanceRefused, "NVIDIA Container Toolkit")
+		h.await(h.add(command(forever), on("GPU-1", 1000, 0), held), domain.InstanceRefused, "NVIDIA Container Toolkit")
 	}
+	h.await(h.add(command(forever), on("a", 1000, 0), held), domain.InstanceRefused, "/dev/dri/no-such-node")
+	h.await(h.add(command(forever), on("sound", 1000, 0), held), domain.InstanceReady)
 	assert.Empty(t, h.containers(engine))
 }
 

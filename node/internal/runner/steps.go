@@ -129,12 +129,15 @@ func (l *loop) fetch(ctx context.Context, s *slot) {
 			}
 		}
 		pulling := func() { l.tell(ctx, func() { s.pulling = true }) }
+		if err := l.drivers[a.Runtime].Fetch(ctx, spec, pulling); err != nil {
+			return nil, err
+		}
 		return func() {
 			s.spec, s.fetched, s.routesBy = spec, true, cmp.Or(s.routesBy, l.clock.Now()+routePatience)
 			if a.Order == domain.OrderHold { // a run has yet to start, which may be what keeps failing
 				s.succeed()
 			}
-		}, l.drivers[a.Runtime].Fetch(ctx, spec, pulling)
+		}, l.tryCards(ctx, &a, spec)
 	})
 }
 

@@ -2,10 +2,12 @@ package docker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
 
 	"serviced/node/internal/driver"
 	"serviced/node/internal/gpu"
@@ -19,6 +21,35 @@ func giveCards(cards gpu.Access, to *container.Resources) {
 	if hooked := cards.Hooked(); len(hooked) > 0 {
 		to.DeviceRequests = []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: hooked, Capabilities: [][]string{{"gpu"}}}}
 	}
+}
+
+// TryCards implements driver.Driver. The engine tells only at a start, so it starts a container in which our binary ends at once.
+func (d *Driver) TryCards(ctx context.Context, launch driver.Launch) error {
+	host := &container.HostConfig{
+		Mounts:     []mount.Mount{bind(launch.Supervisor.Dir, supervisorMount, true)},
+		AutoRemove: true, NetworkMode: "none", LogConfig: container.LogConfig{Type: "none"},
+	}
+	if giveCards(launch.Cards, &host.Resources); len(host.Devices)+len(host.DeviceRequests) == 0 {
+		return nil
+	}
+	config := d.config(launch)
+	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise") // with nothing to supervise
+	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID}
+	config.Hostname, config.WorkingDir = "", "/"
+
+	// A creation that is cut off may land after it has been cleared up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
+	defer cancel()
+	name := "serviced-cards-" + d.hostID + "-" + launch.Key
+	_, err := d.api().ContainerCreate(ctx, config, host, nil, nil, name)
+	if err == nil {
+		err = d.start(ctx, name)
+	}
+	_ = d.delete(ctx, name, true) // the engine may be at it already
+	if refusal, ok := errors.AsType[driver.RefusalError](blameCards(err, launch.Cards)); ok {
+		return refusal
+	}
+	return nil // any other fault is for the start to report
 }
 
 // hasOtherCards reports whether a container was made with devices that are no longer its cards', as when a reboot has renumbered them.

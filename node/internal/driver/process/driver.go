@@ -53,6 +53,9 @@ func (d *Driver) Fetch(_ context.Context, spec *domain.InstanceSpec, _ func()) e
 	return nil
 }
 
+// TryCards implements driver.Driver. A process sees all of the host's devices.
+func (d *Driver) TryCards(context.Context, driver.Launch) error { return nil }
+
 // List implements driver.Driver.
 func (d *Driver) List(context.Context) (map[string]driver.Unit, error) {
 	keys, err := instance.List(d.root)
