@@ -16,7 +16,7 @@ type Work struct {
 	Assignments []Assignment `json:",omitempty"`
 	// Claims are the virtual IPs that the host is to hold, in order of IP.
 	Claims []Claim `json:",omitempty"`
-	// Evicted holds the last assignments that have gone by eviction. One may stop too fast for its order to be seen, and still needs its event.
+	// Evicted holds the last assignments that have gone by eviction or refusal. One may stop too fast for its order to be seen, and still needs its event.
 	Evicted []Eviction `json:",omitempty"`
 }
 
@@ -27,6 +27,8 @@ type Eviction struct {
 	Serial       int64
 	For          string    `json:",omitempty"`
 	Shed         ShedCause `json:",omitempty"`
+	// Refusal is the host's reason, if it was the host that turned it out.
+	Refusal string `json:",omitempty"`
 }
 
 // Assignment is one run of one instance on one host. Only Order, Paused, EvictedFor and Shed ever change.

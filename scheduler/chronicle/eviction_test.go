@@ -32,3 +32,19 @@ func TestAnEvictionThatWasOverAtOnceIsToldToo(t *testing.T) {
 	s.tells(s.changeHosts(afterEviction()), "warning instance.evicted: prod/web/0 was evicted from host a: it makes room for prod/web, which has a higher priority")
 	s.tells(s.changeHosts(afterEviction()))
 }
+
+func TestARefusalIsToldOnceHoweverBrief(t *testing.T) {
+	t.Parallel()
+	const want = "error instance.failed: prod/web/0 cannot start on host a: no such card"
+	after := func() *host {
+		h := liveHost("a")
+		h.evicted = []domain.Eviction{{App: "w", Service: "w", Refusal: "no such card"}}
+		return h
+	}
+	s := newStory(t, 1)
+	s.tells(s.changeHosts(after()), want)
+
+	s = newStory(t, 1)
+	s.tells(s.changeHosts(liveHost("a", webRun(0, domain.OrderHold, domain.InstanceReport{State: domain.InstanceRefused, Message: "no such card"}))), want)
+	s.tells(s.changeHosts(after()))
+}

@@ -114,21 +114,23 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 	return moved, "it was on " + w.describeFormer(last)
 }
 
-// unseenEvictions are those that were ordered and done between two looks. The instance may have been placed in that time too.
+// unseenEvictions are those, and the refusals, that were begun and done between two looks. The instance may have been placed in that time too.
 func (w *world) unseenEvictions(before, after *host) (facts []fact) {
 	for _, e := range after.evicted {
 		r := &run{Assignment: domain.Assignment{App: e.App, Service: e.Service, Index: e.Index, Serial: e.Serial}}
 		if before == nil || slices.Contains(before.evicted, e) || w.appOf[e.Service] == nil {
 			continue
 		}
-		if was := before.runs[r.Key()]; was != nil && was.Order == domain.OrderStop {
-			continue
+		r.tree = w.appOf[e.Service].Tree
+		switch was := before.runs[r.Key()]; {
+		case was != nil && (was.Order == domain.OrderStop || was.State == domain.InstanceRefused): // it has been told
+		case e.Shed != "":
+			facts = append(facts, fact{evicted, r, after, e.Shed.Reason()})
+		case e.For != "":
+			facts = append(facts, fact{evicted, r, after, w.describeNewcomer(e.For)})
+		default:
+			facts = append(facts, fact{failed, r, after, e.Refusal})
 		}
-		cause := w.describeNewcomer(e.For)
-		if r.tree = w.appOf[e.Service].Tree; e.Shed != "" {
-			cause = e.Shed.Reason()
-		}
-		facts = append(facts, fact{evicted, r, after, cause})
 	}
 	return facts
 }

@@ -207,6 +207,8 @@ func TestARefusingHostIsAvoidedForAMinute(t *testing.T) {
 		w.host("a").refusing = true
 		w.apply("web", count(2), memory(8*gib), mode(onDisconnect))
 		w.expect("b: web/1")
+		refusal := domain.Eviction{App: appID, Service: "web", Serial: 1, Refusal: "not here"}
+		assert.Contains(t, w.host("a").work.Evicted, refusal, "it outlasts its assignment, for the sake of its event")
 		w.host("a").refusing = false
 		w.expectAfter(refusalMemory, "b: web/1", "a: web/0; b: web/1")
 	}

@@ -27,6 +27,9 @@ const maxTraces = 50
 func (r *run) leaveTrace() {
 	if h := r.host; r.EvictedFor != "" || r.Shed != "" {
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
+	} else if r.state == domain.InstanceRefused {
+		why := h.Instances[r.Key()].Message
+		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, Refusal: why})
 	}
 }
 
