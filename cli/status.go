@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -104,6 +106,13 @@ func masterColumns() []column[api.Master] {
 		}},
 		{"Version", func(m api.Master) string { return m.Version }},
 		{"Leads", func(m api.Master) string { return strings.Join(m.Leads, ",") }},
+		{"Queued", func(m api.Master) string { return strconv.Itoa(m.Queued) }},
+		{"Renewed", func(m api.Master) string {
+			if m.RenewedAt.IsZero() {
+				return ""
+			}
+			return age(max(0, time.Since(m.RenewedAt))) + " ago"
+		}},
 	}
 }
 
@@ -117,6 +126,9 @@ func printStatusHosts(s *session, all []api.Host) error {
 	fields := "Name,ID,Pool,Addr,State,CPU,Memory,Instances"
 	if slices.ContainsFunc(shown, func(h api.Host) bool { return len(h.Labels) > 0 }) {
 		fields += ",Labels"
+	}
+	if slices.ContainsFunc(shown, func(h api.Host) bool { return len(h.Taints) > 0 }) {
+		fields += ",Taints"
 	}
 	columns, err := hostTable().pick(fields)
 	if err != nil {

@@ -16,9 +16,22 @@ type Work struct {
 	Assignments []Assignment `json:",omitempty"`
 	// Claims are the virtual IPs that the host is to hold, in order of IP.
 	Claims []Claim `json:",omitempty"`
+	// Evicted holds the last assignments that have gone by eviction or refusal. One may stop too fast for its order to be seen, and still needs its event.
+	Evicted []Eviction `json:",omitempty"`
 }
 
-// Assignment is one run of one instance on one host. Only Order and Paused ever change.
+// Eviction is what is kept of an assignment that was evicted, and is no more.
+type Eviction struct {
+	App, Service string
+	Index        int `json:",omitempty"`
+	Serial       int64
+	For          string    `json:",omitempty"`
+	Shed         ShedCause `json:",omitempty"`
+	// Refusal is the host's reason, if it was the host that turned it out.
+	Refusal string `json:",omitempty"`
+}
+
+// Assignment is one run of one instance on one host. Only Order, Paused, EvictedFor and Shed ever change.
 type Assignment struct {
 	App     string
 	Service string
@@ -48,6 +61,17 @@ type Assignment struct {
 	Address string `json:",omitempty"`
 	// Ports are those that it takes on its host, as HostPorts.
 	Ports HostPorts `json:",omitempty"`
+	Cards CardGrant `json:",omitzero"`
+	// EvictedFor comes with OrderStop, and is the ID of the service of higher priority that gets its room.
+	EvictedFor string `json:",omitempty"`
+	// GangMin is the minimum of its gang when it was placed.
+	GangMin int `json:",omitempty"`
+	// BestEffort means that it commits nothing, so that its Resources are zero, and that it is the first to go under pressure.
+	BestEffort bool `json:",omitempty"`
+	// Estimate is what a best-effort instance is expected to use.
+	Estimate Resources `json:",omitzero"`
+	// Shed comes with OrderStop, if a best-effort instance is evicted.
+	Shed ShedCause `json:",omitempty"`
 }
 
 // Key names the assignment within its host, for good.
@@ -91,6 +115,8 @@ type Report struct {
 	Kernel     string   `json:",omitempty"`
 	Cores      int
 	Memory     Bytes
+	CPUClass   int    `json:",omitempty"`
+	Cards      []Card `json:",omitempty"`
 	// Runtimes are those that can start an instance now.
 	Runtimes []Runtime `json:",omitempty"`
 	// Problems say what is wrong with the host and what to check, such as an engine that does not answer.

@@ -12,7 +12,6 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/internal/pki"
-	"serviced/scheduler/strategy"
 )
 
 const (
@@ -23,8 +22,7 @@ const (
 // Hosts manages hosts, which are named by ID or by a name that only one has.
 type Hosts struct {
 	state
-	strategies strategy.Registry
-	embedded   bool
+	embedded bool
 }
 
 func (h Hosts) find(ctx context.Context, host string) (*dao.Host, error) {
@@ -115,8 +113,11 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 		if record.Labels, err = relabel(old.Labels, change.Labels); err != nil {
 			return nil, err
 		}
+		if record.Taints, result.Warnings, err = h.retaint(old, change); err != nil {
+			return nil, err
+		}
 		if record.RAMLimit == old.RAMLimit {
-			if maps.Equal(record.Labels, old.Labels) {
+			if maps.Equal(record.Labels, old.Labels) && slices.Equal(record.Taints, old.Taints) {
 				return nil, nil
 			}
 			return &record, nil

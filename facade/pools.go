@@ -8,14 +8,12 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/scheduler/strategy"
 )
 
 // Pools manages resource pools.
 type Pools struct {
 	state
-	strategies strategy.Registry
-	agents     Agents
+	agents Agents
 }
 
 // List gives every pool.
@@ -97,6 +95,9 @@ func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, er
 	set(&pool.ConnectionTimeout, change.ConnectionTimeout)
 	set(&pool.MemoryRatio, change.MemoryRatio)
 	set(&pool.CPURatio, change.CPURatio)
+	set(&pool.Preemption, change.Preemption)
+	set(&pool.QueueOrder, change.QueueOrder)
+	set(&pool.AppQuota, change.AppQuota)
 	if change.Strategy != nil {
 		var err error
 		if pool.Strategy, err = p.strategies.Spelling(*change.Strategy); err != nil {

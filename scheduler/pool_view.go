@@ -62,6 +62,9 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 		v.updateApp(id)
 	}
 	v.updatePeers(now)
+	if stored := store.Pool(pool.ID); stored != nil {
+		planner.Recall(stored.Backlog)
+	}
 	return v, nil
 }
 
@@ -119,7 +122,8 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	facts := describeHost(host)
 	facts.Stock = v.store.Stock(id)
 	if known != nil {
-		if host.Report != known.Report || facts.Stock != known.stock || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) {
+		if host.Report != known.Report || facts.Stock != known.stock || facts.Standing != describeHost(known.Host).Standing || !maps.Equal(host.Labels, known.Labels) ||
+			!maps.Equal(host.CardStates, known.CardStates) || !slices.Equal(host.Taints, known.Taints) {
 			v.planner.SetHost(facts, now)
 		}
 		known.Host, known.stock = host, facts.Stock
@@ -143,14 +147,27 @@ func (v *poolView) updateHost(id string, reread bool, now time.Time) error {
 	return nil
 }
 
+// plan makes the next plan, with hosts' measurements if the planner has use for them.
+func (v *poolView) plan(now time.Time) plan.Plan {
+	v.planner.Measure(now, func(hostID string) *plan.Measure {
+		reading, report := v.store.Usage().Reading(hostID, now), v.hosts[hostID].Report
+		if reading == nil {
+			return nil
+		}
+		return &plan.Measure{Reading: *reading, Machine: domain.Resources{Millicores: 1000 * int64(report.Cores), Memory: report.Memory}}
+	})
+	return v.planner.Plan(now)
+}
+
 func describeHost(host *dao.Host) plan.Host {
 	return plan.Host{
 		Standing: plan.Standing{
-			Capacity: host.Capacity(host.Report), Alive: host.Alive, Leaving: host.Report.Leaving,
+			Capacity: host.Capacity(host.Report), CPUClass: host.Report.CPUClass, Alive: host.Alive, Leaving: host.Report.Leaving,
 			Gone: host.Gone(), Removing: host.Removing, Cordoned: host.Cordoned, Draining: host.Draining,
 		},
 		ID: host.ID, Name: host.Report.Name, Labels: host.Labels, Runtimes: host.Report.Runtimes, Instances: host.Report.Instances,
-		Network: host.Report.Network,
+		Cards: host.Report.Cards, CardStates: host.CardStates,
+		Network: host.Report.Network, Taints: host.Taints, Memory: host.Report.Memory,
 	}
 }
 

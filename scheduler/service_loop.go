@@ -92,7 +92,7 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 		return time.Time{}, err
 	}
 	began := time.Now()
-	next := l.view.planner.Plan(began)
+	next := l.view.plan(began)
 	planned := time.Now()
 	for _, name := range next.Lost {
 		l.log.Info("a silent host's time is up", "host", name)
@@ -155,7 +155,7 @@ func (l *serviceLoop) carryOut(ctx context.Context, next plan.Plan) error {
 	drained, notes := l.view.removable(next.Drained)
 	backlog := l.backlog
 	if len(notes) > 0 {
-		backlog = &domain.Backlog{Notes: slices.Concat(backlog.Notes, notes), Waits: backlog.Waits}
+		backlog = &domain.Backlog{Notes: slices.Concat(backlog.Notes, notes), Waits: backlog.Waits, Queue: backlog.Queue, Gangs: backlog.Gangs}
 	}
 	if !reflect.DeepEqual(backlog, l.stored) {
 		l.stored = nil

@@ -47,6 +47,16 @@ type Master struct {
 	Version string
 	Up      bool
 	Leads   []string // pool IDs
+	// Queued counts the instances that wait in those pools.
+	Queued int
+	// RenewedAt is when it last proved to the coordinator that it is at work.
+	RenewedAt time.Time `json:",omitzero"`
+}
+
+// Strategy is a way to place instances, which a pool or a service may choose.
+type Strategy struct {
+	Name    string
+	Summary string
 }
 
 // Pool is a pool with its leader and its load.
@@ -63,15 +73,21 @@ type Pool struct {
 	Used    *domain.Usage `json:",omitempty"`
 	Placed  int           // instances assigned to a host
 	Waiting int
+	// Cards counts the GPUs of the hosts that are up, and MilliGPUs the thousandths of them that are committed.
+	Cards     int   `json:",omitempty"`
+	MilliGPUs int64 `json:",omitempty"`
 }
 
 // PoolChange changes the settings that it names.
 type PoolChange struct {
-	Description       *string  `json:",omitempty"`
-	Strategy          *string  `json:",omitempty"`
-	ConnectionTimeout *int64   `json:",omitempty"` // milliseconds
-	MemoryRatio       *float64 `json:",omitempty"`
-	CPURatio          *float64 `json:",omitempty"`
+	Description       *string            `json:",omitempty"`
+	Strategy          *string            `json:",omitempty"`
+	ConnectionTimeout *int64             `json:",omitempty"` // milliseconds
+	MemoryRatio       *float64           `json:",omitempty"`
+	CPURatio          *float64           `json:",omitempty"`
+	Preemption        *bool              `json:",omitempty"`
+	QueueOrder        *domain.QueueOrder `json:",omitempty"`
+	AppQuota          *domain.Quota      `json:",omitempty"`
 	// SharedVolumes is a directory that all its hosts have mounted, where new volumes go. If it is empty they go on the hosts' own disks.
 	SharedVolumes *string `json:",omitempty"`
 }
@@ -108,6 +124,9 @@ type Host struct {
 	Memory    domain.Bytes
 	RAMLimit  string
 	Labels    map[string]string `json:",omitempty"`
+	Taints    []domain.Taint    `json:",omitempty"`
+	CPUClass  int               `json:",omitempty"`
+	Cards     []Card            `json:",omitempty"`
 	Cordoned  bool              `json:",omitempty"`
 	Draining  bool              `json:",omitempty"`
 	Capacity  domain.Resources
@@ -127,6 +146,22 @@ type HostChange struct {
 	RAMLimit *string `json:",omitempty"`
 	// Labels sets those that it names, and removes those that it gives null.
 	Labels map[string]*string `json:",omitempty"`
+	// Taints replaces them all.
+	Taints *[]domain.Taint `json:",omitempty"`
+	// AddTaints takes the place of any with the same keys, and RemoveTaints names keys. Both leave the others as they are.
+	AddTaints    []domain.Taint `json:",omitempty"`
+	RemoveTaints []string       `json:",omitempty"`
+}
+
+// Card is a GPU with its load.
+type Card struct {
+	domain.Card
+	State     domain.CardState `json:",omitempty"`
+	Committed domain.CardUse
+	Instances int
+	Users     []CardUser `json:",omitempty"`
+	// Missing means that its host no longer reports it, so only its ID is known.
+	Missing bool `json:",omitempty"`
 }
 
 // TokenRequest asks for a join token.

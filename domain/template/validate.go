@@ -122,7 +122,12 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.secrets(at.field("Secrets"), s)
 	v.update(at.field("Update"), s)
 	v.placement(at, s)
+	v.groups(at, s)
+	v.hosts(at, s)
+	v.bestEffort(at, s)
+	v.priority(at, s)
 	v.resources(at, s)
+	v.gpu(at, s)
 	v.configFiles(at.field("ConfigFiles"), s.ConfigFiles)
 	v.volumes(at.field("Volumes"), s.Volumes)
 	v.logConfigs(at.field("LogConfigs"), s.LogConfigs)
@@ -171,6 +176,7 @@ func (v *validator) idleKeys(at *place, command string, instances int, s *domain
 	if s.EveryHost && instances > 1 {
 		v.warn(at.field("Instances"), "is ignored: EveryHost runs one instance on each host")
 	}
+	v.idleMinimum(at, instances, s)
 	if s.RAMThreshold > 0 && s.RAMCommitment.Bytes() == 0 {
 		v.warn(at.field("RAMThreshold"), "does nothing without a RAMCommitment, of which it is a percentage")
 	}
@@ -180,6 +186,9 @@ func (v *validator) idleKeys(at *place, command string, instances int, s *domain
 	for key, set := range sorted(map[string]bool{
 		"Secrets": len(s.Secrets) > 0, "WorkingDir": s.WorkingDir != "", "StopSeconds": s.StopSeconds != 0, "Update": s.Update != domain.UpdatePolicy{},
 		"Constraints": len(s.Constraints) > 0, "Spread": s.Spread != "", "EveryHost": s.EveryHost, "Volumes": len(s.Volumes) > 0,
+		"Tolerations": len(s.Tolerations) > 0, "CPUClass": s.CPUClass != 0, "BestEffort": s.BestEffort,
+		"GPU":      s.GPU.Cards() > 0,
+		"Priority": s.Priority != 0, "MinAvailable": s.MinAvailable != 0, "Colocate": s.Colocate != "", "Apart": s.Apart != "",
 	}) {
 		if set {
 			v.warn(at.field(key), "does nothing here: %s has no image and no command, and its children do not inherit this key", quote(s.Name))
@@ -229,7 +238,7 @@ func (v *validator) mode(at *place, mode string) {
 
 func (v *validator) placement(at *place, s *domain.Settings) {
 	oneOf(v.report, at.field("Launch"), s.Launch, launchModes)
-	oneOf(v.report, at.field("HostPolicy"), s.HostPolicy, hostPolicies)
+	v.hostPolicy(at.field("HostPolicy"), s.HostPolicy)
 	oneOf(v.report, at.field("OnDisconnect"), s.OnDisconnect, disconnectModes)
 	for i, option := range s.ChangeOptions {
 		at := at.field("ChangeOptions").item(i)

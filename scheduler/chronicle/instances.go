@@ -18,6 +18,7 @@ type turn int
 const (
 	lost turn = iota
 	fenced
+	evicted
 	stopped
 	placed
 	moved
@@ -41,6 +42,7 @@ func (t turn) wording() wording {
 	return [...]wording{
 		lost:       {"instance.lost", domain.LevelError, "was lost with", "were lost with"},
 		fenced:     {"instance.fenced", domain.LevelError, "was stopped by its fence on", "were stopped by their fences on"},
+		evicted:    {"instance.evicted", domain.LevelWarning, "was evicted from", "were evicted from"},
 		stopped:    {"instance.stopped", domain.LevelInfo, "has stopped on", "have stopped on"},
 		placed:     {"instance.placed", domain.LevelInfo, "was placed on", "were placed on"},
 		moved:      {"instance.moved", domain.LevelInfo, "was moved to", "were moved to"},
@@ -79,8 +81,15 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 		if was.Order == domain.OrderHold && (is.Order == domain.OrderRun || is.Order == domain.OrderRevoked) {
 			tell(w.arrival(is, after))
 		}
+		if is.EvictedFor != was.EvictedFor {
+			tell(evicted, w.describeNewcomer(is.EvictedFor))
+		}
+		if is.Shed != was.Shed {
+			tell(evicted, is.Shed.Reason())
+		}
 		compareRuns(was, is, tell)
 	}
+	facts = append(facts, w.unseenEvictions(before, after)...)
 	for key, was := range earlier {
 		// Its report and its end were seen as one. On a silent host, nobody knows whether it has stopped.
 		if after.runs[key] == nil && was.Order != domain.OrderHold && was.State != domain.InstanceStopped && after.alive {
@@ -103,6 +112,35 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 		return placed, ""
 	}
 	return moved, "it was on " + w.describeFormer(last)
+}
+
+// unseenEvictions are those, and the refusals, that were begun and done between two looks. The instance may have been placed in that time too.
+func (w *world) unseenEvictions(before, after *host) (facts []fact) {
+	for _, e := range after.evicted {
+		r := &run{Assignment: domain.Assignment{App: e.App, Service: e.Service, Index: e.Index, Serial: e.Serial}}
+		if before == nil || slices.Contains(before.evicted, e) || w.appOf[e.Service] == nil {
+			continue
+		}
+		r.tree = w.appOf[e.Service].Tree
+		switch was := before.runs[r.Key()]; {
+		case was != nil && (was.Order == domain.OrderStop || was.State == domain.InstanceRefused): // it has been told
+		case e.Shed != "":
+			facts = append(facts, fact{evicted, r, after, e.Shed.Reason()})
+		case e.For != "":
+			facts = append(facts, fact{evicted, r, after, w.describeNewcomer(e.For)})
+		default:
+			facts = append(facts, fact{failed, r, after, e.Refusal})
+		}
+	}
+	return facts
+}
+
+func (w *world) describeNewcomer(serviceID string) string {
+	name := "a service"
+	if a := w.appOf[serviceID]; a != nil {
+		name = a.Tree.Path(serviceID)
+	}
+	return "it makes room for " + name + ", which has a higher priority"
 }
 
 func compareRuns(was, is *run, tell func(turn, string)) {

@@ -13,7 +13,10 @@ import (
 // What each strategy does with a pool of hosts is tested with the planner.
 
 func TestScore(t *testing.T) {
-	c := strategy.Candidate{Capacity: domain.Resources{Millicores: 4000, Memory: 8}, Committed: domain.Resources{Millicores: 4000, Memory: 2}}
+	c := strategy.Candidate{
+		Load:    strategy.Load{Capacity: domain.Resources{Millicores: 4000, Memory: 8}, Committed: domain.Resources{Millicores: 4000, Memory: 2}},
+		Request: domain.Resources{Memory: 1},
+	}
 	assert.Equal(t, 1.25, c.Score())
 	assert.False(t, c.Overcommitted())
 	c.Committed.Millicores++
@@ -28,5 +31,5 @@ func TestSpelling(t *testing.T) {
 
 	_, err = strategy.Builtin().Spelling("spread")
 	assert.Equal(t, domain.Invalid, domain.KindOf(err))
-	assert.EqualError(t, err, `there is no strategy "spread"; choose from LEAST_COMMITTED, PREFER_SEPARATE, REQUIRE_SEPARATE, balance, none, pack`)
+	assert.EqualError(t, err, `there is no strategy "spread"; choose from LEAST_COMMITTED, PREFER_SEPARATE, REQUIRE_SEPARATE, balance, defrag, none, pack`)
 }

@@ -19,7 +19,6 @@ import (
 	"serviced/internal/rpc"
 	"serviced/scheduler"
 	"serviced/scheduler/chronicle"
-	"serviced/scheduler/strategy"
 	"serviced/web"
 )
 
@@ -66,7 +65,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	if err != nil {
 		return nil, err
 	}
-	strategies, agents := strategy.Builtin(), rpc.NewAgents(creds)
+	strategies, agents := p.Strategies, rpc.NewAgents(creds)
 	p.onClose(func() error { agents.Close(); return nil })
 	peers := rpc.NewPeers(creds)
 	p.onClose(func() error { peers.Close(); return nil })
@@ -126,7 +125,7 @@ func (m *master) openStore(address string) (err error) {
 	}
 	m.store, err = dao.NewStore(dao.Config{
 		Backend: m.backend, Cluster: m.state.Cluster, Log: m.Log, Seen: position.Position,
-		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version},
+		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version, Strategies: m.Strategies.Names()},
 		Remember: func(seen dao.Position) error {
 			position.Position = seen
 			return masterFormat.WriteFile(positionFile, position)

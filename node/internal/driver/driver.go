@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/node/internal/gpu"
 	"serviced/node/internal/instance"
 	"serviced/node/internal/selfcopy"
 )
@@ -26,6 +27,8 @@ type Driver interface {
 	Watch(ctx context.Context, changed func())
 	// Fetch gets what Start needs. It calls pulling first if that may take long.
 	Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling func()) error
+	// TryCards returns a RefusalError if Start would be unable to hand over the launch's cards. It runs nothing of the instance.
+	TryCards(ctx context.Context, launch Launch) error
 	// Fill gives dir the first content of a mount's volume.
 	Fill(ctx context.Context, launch Launch, mount domain.Mount, dir string) error
 	// Start makes sure that the instance's supervisor runs. After an error it may or may not.
@@ -51,6 +54,9 @@ type Launch struct {
 	Ports     Ports
 	// Mounts are the spec's, with their directories.
 	Mounts []instance.Mounted
+	Cards  gpu.Access
+	// BestEffort gives it the least claim to memory and CPU.
+	BestEffort bool
 }
 
 // Plan is the part of the supervisor's plan that is the same in every runtime.
@@ -61,7 +67,7 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
-		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs,
+		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs, Devices: l.Cards.Devices(),
 	}
 }
 

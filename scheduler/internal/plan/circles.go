@@ -17,8 +17,8 @@ func (p *Planner) breakCircles() {
 			if r.Order != domain.OrderHold {
 				continue
 			}
-			worst := strategy.Candidate{Capacity: h.Capacity, Committed: h.occupied, Instances: len(h.runs) - 1, Siblings: len(h.runs) - 1}
-			if r.heir || p.frozen[r.App] || (!p.tight(h) && p.accepts(r.service, worst) && r.rivalNow(nil) == nil) {
+			worst := strategy.Load{Capacity: h.Capacity, Committed: h.occupied, Instances: len(h.runs) - 1, Siblings: len(h.runs) - 1}
+			if r.heir || p.frozen[r.App] || (!p.tight(h) && !r.cardsTight() && p.accepts(r.service, worst) && r.rivalNow(nil) == nil) {
 				started.add(r)
 			} else {
 				pending = append(pending, r)
@@ -43,7 +43,8 @@ func (p *Planner) breakCircles() {
 // fitsAfter is hasRoom at a time when some holds have started, and all has gone that then can.
 func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 	h := hold.host
-	candidate := strategy.Candidate{Capacity: h.Capacity}
+	candidate := strategy.Load{Capacity: h.Capacity}
+	var there []*run
 	for _, r := range h.runs {
 		stays := !r.leaving
 		if successor := r.service.hold(r.Index); r == successor {
@@ -51,8 +52,11 @@ func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 		} else if successor != nil && r == r.service.keeper(r.Index) && !r.service.bouncing {
 			stays = stays || (!started.has(successor) && (successor != hold || r.mustOverlap(&hold.Assignment)))
 		}
-		if stays && clashes(hold.Ports, r.Ports) {
+		if stays && (clashes(hold.Ports, r.Ports) || hold.service.shuns(r)) {
 			return false
+		}
+		if stays && hold.Cards.IDs != "" {
+			there = append(there, r)
 		}
 		if stays {
 			candidate.Committed, candidate.Instances = candidate.Committed.Plus(r.Resources), candidate.Instances+1
@@ -63,5 +67,6 @@ func (p *Planner) fitsAfter(hold *run, started set[*run]) bool {
 	}
 	taken := candidate.Committed.Plus(hold.claimed(started))
 	candidate.Committed = candidate.Committed.Plus(hold.Resources)
-	return p.shortages(h, taken, hold.Resources) == 0 && p.accepts(hold.service, candidate)
+	return p.shortages(h, taken, hold.Resources) == 0 && p.accepts(hold.service, candidate) &&
+		hold.cardsBearAfter(func(r *run) bool { return slices.Contains(there, r) }, started)
 }

@@ -12,12 +12,16 @@ import (
 // Host is what is known of a host.
 type Host struct {
 	Standing
-	ID       string
-	Name     string
-	Labels   map[string]string
-	Runtimes []domain.Runtime
-	Network  domain.HostNetwork
-	Stock    *domain.Stock // may be nil
+	ID         string
+	Name       string
+	Labels     map[string]string
+	Taints     []domain.Taint
+	Memory     domain.Bytes // the machine's, whatever limit it was given
+	Runtimes   []domain.Runtime
+	Network    domain.HostNetwork
+	Stock      *domain.Stock // may be nil
+	Cards      []domain.Card
+	CardStates map[string]domain.CardState
 	// Instances is what it last reported, by assignment key.
 	Instances map[string]domain.InstanceReport
 }
@@ -25,6 +29,7 @@ type Host struct {
 // Standing decides whether a host may be given work, and how much.
 type Standing struct {
 	Capacity domain.Resources
+	CPUClass int
 	Alive    bool
 	Leaving  domain.Leaving
 	Gone     bool
@@ -35,6 +40,7 @@ type Standing struct {
 
 type host struct {
 	Host
+	lender
 	labels     map[string]string // with its name
 	rank       int               // its place in the order of names
 	lastSerial int64
@@ -45,6 +51,10 @@ type host struct {
 	listeners                  set[*run] // those that have ports
 	claims                     []domain.Claim
 	volumeBytes                int
+	deck                       deck
+
+	// evicted is as in its work, and justEvicted is what the plan being made adds.
+	evicted, justEvicted []domain.Eviction
 
 	upSince       time.Time
 	silentSince   time.Time
@@ -79,7 +89,7 @@ func Allows(constraints []domain.Constraint, name string, labels map[string]stri
 func (h *host) offers(runtime domain.Runtime) bool { return slices.Contains(h.Runtimes, runtime) }
 
 func (h *host) work() *domain.Work {
-	work := &domain.Work{LastSerial: h.lastSerial, Claims: h.claims, Assignments: make([]domain.Assignment, len(h.runs))}
+	work := &domain.Work{LastSerial: h.lastSerial, Claims: h.claims, Evicted: h.traces(), Assignments: make([]domain.Assignment, len(h.runs))}
 	for i, r := range h.runs {
 		work.Assignments[i] = r.Assignment
 	}
@@ -92,6 +102,7 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 	// shows otherwise it counts as lost, and so as no part of a mass loss.
 	h := &host{Host: facts, listeners: set[*run]{}, upSince: now, runtimesSince: now, silentSince: now, lost: !facts.Alive}
 	h.relabel()
+	h.dealCards()
 	p.hosts[h.ID], p.byName = h, nil
 	p.SetWork(h.ID, work, now)
 	p.noteFailures(h, now)
@@ -105,10 +116,14 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 	if !old.Alive && !facts.Alive && old.Leaving == domain.LeavingRestart && facts.Leaving == "" {
 		facts.Leaving = old.Leaving // a returning agent writes its report and its session at once, but the report may be heard of first
 	}
-	h.Host = facts
+	h.Host, h.outlook = facts, nil
 	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
 		p.byName = nil
 		h.relabel()
+		p.noteStanding(h)
+	}
+	if !slices.Equal(old.Cards, h.Cards) || !maps.Equal(old.CardStates, h.CardStates) {
+		h.dealCards()
 		p.noteStanding(h)
 	}
 	sameRuntimes := slices.Equal(old.Runtimes, h.Runtimes)
@@ -126,13 +141,18 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		h.upSince = now
 	}
 	p.noteNetwork(h, &old, now)
-	if !sameRuntimes || old.Standing != h.Standing || trouble != p.diskTrouble(h) {
+	if !sameRuntimes || old.Standing != h.Standing || !slices.Equal(old.Taints, h.Taints) || trouble != p.diskTrouble(h) {
 		p.noteStanding(h)
 	}
 	for _, r := range h.runs {
-		if r.observe() && p.awaits(r) {
+		if !r.observe() {
+			continue
+		}
+		if p.awaits(r) {
 			p.dirty.add(r.service)
 		}
+		// One more that is available may let another be evicted.
+		p.moreRoom = p.moreRoom || (p.pool.Preemption && (r.service.MinAvailable > 0 || r.service.gang != nil))
 	}
 }
 
@@ -167,7 +187,7 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 	}
 	p.setClaims(h, work.Claims)
 	p.reviewAddresses()
-	h.lastSerial = max(h.lastSerial, work.LastSerial)
+	h.lastSerial, h.evicted = max(h.lastSerial, work.LastSerial), work.Evicted
 	for _, a := range work.Assignments {
 		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
 		r.observe()

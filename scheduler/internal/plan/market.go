@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"serviced/domain"
+	"serviced/scheduler/cards"
 	"serviced/scheduler/strategy"
 )
 
@@ -15,6 +16,8 @@ type ask struct {
 	service *service
 	request domain.Resources
 	runtime domain.Runtime
+	// estimate is set only for best effort.
+	estimate domain.Resources
 	// dataOnly is set for volumes that nothing uses, which need no runtime.
 	dataOnly bool
 	// home is the run that it succeeds, whose host a cordon does not close to it.
@@ -22,8 +25,13 @@ type ask struct {
 	// overlaps is set if it must fit beside that run.
 	overlaps bool
 	ports    domain.HostPorts
+	gpu      *cardAsk // nil unless it needs cards
 	// addressless is set if it needs an address, and has none that it can use.
 	addressless bool
+	overQuota   excess
+
+	// newcomer is set if a gang that has waited too long may hold it back.
+	newcomer bool
 
 	// volumeBytes is what its volumes add to a host's work.
 	volumeBytes int
@@ -39,14 +47,26 @@ type ask struct {
 // taken is what is spoken for on a host, and how many of the service's instances are there.
 func (a ask) taken(h *host) (amount domain.Resources, siblings int) {
 	if a.overlaps && a.home.host == h {
-		return h.planned.Plus(a.home.Resources), a.service.staying[h] + 1
+		amount = h.planned.Plus(a.home.Resources)
+		for i := 0; a.service.colocated() && i < len(h.runs); i++ {
+			if r := h.runs[i]; r != a.home && r.uprooted() {
+				amount = amount.Plus(r.Resources)
+			}
+		}
+		return amount, a.service.staying[h] + 1
 	}
 	return h.planned, a.service.staying[h]
 }
 
 // askFor is what an assignment needs, as the successor of a run if one is given.
 func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
-	want := ask{service: s, request: a.Resources, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
+	want := ask{service: s, request: a.Resources, estimate: a.Estimate, runtime: a.Runtime, home: home, ports: a.Ports, addressless: s.addressless && s.needsAddress(a)}
+	if want.gpu = s.askCards(a); want.gpu != nil && s.Colocate != "" {
+		want.gpu.partners = p.partnersOf(s, a.Index)
+	}
+	if s.usage != nil {
+		want.overQuota = p.overQuota(s.usage, charge(a), home)
+	}
 	if s.binds(a) {
 		p.bind(&want, a.Index)
 	}
@@ -54,16 +74,18 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 		want.volumeBytes = volumeBytes(a)
 		p.moor(&want, a)
 	}
+	want.newcomer = len(p.gangs.starving) > 0 && s.isNewcomer(&want, a.Index)
 	return want
 }
 
 // askAnew is what one more instance would need, with the service's stored settings.
 func (p *Planner) askAnew(s *service) ask {
-	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, Runtime: s.Runtime, Ports: s.Ports})
-	if s.HasData { // that of the first slot without a host, or else the next
-		for s.Count > a.Index && !s.vacant(a.Index) {
-			a.Index++
-		}
+	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, BestEffort: s.BestEffort, Estimate: s.Estimate, Runtime: s.Runtime, Ports: s.Ports, Cards: s.GPU.Terms()})
+	// Its volumes and its group are those of the first slot without a host, or else the next.
+	for (s.HasData || s.colocated()) && s.Count > a.Index && !s.vacant(a.Index) {
+		a.Index++
+	}
+	if s.HasData {
 		a.Volumes = domain.JoinVolumes(s.volumeNames(a.Index))
 	}
 	return p.askFor(s, &a, nil)
@@ -75,11 +97,17 @@ type offer struct {
 	// crowded is set if the host has the room only once others have left it.
 	crowded       bool
 	overcommitted bool
+	remote        bool    // from the rest of its gang
+	lean          float64 // its gang's, while that is being packed
 	rank          strategy.Rank
+	cards         cards.Choice
 }
 
 // compareMerits leaves out what passes by itself, and the hosts' names.
 func compareMerits(a, b *offer) int {
+	if a.remote != b.remote {
+		return first(b.remote, a.remote)
+	}
 	if a.overcommitted != b.overcommitted {
 		return first(b.overcommitted, a.overcommitted)
 	}
@@ -92,6 +120,9 @@ func compareMerits(a, b *offer) int {
 }
 
 func compareOffers(a, b *offer) int {
+	if a.lean != b.lean {
+		return cmp.Or(first(b.remote, a.remote), cmp.Compare(a.lean, b.lean))
+	}
 	if a.crowded != b.crowded {
 		return first(b.crowded, a.crowded)
 	}
@@ -118,7 +149,7 @@ type tier struct {
 
 // spreadCounts counts a service's instances by the value of its label. Hosts without the label come after all others.
 func (s *service) spreadCounts() map[string]int {
-	if s.Spread == "" {
+	if s.Spread == "" || (s.gang != nil && s.gang.prefer != nil) {
 		return nil
 	}
 	counts := map[string]int{"": math.MaxInt32}
@@ -132,7 +163,10 @@ func (p *Planner) newMarket(want ask) *market {
 	m := &market{planner: p, ask: want}
 	counts, byValue := want.service.spreadCounts(), map[string]*tier{}
 	var g *tier
-	for _, h := range p.hostsByName() {
+	for _, h := range p.hostsFor(want.service) {
+		if want.gpu != nil && want.home == nil && p.plainlyFull(h, &want) {
+			continue
+		}
 		o, broken := p.consider(want, h)
 		if broken != 0 {
 			continue
@@ -142,7 +176,7 @@ func (p *Planner) newMarket(want ask) *market {
 			if g = byValue[value]; g == nil {
 				g = &tier{instances: counts[value]}
 				if counts == nil {
-					g.offers = make(offerHeap, 0, len(p.hosts))
+					g.offers = make(offerHeap, 0, len(p.hostsFor(want.service)))
 				}
 				byValue[value], m.tiers = g, append(m.tiers, g)
 			}
@@ -153,6 +187,11 @@ func (p *Planner) newMarket(want ask) *market {
 		heap.Init(&g.offers)
 	}
 	return m
+}
+
+// plainlyFull spares a host that has no room for a new instance with cards the dearer work of being ranked.
+func (p *Planner) plainlyFull(h *host, want *ask) bool {
+	return p.shortages(h, h.planned, want.request) != 0 || !cards.Fits(h.deck.planned, want.gpu.Request)
 }
 
 // best is the host to take, or nil.

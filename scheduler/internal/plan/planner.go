@@ -44,6 +44,7 @@ type Plan struct {
 // Planner holds one pool's state. It is not safe for concurrent use.
 type Planner struct {
 	strategies strategy.Registry
+	mix        *mix          // nil until a strategy learns from it
 	timeout    time.Duration // the coordinator's session timeout
 	pool       domain.Pool
 	graceUntil time.Time
@@ -60,11 +61,17 @@ type Planner struct {
 	// waiting holds the services that a change of room or of hosts may concern.
 	waiting set[*service]
 	alarms  map[*service]time.Time
+	queue   queue
+	// evicting holds the runs that the plan being made has evicted.
+	evicting set[*run]
 	// moreRoom is set by whatever may let a waiting instance go ahead, or changes why it cannot.
 	moreRoom, backlogStale bool
 
 	bands    map[string]*band
 	gathered set[*band] // those that the plan being made has looked at
+	gangs    gangs
+
+	borrowing borrowing
 
 	// unfilled holds the applications with a volume that is not known to exist, and entering the services that wait for one's entry.
 	unfilled set[string]
@@ -103,7 +110,9 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 		dirty: set[*service]{}, waiting: set[*service]{}, alarms: map[*service]time.Time{},
 		bands: map[string]*band{}, gathered: set[*band]{}, claimants: set[*host]{},
 		unfilled: set[string]{}, entering: set[*service]{},
+		queue: queue{ranked: set[string]{}, tickets: map[string]int{}}, evicting: set[*run]{},
 	}
+	p.borrowing.services = set[*service]{}
 	p.setVirtualIPs()
 	p.guards.apps, p.guards.reports, p.guards.starts = set[string]{}, set[string]{}, set[string]{}
 	p.Reconnected(now)
@@ -115,6 +124,9 @@ func (p *Planner) SetPool(pool domain.Pool) {
 	p.pool, p.backlogStale = pool, true
 	p.setVirtualIPs()
 	p.renewLedgers()
+	for _, a := range p.apps {
+		p.meter(a)
+	}
 	p.reviewAll()
 }
 
@@ -138,6 +150,7 @@ func (p *Planner) SetApp(appID string, services []Service) {
 	for _, want := range services {
 		want.Data = domain.Data{} // the ledger has it
 		next.wants[want.ID] = want
+		next.noteApart(&want)
 		next.ordered = next.ordered || want.Level != 0 || len(want.DependsOn) > 0
 		s := p.service(want.ID, appID)
 		// Any edit changes these two for all services, and only what is yet to start or to be updated uses them.
@@ -162,6 +175,12 @@ func (p *Planner) SetApp(appID string, services []Service) {
 			}
 		}
 	}
+	p.mix.count(p.apps[appID], -1)
+	p.mix.count(next, 1)
+	p.queue.noteRanks(appID, services)
+	if p.pool.AppQuota != (domain.Quota{}) {
+		p.meter(next)
+	}
 	if p.apps[appID] = next; len(services) == 0 {
 		delete(p.apps, appID)
 	}
@@ -176,7 +195,7 @@ func (p *Planner) service(id, appID string) *service {
 		s = &service{Service: Service{ID: id, App: appID}, slots: map[int][]*run{}, staying: map[*host]int{}, addressless: true}
 		if a := p.apps[appID]; a != nil {
 			if s.ledger = a.ledger; a.wants[id].ID != "" {
-				s.Service = a.wants[id]
+				s.Service, s.usage = a.wants[id], a.usage
 			}
 		}
 		p.services[id] = s
@@ -206,6 +225,7 @@ func (p *Planner) Plan(now time.Time) Plan {
 		p.breakCircles()
 	}
 	p.claimAll()
+	p.closeGangs()
 	p.closeBands()
 	clear(p.dirty)
 	if !p.addressAlarm.IsZero() {
@@ -218,7 +238,7 @@ func (p *Planner) Plan(now time.Time) Plan {
 		recheck = now
 	}
 	plan := p.collect()
-	plan.Lost, plan.Recheck = lost, recheck
+	plan.Lost, plan.Recheck = lost, p.nextMeasure(recheck)
 	return plan
 }
 
@@ -232,6 +252,7 @@ func (p *Planner) reserveAll() []*service {
 		}
 		p.addGated()
 		p.addSharers()
+		p.addGangs(settled)
 		p.addBands(settled)
 		// Everything is released before anything is placed, so that freed room counts.
 		for s := range p.dirty {
@@ -241,22 +262,14 @@ func (p *Planner) reserveAll() []*service {
 				p.settle(s)
 			}
 		}
-		if p.moreRoom {
+		if p.reviewGangs(); p.moreRoom {
 			continue
 		}
 		maps.DeleteFunc(p.dirty, func(s *service, _ struct{}) bool { return p.frozen[s.App] })
-		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), largestFirst))
-		for _, s := range services {
-			p.reserveFirst(s)
-		}
-		// Vacancies come last: they should see all the room that is freed, and take none that a change is counting on.
-		if p.moreRoom {
-			continue
-		}
-		for _, s := range services {
-			p.reserveRest(s)
-		}
-		if !p.moreRoom {
+		services := p.sideBySide(slices.SortedFunc(maps.Keys(p.dirty), p.queue.inTurn))
+		p.reserveInTurn(services)
+		p.moveGangs()
+		if p.shedAll(); !p.moreRoom {
 			return services
 		}
 	}
@@ -270,6 +283,7 @@ func largestFirst(a, b *service) int {
 }
 
 func (p *Planner) advanceAll(services []*service) {
+	p.judgeGangs()
 	orders := map[string]*ordering{}
 	for _, s := range services {
 		if _, known := orders[s.App]; !known {
@@ -278,6 +292,8 @@ func (p *Planner) advanceAll(services []*service) {
 	}
 	for _, s := range services {
 		p.advance(s, orders[s.App])
+		s.blameEvictions()
+		p.lineUp(s)
 		delete(p.waiting, s)
 		if s.waits() || (s.EveryHost && len(s.slots)+s.Count > 0) {
 			p.waiting.add(s)
@@ -285,6 +301,7 @@ func (p *Planner) advanceAll(services []*service) {
 		p.backlogStale = p.backlogStale || s.waits()
 		if s.Count == 0 && len(s.slots) == 0 {
 			p.dismiss(s)
+			p.discharge(s)
 			delete(p.services, s.ID)
 			delete(p.alarms, s)
 		}
@@ -312,6 +329,7 @@ func (p *Planner) collect() Plan {
 		plan.Backlog, p.backlogStale = p.backlog(), false
 	}
 	clear(p.changed)
+	clear(p.evicting)
 	clear(p.guards.apps)
 	clear(p.guards.reports)
 	clear(p.guards.starts)

@@ -31,16 +31,21 @@ func (s *service) firstVacancyIsStuck() bool {
 // remedies looks for hosts that only one rule keeps out, and names the least that would lift it.
 func (p *Planner) remedies(want ask) []string {
 	s := want.service
-	if name := p.strategyName(s); p.strategies[name] == nil {
-		return []string{fmt.Sprintf("change HostPolicy from %s to %s", name, domain.StrategyBalance)}
+	if !p.knowsStrategy(p.strategyName(s)) {
+		return p.strategyRemedies(s)
 	}
 	if want.addressless {
 		return []string{fmt.Sprintf("give it an address: `serviced service assign-ip %s`", s.ID)}
 	}
-	var remedies []string
+	if want.overQuota != withinQuota {
+		return p.quotaRemedies(want.overQuota)
+	}
+	remedies := p.evictionRemedies(s)
 	alone, edited := want, want
 	alone.overlaps = false
 	edited.request, edited.runtime, edited.ports = s.Request, s.Runtime, s.Ports
+	edited.estimate = s.Estimate
+	edited.gpu = s.askCards(&domain.Assignment{Cards: s.GPU.Terms()})
 	if want.overlaps && p.admits(alone, want.home.host) {
 		remedies = append(remedies, fmt.Sprintf("stop each instance before its replacement starts: set Update.Order to %s", domain.StopFirst))
 	}
@@ -53,13 +58,16 @@ func (p *Planner) remedies(want ask) []string {
 			near.add(p, want, h, broken)
 		}
 	}
-	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleMemory, ruleCores, ruleConstraints, ruleStrategy, ruleMates} {
+	for _, rule := range []rules{ruleCordoned, ruleSilent, ruleUnfit, ruleRuntime, ruleRefused, ruleDisk, rulePorts, ruleCards, ruleNoCards, ruleMemory, ruleCores, ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores, ruleConstraints, ruleTaints, ruleClass, ruleApart, ruleTopology, ruleEarmarked, ruleStrategy, ruleMates} {
 		if h := near.nearest[rule]; h != nil {
 			remedies = append(remedies, p.remedy(want, rule, h)...)
 		}
 	}
 	if want.berth.hostID != "" || want.berth.obstacle.reason != "" {
 		return append(remedies, "take its volumes to another host with `serviced volume move`, or if theirs is lost, with `serviced volume restore`")
+	}
+	if s.colocated() {
+		return append(remedies, s.colocateRemedies()...)
 	}
 	if want.hostID != "" || (want.mates != nil && want.group.band != nil) {
 		return append(remedies, fmt.Sprintf("give it another address: `serviced service assign-ip %s IP`", s.ID))
@@ -95,6 +103,12 @@ func (p *Planner) newHost(want ask) string {
 	}
 	if want.request.Millicores > 0 && p.pool.CPURatio > 0 {
 		text += fmt.Sprintf(" %s %g cores", joint, math.Ceil(inCores(want.request.Millicores)/p.pool.CPURatio))
+	}
+	if want.gpu != nil {
+		text += ", that has " + want.gpu.String()
+	}
+	if want.service.CPUClass > 0 {
+		text += fmt.Sprintf(", of CPU class %d or higher", want.service.CPUClass)
 	}
 	if len(want.service.Constraints) > 0 {
 		text += ", labelled to meet " + joinConstraints(want.service.Constraints)
@@ -151,6 +165,14 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 	case ruleConstraints:
 		unmet := slices.DeleteFunc(slices.Clone(s.Constraints), func(c domain.Constraint) bool { return c.Allows(h.labels) })
 		add("label host %s to meet %s with `serviced host label`, or drop that constraint", h.Name, joinConstraints(unmet))
+	case ruleCards, ruleNoCards:
+		return want.cardRemedies(h)
+	case ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores:
+		return want.idleRemedies(rule, h)
+	case ruleClass, ruleTaints:
+		return s.standingRemedies(rule, h)
+	case ruleApart, ruleTopology, ruleEarmarked:
+		return []string{p.groupRemedy(want, rule, h)}
 	case rulePorts:
 		add("give it another port, or free this one: %s", describeClash(want.ports, h.rival(want.ports, staying)))
 	case ruleStrategy:

@@ -8,8 +8,8 @@ import (
 	"serviced/domain"
 )
 
-// reserveFirst gives hosts to a service's successors, and to its instances that have no choice of host.
-func (p *Planner) reserveFirst(s *service) {
+// reserveChanges begins a service's turn, and gives hosts to its successors.
+func (p *Planner) reserveChanges(s *service) {
 	p.backlogStale = p.backlogStale || s.waits()
 	s.unplaced, s.stuck = "", nil
 	if s.Count > 0 && s.Halted != "" {
@@ -19,7 +19,14 @@ func (p *Planner) reserveFirst(s *service) {
 	if s.Count > 0 {
 		p.reserveSuccessors(s)
 	}
-	if s.usesVolumes() && !s.EveryHost {
+}
+
+// reserveFirst gives hosts to a service's instances that have no choice of host.
+func (p *Planner) reserveFirst(s *service) {
+	if s.Count > 0 && s.Halted != "" {
+		return
+	}
+	if s.usesVolumes() && !s.EveryHost && !s.inUnit() {
 		p.reservePinned(s)
 	}
 	if s.Count > 0 && s.EveryHost {
@@ -67,13 +74,19 @@ func (s *service) outline(index int) domain.Assignment {
 	return domain.Assignment{
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
-		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)),
+		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)), Cards: s.GPU.Terms(),
+		BestEffort: s.BestEffort, Estimate: s.Estimate,
 	}
 }
 
 func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
+	if a.Cards.Len() > 0 {
+		a.Cards.IDs = p.grantCards(s, &a, h)
+	}
 	h.lastSerial++
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
+	a.GangMin = s.gangMin()
+	a.Shed = ""
 	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}
 	r.attach()
 	delete(s.former, a.Index)
@@ -108,6 +121,9 @@ func (p *Planner) reserveBerth(s *service, a *domain.Assignment, want ask) {
 }
 
 func (p *Planner) reserveVacancies(s *service) {
+	if p.reserveUnits(s) {
+		return
+	}
 	var market *market
 	for index := range s.Count {
 		if !s.vacant(index) || s.stuck[index].reason != "" {
@@ -160,6 +176,9 @@ func (p *Planner) reserveSuccessors(s *service) {
 	for _, index := range s.indexes() {
 		keeper := s.keeper(index)
 		if keeper == nil || !keeper.host.up() || !keeper.reachable() || (!keeper.outdated() && !s.bouncing) || s.hold(index) != nil {
+			continue
+		}
+		if s.colocated() && p.regroup(keeper) {
 			continue
 		}
 		a := s.draft(index)
@@ -221,10 +240,8 @@ func (p *Planner) successorHost(keeper *run, a *domain.Assignment) (h *host, rea
 	return nil, p.explain(want)
 }
 
-// reserveEverywhere gives each host that has no instance one, under the lowest index that is free.
-func (p *Planner) reserveEverywhere(s *service) {
-	var tally tally
-	var obstacle string
+// eachHostWithout visits the hosts that have no instance of a service on every host, with a draft under the lowest index that is free.
+func (p *Planner) eachHostWithout(s *service, visit func(*host, domain.Assignment)) {
 	free := 0
 	moored := p.mooredIndexes(s)
 	for _, h := range p.hostsByName() {
@@ -240,12 +257,20 @@ func (p *Planner) reserveEverywhere(s *service) {
 				index = free
 			}
 		}
-		a := s.draft(index)
+		visit(h, s.draft(index))
+	}
+}
+
+// reserveEverywhere gives each host that has no instance one.
+func (p *Planner) reserveEverywhere(s *service) {
+	var tally tally
+	var obstacle string
+	p.eachHostWithout(s, func(h *host, a domain.Assignment) {
 		want := p.askFor(s, &a, nil)
 		switch _, broken := p.consider(want, h); {
 		case broken == 0:
 			p.assign(s, a, h)
-			s.homes[h] = index
+			s.homes[h] = a.Index
 		case broken&ruleNotMeant == 0 && broken&ruleVolumes != 0:
 			obstacle = want.berth.obstacle.reason
 		case broken&ruleNotMeant == ruleTied && want.berth.hostID != "":
@@ -253,7 +278,7 @@ func (p *Planner) reserveEverywhere(s *service) {
 		case broken&ruleNotMeant == 0:
 			tally.add(p, want, h, broken)
 		}
-	}
+	})
 	want := p.askAnew(s)
 	switch {
 	case obstacle != "":

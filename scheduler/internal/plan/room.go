@@ -28,12 +28,12 @@ func (r *run) mayOverlap(successor *domain.Assignment) bool {
 
 // overlaps is mayOverlap for a successor whose host is known.
 func (r *run) overlaps(hold *run) bool {
-	return r.mayOverlap(&hold.Assignment) && (r.host != hold.host || !clashes(r.Ports, hold.Ports))
+	return r.mayOverlap(&hold.Assignment) && (r.host != hold.host || !r.excludes(&hold.Assignment))
 }
 
 // mustOverlap reports whether it has to, even on the same host.
 func (r *run) mustOverlap(successor *domain.Assignment) bool {
-	return r.service.Order == domain.StartFirst && r.service.Together == "" && r.mayOverlap(successor) && !clashes(r.Ports, successor.Ports)
+	return r.service.Order == domain.StartFirst && r.service.Together == "" && r.mayOverlap(successor) && !r.excludes(successor)
 }
 
 // needs is what a hold adds to its host for good, and what more it takes until its predecessor has gone.
@@ -75,7 +75,7 @@ func (p *Planner) tight(h *host) bool { return p.shortages(h, domain.Resources{}
 // hasRoom reports whether a hold's host can bear it now, but for one run that is about to go.
 func (p *Planner) hasRoom(hold, without *run) bool {
 	h, s := hold.host, hold.service
-	if hold.rivalNow(without) != nil {
+	if hold.rivalNow(without) != nil || !hold.hasCards(without) {
 		return false
 	}
 	if len(h.runs) == h.staying { // nothing is leaving, so the strategy has seen the host as it is
@@ -88,7 +88,7 @@ func (p *Planner) hasRoom(hold, without *run) bool {
 	if p.tight(h) && p.shortages(h, taken.Plus(hold.claimed(nil)), hold.Resources) != 0 {
 		return false
 	}
-	candidate := strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
+	candidate := strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources)}
 	for _, r := range h.runs {
 		if r != without && r.Order != domain.OrderHold {
 			candidate.Instances++
@@ -98,15 +98,6 @@ func (p *Planner) hasRoom(hold, without *run) bool {
 		}
 	}
 	return p.accepts(s, candidate)
-}
-
-func (p *Planner) accepts(s *service, candidate strategy.Candidate) bool {
-	rank := p.strategies[p.strategyName(s)]
-	if rank == nil {
-		return true
-	}
-	_, ok := rank(candidate)
-	return ok
 }
 
 // hopeless reports whether a hold would lack the room even after all that it counted on had happened.
@@ -123,7 +114,8 @@ func (p *Planner) hopeless(hold *run) bool {
 		}
 	}
 	return p.shortages(h, taken, hold.Resources) != 0 || h.rival(hold.Ports, func(r *run) bool { return r != hold && staying(r) }) != nil ||
-		!p.accepts(s, strategy.Candidate{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
+		s.shunned(h, func(r *run) bool { return r != hold && staying(r) }) != nil ||
+		hold.cardsHopeless() || !p.accepts(s, strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(hold.Resources), Instances: h.staying - 1, Siblings: siblings})
 }
 
 // findRoom is hasRoom, but also says why a hold waits, or drops one whose host will never have the room.
@@ -150,7 +142,10 @@ func (p *Planner) giveUp(hold *run) {
 func (p *Planner) forRoom(hold, without *run) wait {
 	p.crowded = true
 	if rival := hold.rivalNow(without); rival != nil {
-		return wait{reason: describeClash(hold.Ports, rival) + ", and must stop first", routine: rival.reachable()}
+		return wait{reason: hold.describeRival(rival) + ", and must stop first", routine: rival.reachable()}
+	}
+	if !hold.hasCards(without) {
+		return wait{reason: fmt.Sprintf("other instances must leave card %s of host %s first, to make room", hold.Cards.IDs, hold.host.Name), routine: true}
 	}
 	return wait{reason: fmt.Sprintf("other instances must leave host %s first, to make room", hold.host.Name), routine: true}
 }
@@ -167,7 +162,7 @@ func (p *Planner) inTheWay(s *service, due []*run) set[*host] {
 	for _, keeper := range due {
 		h, hold := keeper.host, s.hold(keeper.Index)
 		frees := hold == nil || hold.host != h || larger(hold.Resources, keeper.Resources) != hold.Resources || keeper.mustOverlap(&hold.Assignment)
-		if seen.has(h) || (keeper.Ports == "" && (!frees || !p.tight(h))) {
+		if seen.has(h) || (keeper.Ports == "" && s.Apart == "" && !keeper.crowdsCards() && (!frees || !p.tight(h))) {
 			continue
 		}
 		seen.add(h)

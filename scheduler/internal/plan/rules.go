@@ -20,6 +20,11 @@ const (
 	ruleLeaving
 	ruleSilent
 	ruleConstraints
+	ruleClass
+	ruleTaints
+	ruleNoCards
+	ruleQuota
+	ruleTopology
 	ruleCordoned
 	ruleAddress
 	ruleUnfit
@@ -27,14 +32,21 @@ const (
 	ruleRefused
 	ruleFull
 	ruleDisk
+	ruleApart
 	rulePorts
+	ruleCards
 	ruleMemory
 	ruleCores
+	ruleUnmeasured
+	rulePressed
+	ruleBusyMemory
+	ruleBusyCores
 	ruleStrategy
 	ruleMates
+	ruleEarmarked
 
 	// ruleNotMeant holds those under which a service on every host is not missed on one.
-	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints
+	ruleNotMeant = ruleTied | ruleLeaving | ruleSilent | ruleCordoned | ruleConstraints | ruleClass | ruleTaints | ruleNoCards
 )
 
 // maxVolumeBytes bounds the names of volumes in one host's work, which must fit in one coordinator request.
@@ -59,8 +71,8 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	_, refused := s.refusals[h]
 	taken, siblings := want.taken(h)
 	candidate := strategy.Candidate{
-		Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings,
-		Weightless: want.request == domain.Resources{},
+		Load:   strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings},
+		Labels: h.labels, Request: want.request, Cards: h.deck.planned,
 	}
 	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
 	if want.ports != "" {
@@ -69,6 +81,9 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 	}
 	if want.hostID != "" || want.group.band != nil || want.mates != nil {
 		broken |= ruleTied.when(want.hostID != "" && want.hostID != h.ID) | ruleUnfit.when(p.unfitFor(want.group, h) != "") | ruleMates.when(!p.takesMates(want, h))
+	}
+	if s.gang != nil || s.Apart != "" || want.newcomer {
+		broken |= p.considerGroups(&want, &o)
 	}
 	// An instance goes to its volume whatever is to become of the host, as the volume may never get away.
 	cordoned, leaving := h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h)), h.leaving()
@@ -80,18 +95,29 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 			cordoned = h.Draining
 		}
 	}
-	ranked := false
-	if rank := p.strategies[p.strategyName(s)]; rank != nil {
-		o.rank, ranked = rank(candidate)
+	if want.bestEffort() {
+		broken |= want.considerIdle(h, &candidate)
+		o.overcommitted = false
+	}
+	var ranked bool
+	if want.gpu == nil {
+		o.rank, ranked = p.rank(s, &candidate, nil)
+	} else {
+		among, lacking := want.offerCards(&o, &candidate)
+		o.rank, ranked = p.rank(s, &candidate, among)
+		o.cards, broken = candidate.Choice, broken|lacking
 	}
 	return o, broken | ruleAddress.when(want.addressless) |
+		ruleQuota.when(want.overQuota != withinQuota) |
 		ruleLeaving.when(leaving) |
 		ruleSilent.when(!h.up()) |
 		ruleConstraints.when(!s.allows(h)) |
+		ruleClass.when(h.outclassedBy(s)) |
+		ruleTaints.when(len(h.Taints) > 0 && want.repelledBy(h)) |
 		ruleCordoned.when(cordoned) |
 		ruleRuntime.when(!want.dataOnly && !h.offers(want.runtime)) |
 		ruleRefused.when(refused) |
-		ruleFull.when(h.staying >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances || (want.volumeBytes > 0 && h.volumeBytes+want.volumeBytes > maxVolumeBytes)) |
+		ruleFull.when(want.tenants(h) >= domain.MaxHostInstances || len(h.runs) >= 2*domain.MaxHostInstances || (want.volumeBytes > 0 && h.volumeBytes+want.volumeBytes > maxVolumeBytes)) |
 		p.shortages(h, taken, want.request) |
 		ruleStrategy.when(!ranked)
 }
@@ -127,13 +153,16 @@ func (p *Planner) explain(want ask) string {
 	if want.berth.obstacle.reason != "" {
 		return want.berth.obstacle.reason
 	}
+	if want.overQuota != withinQuota {
+		return p.explainExcess(want.overQuota)
+	}
 	if want.berth.hostID != "" {
 		return p.explainBerth(want)
 	}
 	if len(p.hosts) == 0 {
 		return fmt.Sprintf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
 	}
-	if name := p.strategyName(want.service); p.strategies[name] == nil {
+	if name := p.strategyName(want.service); !p.knowsStrategy(name) {
 		return fmt.Sprintf("the pool's leader knows no strategy %q; change the service's HostPolicy or the pool's strategy", name)
 	}
 	if want.hostID != "" {
@@ -161,7 +190,10 @@ func (t *tally) add(p *Planner, want ask, h *host, broken rules) {
 	t.counts[rule]++
 	best := cmp.Or(t.nearest[rule], h)
 	has, had := p.freeFor(want, h), p.freeFor(want, best)
-	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) {
+	if (rule == ruleMemory && has.Memory > had.Memory) || (rule == ruleCores && has.Millicores > had.Millicores) || want.nearerInCards(rule, h, best) {
+		best = h
+	}
+	if (rule == ruleClass && h.CPUClass > best.CPUClass) || idler(rule, h, best) {
 		best = h
 	}
 	t.nearest[rule] = best
@@ -177,19 +209,15 @@ func (t *tally) describe(p *Planner, want ask) string {
 
 func inCores(millicores int64) float64 { return float64(millicores) / 1000 }
 
-func joinConstraints(constraints []domain.Constraint) string {
-	texts := make([]string, len(constraints))
-	for i, constraint := range constraints {
-		texts[i] = string(constraint)
-	}
-	return strings.Join(texts, " and ")
-}
+func joinConstraints(constraints []domain.Constraint) string { return join(constraints, " and ") }
 
 func (p *Planner) describe(want ask, rule rules, example *host) string {
 	s, free := want.service, p.freeFor(want, example)
 	switch rule {
 	case ruleVolumes:
 		return "of no use, as " + want.berth.obstacle.reason
+	case ruleQuota:
+		return "of no use, as " + p.explainExcess(want.overQuota)
 	case ruleDisk:
 		return fmt.Sprintf("without a disk for new volumes (%s: %s)", example.Name, p.diskTrouble(example))
 	case ruleTied:
@@ -200,7 +228,16 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 		return fmt.Sprintf("unable to hold virtual IP %s (%s: %s)", want.group.name, example.Name, p.unfitFor(want.group, example))
 	case rulePorts:
 		return fmt.Sprintf("short of a port (%s)", describeClash(want.ports, example.rival(want.ports, staying)))
+	case ruleTopology:
+		return s.gang.describeOutside(want)
+	case ruleApart:
+		return fmt.Sprintf("taken by its Apart group %s (%s has %s)", s.Apart, example.Name, p.occupant(s, example).Path)
+	case ruleEarmarked:
+		return p.describeEarmark(want, example)
 	case ruleMates:
+		if s.colocated() {
+			return p.describeMates(want, example)
+		}
 		if want.berth.fresh || want.group.band == nil {
 			return "unable to take all the instances that share its volumes"
 		}
@@ -211,6 +248,10 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 		return "silent or restarting"
 	case ruleConstraints:
 		return "not labelled to meet " + joinConstraints(s.Constraints)
+	case ruleClass, ruleTaints:
+		return s.describeStanding(rule, example)
+	case ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores:
+		return want.describeBusy(rule)
 	case ruleCordoned:
 		return "cordoned or draining"
 	case ruleRuntime:
@@ -225,6 +266,8 @@ func (p *Planner) describe(want ask, rule rules, example *host) string {
 			return "at the limit of the volumes that one host may be given"
 		}
 		return fmt.Sprintf("at the limit of %d instances", domain.MaxHostInstances)
+	case ruleNoCards, ruleCards:
+		return want.describeCards(rule, example)
 	case ruleMemory:
 		return fmt.Sprintf("short of memory (it needs %s; the most free is %s, on %s)", want.request.Memory, free.Memory, example.Name)
 	case ruleCores:

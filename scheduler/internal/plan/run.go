@@ -29,6 +29,10 @@ type run struct {
 
 	// astray is set if its group is on another host, or cannot be on this one.
 	astray bool
+	// outlying is set if its host is outside the topology that its gang requires.
+	outlying bool
+	// outranked is set if another of its Apart group had the better right to its host when the group was last looked at.
+	outranked bool
 	// escorts is set while its group moves, and another of the group has yet to get a successor ready or healthy.
 	escorts bool
 
@@ -71,7 +75,10 @@ func (r *run) count(sign int) {
 	if sign < 0 {
 		amount = domain.Resources{}.Minus(amount)
 	}
-	h.occupied = h.occupied.Plus(amount)
+	h.occupied, h.outlook = h.occupied.Plus(amount), nil
+	if r.BestEffort {
+		r.countBorrowed(sign)
+	}
 	if r.Ports != "" && sign > 0 {
 		h.listeners.add(r)
 	} else if r.Ports != "" {
@@ -84,7 +91,11 @@ func (r *run) count(sign int) {
 	if r.Order != domain.OrderHold {
 		h.running = h.running.Plus(amount)
 	}
+	if !r.leaving && r.Cards.IDs != "" {
+		r.countCards(sign)
+	}
 	if !r.leaving {
+		r.service.usage.count(r, sign)
 		h.planned, h.staying = h.planned.Plus(amount), h.staying+sign
 		if r.service.staying[h] += sign; r.service.staying[h] == 0 {
 			delete(r.service.staying, h)
@@ -167,6 +178,7 @@ func (p *Planner) release(r *run) {
 		s.dropped[r.Index] = r
 	}
 	r.detach()
+	r.leaveTrace()
 	p.changed.add(r.host)
 	p.moreRoom = true
 }

@@ -40,6 +40,18 @@ type Service struct {
 	Constraints []domain.Constraint
 	Spread      string
 	EveryHost   bool
+	Tolerations []domain.Toleration
+	CPUClass    int
+	GPU         domain.GPURequest
+
+	Gang            Gang
+	Colocate, Apart string
+
+	Priority     int
+	MinAvailable int
+	BestEffort   bool
+	// Estimate takes the place of Request with BestEffort.
+	Estimate domain.Resources
 
 	Level     uint
 	DependsOn []string
@@ -60,8 +72,13 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Volumes: tree, Instances: s.Instances, Control: control, Count: control.Count(s),
 		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
 		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
+		Tolerations: s.Tolerations, CPUClass: s.CPUClass, GPU: s.GPU, Colocate: s.Colocate, Apart: s.Apart, Gang: describeGang(tree, s),
+		Priority: s.Priority, MinAvailable: s.MinAvailable, BestEffort: s.BestEffort,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
+	}
+	if s.BestEffort {
+		want.Request, want.Estimate = domain.Resources{}, estimate(want.Request)
 	}
 	if s.EveryHost {
 		want.Instances = 1
@@ -94,13 +111,25 @@ type service struct {
 	dropped map[int]*run
 	// parked holds what ran in the slots that were stopped only for a volume to be moved or restored.
 	parked      map[int]*run
-	ledger      *ledger // nil unless its application has services in the pool
-	volumeBytes int     // of its runs
+	ledger      *ledger  // nil unless its application has services in the pool
+	volumeBytes int      // of its runs
+	cardAsk     *cardAsk // the last that was made
 	// bouncing is set while all instances must restart together, and shifting while only moves would call for that.
 	bouncing, shifting bool
 	band               *band // nil unless it is kept together with others
+	gang               *gang // nil unless it is in one
+	// bereft holds the vacant slots whose instances were lost while a gang held new ones back.
+	bereft set[int]
 	// addressless is set if it has no address, or a virtual IP that the pool lacks.
 	addressless bool
+	// borrowed counts its best-effort runs.
+	borrowed int
+	// usage is its application's.
+	usage *usage
+	// evictedFor holds, for vacant slots, the paths of the services that they made room for.
+	evictedFor map[int]string
+	// truce keeps it from evicting after a host has refused it.
+	truce truce
 	// gatedSince is when it began to wait for other services.
 	gatedSince time.Time
 
@@ -115,6 +144,8 @@ type service struct {
 type wait struct {
 	reason  string
 	routine bool
+	// evictedFor is the path of the service that the slot made room for, if that is why it waits.
+	evictedFor string
 }
 
 func (s *service) waits() bool { return s.unplaced != "" || len(s.stuck) > 0 || len(s.gated) > 0 }
@@ -224,12 +255,12 @@ func (r *run) destination() string {
 }
 
 // evicted reports whether a run may not stay on its host.
-func (r *run) evicted() bool { return r.astray || r.barred() }
+func (r *run) evicted() bool { return r.astray || r.barred() || r.unseated() }
 
 // barred is evicted, but for the run's group.
 func (r *run) barred() bool {
 	s, h := r.service, r.host
-	return (h.Draining && !r.sheltered()) || !s.allows(h) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
+	return r.outlying || r.trespasses() || (h.Draining && !r.sheltered()) || !s.allows(h) || h.outclassedBy(s) || (r.Address != "" && s.tie().hostID != "" && s.tie().hostID != h.ID)
 }
 
 // renewing reports whether a run is to get a successor that runs differently, or afresh.

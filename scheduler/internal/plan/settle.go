@@ -52,7 +52,7 @@ func (p *Planner) settle(s *service) {
 
 func (p *Planner) settleRun(r *run) {
 	r.superseded = false
-	if r.unwritten {
+	if r.unwritten && !p.evicting.has(r) {
 		r.withdrawn, r.unwritten = p.now, false
 	}
 	if r.state == domain.InstanceRefused {
@@ -70,6 +70,7 @@ func (p *Planner) settleRun(r *run) {
 		p.order(r, domain.OrderRevoked)
 	}
 	if r.Order == domain.OrderStop && !p.witness(r) && p.over(r) {
+		p.mourn(r)
 		p.release(r)
 	}
 }
@@ -141,13 +142,13 @@ func betterFirst(a, b *run) int {
 func (p *Planner) misplaced(hold *run) bool {
 	s, h := hold.service, hold.host
 	switch inPlace := hold.inPlaceOf() != nil; {
-	case hold.due(), p.lost(hold), p.stranded(hold), p.unmoored(hold):
+	case hold.due(), p.lost(hold), p.stranded(hold), p.unmoored(hold), hold.intrudes():
 		return true
 	case hold.destination() != "" && !hold.behind(): // one in an old shape has its predecessor's generation, whenever it was made
 		return true
 	case !inPlace && (!h.up() || !hold.reachable()):
 		return true
-	case !inPlace && h.Cordoned && !hold.sheltered() && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
+	case !inPlace && (h.Cordoned || h.repels(s)) && !hold.sheltered() && s.keeper(hold.Index) != nil: // with no keeper, it may be one whose predecessor here has just gone
 		return true
 	default:
 		return hold.Shape != s.draft(hold.Index).Shape

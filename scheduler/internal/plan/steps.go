@@ -12,6 +12,8 @@ import (
 func (p *Planner) Steps() []api.Step {
 	var steps []api.Step
 	for _, s := range p.services {
+		steps = append(steps, p.evictionSteps(s)...)
+		steps = append(steps, s.shedSteps()...)
 		wanted := set[int]{}
 		for _, index := range s.indexes() {
 			wanted.add(index)
@@ -43,6 +45,7 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 		switch {
 		case r.found == nil, *r.found == domain.OrderHold:
 			to = r
+		case r.EvictedFor != "", r.Shed != "": // that is a step of its own
 		case r.leaving && *r.found != domain.OrderStop:
 			from = append(from, r)
 		}
@@ -66,6 +69,9 @@ func (s *service) appendSteps(steps []api.Step, index int, wanted bool) []api.St
 		step.Action, step.Reason = api.ActionWait, s.whyVacant(index)
 	case s.stuck[index].reason != "" || keeper.behind() || keeper.due():
 		step.Action, step.From, step.Reason = api.ActionWait, keeper.host.Name, s.whyKept(keeper)
+	}
+	if to != nil {
+		step.Cards = to.Cards.IDs
 	}
 	if step.Action != "" {
 		steps = append(steps, step)

@@ -16,6 +16,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 	why := api.Why{ServiceID: s.ID, Path: s.Path, PoolID: p.pool.ID, Rules: p.rulesOf(s), Instances: []api.WhyInstance{}, Hosts: []api.WhyHost{}}
 	if s.Runtime == "" {
 		why.Rules = []string{"it has no image and no command, so it only groups other services"}
+		p.whyHead(&why)
 		return why
 	}
 	for _, index := range s.indexes() {
@@ -26,7 +27,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 	}
 	ranked, excluded := p.ranking(want)
 	for _, o := range ranked {
-		why.Hosts = append(why.Hosts, api.WhyHost{HostName: o.host.Name, Fits: true, Reason: describeLoad(o.host, want)})
+		why.Hosts = append(why.Hosts, api.WhyHost{HostName: o.host.Name, Fits: true, Reason: describeLoad(o.host, want) + o.describeCards()})
 	}
 	for _, h := range p.hostsByName() {
 		if broken := excluded[h]; broken != 0 {
@@ -34,6 +35,9 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 		}
 	}
 	if s.Halted != "" {
+		return why
+	}
+	if why.Remedies = p.gangRemedies(s); why.Remedies != nil {
 		return why
 	}
 	if s.unplaced != "" || (s.Count == 0 && len(ranked) == 0) || (want.berth.entered && s.firstVacancyIsStuck()) {
@@ -48,7 +52,7 @@ func (p *Planner) Why(appID, serviceID string) api.Why {
 }
 
 func (p *Planner) rulesOf(s *service) []string {
-	rules := []string{fmt.Sprintf("each instance requests %s of memory and %g cores", s.Request.Memory, inCores(s.Request.Millicores))}
+	rules := []string{s.requestRule()}
 	switch {
 	case s.EveryHost:
 		rules = append(rules, "it runs on every host that can take it")
@@ -57,12 +61,17 @@ func (p *Planner) rulesOf(s *service) []string {
 	default:
 		rules = append(rules, "it has its pool's strategy, "+p.pool.Strategy)
 	}
+	rules = append(rules, p.strategyRules(s)...)
 	if len(s.Constraints) > 0 {
 		rules = append(rules, "hosts' labels must meet "+joinConstraints(s.Constraints))
 	}
+	rules = append(rules, s.standingRules()...)
 	if s.Spread != "" && !s.EveryHost {
 		rules = append(rules, "it is spread over the values of the label "+s.Spread)
 	}
+	rules = append(rules, s.cardRules()...)
+	rules = append(rules, s.groupRules()...)
+	rules = append(rules, p.priorityRules(s)...)
 	if s.Ports != "" {
 		rules = append(rules, "each instance takes these ports of its host: "+string(s.Ports))
 	}
@@ -118,6 +127,9 @@ func (s *service) byMerit() func(a, b offer) int {
 }
 
 func describeLoad(h *host, want ask) string {
+	if want.bestEffort() {
+		return h.describeIdle()
+	}
 	with := h.planned.Plus(want.request)
 	text := fmt.Sprintf("%.0f%% of its memory and %.0f%% of its cores requested with it; %d instances, %d of this service",
 		100*float64(with.Memory)/float64(max(h.Capacity.Memory, 1)), 100*float64(with.Millicores)/float64(max(h.Capacity.Millicores, 1)),
@@ -132,6 +144,8 @@ func (p *Planner) describeOne(want ask, rule rules, h *host) string {
 	switch free := p.freeFor(want, h); rule {
 	case ruleMemory:
 		return fmt.Sprintf("short of memory: %s is free", free.Memory)
+	case ruleBusyMemory, ruleBusyCores:
+		return want.describeBusy(rule) + ": " + h.describeIdle()
 	case ruleCores:
 		return fmt.Sprintf("short of cores: %g are free", inCores(free.Millicores))
 	default:
@@ -166,11 +180,16 @@ func (p *Planner) whyInstance(s *service, index int) api.WhyInstance {
 		why.Reason = fmt.Sprintf("it is kept with virtual IP %s, and all else that uses it", r.Address)
 	case r.Address != "":
 		why.Reason = fmt.Sprintf("its address %s belongs to its host", r.Address)
+	case s.gang != nil || s.colocated():
+		why.Reason = s.whyGrouped()
+	case r.BestEffort:
+		why.Reason = "its host had the idle room when it was placed"
 	case index*len(p.hosts) > maxWhyChecks:
 		why.Reason = "its host ranked first when it was placed"
 	default:
 		why.Reason = p.whyThere(r)
 	}
+	why.Reason += r.describeCards()
 	return why
 }
 
