@@ -49,6 +49,16 @@ func (c *cluster) cardsHeld(all instances) (held []string) {
 	return held
 }
 
+// awaitSome is awaitRunning for a service of which any n instances may run.
+func (c *cluster) awaitSome(service string, n int) (running instances) {
+	c.t.Helper()
+	eventually(c.t, fmt.Sprintf("%s runs some %d", service, n), func() error {
+		running = slices.DeleteFunc(c.containers().of(service), func(i instance) bool { return i.pid == 0 })
+		return expect(len(running) == n, "it has %v", running)
+	})
+	return running
+}
+
 func TestAGangGetsItsCardsWholeByEvictionAndKeepsThemThroughAFailover(t *testing.T) {
 	c := startCluster(t, 2)
 	c.declareCards()
@@ -69,8 +79,7 @@ func TestAGangGetsItsCardsWholeByEvictionAndKeepsThemThroughAFailover(t *testing
 	trainers := c.awaitRunning("trainer", 3)
 	assert.Empty(t, trainers.on("h1"), "rack a has too few cards")
 	c.awaitWaiting("filler", "it was evicted for prod/app/trainer")
-	eventually(t, "only three fillers are gone", func() error { return c.containers().of("filler").are(3) })
-	assert.Subset(t, fillers, c.containers().of("filler"))
+	assert.Subset(t, fillers, c.awaitSome("filler", 3))
 	assert.ElementsMatch(t, everyCard, c.cardsHeld(c.containers()))
 
 	// The next leader knows who has which card, so it can hand on just the one that comes free.
@@ -80,6 +89,6 @@ func TestAGangGetsItsCardsWholeByEvictionAndKeepsThemThroughAFailover(t *testing
 	c.awaitLeader(leader)
 	c.requireUndisturbed(before, session)
 	c.run("service", "tune", "trainer", "--instances", "2")
-	eventually(t, "a filler has the freed card", func() error { return c.containers().of("filler").are(4) })
+	c.awaitSome("filler", 4)
 	assert.ElementsMatch(t, everyCard, c.cardsHeld(c.containers()))
 }
