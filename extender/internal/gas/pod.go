@@ -90,7 +90,7 @@ func (d Demand) WantsCards() bool {
 	return slices.ContainsFunc(d.requests, func(r cards.Request) bool { return r.Count > 0 })
 }
 
-// ReadDemand's error means that no node could ever take the pod.
+// ReadDemand reads what a pod asks of cards. An error means that no node could ever take the pod.
 func ReadDemand(pod Pod) (Demand, error) {
 	d := Demand{pod: pod}
 	_, d.linked = pod.Annotations[linkedKey]

@@ -41,9 +41,9 @@ func bind(l *Ledger, name, node string, b binderFunc) error {
 	return l.Bind(context.Background(), b, pod(name).Key(), name, node)
 }
 
-func hasRoom(l *Ledger, node string) bool {
+func hasRoom(l *Ledger) bool {
 	d, _ := gas.ReadDemand(pod("probe"))
-	_, err := l.Fit("probe", d, node)
+	_, err := l.Fit("probe", d, "n")
 	return err == nil
 }
 
@@ -71,7 +71,7 @@ func TestConcurrentBindsNeverOverfillACard(t *testing.T) {
 func TestARefusedBindGivesItsCardsBackAtOnce(t *testing.T) {
 	l := withCards("0", 1)
 	require.ErrorIs(t, bind(l, "a", "n", answers(ErrRefused)), ErrRefused)
-	assert.True(t, hasRoom(l, "n"))
+	assert.True(t, hasRoom(l))
 }
 
 func TestABindOfUnknownOutcomeHoldsItsCardsUntilThatIsKnown(t *testing.T) {
@@ -81,33 +81,33 @@ func TestABindOfUnknownOutcomeHoldsItsCardsUntilThatIsKnown(t *testing.T) {
 		roomNow, roomLate bool
 	}{
 		"it never shows":           {then: func(*Ledger) {}, roomLate: true},
-		"it took effect":           {then: func(l *Ledger) { l.SetPod(bound("a", "n")) }},
+		"it took effect":           {then: func(l *Ledger) { l.SetPod(boundTo("n")) }},
 		"a second try works":       {then: func(l *Ledger) { _ = bind(l, "a", "n", answers(nil)) }},
 		"a second try is refused":  {then: func(l *Ledger) { _ = bind(l, "a", "n", answers(ErrRefused)) }, roomLate: true},
 		"a try elsewhere is sent":  {then: func(l *Ledger) { _ = bind(l, "a", "m", lost) }, roomLate: true},
-		"it shows on another node": {then: func(l *Ledger) { l.SetPod(bound("a", "m")) }, roomNow: true, roomLate: true},
+		"it shows on another node": {then: func(l *Ledger) { l.SetPod(boundTo("m")) }, roomNow: true, roomLate: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				l := withCards("0", 1)
 				require.Error(t, bind(l, "a", "n", lost))
 				c.then(l)
-				assert.Equal(t, c.roomNow, hasRoom(l, "n"))
+				assert.Equal(t, c.roomNow, hasRoom(l))
 				<-time.After(2 * doubt)
-				assert.Equal(t, c.roomLate, hasRoom(l, "n"))
+				assert.Equal(t, c.roomLate, hasRoom(l))
 			})
 		})
 	}
 }
 
-func bound(name, node string) gas.Pod {
-	p := pod(name)
+func boundTo(node string) gas.Pod {
+	p := pod("a")
 	p.Node, p.Annotations = node, map[string]string{cardsKey: "card0"}
 	return p
 }
 
 func TestCardsAreHeldUntilThePodEnds(t *testing.T) {
-	finished, successor := bound("a", "n"), pod("a")
+	finished, successor := boundTo("n"), pod("a")
 	finished.Finished, successor.UID = true, "another"
 	for name, end := range map[string]func(*Ledger){
 		"finished": func(l *Ledger) { l.SetPod(finished) },
@@ -117,9 +117,9 @@ func TestCardsAreHeldUntilThePodEnds(t *testing.T) {
 		l := withCards("0", 1)
 		require.NoError(t, bind(l, "a", "n", answers(nil)))
 		l.SetPod(pod("a"))
-		assert.False(t, hasRoom(l, "n"), "news from before the bind freed the card")
+		assert.False(t, hasRoom(l), "news from before the bind freed the card")
 		end(l)
-		assert.True(t, hasRoom(l, "n"), name)
+		assert.True(t, hasRoom(l), name)
 	}
 }
 
@@ -130,7 +130,7 @@ func TestABindWaitsForNewsOfItsPodAndChecksTheUID(t *testing.T) {
 		require.NoError(t, l.Bind(t.Context(), answers(nil), key, "a", "n"))
 		require.ErrorIs(t, l.Bind(t.Context(), answers(nil), key, "another", "m"), errUnknownPod)
 		require.ErrorIs(t, l.Bind(t.Context(), answers(nil), key, "a", "gone"), errUnknownNode)
-		l.SetPod(bound("a", "n"))
+		l.SetPod(boundTo("n"))
 		require.ErrorContains(t, l.Bind(t.Context(), answers(nil), key, "a", "n"), "already bound to n")
 	})
 }

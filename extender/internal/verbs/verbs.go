@@ -44,7 +44,7 @@ func (v verbs) filter(_ context.Context, args wire.ExtenderArgs) (wire.ExtenderF
 	names, err := offered(args)
 	if err != nil {
 		result.Error = err.Error()
-		return result, nil
+		return result, nil //nolint:nilerr // see above
 	}
 	kept := []string{}
 	switch d, err := gas.ReadDemand(kube.Pod(args.Pod)); {
