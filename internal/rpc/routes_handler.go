@@ -72,7 +72,7 @@ func (h *routeHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *routeHandler) send(w http.ResponseWriter, update route.Update) error {
 	control := http.NewResponseController(w)
-	if err := control.SetWriteDeadline(time.Now().Add(routeWriteTimeout)); err != nil {
+	if err := h.setDeadline(control, time.Now().Add(routeWriteTimeout)); err != nil {
 		return err
 	}
 	if err := h.write(w, update); err != nil {
@@ -81,7 +81,15 @@ func (h *routeHandler) send(w http.ResponseWriter, update route.Update) error {
 	if err := control.Flush(); err != nil {
 		return err
 	}
-	return control.SetWriteDeadline(time.Time{})
+	return h.setDeadline(control, time.Time{})
+}
+
+// setDeadline looks afterwards whether the master is stopping, so that it cannot undo the farewell's deadline.
+func (h *routeHandler) setDeadline(control *http.ResponseController, deadline time.Time) error {
+	if err := control.SetWriteDeadline(deadline); err != nil || !await.Closed(h.stopping) {
+		return err
+	}
+	return control.SetWriteDeadline(time.Now().Add(farewellTimeout))
 }
 
 // write spells a routeLine out by hand, as the encoder would parse each service's JSON again.
