@@ -4,8 +4,9 @@ PKGS := ./...
 BIN := bin
 ARGS :=
 
-LINT_VERSION := v2.15.0
-LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT_PREFIX := .cache/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_PREFIX)/bin/golangci-lint
 
 export CGO_ENABLED := 0
 
@@ -56,7 +57,7 @@ fmt: $(LINT)
 
 vet:
 	go vet -tags e2e $(PKGS)
-	GOOS=darwin go vet $(PKGS)
+	go run ./scripts/typecheck darwin $(PKGS)
 	$(call in_extender,go vet)
 
 bench:
@@ -65,8 +66,10 @@ bench:
 clean:
 	rm -rf bin .cache
 
+# Building it takes minutes, so conda-forge's build comes first.
 $(LINT):
-	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$(CURDIR)/$(LINT_PREFIX)" --channel conda-forge golangci-lint=$(LINT_VERSION) || \
+		GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 $(UI_PACKAGES): $(UI)/package-lock.json
 	cd $(UI) && npm ci --ignore-scripts
