@@ -197,6 +197,17 @@ func TestAVictimKeepsItsVolumeAndComesBackToIt(t *testing.T) {
 	assert.Equal(t, before, w.data.Volumes["data"])
 }
 
+func TestAVictimThatAnUpdateHasSparedComesBackAsNoVictim(t *testing.T) {
+	w := preempting(t, "a")
+	w.apply("batch", count(2), memory(3*gib))
+	w.apply("batch", updated("v2"), canary(1))
+	w.apply("web", memory(4*gib), priority(1))
+	w.expect("a: batch/0 web/0")
+	w.apply("web", stopped)
+	w.expectRevisions("batch", "v2 v1")
+	assert.Empty(t, w.evictedByNextPlan("web"))
+}
+
 func TestEvictionMakesRoomForWhatMustMoveOrGrow(t *testing.T) {
 	for name, test := range map[string]struct {
 		change func(*world)

@@ -86,7 +86,7 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 	h.lastSerial++
 	a.Serial, a.Order, a.Paused = h.lastSerial, domain.OrderHold, false
 	a.GangMin = s.gangMin()
-	a.Shed = ""
+	a.EvictedFor, a.Shed = "", "" // it may be drafted from one that was evicted
 	r := &run{Assignment: a, host: h, service: s, begun: p.now, carries: s.carried(a.Index) != nil}
 	r.attach()
 	delete(s.former, a.Index)
