@@ -81,6 +81,10 @@ func (p *Planner) enter(hold *run) bool {
 		p.giveUp(hold)
 		return false
 	}
+	if why := hold.cardsUntried(); why.reason != "" {
+		s.gate(hold.Index, why)
+		return false
+	}
 	data := p.amend(s.App)
 	for _, name := range hold.Volumes.List() {
 		if _, entered := data.Volumes[name]; !entered {
@@ -94,11 +98,27 @@ func (p *Planner) enter(hold *run) bool {
 	return false
 }
 
+// cardsUntried keeps a hold's new volumes from a host that may yet refuse the cards of an instance that they would pin there.
+func (r *run) cardsUntried() wait {
+	s := r.service
+	kin := s.ledger.kin[r.Volumes.List()[0]]
+	for _, other := range r.host.runs {
+		if other.Order != domain.OrderHold || other.Cards.IDs == "" || other.App != r.App {
+			continue
+		}
+		grouped := s.colocated() && other.service.Colocate == s.Colocate && other.Index == r.Index
+		if why := unready(other); why.reason != "" && (other == r || grouped || (kin != nil && slices.ContainsFunc(other.Volumes.List(), kin.has))) {
+			return why
+		}
+	}
+	return wait{}
+}
+
 // enterAll is enter for holds that start together.
 func (p *Planner) enterAll(holds []*run) (gate wait) {
 	for _, hold := range holds {
 		if !p.enter(hold) {
-			gate = whileEntering
+			gate = cmp.Or(hold.service.gated[hold.Index], whileEntering)
 		}
 	}
 	return gate

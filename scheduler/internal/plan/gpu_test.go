@@ -192,3 +192,29 @@ func TestARebalanceChoosesCardsOnTheNewHost(t *testing.T) {
 	moves, _ := w.rebalance()
 	assert.Empty(t, moves)
 }
+
+func TestAHostThatRefusesItsCardsGetsNoVolume(t *testing.T) {
+	for name, deploy := range map[string]func(*world){
+		"its own": func(w *world) { w.edit("train", cardPart(1), volumes("data")) },
+		"a shared one": func(w *world) {
+			w.edit("train", cardPart(1), volumes("data"), memory(2*gib))
+			w.edit("feed", volumes("data"))
+		},
+		"its group's": func(w *world) {
+			w.edit("train", cardPart(1), colocatedIn("pod"))
+			w.edit("feed", volumes("data"), colocatedIn("pod"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "a", "b")
+			w.host("a").plugIn(cardT4(0))
+			w.host("b").plugIn(cardT4(0))
+			w.pass(0)
+			w.host("a").refusing = true
+			deploy(w)
+			w.pass(0)
+			assert.Equal(t, "b", w.data.Volumes["data"].HostID)
+			assert.Equal(t, 1, w.healthy("train"))
+		})
+	}
+}
