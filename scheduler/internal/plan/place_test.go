@@ -2,9 +2,11 @@ package plan
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
 )
@@ -199,6 +201,23 @@ func TestAStoppingInstanceHoldsItsRoom(t *testing.T) {
 	w.host("a").slow = false
 	w.pass(0)
 	w.expect("a: new/0")
+}
+
+func TestWhatIsKeptOfRefusalsIsBounded(t *testing.T) {
+	w := newWorld(t, "a")
+	w.host("a").refusing = true
+	w.edit("web", count(2*maxTraces), memory(0))
+	w.plan()
+	a := w.host("a")
+	a.act()
+	for key := range a.stored.Instances {
+		a.stored.Instances[key] = domain.InstanceReport{State: domain.InstanceRefused, Message: strings.Repeat("no", 1000)}
+	}
+	w.hear(a)
+	w.plan()
+	require.Len(t, a.work.Evicted, maxTraces)
+	assert.Len(t, a.work.Evicted[0].Refusal, domain.MaxMessageBytes)
+	assert.NotContains(t, w.why("web", 0), "evicted")
 }
 
 func TestARefusingHostIsAvoidedForAMinute(t *testing.T) {

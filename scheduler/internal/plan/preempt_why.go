@@ -29,6 +29,7 @@ func (r *run) leaveTrace() {
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
 	} else if r.state == domain.InstanceRefused {
 		why := h.Instances[r.Key()].Message
+		why = strings.ToValidUTF8(why[:min(len(why), domain.MaxMessageBytes)], "") // the work must fit in one request, whatever a host says
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, Refusal: why})
 	}
 }
