@@ -57,6 +57,28 @@ func TestCardsAreShownDrainedAndUsedAgain(t *testing.T) {
 	assert.Equal(t, 3, h.describe().Cards[1].Instances)
 }
 
+func TestAnAddressIsChosenOnAHostWithTheCards(t *testing.T) {
+	t.Parallel()
+	m := newMaster(t)
+	m.addNetworkedHost(1)
+	m.addNetworkedHost(2).reportCards(firstCard)
+	m.apply(blog(exporter("serve", syslog) + ", GPU: {Count: 1}"))
+	assert.Equal(t, "10.0.0.2", m.address("serve").IP)
+	warnings := m.ok(m.Services.AssignIP(m.ctx, m.id("serve"), api.AssignIP{IP: "10.0.0.1"})).Warnings
+	require.NotEmpty(t, warnings)
+	assert.Contains(t, warnings[0], "only on host h1, which cannot take it")
+}
+
+func TestAServiceOnEveryHostIsNotMissedOnOneWithoutCards(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 1)
+	h := s.addHost("gpu")
+	h.reportCards(firstCard)
+	s.background(func(ctx context.Context) { s.simulate(ctx, h, nil) })
+	s.apply(blog(web("v1", "EveryHost: true, GPU: {Share: 0.1}")))
+	eventually(t, func() bool { return s.rollout(0).State == api.RolloutHealthy })
+}
+
 func TestACardIsNamedWithoutDoubtAndItsStateOutlastsIt(t *testing.T) {
 	t.Parallel()
 	m := newMaster(t)

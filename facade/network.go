@@ -12,6 +12,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/internal/claims"
+	"serviced/scheduler/cards"
 )
 
 // network is the pools' and hosts' addresses, as the cache has them at one time.
@@ -133,7 +134,7 @@ func suits(host *dao.Host, service *domain.Service) bool {
 	maps.Copy(labels, host.Labels)
 	return host.PoolID == service.PoolID && hostState(host) == api.HostUp && !host.Cordoned &&
 		slices.Contains(host.Report.Runtimes, service.Runtime()) && host.Capacity(host.Report).Memory >= service.Request().Memory &&
-		host.Report.CPUClass >= service.CPUClass && domain.Untolerated(host.Taints, service.Tolerations) == "" &&
+		host.Report.CPUClass >= service.CPUClass && domain.Untolerated(host.Taints, service.Tolerations) == "" && cards.CouldMeet(host.Report.Cards, service.GPU) &&
 		!slices.ContainsFunc(service.Constraints, func(c domain.Constraint) bool { return !c.Allows(labels) })
 }
 

@@ -26,6 +26,18 @@ func For(gpu domain.GPURequest) Request {
 	return Request{Count: gpu.Cards(), Each: Amount{CardUse: gpu.Each()}, Models: gpu.Models, SingleNUMA: gpu.SingleNUMA}
 }
 
+// CouldMeet reports whether a host's cards would meet a service's request if nothing else were on them.
+func CouldMeet(host []domain.Card, gpu domain.GPURequest) bool {
+	if gpu.Cards() == 0 {
+		return true
+	}
+	bare := make([]Card, len(host))
+	for i, card := range host {
+		bare[i].Card = card
+	}
+	return Fits(bare, For(gpu))
+}
+
 // Granted is the request that a grant was made for.
 func Granted(g domain.CardGrant) Request {
 	r := Request{Count: g.Len(), Each: Amount{CardUse: g.CardUse}, SingleNUMA: g.SingleNUMA}

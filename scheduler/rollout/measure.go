@@ -9,6 +9,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler/cards"
 	"serviced/scheduler/internal/plan"
 )
 
@@ -126,7 +127,7 @@ func (t *tally) bareHosts(w *World) (count int) {
 	}
 	for _, host := range w.Hosts {
 		open := host.Alive && !host.Cordoned && !host.Removing && host.Report.Leaving == "" && domain.Untolerated(host.Taints, t.service.Tolerations) == ""
-		if host.PoolID == t.service.PoolID && open && !housed[host.ID] && t.allows(host) {
+		if host.PoolID == t.service.PoolID && open && !housed[host.ID] && t.allows(host) && cards.CouldMeet(host.Report.Cards, t.service.GPU) {
 			count++
 		}
 	}
