@@ -84,6 +84,14 @@ func TestHundredsOfStepsAreSummarisedWithoutHidingAWait(t *testing.T) {
 	assert.Less(t, strings.Count(text, "\n"), maxSteps+5)
 }
 
+func TestAReasonToWaitIsGivenOnce(t *testing.T) {
+	var steps []api.Step
+	for i, reason := range []string{"no room", "no room", "no room", "no card"} {
+		steps = append(steps, api.Step{Action: api.ActionWait, Path: "db", Index: i, Reason: reason})
+	}
+	assert.Regexp(t, `db/0 .* no room\n.* the same\n.* the same\n.* no card\n`, renderSteps(steps))
+}
+
 func TestOnlyARevisionThatRunsWellIsASuccess(t *testing.T) {
 	lagging := []api.Progress{{Path: "prod/shop/web", Wanted: 2, Updated: 1, Healthy: 1}}
 	for _, c := range []struct {

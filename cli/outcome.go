@@ -101,6 +101,17 @@ func lineDiff(before, after string) []string {
 	return lines[min(2, len(lines)):]
 }
 
+// withoutRepeats gives the reason only once for a run of instances that wait for the same one, which may be long.
+func withoutRepeats(steps []api.Step) []api.Step {
+	brief := slices.Clone(steps)
+	for i := 1; i < len(steps); i++ {
+		if steps[i].Action == api.ActionWait && steps[i].Reason == steps[i-1].Reason {
+			brief[i].Reason = "the same"
+		}
+	}
+	return brief
+}
+
 // renderSteps lists the steps or, if there are too many to read, what they come to for each service.
 func renderSteps(steps []api.Step) string {
 	counts := map[api.Action]int{}
@@ -114,7 +125,7 @@ func renderSteps(steps []api.Step) string {
 			{"Instance", func(s api.Step) string { return domain.Slot(s.Path, s.Index) }},
 			{"Host", stepPlace},
 			{"Reason", func(s api.Step) string { return s.Reason }},
-		}), steps) + total
+		}), withoutRepeats(steps)) + total
 	}
 	groups := groupSteps(steps)
 	text := render(withReason(counts, []column[[]api.Step]{

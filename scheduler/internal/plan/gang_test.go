@@ -46,7 +46,7 @@ func TestAGangIsPlacedWholeOrNotAtAll(t *testing.T) {
 	w := newWorld(t, "a", "b")
 	w.apply("job", count(3), memory(5*gib), asGang(domain.Gang{}))
 	w.expect("")
-	assert.Equal(t, "its gang job needs places for 3 members at once, and there are 2; for job/2, no host fits: "+
+	assert.Equal(t, "its gang job needs places for 3 members at once, and has found 2; for job/2, no host fits: "+
 		"2 of 2 short of memory (it needs 5G; the most free is 3G, on a)", w.why("job", 0))
 	assert.Contains(t, w.rehearse(func() {}).Why(appID, "job").Remedies, "let the gang start with the 2 that fit: set Gang.Min of job to 2")
 
@@ -162,7 +162,7 @@ func TestAGangKeepsToOneRack(t *testing.T) {
 	w := inRacks(t, "a1", "a2", "b1", "b2", "b3")
 	w.apply("job", count(4), memory(5*gib), asGang(domain.Gang{Topology: "rack"}))
 	w.expect("")
-	assert.Contains(t, w.why("job", 0), "its gang job needs places for 4 members at once in one rack, and there are 3 in b")
+	assert.Contains(t, w.why("job", 0), "its gang job needs places for 4 members at once in one rack, and has found 3 in b")
 	w.apply("job", count(3))
 	w.expect("b1: job/0; b2: job/1; b3: job/2")
 }
@@ -274,7 +274,7 @@ func TestAGangWaitsForCardsAndIsNotStarvedOfThem(t *testing.T) {
 	w.apply("old", cardPart(0.25))
 	w.apply("job", count(2), onCards(domain.GPURequest{Count: 2}), asGang(domain.Gang{}))
 	w.expectCards("old/0=a:c0")
-	assert.Contains(t, w.why("job", 0), "needs places for 2 members at once, and there are 1")
+	assert.Contains(t, w.why("job", 0), "needs places for 2 members at once, and has found 1")
 	w.pass(gangPatience)
 	w.apply("late", cardPart(0.25))
 	assert.Contains(t, w.why("late", 0), "kept for gang job")

@@ -48,7 +48,7 @@ func (p *Planner) explainGang(g *gang) string {
 		text += " in one " + g.Topology
 	}
 	found := p.nearestMiss(g, func(at scope, short shortfall) {
-		text += fmt.Sprintf(", and there are %d", c.placed()+short.placed)
+		text += fmt.Sprintf(", and has found %d", c.placed()+short.placed)
 		if at.required != "" {
 			text += " in " + at.required
 		}

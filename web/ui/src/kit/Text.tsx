@@ -1,6 +1,6 @@
 import { Check, Copy } from "lucide-react";
 import { useState, useSyncExternalStore, type ReactNode } from "react";
-import { duration, moment } from "../format";
+import { capitalized, duration, moment } from "../format";
 import { Button } from "./Button";
 
 /** A master's message, in which backticks mark a command. */
@@ -59,4 +59,16 @@ export function Ago({ at }: { at?: string }): ReactNode {
 /** Stands for a value that there is none of. */
 export function Absent(): ReactNode {
   return <span className="muted">–</span>;
+}
+
+export function Sentences({ texts }: { texts: string[] }): ReactNode {
+  return (
+    <ul className="sentences">
+      {texts.map((text) => (
+        <li key={text}>
+          <Prose text={capitalized(text)} />
+        </li>
+      ))}
+    </ul>
+  );
 }

@@ -8,21 +8,9 @@ import { Card } from "../../kit/Page";
 import { Empty, Loaded, Notice } from "../../kit/States";
 import { Badge } from "../../kit/Status";
 import { Table } from "../../kit/Table";
-import { Prose } from "../../kit/Text";
+import { Prose, Sentences } from "../../kit/Text";
 import { links } from "../../links";
 import { usePickedIndex, type LiveService } from "./instances";
-
-function Sentences({ texts }: { texts: string[] }): ReactNode {
-  return (
-    <ul className="sentences">
-      {texts.map((text) => (
-        <li key={text}>
-          <Prose text={capitalized(text)} />
-        </li>
-      ))}
-    </ul>
-  );
-}
 
 export function PlacementTab({ service }: { service: LiveService }): ReactNode {
   const read = useRead("get", "/services/{id}/why", { params: { path: { id: service.ID } } });

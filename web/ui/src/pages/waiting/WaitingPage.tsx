@@ -9,7 +9,7 @@ import { Card, Page } from "../../kit/Page";
 import { Empty, Loaded, Notice } from "../../kit/States";
 import { Badge } from "../../kit/Status";
 import { More } from "../../kit/Table";
-import { Prose } from "../../kit/Text";
+import { Prose, Sentences } from "../../kit/Text";
 import { links } from "../../links";
 
 /** Finding remedies costs the master a plan each, so only the first cards ask for them. */
@@ -74,11 +74,7 @@ function WaitingCard({ waiting, withRemedies }: { waiting: Schemas["Waiting"]; w
         {remedies.length > 0 && (
           <Notice tone="busy">
             <strong>Any one of these would let it in</strong>
-            {remedies.map((remedy) => (
-              <p key={remedy}>
-                <Prose text={capitalized(remedy)} />
-              </p>
-            ))}
+            <Sentences texts={remedies} />
           </Notice>
         )}
       </div>
