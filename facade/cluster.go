@@ -42,19 +42,15 @@ func (c Cluster) look(ctx context.Context) (api.Status, *survey) {
 	}, survey
 }
 
-// describeMasters counts what waits only in the pools given.
+// describeMasters tells of no other pools than those given.
 func (s *survey) describeMasters(pools []api.Pool) []api.Master {
 	list := make([]api.Master, len(s.masters))
 	for i, master := range s.masters {
 		list[i] = api.Master{ID: master.ID, Name: master.Name, Address: master.Address, Version: master.Version, Up: master.Up, Leads: []string{}, RenewedAt: master.RenewedAt}
 		for _, pool := range pools {
 			if pool.Leader == master.ID {
-				list[i].Queued += pool.Waiting
-			}
-		}
-		for _, pool := range s.poolList {
-			if pool.Leader == master.ID {
 				list[i].Leads = append(list[i].Leads, pool.ID)
+				list[i].Queued += pool.Waiting
 			}
 		}
 	}

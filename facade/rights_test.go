@@ -128,3 +128,19 @@ func TestALimitedCallersRollbackBringsNothingBackInAnotherPool(t *testing.T) {
 	b.ok(b.Services.Remove(inner, b.id("teller")))
 	b.refused(domain.Forbidden, "teller would be in pool edge")(b.Snapshots.Rollback(inner, b.snapshot, api.Rollback{}))
 }
+
+func TestAMasterNamesOnlyTheCallersPoolsAmongThoseItLeads(t *testing.T) {
+	t.Parallel()
+	m := newMaster(t)
+	edge := m.operatorOf("edge")
+	m.leader()
+	_, err := m.store.Claim(m.ctx, "edge")
+	require.NoError(t, err)
+
+	status, err := m.Cluster.Status(edge)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"edge"}, status.Masters[0].Leads)
+	overview, err := m.Views.Overview(edge)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"edge"}, overview.Masters[0].Leads)
+}
