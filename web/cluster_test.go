@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +51,7 @@ Services:
         ConfigFiles: {/etc/web: {Filename: /etc/web, Content: hunter2}}
         Secrets: [{Name: POOL-key, Variable: KEY}]
         Endpoints: [{Name: http, Application: http, Purpose: export, Protocol: tcp, PortNumber: 80, VHostList: [{Name: POOL-site, Enabled: true}]}]
-      - {Name: db, ImageID: postgres, Instances: 1, Volumes: [{ResourcePath: data, ContainerPath: /data}]}
+      - {Name: db, ImageID: postgres, Instances: 1, GPU: {Share: 0.5}, Volumes: [{ResourcePath: data, ContainerPath: /data}]}
       - {Name: giant, ImageID: postgres, Instances: 1, RAMCommitment: 1T}
 `
 
@@ -82,10 +83,12 @@ type countingSession struct {
 	writes *atomic.Int64
 }
 
-// Commit leaves out receipts, which the master clears away in its own time.
+// housekeeping is what a master writes in its own time: it clears receipts away, renews its presence and frees the seats that it had.
+var housekeeping = regexp.MustCompile(`/(receipts|live-masters|leaders|terms)/`)
+
 func (s countingSession) Commit(ctx context.Context, ops ...coordinator.Op) error {
 	if slices.ContainsFunc(ops, func(op coordinator.Op) bool {
-		return op.Kind != coordinator.Check("/", 0).Kind && !strings.Contains(op.Path, "/receipts/")
+		return op.Kind != coordinator.Check("/", 0).Kind && !housekeeping.MatchString(op.Path)
 	}) {
 		s.writes.Add(1)
 	}
@@ -173,6 +176,7 @@ func (c *testCluster) settle(tree coordinator.Backend, pool string) estate {
 	t.Cleanup(session.Close)
 	require.NoError(t, session.Announce(ctx, &domain.Report{
 		Name: pool + "-host", Address: "127.0.0.1:1", Cores: 4, Memory: 8 << 30, Runtimes: []domain.Runtime{domain.RuntimeDocker},
+		Cards: []domain.Card{{ID: pool + "-card", Vendor: "nvidia", Memory: 16 << 30}},
 	}))
 
 	e := estate{pool: pool, host: welcome.HostID, shop: strings.ReplaceAll(shopTemplate, "POOL", pool)}
@@ -258,7 +262,7 @@ func (c *testCluster) aim(route route, e estate) (path string, body any, aimed b
 	work, _, _ := c.store.Host(e.host).Work.Read()
 	run := work.Assignments[slices.IndexFunc(work.Assignments, func(a domain.Assignment) bool { return a.Service == e.service && a.Index == 0 })]
 	serial := strconv.FormatInt(run.Serial, 10)
-	path = strings.NewReplacer(":id", id, ":index", "0", ":number", "0", ":host", e.host, ":serial", serial, ":ip", "192.0.2.7").Replace(route.path)
+	path = strings.NewReplacer(":id", id, ":index", "0", ":number", "0", ":host", e.host, ":serial", serial, ":card", e.pool+"-card", ":ip", "192.0.2.7").Replace(route.path)
 	if route.name == "service.find" {
 		path += "?name=web"
 	}

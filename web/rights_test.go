@@ -97,6 +97,7 @@ func TestNoRouteLetsALimitedAdminSeeOrTouchAnotherPool(t *testing.T) {
 	assert.Equal(t, before, c.writes.Load())
 	assert.Equal(t, http.StatusForbidden, c.call(token, post, "/join-tokens", api.TokenRequest{PoolID: "blue", Master: true}).Code)
 	assert.Equal(t, http.StatusOK, c.call(token, post, "/join-tokens", api.TokenRequest{PoolID: "blue"}).Code)
+	assert.Equal(t, http.StatusOK, c.call(token, post, "/hosts/blue-host/cards/blue-card/drain", "{}").Code)
 }
 
 func TestNoReadChangesAnything(t *testing.T) {
