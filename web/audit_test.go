@@ -133,6 +133,31 @@ func TestEveryChangeHasWordsWithOrWithoutItsBody(t *testing.T) {
 	assert.Empty(t, unused)
 }
 
+func TestTheAuditNamesEverySettingThatIsChanged(t *testing.T) {
+	t.Parallel()
+	c, all := newTestCluster(t), deeds()
+	object := func(name string, body any) string {
+		return all[name].acts(scene{Subjects: c.f.Subjects, id: "x", body: body})[0].object
+	}
+	for name, blank := range map[string]any{"host.change": api.HostChange{}, "pool.change": api.PoolChange{}, "service.tune": api.Tuning{}, "user.change": api.UserChange{}} {
+		for field := range reflect.TypeOf(blank).Fields() {
+			body := reflect.New(reflect.TypeOf(blank)).Elem()
+			switch value := body.FieldByIndex(field.Index); value.Kind() {
+			case reflect.Slice:
+				value.Set(reflect.MakeSlice(field.Type, 1, 1))
+			case reflect.Map:
+				value.Set(reflect.MakeMap(field.Type))
+				value.SetMapIndex(reflect.Zero(field.Type.Key()), reflect.Zero(field.Type.Elem()))
+			default:
+				value.Set(reflect.New(field.Type.Elem()))
+			}
+			assert.NotEqual(t, object(name, blank), object(name, body.Interface()), "%s of %s", field.Name, name)
+		}
+	}
+	assert.Equal(t, "host x: taint gpu=a100 added, taint old removed", object("host.change", api.HostChange{AddTaints: []domain.Taint{"gpu=a100"}, RemoveTaints: []string{"old"}}))
+	assert.Equal(t, "pool edge: ConnectionTimeout to 30s", object("pool.add", api.NewPool{ID: "edge", PoolChange: api.PoolChange{ConnectionTimeout: new(int64(30_000))}}))
+}
+
 func TestStrangersCannotFloodTheAudit(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t)

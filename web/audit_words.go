@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"serviced/domain"
 	"serviced/domain/api"
@@ -55,21 +56,23 @@ func joinToken(s scene) []act {
 
 func newPool(s scene) []act {
 	in, _ := s.body.(api.NewPool)
-	return []act{{words("pool", in.ID), s.Pool(in.ID).Place}}
+	return []act{{changedPool(in.ID, in.PoolChange), s.Pool(in.ID).Place}}
 }
 
 func changedPool(name string, in api.PoolChange) string {
 	var list settings
 	noteSetting(&list, "Description", in.Description)
 	noteSetting(&list, "Strategy", in.Strategy)
-	noteSetting(&list, "ConnectionTimeout", in.ConnectionTimeout)
+	if in.ConnectionTimeout != nil {
+		noteSetting(&list, "ConnectionTimeout", new(time.Duration(*in.ConnectionTimeout)*time.Millisecond))
+	}
 	noteSetting(&list, "MemoryRatio", in.MemoryRatio)
 	noteSetting(&list, "CPURatio", in.CPURatio)
 	noteSetting(&list, "Preemption", in.Preemption)
 	noteSetting(&list, "QueueOrder", in.QueueOrder)
 	noteSetting(&list, "AppQuota", in.AppQuota)
 	noteSetting(&list, "SharedVolumes", in.SharedVolumes)
-	return list.of("pool " + name)
+	return list.of(words("pool", name))
 }
 
 func removedIP(s scene) []act {
@@ -81,6 +84,19 @@ func changedHost(name string, in api.HostChange) string {
 	noteSetting(&list, "RAMLimit", in.RAMLimit)
 	for _, key := range slices.Sorted(maps.Keys(in.Labels)) {
 		noteSetting(&list, "label "+key, cmp.Or(in.Labels[key], new("")))
+	}
+	if in.Taints != nil {
+		taints := make([]string, len(*in.Taints))
+		for i, taint := range *in.Taints {
+			taints[i] = string(taint)
+		}
+		noteSetting(&list, "taints", new(strings.Join(taints, " and ")))
+	}
+	for _, taint := range in.AddTaints {
+		list = append(list, "taint "+string(taint)+" added")
+	}
+	for _, key := range in.RemoveTaints {
+		list = append(list, "taint "+key+" removed")
 	}
 	return list.of("host " + name)
 }
