@@ -27,9 +27,8 @@ const maxTraces = 50
 func (r *run) leaveTrace() {
 	if h := r.host; r.EvictedFor != "" || r.Shed != "" {
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
-	} else if r.state == domain.InstanceRefused {
-		why := h.Instances[r.Key()].Message
-		why = strings.ToValidUTF8(why[:min(len(why), domain.MaxMessageBytes)], "") // the work must fit in one request, whatever a host says
+	} else if r.refusal != "" {
+		why := strings.ToValidUTF8(r.refusal[:min(len(r.refusal), domain.MaxMessageBytes)], "") // the work must fit in one request, whatever a host says
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, Refusal: why})
 	}
 }

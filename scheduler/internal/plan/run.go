@@ -17,6 +17,8 @@ type run struct {
 	state     domain.InstanceState
 	health    domain.Health
 	contained bool // it has a container
+	// refusal is its host's reason for one, which is kept when the host goes on to report it stopped.
+	refusal string
 
 	// leaving is set if it will be gone once all changes are done, and superseded if its successor runs already.
 	leaving, superseded bool

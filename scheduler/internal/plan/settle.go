@@ -80,7 +80,8 @@ func (p *Planner) noteRefusal(r *run) {
 	if s.refusals == nil {
 		s.refusals = map[*host]refusal{}
 	}
-	refused := refusal{until: p.now.Add(refusalMemory), reason: r.host.Instances[r.Key()].Message}
+	r.refusal = r.host.Instances[r.Key()].Message
+	refused := refusal{until: p.now.Add(refusalMemory), reason: r.refusal}
 	if old := s.refusals[r.host]; old.until.Equal(refused.until) {
 		refused.reason = max(refused.reason, old.reason) // slots are settled in no order
 	}
