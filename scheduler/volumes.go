@@ -81,13 +81,13 @@ func shortage(stock *domain.Stock, needed domain.Bytes) string {
 	return ""
 }
 
-// usersOf finds the pool that some volumes belong in, and the services there that have volumes.
+// usersOf finds the pool that some volumes belong in, and the services there that volumes may pin.
 func usersOf(h *dao.Holdings, services []*domain.Service, names []string) (poolID string, users []plan.Service) {
 	all := make([]domain.Service, len(services))
 	for i, s := range services {
 		all[i] = *s
 	}
-	tree := template.NewTree(all)
+	tree, byPool := template.NewTree(all), map[string][]plan.Service{}
 	for _, s := range services {
 		var control domain.Control
 		if h.App != nil {
@@ -99,10 +99,11 @@ func usersOf(h *dao.Holdings, services []*domain.Service, names []string) (poolI
 				poolID = s.PoolID
 			}
 		}
-		if s.PoolID == poolID && want.HasData {
-			users = append(users, want)
+		if want.Data = h.Data; want.HasData || want.Colocate != "" {
+			byPool[s.PoolID] = append(byPool[s.PoolID], want)
 		}
 	}
+	users = byPool[poolID]
 	for _, name := range names {
 		poolID = cmp.Or(poolID, h.Data.Volumes[name].PoolID)
 	}

@@ -160,6 +160,19 @@ func TestABackupRebuildsAnotherCluster(t *testing.T) {
 	old.fails(1, "till/till is running", "restore", file)
 }
 
+func TestARestoreKeepsAPoolsProfileAndAGroupApart(t *testing.T) {
+	t.Parallel()
+	old, c := startCluster(t), startCluster(t)
+	old.ok("pool", "set", "default", "--preemption", "--quota-instances", "5", "--strategy", "pack")
+	old.ok("apply", "--wait", old.save("db.yaml", `Name: db
+Services:
+  - {Name: db, Command: exec sleep 600, Instances: 2, Apart: db, Volumes: [{ResourcePath: "db-{{.InstanceID}}", ContainerPath: /data}]}
+`))
+	c.ok("restore", old.backUp())
+	c.awaitStarted("db", 2)
+	assert.Regexp(t, `default +pack +Y +5 instances`, c.ok("pool", "list", "--show-fields", "ID,Strategy,Preemption,Quota"))
+}
+
 func TestARestoreThatFailsStartsNothingAndIsFinishedByAnother(t *testing.T) {
 	t.Parallel()
 	old, c := startCluster(t), startCluster(t)

@@ -33,6 +33,7 @@ type placing struct {
 // newPlacing is for an application that will run a revision, which is nil if it has been removed.
 func newPlacing(w world, placer Placer, holdings *dao.Holdings, revision *dao.Revision, toHost string) *placing {
 	h := *holdings
+	h.Data = h.Data.Clone()
 	p := &placing{world: w, Placer: placer, holdings: &h, toHost: toHost, pools: map[string]string{}}
 	if revision != nil {
 		h.App = h.App.Copy()
@@ -81,6 +82,9 @@ func (p *placing) back(volumes []domain.Copy, insist bool) (targets []target, er
 			return nil, err
 		}
 		targets, volumes = append(targets, placed...), rest
+		for _, t := range placed { // the next group's host must allow for these
+			p.holdings.Data.Volumes[t.Name] = domain.LiveVolume{Copy: t.Copy}
+		}
 	}
 	return targets, nil
 }

@@ -15,6 +15,9 @@ func (p *Planner) HostFor(services []Service, names []string, lacks func(hostID 
 		return "", fmt.Errorf("pool %s has no hosts; add one with `serviced host token`", p.pool.ID)
 	}
 	want := p.askOfUsers(services, names)
+	if h := p.considerateHost(want, usersIn(services), names, lacks); h != nil {
+		return h.ID, nil
+	}
 	ranked, excluded := p.ranking(want)
 	var lacking []string
 	for _, o := range ranked {
@@ -31,6 +34,49 @@ func (p *Planner) HostFor(services []Service, names []string, lacks func(hostID 
 		}
 	}
 	return "", errors.New("no host fits: " + joinReasons(tally.describe(p, want), lacking))
+}
+
+// considerateHost is the best host for an ask once the users of the application's other volumes are counted where those are, whether
+// or not they run. In a restore none does, and all would get the same host. It is nil if there is none, which is no reason to leave data unrestored.
+func (p *Planner) considerateHost(want ask, users []user, names []string, lacks func(hostID string) string) *host {
+	t, racks := p.try(), map[string]string{} // the value of each gang's Topology
+	defer t.undo()
+	for _, u := range users {
+		h := p.homeOf(u)
+		if h == nil || u.EveryHost || u.usesAny(names) {
+			continue
+		}
+		racks[u.Gang.ID] = h.labels[u.Gang.Topology]
+		s, a := p.services[u.ID], p.services[u.ID].sketch(u.index)
+		if !slices.ContainsFunc(s.slots[u.index], func(r *run) bool { return r.host == h && !r.leaving }) && p.admits(s.askOfUser(&a), h) {
+			t.assign(s, a, h)
+		}
+	}
+	gangs := set[Gang]{}
+	for _, u := range users {
+		if u.Gang.Topology != "" && u.usesAny(names) {
+			gangs.add(u.Gang)
+		}
+	}
+	ranked, _ := p.ranking(want)
+	for g := range gangs {
+		at := scope{required: racks[g.ID]}
+		ranked = slices.DeleteFunc(ranked, func(o offer) bool { return !at.has(&gang{Gang: g}, o.host) })
+	}
+	if i := slices.IndexFunc(ranked, func(o offer) bool { return lacks(o.host.ID) == "" }); i >= 0 {
+		return ranked[i].host
+	}
+	return nil
+}
+
+// homeOf is the live host that has one of a user's volumes, or nil.
+func (p *Planner) homeOf(u user) *host {
+	for _, name := range u.names {
+		if h := p.hosts[u.Data.Volumes[name].HostID]; h != nil && h.up() {
+			return h
+		}
+	}
+	return nil
 }
 
 // CheckHost says why HostFor would rule a host out, if it would.
@@ -70,26 +116,37 @@ func joinReasons(text string, more []string) string {
 	return text
 }
 
-// asksOfUsers is what the instances that use some volumes need. It frees the room that they have now.
+// asksOfUsers is what the instances that some volumes pin need. It frees the room that they have now.
 func (p *Planner) asksOfUsers(services []Service, names []string) (asks []ask) {
 	for _, want := range services {
 		s := p.service(want.ID, want.App)
 		s.Service = want
 		p.enrol(s)
-		for index := range want.Instances {
-			if !slices.ContainsFunc(want.volumeNames(index), func(name string) bool { return slices.Contains(names, name) }) {
-				continue
-			}
-			for _, r := range s.slots[index] {
-				r.setLeaving(true)
-			}
-			a := s.readdress(domain.Assignment{Index: index, Shape: s.shape(index), Ports: s.Ports, Cards: s.GPU.Terms()})
-			user := ask{service: s, request: s.Request, runtime: s.Runtime, ports: a.Ports, gpu: s.askCards(&a)}
-			if s.binds(&a) {
-				user.hostID, user.group = s.tie().hostID, s.band.groupOf(index)
-			}
-			asks = append(asks, user)
+	}
+	for _, u := range usersIn(services) {
+		if !u.usesAny(names) {
+			continue
 		}
+		s := p.services[u.ID]
+		for _, r := range s.slots[u.index] {
+			r.setLeaving(true)
+		}
+		asks = append(asks, s.askOfUser(new(s.sketch(u.index))))
 	}
 	return asks
+}
+
+// sketch is a draft with the service's stored settings, and no volumes to tie it to where they are now.
+func (s *service) sketch(index int) domain.Assignment {
+	return s.readdress(domain.Assignment{
+		App: s.App, Service: s.ID, Index: index, Shape: s.shape(index), Runtime: s.Runtime, Resources: s.Request, Ports: s.Ports, Cards: s.GPU.Terms(),
+	})
+}
+
+func (s *service) askOfUser(a *domain.Assignment) ask {
+	want := ask{service: s, request: a.Resources, runtime: a.Runtime, ports: a.Ports, gpu: s.askCards(a)}
+	if s.binds(a) {
+		want.hostID, want.group = s.tie().hostID, s.band.groupOf(a.Index)
+	}
+	return want
 }

@@ -85,7 +85,7 @@ func (k kinship) of(names []string) []string {
 }
 
 // Companions lists the volumes that must be on one host with some others, and those: for the sake of
-// an instance that uses both, or of a virtual IP that their users share.
+// an instance or a Colocate group that uses both, or of a virtual IP that their users share.
 func Companions(services []Service, names []string) []string {
 	k, byAddress := kinOf(services), map[string][]string{}
 	for i := range services {
@@ -98,7 +98,47 @@ func Companions(services []Service, names []string) []string {
 	for _, together := range byAddress {
 		k.join(together)
 	}
+	for _, u := range usersIn(services) {
+		k.join(u.names)
+	}
 	return k.of(names)
+}
+
+// user is an instance, and the volumes that pin it: its own, or those of its Colocate group.
+type user struct {
+	*Service
+	index int
+	names []string
+}
+
+func usersIn(services []Service) (users []user) {
+	type pod struct {
+		colocate string
+		index    int
+	}
+	pooled := map[pod][]string{}
+	for i := range services {
+		for s, index := &services[i], 0; s.Colocate != "" && index < s.Instances; index++ {
+			pooled[pod{s.Colocate, index}] = append(pooled[pod{s.Colocate, index}], s.volumeNames(index)...)
+		}
+	}
+	for i := range services {
+		s := &services[i]
+		for index := range s.Instances {
+			names, colocated := pooled[pod{s.Colocate, index}]
+			if !colocated {
+				names = s.volumeNames(index)
+			}
+			if len(names) > 0 {
+				users = append(users, user{s, index, names})
+			}
+		}
+	}
+	return users
+}
+
+func (u user) usesAny(names []string) bool {
+	return slices.ContainsFunc(u.names, func(name string) bool { return slices.Contains(names, name) })
 }
 
 func (s *Service) volumeNames(index int) []string {
