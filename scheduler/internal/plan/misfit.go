@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ func Misfits(pool domain.Pool, hosts []Host, services []Service) (warnings []str
 	services = slices.DeleteFunc(slices.Clone(services), func(s Service) bool { return s.Runtime == "" || s.Instances == 0 })
 	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return h.Removing || h.Gone })
 	if len(hosts) > 0 {
-		warnings = hostMisfits(pool, hosts, services)
+		warnings = append(hostMisfits(pool, hosts, services), apartMisfits(pool, hosts, services)...)
 	}
 	if warning := quotaMisfit(pool, services); warning != "" {
 		warnings = append(warnings, warning)
@@ -126,6 +127,32 @@ func hostMisfits(pool domain.Pool, hosts []Host, services []Service) (warnings [
 			warnings = append(warnings, fmt.Sprintf("%s: its gang would not fit in pool %s, even if that were empty: %s", u.gang, pool.ID, why))
 		default:
 			warnings = append(warnings, fmt.Sprintf("%s: no host in pool %s could run its Colocate group %s, even if empty: %s", members[u][0].Path, pool.ID, u.colocate, why))
+		}
+	}
+	return warnings
+}
+
+// apartMisfits names the Apart groups that have more instances than there are hosts for any of them.
+func apartMisfits(pool domain.Pool, hosts []Host, services []Service) (warnings []string) {
+	groups := map[string][]Service{}
+	for _, s := range services {
+		if s.Apart != "" {
+			groups[s.Apart] = append(groups[s.Apart], s)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		instances, usable := 0, set[int]{}
+		for _, s := range groups[name] {
+			instances += s.Instances
+			for i := range hosts {
+				if f := misfitOn(&pool, &hosts[i], &s); len(f.lacks) == 0 || f.soft {
+					usable.add(i)
+				}
+			}
+		}
+		if len(usable) > 0 && len(usable) < instances { // with none, each member has its own warning
+			warnings = append(warnings, fmt.Sprintf("%s: its Apart group %s needs %d hosts, but pool %s has %d that could run it",
+				groups[name][0].Path, name, instances, pool.ID, len(usable)))
 		}
 	}
 	return warnings

@@ -32,6 +32,8 @@ func TestAMisfitNamesTheNearestHost(t *testing.T) {
 		{[]option{cores(6)}, "web: no host in pool default has the cores that it requests, so it will overcommit one; the nearest, small, allows 4 cores, not 6"},
 		{[]option{ofClass(2)}, never + "big, has the taint team=db, which is not tolerated"},
 		{[]option{ofClass(3), tolerating("team"), only("ssd")}, never + "big, has CPU class 2, not 3, and is not labelled to meet ssd"},
+		{[]option{count(2), apartIn("db")}, "web: its Apart group db needs 2 hosts, but pool default has 1 that could run it"},
+		{[]option{count(2), apartIn("db"), tolerating("team")}, ""},
 		{[]option{memory(13 * gib), tolerating("*"), bestEffort}, never + "big, allows 12.8G of memory, not 13G"},
 		{[]option{func(s *Service) { s.GPU.Count = 1 }}, never + "small, lacks "},
 		{[]option{memory(3 * gib), count(2), func(s *Service) { s.Gang = Gang{ID: "web", Path: "web"} }}, ""},
