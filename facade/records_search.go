@@ -48,7 +48,23 @@ func (h History) Search(ctx context.Context, query domain.Query) (api.Records, e
 			page.Warnings = append(page.Warnings, fmt.Sprintf("the records on master %s are missing: %v", masters[i].Name, failure))
 		}
 	}
+	page.Warnings = append(page.Warnings, h.unsent()...)
 	return page, nil
+}
+
+// unsent warns of each master that was last heard to be stuck with records. An Elasticsearch whose disk is full
+// still answers searches, as does one that only some masters can reach.
+func (h History) unsent() (warnings []string) {
+	stores := []api.HistoryStore{h.ownStatus()}
+	for _, master := range h.otherMasters() {
+		stores = append(stores, h.health.of(master.ID).HistoryStore)
+	}
+	for _, store := range stores {
+		if store.Stuck {
+			warnings = append(warnings, fmt.Sprintf("the newest records on master %s are missing: they wait for Elasticsearch; see `serviced log status`", store.Master))
+		}
+	}
+	return warnings
 }
 
 // confineQuery keeps a query to what a caller may see, and reports whether that is anything.

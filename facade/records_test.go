@@ -142,6 +142,23 @@ func TestASearchMergesTheMastersAndWarnsOfThoseMissing(t *testing.T) {
 	assert.Equal(t, []api.HistoryStore{{Master: "b", Problem: "unknown: it is down"}}, stores[1:])
 }
 
+func TestASearchWarnsOfRecordsThatElasticsearchHasNotTaken(t *testing.T) {
+	t.Parallel()
+	a, b := keepers(t)
+	warningsAt := func(own, other api.HistoryStore) string {
+		a.archive.status.Store(&own)
+		b.archive.status.Store(&other)
+		_, err := a.History.Stores(a.ctx)
+		require.NoError(t, err)
+		_, warnings := a.pages(a.ctx, domain.Query{})
+		return strings.Join(warnings, "\n")
+	}
+	sending, stuck := api.HistoryStore{Buffered: 4096, Problem: "cannot remove old records"}, api.HistoryStore{Buffered: 4096, Stuck: true}
+	assert.Empty(t, warningsAt(sending, sending))
+	assert.Contains(t, warningsAt(stuck, sending), "the newest records on master a are missing")
+	assert.Contains(t, warningsAt(sending, stuck), "the newest records on master b are missing")
+}
+
 func TestASearchKeepsToTheCallersRights(t *testing.T) {
 	t.Parallel()
 	a, b := keepers(t)

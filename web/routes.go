@@ -51,7 +51,7 @@ func clusterRoutes(f *facade.Facade) []route {
 
 		{get, "/hosts", "host.list", viewer, "The hosts", plain(f.Hosts.List)},
 		{get, "/hosts/:id", "host.get", viewer, "A host", byID(f.Hosts.Get)},
-		{patch, "/hosts/:id", "host.change", admin, "Change a host's memory limit or labels", byIDWithBody(f.Hosts.Change)},
+		{patch, "/hosts/:id", "host.change", admin, "Change a host's memory limit, labels or taints", byIDWithBody(f.Hosts.Change)},
 		{remove, "/hosts/:id", "host.remove", admin, "Remove a host", either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove))},
 		{post, "/hosts/:id/declare-gone", "host.declare-gone", admin, "Vouch that a silent host runs nothing", byID(f.Hosts.DeclareGone)},
 		{post, "/hosts/:id/cordon", "host.cordon", operator, "Place nothing new on a host", byID(f.Hosts.Cordon)},

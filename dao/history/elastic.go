@@ -19,6 +19,8 @@ const (
 	firstRetry, lastRetry = 100 * time.Millisecond, 5 * time.Second
 	// probeInterval is how soon a master with nothing to send notices an outage.
 	probeInterval = 15 * time.Second
+
+	topicSending = "sending"
 )
 
 // elastic is the engine that keeps records in Elasticsearch, in one index for each kind and day.
@@ -73,7 +75,7 @@ func (e *elastic) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		e.troubles.note("sending", err)
+		e.troubles.note(topicSending, err)
 		if prepared = err == nil; !prepared { // the server that comes back may be a new one
 			await.Pause(ctx, retry)
 			retry = min(2*retry, lastRetry)
@@ -101,10 +103,14 @@ func (e *elastic) keepPruning(ctx context.Context, reached await.Signal) {
 			return
 		}
 		err := e.prune(ctx)
+		answers := err == nil || e.putTemplate(ctx) == nil
+		if err != nil && answers { // an outage may have ended in between
+			err = e.prune(ctx)
+		}
 		if ctx.Err() != nil {
 			return
 		}
-		if err == nil || e.putTemplate(ctx) == nil {
+		if answers {
 			e.troubles.note("pruning", wrap(err, "cannot remove old records"))
 		}
 		await.Pause(ctx, upkeepInterval)
@@ -114,6 +120,7 @@ func (e *elastic) keepPruning(ctx context.Context, reached await.Signal) {
 func (e *elastic) status() api.HistoryStore {
 	status := api.HistoryStore{Engine: e.client.address, Problem: e.troubles.String(), MaxBuffered: e.cfg.MaxBuffered}
 	status.Buffered, status.Dropped = e.buffer.status()
+	status.Stuck = status.Buffered > 0 && e.troubles.has(topicSending)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	status.Size, status.Oldest = e.size, e.oldest

@@ -29,6 +29,7 @@ const (
 	hangingUp
 	losingReplies // bulk requests reach the server
 	stalling
+	clearingUp // the first listing of the indices fails
 )
 
 // front stands before the real server with TLS and credentials, under a path, and fails on demand.
@@ -36,6 +37,7 @@ type front struct {
 	weather atomic.Int32
 	// suffered counts the requests that it has failed.
 	suffered atomic.Int32
+	listings atomic.Int32
 }
 
 func behindFront(t *testing.T) (*front, Config) {
@@ -65,7 +67,10 @@ func (f *front) before(target *url.URL, errorLog *log.Logger) http.HandlerFunc {
 		case (user != "ci" || password != "first-secret") && !strings.EqualFold(r.Header.Get("Authorization"), "ApiKey second-secret"):
 			http.Error(w, `{"error": {"type": "security_exception", "reason": "`+password+` is wrong"}}`, http.StatusUnauthorized)
 			return
-		case weather == fair, weather == losingReplies && !strings.HasSuffix(r.URL.Path, "/_bulk"):
+		case weather == clearingUp && strings.HasSuffix(r.URL.Path, "/_segments") && f.listings.Add(1) == 1:
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
+		case weather == fair, weather == clearingUp, weather == losingReplies && !strings.HasSuffix(r.URL.Path, "/_bulk"):
 			proxy.ServeHTTP(w, r)
 			return
 		case weather == losingReplies:
@@ -122,6 +127,15 @@ func TestAnOutageLosesNothing(t *testing.T) {
 	assert.Zero(t, sizeOnDisk(t, cfg.Dir))
 }
 
+func TestAnOutageThatEndsDuringPruningLeavesNoProblem(t *testing.T) {
+	t.Parallel()
+	f, cfg := behindFront(t)
+	f.weather.Store(clearingUp)
+	a := start(t, cfg)
+	require.Eventually(t, func() bool { return f.listings.Load() > 1 || a.Status().Problem != "" }, patience, firstRetry/10)
+	assert.Empty(t, a.Status().Problem)
+}
+
 func TestAFullBufferDropsOldLogsAndCountsThem(t *testing.T) {
 	t.Parallel()
 	f, cfg := behindFront(t)
@@ -175,8 +189,10 @@ func TestRecordsWaitWhileAnIndexTakesNone(t *testing.T) {
 	block(true)
 	a.append(records[1])
 	a.awaitProblem("takes no records for now: cluster_block_exception")
+	assert.True(t, a.Status().Stuck)
 	block(false)
 	a.settle()
+	assert.False(t, a.Status().Stuck)
 	assert.Equal(t, records, a.search(domain.Query{OldestFirst: true}))
 }
 

@@ -38,6 +38,13 @@ func (t *troubles) note(topic string, err error) {
 	t.current[topic] = err.Error()
 }
 
+func (t *troubles) has(topic string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, known := t.current[topic]
+	return known
+}
+
 func (t *troubles) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()

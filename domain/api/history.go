@@ -29,6 +29,8 @@ type HistoryStore struct {
 	// Buffered waits on the master's disk, which holds at most MaxBuffered.
 	Buffered    domain.Bytes
 	MaxBuffered domain.Bytes
+	// Stuck is set while what is buffered cannot be sent, so that searches lack it.
+	Stuck bool `json:",omitempty"`
 	// Dropped counts the records that were ever lost for want of room.
 	Dropped int64
 }

@@ -411,7 +411,7 @@ export interface paths {
         delete: operations["host.remove"];
         options?: never;
         head?: never;
-        /** Change a host's memory limit or labels */
+        /** Change a host's memory limit, labels or taints */
         patch: operations["host.change"];
         trace?: never;
     };
@@ -2176,6 +2176,7 @@ export interface components {
             Oldest?: string;
             Problem?: string;
             Size: components["schemas"]["Bytes"];
+            Stuck?: boolean;
         };
         Host: {
             Address: string;
@@ -2470,6 +2471,7 @@ export interface components {
             Instances: components["schemas"]["PlacedInstance"][] | null;
             Name: string;
             PoolID: string;
+            Problems?: string[];
             State: components["schemas"]["HostState"];
         };
         PlacedInstance: {
