@@ -1,4 +1,4 @@
-import { expect, test } from "./fixtures";
+import { button, expect, test } from "./fixtures";
 import { everyView } from "./views";
 
 test("every view opens from its link, and fits a phone", async ({ admin: page, cluster }) => {
@@ -48,4 +48,35 @@ test("the keyboard reaches a host, the theme is kept, and a lost connection show
   await expect(page.getByRole("status", { name: "Connection" })).toHaveText("Live");
   await cluster.run(["host", "cordon", "dev-3"]);
   await expect(page.getByRole("main").getByText("cordoned", { exact: true })).toBeVisible();
+});
+
+test("behind a load balancer, a lost master leaves the page standing, names the others, and hides no failure", async ({
+  admin: page,
+  cluster,
+  expected,
+}) => {
+  await cluster.apply("shop", [{ Name: "web", Command: "sleep 999", Instances: 1 }]);
+  const view = `/services/${await cluster.serviceID("web")}?instance=0`;
+  await page.route("**/api/v3/overview", async (route) => {
+    const json = (await (await route.fetch()).json()) as { Masters: object[] };
+    json.Masters.push({ ID: "m2", Name: "m2", Address: "m2.test:4979", Up: true });
+    await route.fulfill({ json });
+  });
+  await page.goto(cluster.url + view);
+  await button(page, "More actions").click();
+  await page.getByRole("menuitem", { name: "Remove" }).click();
+  await page.getByLabel("Type web to confirm").fill("web");
+  await expect(button(page, "Stop and remove")).toBeEnabled();
+
+  expected.push(/net::ERR_/, /status of 50[23]/);
+  await page.route("**/api/v3/**", (route) => route.fulfill({ status: 502, contentType: "text/html", body: "Bad Gateway" }));
+  const me = page.waitForResponse("**/api/v3/me");
+  await page.evaluate(() => dispatchEvent(new Event("visibilitychange"))); // has everything read again now
+  await cluster.stop();
+  await expect(page.locator(".outage a", { hasText: "m2" })).toHaveAttribute("href", `https://m2.test:4979${view}`);
+  await me;
+
+  // This leaves the service's page, which closes the dialog before the answer comes.
+  await button(page, "Stop and remove").click();
+  await expect(page.getByRole("log", { name: "Messages" })).toContainText("may or may not have been made");
 });

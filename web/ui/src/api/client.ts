@@ -20,8 +20,21 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-async function failureOf(response: Response): Promise<ApiError> {
+function unanswered(request: Request): ApiError {
+  return request.method === "GET"
+    ? new ApiError("unavailable", "the master does not answer")
+    : new ApiError(
+        "uncertain",
+        "the master did not answer, so the change may or may not have been made; look before repeating it",
+      );
+}
+
+/** What a load balancer says, on a page of its own, when it has lost the master. */
+const gatewayStatuses = [502, 503, 504];
+
+async function failureOf(request: Request, response: Response): Promise<ApiError> {
   const body = (await response.json().catch(() => ({}))) as { Kind?: string; Message?: string };
+  if (body.Kind === undefined && gatewayStatuses.includes(response.status)) return unanswered(request);
   return new ApiError(body.Kind ?? "internal", body.Message ?? `the master answered with status ${response.status}`);
 }
 
@@ -33,17 +46,11 @@ export async function send(request: Request): Promise<Response> {
   try {
     response = await fetch(request);
   } catch (error) {
-    if (request.signal.aborted) throw error;
-    throw request.method === "GET"
-      ? new ApiError("unavailable", "the master does not answer")
-      : new ApiError(
-          "uncertain",
-          "the master did not answer, so the change may or may not have been made; look before repeating it",
-        );
+    throw request.signal.aborted ? error : unanswered(request);
   }
   if (response.ok) return response;
   if (response.status === 401 && key !== null && key === sessionKey()) setSessionKey(null);
-  throw await failureOf(response);
+  throw await failureOf(request, response);
 }
 
 /** Opens a reply that does not end. */

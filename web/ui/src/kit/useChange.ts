@@ -1,4 +1,5 @@
 import { useMutation, useQueryClient, type UseMutationResult } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
 import { messageOf } from "../api/client";
 import { capitalized } from "../format";
 import { useToast } from "./Toasts";
@@ -14,10 +15,15 @@ function warningsOf(result: unknown): string[] {
   return answer?.data?.Warnings ?? answer?.Warnings ?? [];
 }
 
-/** Makes changes and shows their warnings. A failure becomes a toast, unless the caller shows `error` itself. */
+/** Makes changes and shows their warnings. A failure becomes a toast, unless the caller is still there to show `error` itself. */
 export function useChange(failures: "toast" | "inline" = "toast"): UseMutationResult<unknown, Error, Change> {
   const toast = useToast();
   const cache = useQueryClient();
+  const showsError = useRef(false);
+  useEffect(() => {
+    showsError.current = failures === "inline";
+    return () => void (showsError.current = false);
+  }, [failures]);
   return useMutation({
     mutationFn: (change: Change) => change.run(),
     onSuccess: (result, change) => {
@@ -25,7 +31,7 @@ export function useChange(failures: "toast" | "inline" = "toast"): UseMutationRe
       warningsOf(result).forEach((warning) => toast("warn", warning));
       void cache.invalidateQueries({ predicate: (query) => !query.meta?.["once"] });
     },
-    onError: (error) => failures === "toast" && toast("bad", capitalized(messageOf(error))),
+    onError: (error) => !showsError.current && toast("bad", capitalized(messageOf(error))),
   });
 }
 

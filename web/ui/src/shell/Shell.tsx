@@ -1,14 +1,14 @@
-import { Menu as MenuIcon, Unplug, X } from "lucide-react";
+import { Menu as MenuIcon, X } from "lucide-react";
 import { Component, useCallback, useEffect, useRef, useState, type ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { useLiveConnection, type Connection } from "../api/live";
-import { clock } from "../format";
 import { Button } from "../kit/Button";
 import { useDialog } from "../kit/Dialog";
 import { Failure } from "../kit/States";
 import { Badge, type Tone } from "../kit/Status";
 import { links } from "../links";
 import { Finder } from "./Finder";
+import { Outage } from "./Outage";
 import { Sidebar } from "./Sidebar";
 import { useShortcuts } from "./useShortcuts";
 import "./shell.css";
@@ -65,25 +65,6 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
           <Guard path={path}>{children}</Guard>
         </main>
       </div>
-    </div>
-  );
-}
-
-function Outage({ connection }: { connection: Connection }): ReactNode {
-  if (connection.state !== "lost" && connection.state !== "stale") return null;
-  return (
-    <div className="outage" role="alert" data-tone={connectionLooks[connection.state][0]}>
-      <Unplug />
-      {connection.state === "lost" ? (
-        <p>
-          <strong>The connection to this master is lost.</strong> What you see is from {clock(connection.since)}. Trying again;
-          any other master serves these pages too.
-        </p>
-      ) : (
-        <p>
-          <strong>This is only the last known state:</strong> {connection.reason}
-        </p>
-      )}
     </div>
   );
 }
