@@ -18,6 +18,9 @@ export function PreviewStep({ order, onBack }: { order: Order; onBack: () => voi
   const read = useQuery({ queryKey: [useId()], queryFn: () => preview(order), ...once });
   const change = useChange("inline");
   const isNew = read.data?.Apps?.every((app) => app.Created) ?? !order.exists;
+  const removed = (read.data?.Apps ?? [])
+    .flatMap((app) => app.Differences ?? [])
+    .filter(({ Key, Change }) => !Key && Change === "removed");
   async function run(previewed: Outcome): Promise<void> {
     const id = (await deploy(order, previewed)).Apps?.[0]?.ID;
     navigate(id ? links.service(id, isNew ? undefined : "revisions") : links.apps);
@@ -29,6 +32,9 @@ export function PreviewStep({ order, onBack }: { order: Order; onBack: () => voi
           {(outcome) => (
             <>
               <Warnings warnings={[...new Set([...order.warnings, ...(outcome.Warnings ?? [])])]} />
+              {removed.length > 0 && (
+                <Notice tone="bad">{`This stops and removes what the file does not name: ${removed.map(({ Service }) => Service).join(", ")}.`}</Notice>
+              )}
               {isNew ? (
                 <Placement steps={outcome.Steps ?? []} />
               ) : (
@@ -41,7 +47,7 @@ export function PreviewStep({ order, onBack }: { order: Order; onBack: () => voi
         <div className="row wizard-buttons">
           <Button onClick={onBack}>Back</Button>
           <Button
-            kind="primary"
+            kind={removed.length > 0 ? "danger" : "primary"}
             icon={Rocket}
             busy={change.isPending}
             disabled={!read.data}
@@ -50,7 +56,7 @@ export function PreviewStep({ order, onBack }: { order: Order; onBack: () => voi
               change.mutate({ run: () => run(read.data), done: `${isNew ? "Deployed" : "Updating"} ${order.deployment}` })
             }
           >
-            {isNew ? "Deploy" : "Update"}
+            {isNew ? "Deploy" : removed.length > 0 ? `Update, and remove ${plural(removed.length, "service")}` : "Update"}
           </Button>
         </div>
       </div>

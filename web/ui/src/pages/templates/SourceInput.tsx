@@ -5,14 +5,17 @@ import { toBase64 } from "../../api/documents";
 import type { Schemas } from "../../api/types";
 import { Button } from "../../kit/Button";
 import { Field } from "../../kit/Field";
+import { usesVariables, variablesOf } from "./variables";
 
 /** A template or a Compose file, as the user gave it. */
 export interface Source {
   name: string;
   text: string;
+  /** What a Compose file would find in the .env beside it. */
+  variables: string;
 }
 
-export const noSource: Source = { name: "pasted", text: "" };
+export const noSource: Source = { name: "pasted", text: "", variables: "" };
 
 const example = `Name: hello
 Services:
@@ -24,15 +27,17 @@ Services:
 `;
 
 /** Has the master read it, and convert it if it is Compose. */
-export function compile(source: Source): Promise<Schemas["Compiled"]> {
-  return reply(http.POST("/templates/compile", { body: { File: { Name: source.name, Content: toBase64(source.text) } } }));
+export async function compile(source: Source): Promise<Schemas["Compiled"]> {
+  const File = { Name: source.name, Content: toBase64(source.text) };
+  const Variables = usesVariables(source.text) ? variablesOf(source.variables) : undefined;
+  return reply(http.POST("/templates/compile", { body: { File, Variables } }));
 }
 
 export function SourceInput({ source, onChange }: { source: Source; onChange: (source: Source) => void }): ReactNode {
   const picker = useRef<HTMLInputElement>(null);
   async function read(input: HTMLInputElement): Promise<void> {
     const file = input.files?.[0];
-    if (file) onChange({ name: file.name, text: await file.text() });
+    if (file) onChange({ ...source, name: file.name, text: await file.text() });
     input.value = ""; // so that the same file can be chosen again once it is mended
   }
   return (
@@ -55,11 +60,23 @@ export function SourceInput({ source, onChange }: { source: Source; onChange: (s
           Choose a file
         </Button>
         {source.text === "" && (
-          <Button small kind="quiet" onClick={() => onChange({ name: "hello.yaml", text: example })}>
+          <Button small kind="quiet" onClick={() => onChange({ ...source, name: "hello.yaml", text: example })}>
             Try an example
           </Button>
         )}
       </div>
+      {usesVariables(source.text) && (
+        <Field label="Variables" hint="One NAME=VALUE a line, as in the .env beside the file.">
+          <textarea
+            className="mono"
+            rows={3}
+            spellCheck={false}
+            autoCapitalize="off"
+            value={source.variables}
+            onChange={(event) => onChange({ ...source, variables: event.target.value })}
+          />
+        </Field>
+      )}
     </>
   );
 }
