@@ -63,6 +63,37 @@ test("deploy with a preview, scale, stop and start", async ({ admin: page, clust
   await expect(page.getByRole("list", { name: "Records" })).toContainText("scaled prod/web from 2 to 5");
 });
 
+test("a Compose file is given its variables, and an update names the services that it removes", async ({
+  admin: page,
+  cluster,
+}) => {
+  await cluster.apply("shop", [{ Name: "web", Command: idle, Instances: 1 }]);
+  await page.goto(`${cluster.url}/deploy`);
+  await page.getByLabel("Template or Compose file").fill("name: shop\nservices:\n  front: {image: 'front:${TAG:?is needed}'}\n");
+  await page.getByLabel("Variables").fill("TAG=7");
+  await button(page, "Next").click();
+  await page.getByLabel("Deployment name").fill("prod");
+  await button(page, "Next").click();
+  await expect(page.getByRole("alert")).toContainText("stops and removes what the file does not name: prod/shop/web.");
+  await button(page, "Update, and remove 1 service").click();
+  await expect.poll(() => cluster.run(["service", "list", "--json"])).toContain("front:7");
+});
+
+test("a removal that is refused says so, and that the service was stopped", async ({ admin: page, cluster, expected }) => {
+  expected.push(/status of 400/);
+  await cluster.apply("shop", [
+    { Name: "db", Command: idle, Instances: 1 },
+    { Name: "web", Command: idle, Instances: 1, DependsOn: ["db"] },
+  ]);
+  await page.goto(`${cluster.url}/services/${await cluster.serviceID("db")}`);
+  await choose(page, "More actions", "Remove");
+  await page.getByLabel("Type db to confirm").fill("db");
+  await confirm(page, "Stop and remove");
+  await expect(page.getByRole("log", { name: "Messages" })).toContainText(
+    /db is now stopped, but its removal failed: .*DependsOn/,
+  );
+});
+
 test("a failure appears, leads to its cause in one click, and clears", async ({ admin: page, cluster }) => {
   const fault = join(cluster.dir, "fault");
   const HealthChecks = { database: { Script: `! cat ${fault} 2>/dev/null`, Interval: 0.2 } };
@@ -199,6 +230,7 @@ test("add a pool, see what waits there, and drain a host", async ({ admin: page,
   await choose(page, "Actions on dev-2", "Drain");
   await expect(page.getByRole("dialog").getByRole("table", { name: "Steps" })).toContainText("prod/shop/web");
   await confirm(page, "Drain");
+  await expect(page.getByRole("row").filter({ hasText: "dev-2" })).toContainText("drained");
   await goTo(page, "Map");
   const box = page.getByRole("listitem").filter({ hasText: "dev-2" });
   await expect(box).toContainText("0 instances");

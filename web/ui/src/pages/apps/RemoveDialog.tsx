@@ -1,6 +1,6 @@
 import { useState, type ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { http, useRead } from "../../api/client";
+import { http, messageOf, useRead } from "../../api/client";
 import { bytes, plural } from "../../format";
 import { ChangeDialog } from "../../kit/Dialog";
 import { Check } from "../../kit/Field";
@@ -15,6 +15,8 @@ export function RemoveDialog({ branch }: { branch: Branch }): ReactNode {
   const { ID: id, Name: name, Path: path, ParentServiceID: parent } = branch.service;
   const [withData, setWithData] = useState(false);
   const read = useRead("get", "/volumes");
+  // Revisions take the same rights as a removal, which must not be refused only after the stop.
+  const rights = useRead("get", "/apps/{id}/revisions", { params: { path: { id } } });
   const services = servicesOf(branch);
   const ids = new Set(services.map((service) => service.ID));
   const volumes = (read.data ?? []).filter(
@@ -27,7 +29,11 @@ export function RemoveDialog({ branch }: { branch: Branch }): ReactNode {
     // The page is left first, or it would ask for a service that is gone.
     if (location.pathname.startsWith(links.service(id))) navigate(parent ? links.service(parent) : links.apps);
     if (running) await http.POST("/services/stop", { body: { Targets: [{ ID: id }], Sync: true } });
-    return http.DELETE("/services/{id}", { params: { path: { id }, query: { volumes: withData } } });
+    try {
+      return await http.DELETE("/services/{id}", { params: { path: { id }, query: { volumes: withData } } });
+    } catch (error) {
+      throw running ? new Error(`${path} is now stopped, but its removal failed: ${messageOf(error)}`) : error;
+    }
   }
 
   return (
@@ -35,7 +41,7 @@ export function RemoveDialog({ branch }: { branch: Branch }): ReactNode {
       title={`Remove ${path}`}
       action={running ? "Stop and remove" : "Remove"}
       danger
-      disabled={read.isPending}
+      disabled={read.isPending || !rights.data}
       typeToConfirm={withData || running || !parent ? name : undefined}
       done={`Removed ${path}`}
       run={run}
@@ -45,7 +51,7 @@ export function RemoveDialog({ branch }: { branch: Branch }): ReactNode {
         {!parent && ", with the application’s revisions"}.
       </p>
       <ServiceNames services={services} />
-      <Failure error={read.error} />
+      <Failure error={rights.error ?? read.error} />
       {volumes.length > 0 && (
         <>
           <Check checked={withData} onChange={setWithData}>

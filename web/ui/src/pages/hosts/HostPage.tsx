@@ -117,9 +117,11 @@ function Instances({ host }: { host: Host }): ReactNode {
             rowKey={(one) => `${one.ServiceID} ${one.Index} ${one.Serial}`}
             empty={
               <Empty icon={Box} title="Nothing runs here">
-                {host.Cordoned
-                  ? "It is safe to work on this machine. Uncordon it when you are done."
-                  : "The leader places instances here as services start. To spread those that run, rebalance the pool."}
+                {host.Draining && host.Volumes
+                  ? "It still holds volumes, so keep it on until it is drained."
+                  : host.Cordoned
+                    ? "It is safe to work on this machine. Uncordon it when you are done."
+                    : "The leader places instances here as services start. To spread those that run, rebalance the pool."}
               </Empty>
             }
             columns={[

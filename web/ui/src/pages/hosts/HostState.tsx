@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
-import type { Host, HostState } from "../../api/types";
+import type { Host, HostState, PlacedHost } from "../../api/types";
 import { Badge, type Tone } from "../../kit/Status";
 
-type Standing = Pick<Host, "State" | "Cordoned" | "Draining" | "Problems">;
+type Standing = Host | PlacedHost;
 
 const tones: Record<HostState, Tone> = {
   up: "good",
@@ -17,7 +17,7 @@ const tones: Record<HostState, Tone> = {
 export function standingOf(host: Standing): [Tone, string] {
   if (host.State !== "up") return [tones[host.State], host.State];
   if (host.Problems?.length) return ["bad", "unwell"];
-  if (host.Draining) return ["busy", "draining"];
+  if ("Draining" in host && host.Draining) return host.Instances || host.Volumes ? ["busy", "draining"] : ["warn", "drained"];
   return host.Cordoned ? ["warn", "cordoned"] : ["good", "up"];
 }
 

@@ -108,6 +108,7 @@ export function SnapshotsOf({ appID }: { appID?: string }): ReactNode {
                 },
                 !appID && {
                   title: "Application",
+                  width: "16%",
                   sortBy: (snapshot) => snapshot.App,
                   cell: (snapshot) => <AppLink of={snapshot} />,
                 },
