@@ -39,6 +39,14 @@ func findSuccessors(hosts []*dao.Host) map[slot]bool {
 	return successors
 }
 
+// hostProblems gives what a host says is wrong with it. A silent one's report is out of date.
+func hostProblems(host *dao.Host) []string {
+	if !host.Alive {
+		return nil
+	}
+	return host.Report.Problems
+}
+
 func describeHost(host *dao.Host, successors map[slot]bool) api.Host {
 	report, assigned := host.Report, assignments(host)
 	described := api.Host{
@@ -47,10 +55,7 @@ func describeHost(host *dao.Host, successors map[slot]bool) api.Host {
 		Labels: host.Labels, Taints: host.Taints, CPUClass: report.CPUClass, Cordoned: host.Cordoned, Draining: host.Draining,
 		Runtimes: report.Runtimes, CreatedAt: host.CreatedAt, UpdatedAt: host.UpdatedAt,
 	}
-	described.Cards = describeCards(host, successors)
-	if host.Alive {
-		described.Problems = report.Problems
-	}
+	described.Cards, described.Problems = describeCards(host, successors), hostProblems(host)
 	for i := range assigned {
 		if a := &assigned[i]; a.Order != domain.OrderHold || !successors[slot{a.Service, a.Index}] {
 			described.Instances, described.Committed = described.Instances+1, described.Committed.Plus(a.Resources)

@@ -72,6 +72,7 @@ func (s *survey) placements(rights domain.Rights) api.Placements {
 		if rights.Reaches(host.PoolID) {
 			placements.Hosts = append(placements.Hosts, api.PlacedHost{
 				ID: host.ID, Name: host.Report.Name, PoolID: host.PoolID, State: hostState(host), Cordoned: host.Cordoned,
+				Problems: hostProblems(host),
 				Capacity: host.Capacity(host.Report), Instances: append([]api.PlacedInstance{}, onHost[host]...),
 			})
 		}

@@ -69,6 +69,18 @@ func TestTheViewsAgreeOnEachInstancesCondition(t *testing.T) {
 	m.refused(domain.NotFound, `host "c"`)(m.Views.HostInstances(m.ctx, "c"))
 }
 
+func TestTheMapKnowsThatAHostIsUnwell(t *testing.T) {
+	t.Parallel()
+	m := newMaster(t)
+	h := m.addHost("a")
+	h.report.Problems = []string{"its engine does not answer"}
+	h.tell()
+
+	placements, err := m.Views.Placements(m.ctx, "")
+	require.NoError(t, err)
+	assert.Equal(t, h.report.Problems, placements.Hosts[0].Problems)
+}
+
 func TestTheOverviewHasOneLineForASilentHostAndOneForMany(t *testing.T) {
 	t.Parallel()
 	m := newMaster(t)

@@ -51,7 +51,8 @@ type PlacedHost struct {
 	Name      string
 	PoolID    string
 	State     HostState
-	Cordoned  bool `json:",omitempty"`
+	Cordoned  bool     `json:",omitempty"`
+	Problems  []string `json:",omitempty"`
 	Capacity  domain.Resources
 	Instances []PlacedInstance
 }

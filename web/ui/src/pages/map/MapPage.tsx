@@ -11,6 +11,7 @@ import { conditionTones, Dot } from "../../kit/Status";
 import { More } from "../../kit/Table";
 import { useChoice, useParam } from "../../kit/useParam";
 import { PoolFilter } from "../../parts/PoolFilter";
+import { standingOf } from "../hosts/HostState";
 import { NoHosts } from "../hosts/HostTable";
 import { HostBox } from "./HostBox";
 import "./map.css";
@@ -26,7 +27,7 @@ function hostsToShow(placements: Placements, typed: string): PlacedHost[] {
     matches(typed, host.Name) ||
     !!host.Instances?.some((one) => matches(typed, host.Name, placements.Services?.[one.Service]?.Path, one.Condition));
   const isUnwell = (host: PlacedHost): number =>
-    Number(host.State === "silent" || !!host.Instances?.some((one) => one.Condition === "failing"));
+    Number(standingOf(host)[0] === "bad" || !!host.Instances?.some((one) => one.Condition === "failing"));
   return (placements.Hosts ?? [])
     .filter(isWanted)
     .map((host) => ({ host, unwell: isUnwell(host) }))
