@@ -1,4 +1,4 @@
-import { QueryClient, useQueryClient } from "@tanstack/react-query";
+import { QueryClient, useQueryClient, type Query } from "@tanstack/react-query";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { useEffect, useState } from "react";
 import { ApiError, openStream } from "./client";
@@ -10,11 +10,17 @@ const pollMillis = 10_000;
 const silenceMillis = 12_000;
 const retryMillis = 1_500;
 
+/** Each refusal goes into the audit record, so an open page must not keep asking. */
+function isForbidden({ state }: Query): boolean {
+  return state.error instanceof ApiError && state.error.kind === "forbidden";
+}
+
 export function newCache(): QueryClient {
   return new QueryClient({
     defaultOptions: {
       queries: {
-        refetchInterval: pollMillis,
+        refetchInterval: (query) => !isForbidden(query) && pollMillis,
+        refetchOnWindowFocus: (query) => !isForbidden(query),
         networkMode: "always",
         retry: (failures, error) => failures < 1 && error instanceof ApiError && error.kind === "unavailable",
       },
@@ -32,7 +38,9 @@ const narrowTopics: Record<string, Topic[]> = {
   templates: ["apps"],
 };
 
-function isOutdated(route: unknown, topics: Topic[]): boolean {
+export function isOutdated(query: Query, topics: Topic[]): boolean {
+  const route = query.queryKey[1];
+  if (isForbidden(query)) return topics.includes("access");
   if (typeof route !== "string" || route.endsWith("/usage")) return false;
   return narrowTopics[route.split("/")[1] ?? ""]?.some((topic) => topics.includes(topic)) ?? true;
 }
@@ -47,7 +55,7 @@ function refresher(cache: QueryClient): (topics: Topic[]) => void {
       const topics = [...due];
       due.clear();
       // A query that has `meta.once` is a draft or a preview, which must not change under the user.
-      await cache.invalidateQueries({ predicate: (query) => !query.meta?.["once"] && isOutdated(query.queryKey[1], topics) });
+      await cache.invalidateQueries({ predicate: (query) => !query.meta?.["once"] && isOutdated(query, topics) });
     }
     running = false;
   }
