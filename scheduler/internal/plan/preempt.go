@@ -90,6 +90,7 @@ func (p *Planner) weighEviction(s *service, below int) *eviction {
 	}
 	e.seatSuccessors()
 	e.victims = e.neededFor(e.holds, e.victims)
+	e.narrowGangs()
 	return e
 }
 
@@ -224,6 +225,44 @@ func (e *eviction) neededFor(holds []*run, taken []*victim) []*victim {
 	return e.toll.needed(slices.SortedStableFunc(slices.Values(taken), cheaperFirst), func(v *victim) bool {
 		return !slices.ContainsFunc(v.runs, func(r *run) bool { return slices.ContainsFunc(byHost[r.host], e.planner.squeezed) })
 	})
+}
+
+// narrowGangs takes only some of a gang in place of all, where that will do. All may have been
+// taken because its surplus was spent on an earlier instance, which has since done without.
+func (e *eviction) narrowGangs() {
+	var victims []*victim
+	for _, v := range e.victims {
+		victims = append(victims, e.narrow(v)...)
+	}
+	e.victims = slices.SortedStableFunc(slices.Values(victims), cheaperFirst)
+}
+
+func (e *eviction) narrow(whole *victim) []*victim {
+	if whole.gang == nil {
+		return []*victim{whole}
+	}
+	inTheWay := func(v *victim) bool {
+		hosts := set[*host]{}
+		for _, at := range v.slots { // its runs lack those that were counted as leaving when it was found
+			for _, r := range at.service.slots[at.index] {
+				hosts.add(r.host)
+			}
+		}
+		return slices.ContainsFunc(e.holds, func(hold *run) bool { return hosts.has(hold.host) && e.planner.squeezed(hold) })
+	}
+	e.toll.giveBack(whole)
+	var parts []*victim
+	for _, at := range slices.Backward(whole.slots) {
+		if part := newVictim(at.withGroup(), nil); inTheWay(part) && e.toll.take(part) {
+			parts = append(parts, part)
+		}
+	}
+	if !inTheWay(whole) {
+		return e.neededFor(e.holds, parts)
+	}
+	e.toll.giveBack(parts...)
+	e.toll.mark(whole)
+	return []*victim{whole}
 }
 
 // squeezed reports whether a hold's host would no longer take it, as it was placed.

@@ -191,7 +191,8 @@ func judgeAnEviction(t *rapid.T) {
 		require.True(t, n > 1 || victims == bits.OnesCount(gone), "%d victims would have done, not %b", victims, gone)
 	}
 	w.pass(0)
-	require.Equal(t, got, w.healthy("new"), "the room went to another")
+	// It may get more, once victims that are healthy elsewhere have freed a MinAvailable.
+	require.GreaterOrEqual(t, w.healthy("new"), got, "the room went to another")
 }
 
 // auditor checks each eviction and each new place as it is stored.

@@ -278,6 +278,24 @@ func TestAGangLosesItsSurplusOrElseAll(t *testing.T) {
 	assert.Regexp(t, "it was evicted for web.*its gang train needs places for 2", w.why("train", 1))
 }
 
+func TestAGangIsNotEvictedWholeForASurplusThatWasNotSpentAfterAll(t *testing.T) {
+	w := newWorld(t)
+	for i, size := range []domain.Bytes{4, 4, 6} {
+		w.join(string(rune('a'+i)), 4, size*gib)
+		w.machines[i].plugIn(cardT4(0), cardT4(0))
+	}
+	pods := []option{count(2), gangOf("pod", domain.Gang{Min: 1}), colocatedIn("pod")}
+	w.edit("pod", append(pods, cardPart(0.25))...)
+	w.apply("side", pods...)
+	w.apply("train", count(3), asGang(domain.Gang{}), cardPart(1), policy(domain.StrategyPack))
+	w.apply("web", policy(domain.StrategyPack))
+	w.expect("a: pod/1 side/1 train/0 web/0; b: train/2; c: pod/0 side/0 train/1")
+
+	w.setPool(allowEviction)
+	w.edit("new", count(3), memory(4*gib), priority(1))
+	assert.Equal(t, []string{"pod/1", "side/1", "train/0", "train/1", "train/2", "web/0"}, w.evictedByNextPlan("new"))
+}
+
 func TestAColocateGroupEvictsAndIsEvictedWhole(t *testing.T) {
 	w := preempting(t, "a")
 	w.edit("app", count(2), memory(3*gib), colocatedIn("old"))
