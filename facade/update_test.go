@@ -113,6 +113,17 @@ func TestAFirstRevisionThatFailsKeepsTrying(t *testing.T) {
 	assert.Empty(t, s.problems())
 }
 
+func TestAnUpdateIsNotRevertedForAWaitThatItInherited(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 2)
+	const huge = "Name: huge, Instances: 1, RAMCommitment: 9000G, ImageID: v1, Update: {DeadlineSeconds: 3}"
+	s.apply(blog(web("v1"), huge))
+	eventually(t, func() bool { return s.status("web").Tally.Healthy == 3 })
+	s.apply(blog(web("v2"), huge))
+	eventually(t, func() bool { return s.rollout(2).State != api.RolloutRolling })
+	assert.NotEqual(t, api.RolloutReverted, s.rollout(2).State, s.history())
+}
+
 func TestApplyRollsOutAnEditAndRevertsPastIt(t *testing.T) {
 	t.Parallel()
 	s := running(t, web("v1"))

@@ -189,6 +189,8 @@ func (l *updateLoop) fail(ctx context.Context, tx *dao.Tx, app *dao.App, verdict
 	if target := refuge(app); target != nil && verdict.Service.Update.Reverts() {
 		revision, err := l.restore(ctx, tx, app, target)
 		switch kind := domain.KindOf(err); {
+		case err == nil && rollout.Inherited(verdict, target, revision):
+			entry.Message += fmt.Sprintf("; it is not reverted, as revision %d has the same service and was never healthy", target.Number)
 		case err == nil:
 			entry.State, entry.RevertedBy = api.RolloutReverted, entry.Number+1
 			cause := fmt.Sprintf("automatic revert to %d", target.Number)

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"reflect"
 	"slices"
 
 	"serviced/dao"
@@ -28,6 +29,12 @@ func target(app *dao.App) *dao.Entry {
 		return entry
 	}
 	return nil
+}
+
+// Inherited reports whether a rollout failed only for want of a place that an earlier revision never found either.
+// A revert to that would lose the user's change and mend nothing.
+func Inherited(failure Verdict, earlier *dao.Entry, revision *dao.Revision) bool {
+	return failure.Run == nil && earlier.State != api.RolloutHealthy && reflect.DeepEqual(revision.Tree.Service(failure.Service.ID), failure.Service)
 }
 
 // LeftBy is the number of the last revert that turned away from an entry's services since the entry was made, or 0.
