@@ -58,6 +58,9 @@ linters:
       # Tests make up their own keys, addresses and servers.
       - path: _test\.go$
         linters: [gosec]
+      # A test's few lines of text need no builder.
+      - path: _test\.go$
+        text: "^stringsbuilder:"
 
   settings:
     gocognit:

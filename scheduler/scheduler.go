@@ -148,6 +148,7 @@ func (c *contender) claim(ctx context.Context, poolID string) bool {
 	leading, stop := context.WithCancel(ctx)
 	c.leading[poolID] = stop
 	c.leaders.Go(func() {
+		defer stop()
 		log := c.log.With("pool", poolID)
 		log.Info("leading the pool")
 		c.lead(leading, term, poolID, log)

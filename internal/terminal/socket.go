@@ -145,7 +145,7 @@ func Serve[In any](w http.ResponseWriter, r *http.Request, limit int64, run func
 // finish closes only once the client has read everything: an earlier close could discard what is on its way.
 func (s *Socket) finish(last Frame) {
 	go func() {
-		for range s.frames { // a pong may lie behind frames that nobody wants
+		for range s.frames { //nolint:revive // a pong may lie behind frames that nobody wants
 		}
 	}()
 	if s.Send(last) == nil && s.conn.Ping(s.ctx) == nil {

@@ -118,7 +118,7 @@ func (l *line[In, Out]) say(message Out) {
 
 func (l *line[In, Out]) close() {
 	_ = l.conn.Close()
-	for range l.heard { // frees the reader
+	for range l.heard { //nolint:revive // frees the reader
 	}
 }
 

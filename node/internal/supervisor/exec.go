@@ -146,9 +146,9 @@ func (e *errand) run(ctx context.Context) (int, error) {
 	}
 	if p.path, err = findProgram(p.argv[0], p.startDir, p.env); err != nil {
 		if _, err := os.Stat(p.argv[0]); err == nil && strings.Contains(p.argv[0], "/") {
-			return e.refuse(126, "%q is not executable", p.argv[0])
+			return e.refuse(126, "%q is not executable", p.argv[0]), nil
 		}
-		return e.refuse(127, "the program %q is not found", p.argv[0])
+		return e.refuse(127, "the program %q is not found", p.argv[0]), nil
 	}
 	streams, err := openStreams(e.Task.Terminal, p.credential)
 	if err != nil {
@@ -159,7 +159,7 @@ func (e *errand) run(ctx context.Context) (int, error) {
 	group, exit, err := e.tasks.start(func() (int, error) { return syscall.ForkExec(p.path, p.argv, attr) })
 	streams.closeTheirs()
 	if err != nil {
-		return e.refuse(126, "cannot execute %s: %v", p.path, err)
+		return e.refuse(126, "cannot execute %s: %v", p.path, err), nil
 	}
 	_ = e.agent.Send(terminal.Frame{Kind: terminal.Started}) // an agent that has gone ends ctx
 	go streams.feed(e.flow)
@@ -174,9 +174,9 @@ func (e *errand) run(ctx context.Context) (int, error) {
 }
 
 // refuse answers as a shell does for a program that it cannot run.
-func (e *errand) refuse(code int, format string, args ...any) (int, error) {
+func (e *errand) refuse(code int, format string, args ...any) int {
 	terminal.Notify(e.agent, "serviced: "+fmt.Sprintf(format, args...))
-	return code, nil
+	return code
 }
 
 // furnish does what comes before an instance's command: it writes the files, serves the imports, and waits for the prereqs.
