@@ -2,6 +2,7 @@ package dao
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -123,6 +124,22 @@ func (s *Store) Hosts() []*Host {
 	return all(s.cache, s.cache.hosts, s.cache.host, func(a, b *Host) int {
 		return cmp.Or(cmp.Compare(a.Report.Name, b.Report.Name), cmp.Compare(a.ID, b.ID))
 	})
+}
+
+// HostsIn yields a pool's hosts in no order, and reads only as many as are asked for. The caller must not use the store meanwhile.
+func (s *Store) HostsIn(poolID string) iter.Seq[*Host] {
+	return func(yield func(*Host) bool) {
+		s.cache.mu.RLock()
+		defer s.cache.mu.RUnlock()
+		for id, stored := range s.cache.hosts {
+			if stored.record == nil || stored.record.PoolID != poolID {
+				continue
+			}
+			if host := s.cache.hostWith(id, stored); host != nil && !yield(host) {
+				return
+			}
+		}
+	}
 }
 
 func (c *cache) host(id string) *Host {

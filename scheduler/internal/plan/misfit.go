@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -15,16 +16,35 @@ import (
 
 // Misfits says what of one application's services in a pool could not run even if all its hosts were up and empty.
 // It goes by how many instances each has when it runs. A pool with no hosts is judged only by its quota.
-func Misfits(pool domain.Pool, hosts []Host, services []Service) (warnings []string) {
+func Misfits(pool domain.Pool, all iter.Seq[Host], services []Service) (warnings []string) {
 	services = slices.DeleteFunc(slices.Clone(services), func(s Service) bool { return s.Runtime == "" || s.Instances == 0 })
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return h.Removing || h.Gone })
-	if len(hosts) > 0 {
+	if hosts := hostsInDoubt(&pool, all, services); len(hosts) > 0 {
 		warnings = append(hostMisfits(pool, hosts, services), apartMisfits(pool, hosts, services)...)
 	}
 	if warning := quotaMisfit(pool, services); warning != "" {
 		warnings = append(warnings, warning)
 	}
 	return warnings
+}
+
+// hostsInDoubt lists the hosts to judge by, in order of name. Every apply asks, so it gives none as soon as
+// each service has found a host, unless some are placed with regard to others.
+func hostsInDoubt(pool *domain.Pool, all iter.Seq[Host], services []Service) (hosts []Host) {
+	doubtful := slices.Clone(services)
+	for h := range all {
+		if h.Removing || h.Gone {
+			continue
+		}
+		hosts = append(hosts, h)
+		doubtful = slices.DeleteFunc(doubtful, func(s Service) bool {
+			return s.Gang.Path == "" && s.Colocate == "" && s.Apart == "" && len(misfitOn(pool, &h, &s).lacks) == 0
+		})
+		if len(doubtful) == 0 {
+			return nil
+		}
+	}
+	slices.SortFunc(hosts, func(a, b Host) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return hosts
 }
 
 // misfit is what keeps an instance from one empty host.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ func (w *world) misfits() string {
 	for _, m := range w.machines {
 		hosts = append(hosts, m.stored)
 	}
-	return strings.Join(Misfits(w.pool, hosts, w.wanted()), "\n")
+	return strings.Join(Misfits(w.pool, slices.Values(hosts), w.wanted()), "\n")
 }
 
 func TestAMisfitNamesTheNearestHost(t *testing.T) {
@@ -82,4 +83,19 @@ func TestAMisfitIsExactlyWhatAnEmptyPoolLeavesWaiting(t *testing.T) {
 			tolerating(pick[domain.Toleration](t, "toleration", "j", "k")), only(pick[domain.Constraint](t, "constraint", "rack", "rack=r0")))
 		require.Equal(t, len(w.filled()) == 0, strings.Contains(w.misfits(), "could run it"), w.misfits())
 	})
+}
+
+func TestAPlainServiceIsJudgedByTheFirstHostThatWouldDo(t *testing.T) {
+	w := newWorld(t)
+	w.edit("web", memory(gib))
+	asked := 0
+	hosts := func(yield func(Host) bool) {
+		for asked < 1000 {
+			if asked++; !yield(Host{Standing: Standing{Capacity: domain.Resources{Millicores: 64000, Memory: 8 * gib}}}) {
+				return
+			}
+		}
+	}
+	require.Empty(t, Misfits(w.pool, hosts, w.wanted()))
+	require.Equal(t, 1, asked)
 }
