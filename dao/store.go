@@ -145,6 +145,11 @@ func (s *Store) Sync(ctx context.Context) error {
 	return s.explain(err)
 }
 
+// SyncCatalog is Sync for what users have stored. It does not wait for hosts' work and reports, which change far more.
+func (s *Store) SyncCatalog(ctx context.Context) error {
+	return s.explain(s.catchUp(ctx, s.catalog))
+}
+
 func (s *Store) catchUp(ctx context.Context, mirrors ...*coordinator.Mirror) error {
 	for {
 		session, err := s.awaitSession(ctx)

@@ -19,9 +19,13 @@ type Tx struct {
 	// optional deletes what may be gone: an application that could not be read does not keep its deployment's ID.
 	optional []coordinator.Op
 	blobs    []blob
+	apps     []*App
 	edits    int32
 	alone    bool
 }
+
+// Apps lists the applications that it stores.
+func (tx *Tx) Apps() []*App { return tx.apps }
 
 func (tx *Tx) add(ops ...coordinator.Op) { tx.ops = append(tx.ops, ops...) }
 
@@ -131,6 +135,7 @@ func (tx *Tx) SetControls(app *App, controls map[string]domain.Control) {
 
 // PutApp stores an application that came from NewApp, Copy or Revised.
 func (tx *Tx) PutApp(app *App) {
+	tx.apps = append(tx.apps, app)
 	if app.draft != nil {
 		tx.blobs = append(tx.blobs, *app.draft)
 		stored := *app.Revision

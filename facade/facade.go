@@ -93,7 +93,11 @@ func New(cfg Config) *Facade {
 }
 
 // Notices collects what a caller should know about an answer. It serves one call at a time.
-type Notices struct{ stale string }
+type Notices struct {
+	stale string
+	// stored has the applications that the call has written, which the cache may not have yet.
+	stored []*dao.App
+}
 
 // Stale says why the answer was only the last known state. It is empty for a current one.
 func (n *Notices) Stale() string { return n.stale }
@@ -139,10 +143,23 @@ func (s state) sync(ctx context.Context) error {
 	return s.store.Sync(ctx)
 }
 
+// commit is the store's Update, which also notes what was stored.
+func (s state) commit(ctx context.Context, build func(*dao.Tx) error) error {
+	var last *dao.Tx
+	err := s.store.Update(ctx, func(tx *dao.Tx) error {
+		last = tx
+		return build(tx)
+	})
+	if notices, ok := ctx.Value(noticesKey{}).(*Notices); ok && err == nil {
+		notices.stored = append(notices.stored, last.Apps()...)
+	}
+	return err
+}
+
 // update makes one change. Each attempt at it starts from an empty result.
 func (s state) update(ctx context.Context, build func(*dao.Tx, *api.Result) error) (api.Result, error) {
 	var result api.Result
-	err := s.store.Update(ctx, func(tx *dao.Tx) error {
+	err := s.commit(ctx, func(tx *dao.Tx) error {
 		result = api.Result{IDs: []string{}}
 		return build(tx, &result)
 	})
@@ -158,7 +175,7 @@ var errNothingToWrite = errors.New("nothing to write")
 // plan makes one change that depends on hosts' work and reports. A dry run builds it in the same way, and drops it.
 func (s state) plan(ctx context.Context, dryRun bool, build func(*dao.Tx) (api.Outcome, error)) (api.Outcome, error) {
 	var outcome api.Outcome
-	err := s.store.Update(ctx, func(tx *dao.Tx) error {
+	err := s.commit(ctx, func(tx *dao.Tx) error {
 		err := s.sync(ctx)
 		if err == nil {
 			outcome, err = build(tx)

@@ -3,6 +3,7 @@ package facade
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,10 @@ const catchUpPatience = time.Second
 
 // Subjects names for the audit record what requests refer to. It reads only the cache, and looks past the caller's
 // rights: a refused attempt belongs with the pool that it was aimed at. What it does not know keeps the name that was given.
-type Subjects struct{ state }
+type Subjects struct {
+	state
+	stored []*dao.App
+}
 
 // Subject is what a change concerns.
 type Subject struct {
@@ -25,18 +29,35 @@ type Subject struct {
 	Instances int
 }
 
-// CatchUp brings the cache up to date if that is quick, so that what was just made has its name.
+// CatchUp brings the cache up to date if that is quick.
 func (s Subjects) CatchUp(ctx context.Context) {
 	if s.store.Connected() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), catchUpPatience)
 		defer cancel()
-		_ = s.store.Sync(ctx) // an ID will do in place of a name
+		_ = s.store.SyncCatalog(ctx) // an ID will do in place of a name
 	}
+}
+
+// After also knows what a call has just made. For applications that needs no wait for the cache, which would slow a burst of deploys.
+func (s Subjects) After(ctx context.Context, call *Notices) Subjects {
+	if s.stored = call.stored; len(s.stored) == 0 {
+		s.CatchUp(ctx)
+	}
+	return s
+}
+
+func (s Subjects) appOf(serviceID string) *dao.App {
+	for _, app := range slices.Backward(s.stored) {
+		if app.Tree.Service(serviceID) != nil {
+			return app
+		}
+	}
+	return s.store.AppOf(serviceID)
 }
 
 // Service is named by its path.
 func (s Subjects) Service(id string) Subject {
-	app := s.store.AppOf(id)
+	app := s.appOf(id)
 	if app == nil {
 		return Subject{Name: id}
 	}
@@ -46,7 +67,7 @@ func (s Subjects) Service(id string) Subject {
 
 // App is the application, removed or not, that has a service.
 func (s Subjects) App(id string) Subject {
-	if app := s.store.AppOf(id); app != nil {
+	if app := s.appOf(id); app != nil {
 		return s.Service(app.ID)
 	}
 	h := s.store.Holdings(id)

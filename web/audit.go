@@ -68,12 +68,13 @@ type trail struct {
 	*auditor
 	route   route
 	request *http.Request
+	notices *facade.Notices
 	scene   scene
 	acts    []act
 }
 
 // follow begins a trail for a request whose context holds its caller.
-func (a *auditor) follow(route route, r *http.Request, encodedParams map[string]string) *trail {
+func (a *auditor) follow(route route, r *http.Request, notices *facade.Notices, encodedParams map[string]string) *trail {
 	if a == nil {
 		return nil
 	}
@@ -82,7 +83,10 @@ func (a *auditor) follow(route route, r *http.Request, encodedParams map[string]
 		decoded, _ := url.PathUnescape(encoded)
 		params[name] = cmp.Or(decoded, encoded)
 	}
-	return &trail{auditor: a, route: route, request: r, scene: scene{Subjects: a.subjects, id: params["id"], params: params, query: r.URL.Query()}}
+	return &trail{
+		auditor: a, route: route, request: r, notices: notices,
+		scene: scene{Subjects: a.subjects, id: params["id"], params: params, query: r.URL.Query()},
+	}
 }
 
 // before names what the request concerns, while that still exists and is as it was. The body is nil unless it is JSON.
@@ -90,7 +94,7 @@ func (t *trail) before(body any) {
 	if t == nil {
 		return
 	}
-	if t.scene.body = body; !t.route.changes() || isDryRun(body) {
+	if t.scene.body = body; !t.route.changes() || isDryRun(body) || t.deed().makes {
 		return
 	}
 	if t.route.needs != public {
@@ -138,8 +142,7 @@ func (t *trail) end(result any, err error) {
 	}
 	deed, acts := t.deed(), t.acts
 	if err == nil && deed.makes {
-		t.subjects.CatchUp(t.request.Context())
-		t.scene.result, acts = result, nil
+		t.scene.Subjects, t.scene.result = t.subjects.After(t.request.Context(), t.notices), result
 	}
 	if acts == nil {
 		acts = deed.acts(t.scene)

@@ -74,7 +74,9 @@ func (s *server) admit(r *http.Request, route route) (*http.Request, error) {
 func (s *server) handler(route route) goji.HandlerFunc {
 	return func(c goji.C, w http.ResponseWriter, r *http.Request) {
 		r, err := s.admit(r, route)
-		trail := s.auditor.follow(route, r, c.URLParams)
+		ctx, notices := facade.WithNotices(r.Context())
+		r = r.WithContext(ctx)
+		trail := s.auditor.follow(route, r, notices, c.URLParams)
 		if err != nil {
 			trail.turnedAway(w, err)
 			s.fail(w, r, err)
@@ -82,7 +84,6 @@ func (s *server) handler(route route) goji.HandlerFunc {
 		}
 		r, release := s.whileAdmitted(r, route)
 		defer release()
-		ctx, notices := facade.WithNotices(r.Context())
 		var result any
 		req, err := newRequest(w, r, c.URLParams, route.handler)
 		if err == nil {
@@ -90,7 +91,7 @@ func (s *server) handler(route route) goji.HandlerFunc {
 			if route.handler.in.media != mediaJSON { // or else decode does
 				trail.before(nil)
 			}
-			result, err = route.handler.serve(ctx, req)
+			result, err = route.handler.serve(r.Context(), req)
 		}
 		// A terminal says what it is to run only once it is open, and records that itself.
 		if err != nil || route.handler.out.media != mediaWebSocket {
