@@ -90,6 +90,7 @@ func TestAnImageOfOneHostRunsOnAllAndCanBePatched(t *testing.T) {
 	c.run("service", "shell", "--saveas", "fix", "web", "sh", "-c", "printf patched >/version; rm /bin/vi")
 	snapshot := c.run("snapshot", "commit", "fix")
 	assert.Contains(t, c.run("snapshot", "list"), snapshot)
+	assert.Contains(t, c.run("events", "--audit", "--type", "image.commit"), "committed the saved shell fix to prod/app")
 	assert.Equal(t, web, c.containers(), "a commit restarts nothing")
 	c.run("apply", template, "--wait")
 	c.run("service", "restart", "web", "--sync")

@@ -143,8 +143,8 @@ func (s state) sync(ctx context.Context) error {
 	return s.store.Sync(ctx)
 }
 
-// commit is the store's Update, which also notes what was stored.
-func (s state) commit(ctx context.Context, build func(*dao.Tx) error) error {
+// transact is the store's Update, which also notes what was stored.
+func (s state) transact(ctx context.Context, build func(*dao.Tx) error) error {
 	var last *dao.Tx
 	err := s.store.Update(ctx, func(tx *dao.Tx) error {
 		last = tx
@@ -159,7 +159,7 @@ func (s state) commit(ctx context.Context, build func(*dao.Tx) error) error {
 // update makes one change. Each attempt at it starts from an empty result.
 func (s state) update(ctx context.Context, build func(*dao.Tx, *api.Result) error) (api.Result, error) {
 	var result api.Result
-	err := s.commit(ctx, func(tx *dao.Tx) error {
+	err := s.transact(ctx, func(tx *dao.Tx) error {
 		result = api.Result{IDs: []string{}}
 		return build(tx, &result)
 	})
@@ -175,7 +175,7 @@ var errNothingToWrite = errors.New("nothing to write")
 // plan makes one change that depends on hosts' work and reports. A dry run builds it in the same way, and drops it.
 func (s state) plan(ctx context.Context, dryRun bool, build func(*dao.Tx) (api.Outcome, error)) (api.Outcome, error) {
 	var outcome api.Outcome
-	err := s.commit(ctx, func(tx *dao.Tx) error {
+	err := s.transact(ctx, func(tx *dao.Tx) error {
 		err := s.sync(ctx)
 		if err == nil {
 			outcome, err = build(tx)

@@ -38,12 +38,20 @@ func (s Subjects) CatchUp(ctx context.Context) {
 	}
 }
 
-// After also knows what a call has just made. For applications that needs no wait for the cache, which would slow a burst of deploys.
+// After also knows what a call has just made. If that includes applications it knows only those, as a wait for the cache would slow a burst of deploys.
 func (s Subjects) After(ctx context.Context, call *Notices) Subjects {
 	if s.stored = call.stored; len(s.stored) == 0 {
 		s.CatchUp(ctx)
 	}
 	return s
+}
+
+// Stored is the application that the call wrote last, if any.
+func (s Subjects) Stored() Subject {
+	if len(s.stored) == 0 {
+		return Subject{}
+	}
+	return s.App(s.stored[len(s.stored)-1].ID)
 }
 
 func (s Subjects) appOf(serviceID string) *dao.App {

@@ -144,7 +144,7 @@ func reverted(name string, in api.Revert) string {
 // committed finds the application by the snapshot that follows a commit.
 func committed(s scene) []act {
 	in, _ := s.body.(api.Commit)
-	place := s.Operation(s.madeID()).Place
+	place := s.Stored().Place
 	return []act{{words("the saved shell", in.Container, when(place.Path != "", "to "+place.Path)), place}}
 }
 
