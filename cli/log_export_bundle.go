@@ -18,6 +18,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/clip"
 )
 
 const (
@@ -99,7 +100,7 @@ func safeStem(text string) string {
 	if stem == "" {
 		return "unnamed"
 	}
-	return strings.ToValidUTF8(stem[:min(len(stem), maxStemBytes)], "")
+	return clip.Bytes(stem, maxStemBytes)
 }
 
 // pack writes the files, and an index of them, as a .tgz that unpacks into one directory.

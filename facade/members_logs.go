@@ -13,6 +13,7 @@ import (
 
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/clip"
 	"serviced/internal/rpc"
 )
 
@@ -177,7 +178,7 @@ func idPrefix(hostID, journal string) string {
 // storable is text with no NUL and no broken character, of at most size bytes.
 func storable(text string, size int) string {
 	text = strings.ReplaceAll(text, "\x00", "\uFFFD")
-	return strings.ToValidUTF8(text[:min(len(text), size)], "")
+	return clip.Bytes(text, size)
 }
 
 // hostClock turns a host's times into a master's. It works in whole minutes, so that a line which is sent again keeps its time.

@@ -3,11 +3,11 @@ package facade
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/clip"
 	"serviced/internal/pki"
 )
 
@@ -67,7 +67,7 @@ func (h History) Record(ctx context.Context, records ...domain.Record) {
 		if record.At.IsZero() {
 			record.At = at
 		}
-		record.Message = strings.ToValidUTF8(record.Message[:min(len(record.Message), domain.MaxRecordBytes)], "")
+		record.Message = clip.Bytes(record.Message, domain.MaxRecordBytes)
 		complete[i] = record
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordPatience)

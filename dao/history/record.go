@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/clip"
 )
 
 const (
@@ -51,10 +52,7 @@ func sortOut(records []domain.Record, cutoff time.Time) (map[domain.RecordKind][
 		if r.At.Before(cutoff) {
 			continue
 		}
-		r.At, r.Message = r.At.UTC(), strings.ToValidUTF8(r.Message, "\uFFFD")
-		if len(r.Message) > domain.MaxRecordBytes {
-			r.Message = strings.ToValidUTF8(r.Message[:domain.MaxRecordBytes], "")
-		}
+		r.At, r.Message = r.At.UTC(), clip.Bytes(strings.ToValidUTF8(r.Message, "\uFFFD"), domain.MaxRecordBytes)
 		batches[r.Kind] = append(batches[r.Kind], r)
 	}
 	for kind, batch := range batches {

@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/clip"
 )
 
 // noteEvicted remembers, until a slot has a place again, the path of the service that it had to make room for.
@@ -28,7 +29,7 @@ func (r *run) leaveTrace() {
 	if h := r.host; r.EvictedFor != "" || r.Shed != "" {
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, For: r.EvictedFor, Shed: r.Shed})
 	} else if r.refusal != "" {
-		why := strings.ToValidUTF8(r.refusal[:min(len(r.refusal), domain.MaxMessageBytes)], "") // the work must fit in one request, whatever a host says
+		why := clip.Bytes(r.refusal, domain.MaxMessageBytes) // the work must fit in one request, whatever a host says
 		h.justEvicted = append(h.justEvicted, domain.Eviction{App: r.App, Service: r.Service, Index: r.Index, Serial: r.Serial, Refusal: why})
 	}
 }

@@ -1,0 +1,9 @@
+// Package clip shortens text that is to be stored.
+package clip
+
+import "strings"
+
+// Bytes keeps at most size bytes of a text, and no broken character.
+func Bytes(text string, size int) string {
+	return strings.ToValidUTF8(text[:min(len(text), size)], "")
+}
