@@ -139,6 +139,14 @@ func Pick(host []Card, ids ...string) (choice Choice, found bool) {
 
 func counted(host []Card) []Card { return host[:min(len(host), Max)] }
 
+// Bare is those of a host's cards that count, with nothing on them.
+func Bare(host []domain.Card) (bare []Card) {
+	for _, card := range host[:min(len(host), Max)] {
+		bare = append(bare, Card{Card: card})
+	}
+	return bare
+}
+
 // Len counts its cards.
 func (c Choice) Len() int { return bits.OnesCount64(uint64(c)) }
 

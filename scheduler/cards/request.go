@@ -28,14 +28,7 @@ func For(gpu domain.GPURequest) Request {
 
 // CouldMeet reports whether a host's cards would meet a service's request if nothing else were on them.
 func CouldMeet(host []domain.Card, gpu domain.GPURequest) bool {
-	if gpu.Cards() == 0 {
-		return true
-	}
-	bare := make([]Card, len(host))
-	for i, card := range host {
-		bare[i].Card = card
-	}
-	return Fits(bare, For(gpu))
+	return gpu.Cards() == 0 || Fits(Bare(host), For(gpu))
 }
 
 // Granted is the request that a grant was made for.

@@ -25,9 +25,10 @@ func (h *host) dealCards() {
 	if len(h.Cards) == 0 {
 		return
 	}
-	for _, card := range h.Cards[:min(len(h.Cards), cards.Max)] {
-		h.deck.bare = append(h.deck.bare, cards.Card{Card: card})
-		h.deck.planned = append(h.deck.planned, cards.Card{Card: card, Closed: h.CardStates[card.ID] != ""})
+	h.deck.bare = cards.Bare(h.Cards)
+	for _, card := range h.deck.bare {
+		card.Closed = h.CardStates[card.ID] != ""
+		h.deck.planned = append(h.deck.planned, card)
 	}
 	for _, r := range h.runs {
 		if !r.leaving {

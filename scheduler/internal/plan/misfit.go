@@ -77,11 +77,7 @@ func misfitOn(pool *domain.Pool, h *Host, s *Service) misfit {
 		f.add(fractionShort(millicores, needs.Millicores), "allows %g cores, not %g", inCores(millicores), inCores(needs.Millicores))
 	}
 	if s.GPU.Cards() > 0 {
-		var bare []cards.Card
-		for _, card := range h.Cards[:min(len(h.Cards), cards.Max)] {
-			bare = append(bare, cards.Card{Card: card})
-		}
-		if request := cards.For(s.GPU); !cards.Fits(bare, request) {
+		if bare, request := cards.Bare(h.Cards), cards.For(s.GPU); !cards.Fits(bare, request) {
 			f.add(1/float64(1+len(bare)), "lacks %s (%s)", request, cards.Lack(bare, request))
 		}
 	}
