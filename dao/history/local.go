@@ -95,7 +95,11 @@ func (l *local) write(ctx context.Context, kind domain.RecordKind, records []dom
 		if err != nil {
 			return err
 		}
-		if err = s.insert(ctx, records); err == nil || !l.lost(s, err) || tries == 2 {
+		err = s.insert(ctx, records)
+		if err == nil && domain.Bytes(s.size.Load()) >= l.fullSize(kind) {
+			s.emptyJournal(ctx) // it holds a large batch a second time, and the last file is never pruned
+		}
+		if err == nil || !l.lost(s, err) || tries == 2 {
 			return err
 		}
 	}
@@ -113,7 +117,7 @@ func (l *local) current(ctx context.Context, kind domain.RecordKind) (*segment, 
 		if domain.Bytes(last.size.Load()) < l.fullSize(kind) && now.Sub(last.begun) < l.cfg.MaxAge/segmentsPerKind {
 			return last, nil
 		}
-		last.seal(ctx)
+		last.emptyJournal(ctx)
 	}
 	l.mu.Lock()
 	closed := l.closed // it cannot change while a writer has its turn

@@ -154,9 +154,9 @@ func (s *segment) lacking(ctx context.Context, records []domain.Record) ([]domai
 	return slices.DeleteFunc(records, func(r domain.Record) bool { return held[place{r.At.UnixNano(), r.ID}] }), nil
 }
 
-// seal empties the journal of a segment that takes no more records. Should a search be in the way,
+// emptyJournal gives back the room of a segment's journal. Should a search be in the way,
 // that happens when its last connection closes.
-func (s *segment) seal(ctx context.Context) {
+func (s *segment) emptyJournal(ctx context.Context) {
 	_, _ = s.db.ExecContext(ctx, "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000")
 	s.measure()
 }
