@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -90,6 +91,17 @@ func TestAFileOfAnotherFormatIsLeftAlone(t *testing.T) {
 	assert.FileExists(t, s.path)
 }
 
+// fillDisk writes a block at a time, since a large write that fails may leave room.
+func fillDisk(t *testing.T, path string) {
+	file, err := os.Create(path)
+	require.NoError(t, err)
+	defer file.Close()
+	for block := make([]byte, 4096); err == nil; {
+		_, err = file.Write(block)
+	}
+	require.ErrorIs(t, err, syscall.ENOSPC)
+}
+
 func TestAFullDiskIsReportedUntilThereIsRoom(t *testing.T) {
 	t.Parallel()
 	cfg := onSQLite(t)
@@ -98,7 +110,7 @@ func TestAFullDiskIsReportedUntilThereIsRoom(t *testing.T) {
 	records := series(domain.RecordEvent, 0, 200)
 	a.append(records[0])
 	filler := filepath.Join(cfg.Dir, "filler")
-	require.Error(t, os.WriteFile(filler, make([]byte, 8<<20), 0o600))
+	fillDisk(t, filler)
 	for i := range records {
 		records[i].Message = strings.Repeat(".", 4000)
 	}

@@ -42,17 +42,26 @@ func (w *wire) dial(context.Context, string, string) (net.Conn, error) {
 	return client, nil
 }
 
+// carry buffers a few writes, as a network does. Otherwise two sides that answer a ping at once would wait for each other.
 func (w *wire) carry(from, to net.Conn) {
-	for buffer := make([]byte, 4096); ; {
-		n, err := from.Read(buffer)
-		switch {
-		case err != nil && w.lossy.Load():
-			return
-		case err != nil:
+	inFlight := make(chan []byte, 16)
+	defer close(inFlight)
+	go func() {
+		for packet := range inFlight {
+			_, _ = to.Write(packet)
+		}
+		if !w.lossy.Load() {
 			_ = to.Close()
+		}
+	}()
+	for {
+		packet := make([]byte, 4096)
+		n, err := from.Read(packet)
+		if err != nil {
 			return
-		case !w.lossy.Load():
-			_, _ = to.Write(buffer[:n])
+		}
+		if !w.lossy.Load() {
+			inFlight <- packet[:n]
 		}
 	}
 }
