@@ -120,8 +120,7 @@ func TestAnUpdateIsNotRevertedForAWaitThatItInherited(t *testing.T) {
 	s.apply(blog(web("v1"), huge))
 	eventually(t, func() bool { return s.status("web").Tally.Healthy == 3 })
 	s.apply(blog(web("v2"), huge))
-	eventually(t, func() bool { return s.rollout(2).State != api.RolloutRolling })
-	assert.NotEqual(t, api.RolloutReverted, s.rollout(2).State, s.history())
+	assert.Contains(t, s.ends(2, api.RolloutFailed).Message, "prod/blog/huge/0 waits")
 }
 
 func TestApplyRollsOutAnEditAndRevertsPastIt(t *testing.T) {
