@@ -33,6 +33,7 @@ type cache struct {
 	stores       table[storeRecord]
 	users        table[User]
 	tickets      table[Ticket]
+	schedules    table[scheduleRecord]
 	credentials  versioned[credentialsRecord]
 
 	liveMasters map[string]struct{} // a master's ID, a dot and a nonce
@@ -41,6 +42,8 @@ type cache struct {
 	presences   map[string][]string
 	apps        map[string]*App
 	appOf       map[string]string // by service ID
+	jobs        map[string]*Job
+	activeJobs  map[string]struct{}
 	faults      map[string]string // why a node cannot be read, by path
 }
 
@@ -59,6 +62,7 @@ func newCache(position Position) *cache {
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
 		renewals: map[string]time.Time{}, users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
+		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{},
 	}
 }
 

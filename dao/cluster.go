@@ -170,7 +170,7 @@ func (s *Store) Accept(ctx context.Context, now time.Time) error {
 
 // addLaterDirs completes the tree of a cluster that was founded before it had these.
 func (s *Store) addLaterDirs(ctx context.Context, session coordinator.Session) error {
-	for _, dir := range []string{certificatesDir, usersDir, ticketsDir} {
+	for _, dir := range []string{certificatesDir, usersDir, ticketsDir, jobsDir, talliesDir, schedulesDir} {
 		_, err := session.Get(ctx, dir, nil)
 		if errors.Is(err, coordinator.ErrNoNode) {
 			err = session.Commit(ctx, coordinator.Create(dir, nil, s.grant))

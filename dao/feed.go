@@ -21,6 +21,8 @@ const (
 	TopicStocks                          // what hosts have on their disks
 	TopicLibrary                         // templates and secrets
 	TopicAccess                          // users, and what lets them and scripts in
+	TopicJobs                            // their records, but not their schedules
+	TopicSchedules                       // of jobs
 )
 
 // Changes names the hosts and applications that changed, and says whether any certificate did.
@@ -31,6 +33,8 @@ type Changes struct {
 	Certificates bool
 	// Data names what changed under TopicData, and Stocks the hosts whose stocks did. Both may be nil.
 	Data, Stocks map[string]struct{}
+	// Jobs may be nil too.
+	Jobs map[string]struct{}
 }
 
 func (c *Changes) under(topic Topics) *map[string]struct{} {
@@ -43,6 +47,8 @@ func (c *Changes) under(topic Topics) *map[string]struct{} {
 		return &c.Data
 	case TopicStocks:
 		return &c.Stocks
+	case TopicJobs:
+		return &c.Jobs
 	default:
 		return nil
 	}

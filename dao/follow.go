@@ -16,6 +16,8 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 	return []coordinator.Dir{
 		{Path: metaDir, Apply: s.applyMeta},
 		{Path: appsDir, Apply: s.applyApp},
+		{Path: jobsDir, Apply: s.applyJob},
+		followTable(s, schedulesDir, s.cache.schedules, TopicSchedules),
 		followTable(s, poolsDir, s.cache.pools, TopicPools),
 		followTable(s, hostsDir, s.cache.hosts, TopicHosts),
 		followTable(s, templatesDir, s.cache.templates, TopicLibrary),

@@ -74,11 +74,16 @@ func (s *Store) usedBlobs(ctx context.Context) (map[string]bool, error) {
 			used[app.History[i].Revision] = true
 		}
 	}
+	for _, job := range s.ActiveJobs() {
+		if job.Revision != nil {
+			used[job.Revision.Name] = true
+		}
+	}
 	// Work is written only from a current revision. Catching up again finds all that was written from one just seen to be replaced.
 	if err := s.Sync(ctx); err != nil {
 		return nil, err
 	}
-	if unreadable := len(s.UnreadableApps()) + len(s.UnreadableHosts()) + len(s.unreadable(templatesDir)); unreadable > 0 {
+	if unreadable := len(s.UnreadableApps()) + len(s.UnreadableHosts()) + len(s.UnreadableJobs()) + len(s.unreadable(templatesDir)); unreadable > 0 {
 		return nil, fmt.Errorf("old revisions are kept while %d records cannot be read", unreadable)
 	}
 	for _, host := range s.Hosts() {

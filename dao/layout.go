@@ -40,6 +40,9 @@ const (
 	receiptsDir     = rootDir + "/receipts"
 	usersDir        = rootDir + "/users"
 	ticketsDir      = rootDir + "/tickets"
+	jobsDir         = rootDir + "/jobs"
+	talliesDir      = rootDir + "/tallies"
+	schedulesDir    = rootDir + "/schedules"
 
 	clusterPath = metaDir + "/cluster"
 	// The versions of these two count the writes made for users and by leaders.
@@ -52,7 +55,7 @@ func emptyNodes() []string {
 	return []string{
 		rootDir, metaDir, poolsDir, backlogsDir, leadersDir, termsDir, mastersDir, liveMastersDir, hostsDir, workDir, reportsDir,
 		aliveDir, templatesDir, appsDir, deploymentsDir, blobsDir, tokensDir, secretsDir, certificatesDir, receiptsDir,
-		remainsDir, snapshotsDir, operationsDir, storesDir, stocksDir, usersDir, ticketsDir, editsPath, plansPath,
+		remainsDir, snapshotsDir, operationsDir, storesDir, stocksDir, usersDir, ticketsDir, jobsDir, talliesDir, schedulesDir, editsPath, plansPath,
 	}
 }
 

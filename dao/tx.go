@@ -136,17 +136,22 @@ func (tx *Tx) SetControls(app *App, controls map[string]domain.Control) {
 // PutApp stores an application that came from NewApp, Copy or Revised.
 func (tx *Tx) PutApp(app *App) {
 	tx.apps = append(tx.apps, app)
-	if app.draft != nil {
-		tx.blobs = append(tx.blobs, *app.draft)
-		stored := *app.Revision
-		stored.draft = nil
-		tx.store.revisions.put(&stored)
-	}
+	tx.putRevision(app.Revision)
 	path, data := child(appsDir, app.ID), tx.store.encodeApp(app)
 	if app.unstored {
 		tx.add(tx.store.cluster.create(path, data))
 	} else {
 		tx.add(coordinator.Set(path, data, app.version))
+	}
+}
+
+// putRevision stores a revision if it is a draft.
+func (tx *Tx) putRevision(revision *Revision) {
+	if revision.draft != nil {
+		tx.blobs = append(tx.blobs, *revision.draft)
+		stored := *revision
+		stored.draft = nil
+		tx.store.revisions.put(&stored)
 	}
 }
 

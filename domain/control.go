@@ -1,7 +1,9 @@
 package domain
 
 import (
+	"iter"
 	"maps"
+	"slices"
 	"strconv"
 )
 
@@ -23,6 +25,8 @@ type Control struct {
 	// Canary, while above 0, keeps that to the instances of a lower index. Halted keeps it from going any further.
 	Canary int  `json:",omitempty"`
 	Halted bool `json:",omitempty"`
+	// Slots are the indexes of an Elastic service that should run, in order.
+	Slots []int `json:",omitempty"`
 	// Paused counts only with Run.
 	Paused bool `json:",omitempty"`
 	// Emergency says why it was stopped before a disk filled. It does not run until an operator clears that.
@@ -39,7 +43,14 @@ type Move struct {
 
 // Wants reports whether any instance of the service should run.
 func (c Control) Wants(s *Service) bool {
-	return c.Run && c.Emergency == "" && s.Runtime() != "" && (s.EveryHost || s.Instances > 0)
+	return c.Run && c.Emergency == "" && s.Runtime() != "" && (s.EveryHost || c.size(s) > 0)
+}
+
+func (c Control) size(s *Service) int {
+	if s.Elastic() {
+		return len(c.Slots)
+	}
+	return s.Instances
 }
 
 // Updating is the control after a change that is to be rolled out.
@@ -71,7 +82,30 @@ func (c Control) Count(s *Service) int {
 	if !c.Wants(s) || s.EveryHost {
 		return 0
 	}
-	return s.Instances
+	return c.size(s)
+}
+
+// Indexes yields, in order, those that Count counts.
+func (c Control) Indexes(s *Service) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for index := range c.Count(s) {
+			if s.Elastic() {
+				index = c.Slots[index]
+			}
+			if !yield(index) {
+				return
+			}
+		}
+	}
+}
+
+// Has reports whether an index is among the Indexes.
+func (c Control) Has(s *Service, index int) bool {
+	if s.Elastic() && c.Count(s) > 0 {
+		_, found := slices.BinarySearch(c.Slots, index)
+		return found
+	}
+	return index < c.Count(s)
 }
 
 // Started is the control after a start.

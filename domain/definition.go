@@ -62,6 +62,9 @@ type Settings struct {
 	CPUClass int        `json:",omitempty"`
 	GPU      GPURequest `json:",omitzero"`
 
+	// Workers makes the service a worker group, whatever the instance count.
+	Workers WorkerGroup `json:",omitzero"`
+
 	Gang *Gang `json:",omitempty"`
 	// Colocate names a group of the application's services, whose instances of the same number share a host.
 	Colocate string `json:",omitempty"`

@@ -18,6 +18,8 @@ type Service struct {
 	Startup        string
 	Instances      int
 	InstanceLimits InstanceLimits
+	// JobKind is set on a job's own service, which is in no application's revision. A user cannot set it.
+	JobKind JobKind `json:",omitempty"`
 	// DesiredState and CurrentState are filled in for readers; an edit changes neither.
 	DesiredState DesiredState
 	CurrentState string `json:",omitempty"`
@@ -75,6 +77,12 @@ func (s *Service) Runtime() Runtime {
 		return ""
 	}
 }
+
+// IsGroup reports whether the service's instances are workers.
+func (s *Settings) IsGroup() bool { return s.Workers.Capacity > 0 }
+
+// Elastic reports whether its leader says which of the service's indexes should run, in Control.Slots.
+func (s *Service) Elastic() bool { return s.JobKind != "" || s.IsGroup() }
 
 // Request is what each instance asks of its host.
 func (s *Settings) Request() Resources {
@@ -158,6 +166,12 @@ type InstanceSpec struct {
 	Args        []string `json:",omitempty"`
 	WorkingDir  string   `json:",omitempty"`
 	StopSeconds int      `json:",omitempty"`
+
+	// Once makes it a task, whose command is not started again once it has an Outcome.
+	Once bool `json:",omitempty"`
+	// Capacity makes it a worker. With LoadWorker it is the built-in one, whatever the command.
+	Capacity   int  `json:",omitempty"`
+	LoadWorker bool `json:",omitempty"`
 
 	HealthChecks map[string]HealthCheck `json:",omitempty"`
 	Prereqs      []Prereq               `json:",omitempty"`

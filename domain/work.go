@@ -62,6 +62,8 @@ type Assignment struct {
 	// Ports are those that it takes on its host, as HostPorts.
 	Ports HostPorts `json:",omitempty"`
 	Cards CardGrant `json:",omitzero"`
+	// Once is set for a task, whose report comes to have an Outcome.
+	Once bool `json:",omitempty"`
 	// EvictedFor comes with OrderStop, and is the ID of the service of higher priority that gets its room.
 	EvictedFor string `json:",omitempty"`
 	// GangMin is the minimum of its gang when it was placed.
@@ -154,6 +156,10 @@ type InstanceReport struct {
 	StartedAt   time.Time `json:",omitzero"` // of the command's current run
 	Restarts    int       `json:",omitempty"`
 	LastExit    *Exit     `json:",omitempty"`
+	// Outcome is a task's. Once it is there it stays in every state, InstanceStopped included, for as long as the assignment does.
+	Outcome *Outcome `json:",omitempty"`
+	// Registered is the Run of a worker that has registered, for as long as that run lasts.
+	Registered int `json:",omitempty"`
 	// ResumeFailed means that Snapshot.Resume has failed since its last pause, and has yet to succeed. Message says how.
 	ResumeFailed bool `json:",omitempty"`
 	// IP is where its own host reaches it, while it has a running container or process.
@@ -207,6 +213,7 @@ const (
 	InstanceFailed     InstanceState = "failed"     // it could not be started; the agent keeps trying
 	InstanceFenced     InstanceState = "fenced"     // its lease lapsed; it starts again if that is extended
 	InstanceRefused    InstanceState = "refused"    // this host will not run it, and nothing of it runs
+	InstanceFinished   InstanceState = "finished"   // it is a task, and has an Outcome
 	InstanceStopping   InstanceState = "stopping"
 	InstanceStopped    InstanceState = "stopped"
 )

@@ -46,6 +46,8 @@ type Facade struct {
 	Apps         Apps
 	Services     Services
 	Instances    Instances
+	Jobs         Jobs
+	Schedules    Schedules
 	Secrets      Secrets
 	Certificates Certificates
 	Stores       Stores
@@ -76,6 +78,8 @@ func New(cfg Config) *Facade {
 		Services:     Services{state: s},
 		Apps:         Apps{state: s, agents: cfg.Agents},
 		Instances:    Instances{state: s, agents: cfg.Agents},
+		Jobs:         Jobs{state: s},
+		Schedules:    Schedules{state: s},
 		History:      history,
 		Secrets:      Secrets{state: s},
 		Subjects:     Subjects{state: s},

@@ -49,6 +49,7 @@ func topicsOf(changed dao.Topics) []api.Topic {
 		{api.TopicHosts, dao.TopicHosts},
 		{api.TopicApps, dao.TopicApps | dao.TopicBacklogs | dao.TopicLibrary},
 		{api.TopicData, dao.TopicData | dao.TopicStocks},
+		{api.TopicJobs, dao.TopicJobs | dao.TopicSchedules},
 		{api.TopicAccess, dao.TopicAccess},
 	} {
 		if changed&t.sources != 0 {

@@ -100,6 +100,7 @@ const (
 	TopicHosts   Topic = "hosts"   // hosts, and the instances on them
 	TopicApps    Topic = "apps"    // templates, secrets, applications, and what waits
 	TopicData    Topic = "data"    // snapshots, operations, volumes and stores
+	TopicJobs    Topic = "jobs"    // jobs, their measurements and schedules
 	TopicAccess  Topic = "access"  // users and tokens
 )
 

@@ -37,6 +37,7 @@ func (t *Tree) spec(id string, index int) (spec *domain.InstanceSpec, varies boo
 		Hostname:    r.one(hostnameText(at, &s.Settings)),
 		Environment: r.environment(), Files: r.files(), HealthChecks: r.healthChecks(), Mounts: r.mounts(), ImagePin: s.ImagePin,
 		Logs: r.logs(), Snapshot: s.Snapshot, MemoryThreshold: memoryThreshold(&s.Settings),
+		Once: s.JobKind == domain.JobTasks, Capacity: s.Workers.Capacity, LoadWorker: s.JobKind == domain.JobLoad,
 		MemoryLimit: s.MemoryLimit, CPUShares: s.CPUShares,
 		OomKillDisable: s.OomKillDisable, OomScoreAdj: s.OomScoreAdj, Privileged: s.Privileged,
 	}

@@ -1,0 +1,89 @@
+package domain
+
+// The bounds and defaults of a load test.
+const (
+	DefaultLoadCapacity   = 1000
+	DefaultLoadWorkers    = 10
+	DefaultLoadTimeout    = 30
+	MaxLoadSeconds        = 24 * 3600
+	DefaultLoadRAM        = "64M"
+	DefaultLoadCores      = 0.25
+	LoadImportName        = "target" // of its workers' one endpoint
+	LoadWorkerCommandWord = "load-worker"
+)
+
+// BuiltinImage is the ImageID of the built-in worker. It has no files, and each host makes its own.
+const BuiltinImage = "serviced-builtin:empty"
+
+// LoadTest is what a load test has beyond its job's Amount and DurationSeconds.
+type LoadTest struct {
+	// Service is the target: its name in a request, and its ID once submitted, when ServicePath is filled in.
+	Service     string
+	ServicePath string `json:",omitempty"`
+	// Endpoint is the name of one of its exports. It may be left out if it has one.
+	Endpoint string `json:",omitempty"`
+	// Capacity is the rate that one worker is given at most.
+	Capacity   int `json:",omitempty"`
+	MaxWorkers int `json:",omitempty"`
+	// Kill is how many of the target's instances are killed, KillAtSeconds after the start.
+	Kill          int `json:",omitempty"`
+	KillAtSeconds int `json:",omitempty"`
+}
+
+// LoadRequest is the HTTP request that a load test sends. It is stored sealed, as headers may hold credentials.
+type LoadRequest struct {
+	Method string `json:",omitempty"` // GET by default
+	// Path may have a query. It is / by default.
+	Path string `json:",omitempty"`
+	// Headers are lines such as "Accept: text/html".
+	Headers        []string `json:",omitempty"`
+	Body           []byte   `json:",omitempty"`
+	TimeoutSeconds float64  `json:",omitempty"`
+	// TLS speaks HTTPS to the endpoint, whose certificate is not verified.
+	TLS bool `json:",omitempty"`
+}
+
+// Measurements are the Metrics of all a job's workers, merged. Times are in seconds.
+type Measurements struct {
+	Requests, Successes int64
+	// Rate is the requests a second from the start to the last of them, and Throughput the same of successes.
+	Rate, Throughput float64
+	// Success is the ratio of successes, from 0 to 1.
+	Success           float64
+	Seconds           float64
+	BytesIn, BytesOut int64
+	Codes             map[string]int64 `json:",omitempty"`
+	// Errors are the most frequent first.
+	Errors  []ErrorCount `json:",omitempty"`
+	Latency Latency
+	// Series has one entry for each IntervalSeconds from the start, gaps included.
+	Series          []Interval `json:",omitempty"`
+	IntervalSeconds float64    `json:",omitempty"`
+}
+
+// ErrorCount is how many requests failed with one text.
+type ErrorCount struct {
+	Text  string
+	Count int64
+}
+
+// Latency sums up a histogram, in seconds.
+type Latency struct {
+	Min, Mean, P50, P90, P95, P99, Max float64
+}
+
+// Interval is a stretch of a job's time.
+type Interval struct {
+	// At is the seconds from the job's start to its own.
+	At                  float64
+	Requests, Successes int64
+	P50, P90, P99, Max  float64
+}
+
+// Verdict is a threshold, held against Measurements.
+type Verdict struct {
+	Threshold string
+	// Measured is the figure with its unit, such as "212ms" or "99.2%".
+	Measured string
+	Met      bool
+}
