@@ -19,9 +19,11 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, domain.InstancePulling, domain.InstanceReady, domain.InstanceStarting, domain.InstancePausing, domain.InstancePaused,
 		domain.InstanceResuming, domain.InstanceStarted, domain.InstanceRestarting, domain.InstanceFailed, domain.InstanceFenced,
 		domain.InstanceRefused, domain.InstanceStopping, domain.InstanceStopped, domain.InstanceWaiting, domain.InstanceAssigned,
-		domain.InstanceUnknown)
+		domain.InstanceUnknown, domain.InstanceFinished)
 	schema.Enum(s, domain.Invalid, domain.NotFound, domain.Conflict, domain.Unauthenticated, domain.Forbidden, domain.Throttled,
 		domain.Unavailable, domain.Uncertain, domain.Internal)
+	schema.Enum(s, domain.JobTasks, domain.JobWork, domain.JobLoad)
+	schema.Enum(s, domain.JobQueued, domain.JobRunning, domain.JobStopping, domain.JobSucceeded, domain.JobFailed, domain.JobStopped)
 	schema.Enum(s, domain.LaunchAuto, domain.LaunchManual)
 	schema.Enum(s, domain.LevelInfo, domain.LevelWarning, domain.LevelError)
 	schema.Enum(s, domain.DisconnectReplace, domain.DisconnectWait, domain.DisconnectFence)
@@ -30,10 +32,13 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, domain.OperationQueued, domain.OperationRunning, domain.OperationSucceeded, domain.OperationFailed)
 	schema.Enum(s, domain.OriginRequest, domain.OriginSchedule, domain.OriginApply, domain.OriginRollback, domain.OriginBackup,
 		domain.OriginRestore)
+	schema.Enum(s, domain.MissedRun, domain.MissedSkip)
+	schema.Enum(s, domain.OverlapSkip, domain.OverlapWait, domain.OverlapReplace, domain.OverlapAllow)
 	schema.Enum(s, domain.QueueLargest, domain.QueueOldest)
 	schema.Enum(s, domain.RecordEvent, domain.RecordAudit, domain.RecordLog)
 	schema.Enum(s, domain.RoleViewer, domain.RoleOperator, domain.RoleAdmin)
 	schema.Enum(s, domain.RuntimeDocker, domain.RuntimeProcess)
+	schema.Enum(s, domain.SharePending, domain.ShareRunning, domain.ShareFinished, domain.ShareFailed, domain.ShareLost)
 	schema.Enum(s, domain.StartFirst, domain.StopFirst)
 
 	schema.Enum(s, api.ActionStart, api.ActionStop, api.ActionReplace, api.ActionMove, api.ActionEvict, api.ActionWait)
@@ -42,7 +47,7 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, api.HostUp, api.HostSilent, api.HostRestarting, api.HostShutDown, api.HostGone, api.HostRemoving)
 	schema.Enum(s, api.RolloutStored, api.RolloutRolling, api.RolloutCanary, api.RolloutHealthy, api.RolloutFailed, api.RolloutReverted,
 		api.RolloutSuperseded)
-	schema.Enum(s, api.TopicCluster, api.TopicHosts, api.TopicApps, api.TopicData, api.TopicAccess)
+	schema.Enum(s, api.TopicCluster, api.TopicHosts, api.TopicApps, api.TopicData, api.TopicJobs, api.TopicAccess)
 	schema.Enum(s, api.VolumeInUse, api.VolumeUnused, api.VolumeLocked, api.VolumeHostSilent, api.VolumeHostGone, api.VolumeSpare,
 		api.VolumeDeleting)
 

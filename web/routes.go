@@ -26,6 +26,7 @@ func routes(f *facade.Facade) []route {
 		execRoutes(f),
 		storeRoutes(f), historyRoutes(f),
 		dataRoutes(f),
+		jobRoutes(f),
 		backupRoutes(f),
 		viewRoutes(f),
 		accessRoutes(f),

@@ -568,6 +568,58 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/jobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The jobs, newest first */
+        get: operations["job.list"];
+        put?: never;
+        /** Run a job's file, or add the schedule that it has */
+        post: operations["job.run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/jobs/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A job with its tasks, shares, events and measurements */
+        get: operations["job.get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/jobs/{id}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Stop a job that is queued or running */
+        post: operations["job.stop"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/join-tokens": {
         parameters: {
             query?: never;
@@ -579,6 +631,23 @@ export interface paths {
         put?: never;
         /** Make a token with which machines join */
         post: operations["join-token.create"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/loadtests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run a load test against a service's endpoint */
+        post: operations["job.loadtest"];
         delete?: never;
         options?: never;
         head?: never;
@@ -923,6 +992,91 @@ export interface paths {
         put?: never;
         /** Restore an archive */
         post: operations["backup.restore"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The schedules of jobs */
+        get: operations["schedule.list"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/schedules/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a schedule, and leave its jobs */
+        delete: operations["schedule.remove"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/schedules/{id}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Keep a schedule from making jobs */
+        post: operations["schedule.pause"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/schedules/{id}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let a schedule make jobs again */
+        post: operations["schedule.resume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/schedules/{id}/trigger": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make one of a schedule's jobs now */
+        post: operations["schedule.trigger"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1791,6 +1945,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/worker-groups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The worker groups, with their capacity and queues */
+        get: operations["job.groups"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -2019,6 +2190,7 @@ export interface components {
             Update?: components["schemas"]["UpdatePolicy"];
             Version?: string;
             Volumes?: components["schemas"]["DomainVolume"][];
+            Workers?: components["schemas"]["DomainWorkerGroup"];
             WorkingDir?: string;
         };
         Deployment: {
@@ -2068,6 +2240,9 @@ export interface components {
             VHostList?: components["schemas"]["VHost"][];
             VirtualAddress?: string;
         };
+        DomainOutcome: {
+            Failure?: string;
+        };
         DomainProgress: {
             Done?: components["schemas"]["Bytes"];
             Step?: string;
@@ -2083,6 +2258,11 @@ export interface components {
             ReadOnly?: boolean;
             ResourcePath: string;
             Type?: string;
+        };
+        DomainWorkerGroup: {
+            Capacity: number;
+            IdleSeconds?: number;
+            Max: number;
         };
         DryRun: {
             DryRun?: boolean;
@@ -2112,6 +2292,10 @@ export interface components {
         Error: {
             Kind: components["schemas"]["Kind"];
             Message: string;
+        };
+        ErrorCount: {
+            Count: number;
+            Text: string;
         };
         Exec: {
             Args?: string[];
@@ -2234,7 +2418,9 @@ export interface components {
             LastExit?: components["schemas"]["Exit"];
             Message?: string;
             Offers?: components["schemas"]["Offer"][];
+            Outcome?: components["schemas"]["DomainOutcome"];
             Path: string;
+            Registered?: number;
             Request: components["schemas"]["Resources"];
             Restarts?: number;
             ResumeFailed?: boolean;
@@ -2273,6 +2459,8 @@ export interface components {
             LastExit?: components["schemas"]["Exit"];
             Message?: string;
             Offers?: components["schemas"]["Offer"][];
+            Outcome?: components["schemas"]["DomainOutcome"];
+            Registered?: number;
             Restarts?: number;
             ResumeFailed?: boolean;
             Serial?: number;
@@ -2287,7 +2475,16 @@ export interface components {
             Min: number;
         };
         /** @enum {string} */
-        InstanceState: "pulling" | "ready" | "starting" | "pausing" | "paused" | "resuming" | "started" | "restarting" | "failed" | "fenced" | "refused" | "stopping" | "stopped" | "waiting" | "assigned" | "unknown";
+        InstanceState: "pulling" | "ready" | "starting" | "pausing" | "paused" | "resuming" | "started" | "restarting" | "failed" | "fenced" | "refused" | "stopping" | "stopped" | "waiting" | "assigned" | "unknown" | "finished";
+        Interval: {
+            At: number;
+            Max: number;
+            P50: number;
+            P90: number;
+            P99: number;
+            Requests: number;
+            Successes: number;
+        };
         IssuedToken: {
             /** Format: date-time */
             CreatedAt: string;
@@ -2300,6 +2497,160 @@ export interface components {
             Secret: string;
             User?: string;
         };
+        Job: {
+            Amount?: number;
+            AppID: string;
+            BackoffSeconds?: number;
+            By?: string;
+            Count?: number;
+            DeadlineSeconds?: number;
+            DurationSeconds?: number;
+            /** Format: date-time */
+            EndedAt?: string;
+            Failed: number;
+            Group?: string;
+            GroupPath?: string;
+            ID: string;
+            Kind: components["schemas"]["JobKind"];
+            Load?: components["schemas"]["LoadTest"];
+            Message?: string;
+            Name: string;
+            Parallelism?: number;
+            Path: string;
+            PoolID: string;
+            Retries?: number;
+            Running: number;
+            ScheduleID?: string;
+            /** Format: date-time */
+            StartedAt?: string;
+            State: components["schemas"]["JobState"];
+            /** Format: date-time */
+            SubmittedAt: string;
+            Succeeded: number;
+            Thresholds?: string[];
+            /** Format: date-time */
+            Tick?: string;
+        };
+        JobDetail: {
+            Amount?: number;
+            AppID: string;
+            BackoffSeconds?: number;
+            By?: string;
+            Count?: number;
+            DeadlineSeconds?: number;
+            DurationSeconds?: number;
+            /** Format: date-time */
+            EndedAt?: string;
+            Events: components["schemas"]["JobEvent"][] | null;
+            Failed: number;
+            FailedTasks?: number[];
+            Group?: string;
+            GroupPath?: string;
+            ID: string;
+            Instances?: components["schemas"]["JobInstance"][];
+            /** Format: date-time */
+            KilledAt?: string;
+            Kind: components["schemas"]["JobKind"];
+            Load?: components["schemas"]["LoadTest"];
+            Measured?: components["schemas"]["Measurements"];
+            Message?: string;
+            Name: string;
+            Parallelism?: number;
+            Path: string;
+            PoolID: string;
+            Retries?: number;
+            Running: number;
+            ScheduleID?: string;
+            Shares?: components["schemas"]["JobShare"][];
+            /** Format: date-time */
+            StartedAt?: string;
+            State: components["schemas"]["JobState"];
+            /** Format: date-time */
+            SubmittedAt: string;
+            Succeeded: number;
+            Thresholds?: string[];
+            /** Format: date-time */
+            Tick?: string;
+            Verdicts?: components["schemas"]["Verdict"][];
+        };
+        JobEvent: {
+            /** Format: date-time */
+            At: string;
+            Level: components["schemas"]["Level"];
+            Message: string;
+            Number: number;
+            Type: string;
+        };
+        JobInstance: {
+            Cards?: components["schemas"]["CardGrant"];
+            Checks?: {
+                [key: string]: components["schemas"]["CheckStatus"];
+            };
+            Condition: components["schemas"]["Condition"];
+            ContainerID?: string;
+            Failures?: number;
+            Health?: components["schemas"]["Health"];
+            HostID?: string;
+            HostName?: string;
+            IP?: string;
+            InSync: boolean;
+            Index: number;
+            LastExit?: components["schemas"]["Exit"];
+            Message?: string;
+            Offers?: components["schemas"]["Offer"][];
+            Outcome?: components["schemas"]["DomainOutcome"];
+            Registered?: number;
+            Restarts?: number;
+            ResumeFailed?: boolean;
+            Serial?: number;
+            /** Format: date-time */
+            StartedAt?: string;
+            State: components["schemas"]["InstanceState"];
+            Used?: components["schemas"]["Usage"];
+        };
+        /** @enum {string} */
+        JobKind: "tasks" | "work" | "load";
+        JobRun: {
+            App?: string;
+            File: components["schemas"]["Document"];
+            Once?: boolean;
+            PoolID?: string;
+        };
+        JobShare: {
+            Amount: number;
+            Elapsed?: number;
+            Error?: string;
+            Failures?: number;
+            First?: number;
+            Handed?: boolean;
+            HostName?: string;
+            Index?: number;
+            Losses?: number;
+            Number: number;
+            Offset?: number;
+            Reports?: number;
+            /** Format: date-time */
+            RetryAt?: string;
+            Seconds?: number;
+            State: components["schemas"]["ShareState"];
+            Worker?: components["schemas"]["Worker"];
+        };
+        JobSpec: {
+            Amount?: number;
+            BackoffSeconds?: number;
+            Count?: number;
+            DeadlineSeconds?: number;
+            DurationSeconds?: number;
+            Group?: string;
+            Kind: components["schemas"]["JobKind"];
+            Load?: components["schemas"]["LoadTest"];
+            Name: string;
+            Parallelism?: number;
+            Retries?: number;
+            Thresholds?: string[];
+        };
+        /** @enum {string} */
+        JobState: "queued" | "running" | "stopping" | "succeeded" | "failed" | "stopped";
         JoinToken: {
             /** Format: date-time */
             Expires: string;
@@ -2307,10 +2658,50 @@ export interface components {
         };
         /** @enum {string} */
         Kind: "invalid" | "not_found" | "conflict" | "unauthenticated" | "forbidden" | "throttled" | "unavailable" | "uncertain" | "internal";
+        Latency: {
+            Max: number;
+            Mean: number;
+            Min: number;
+            P50: number;
+            P90: number;
+            P95: number;
+            P99: number;
+        };
         /** @enum {string} */
         Launch: "auto" | "manual";
         /** @enum {string} */
         Level: "info" | "warning" | "error";
+        LoadRequest: {
+            Body?: string;
+            Headers?: string[];
+            Method?: string;
+            Path?: string;
+            TLS?: boolean;
+            TimeoutSeconds?: number;
+        };
+        LoadTest: {
+            Capacity?: number;
+            Endpoint?: string;
+            Kill?: number;
+            KillAtSeconds?: number;
+            MaxWorkers?: number;
+            Service: string;
+            ServicePath?: string;
+        };
+        LoadTestRun: {
+            Capacity?: number;
+            DurationSeconds: number;
+            Endpoint?: string;
+            Kill?: number;
+            KillAtSeconds?: number;
+            MaxWorkers?: number;
+            PoolID?: string;
+            Rate: number;
+            Request?: components["schemas"]["LoadRequest"];
+            Service: string;
+            ServicePath?: string;
+            Thresholds?: string[];
+        };
         LogChunk: {
             Data?: string;
             End?: boolean;
@@ -2351,11 +2742,30 @@ export interface components {
             Name: string;
             Path: string;
         };
+        Measurements: {
+            BytesIn: number;
+            BytesOut: number;
+            Codes?: {
+                [key: string]: number;
+            };
+            Errors?: components["schemas"]["ErrorCount"][];
+            IntervalSeconds?: number;
+            Latency: components["schemas"]["Latency"];
+            Rate: number;
+            Requests: number;
+            Seconds: number;
+            Series?: components["schemas"]["Interval"][];
+            Success: number;
+            Successes: number;
+            Throughput: number;
+        };
         MetricsAccess: {
             CA: string;
             Masters: string[] | null;
             Token: string;
         };
+        /** @enum {string} */
+        Missed: "run" | "skip";
         NewPool: {
             AppQuota?: components["schemas"]["Quota"];
             CPURatio?: number;
@@ -2450,6 +2860,8 @@ export interface components {
             Volumes?: components["schemas"]["VolumeStep"][];
             Warnings?: string[];
         };
+        /** @enum {string} */
+        Overlap: "skip" | "wait" | "replace" | "allow";
         Overview: {
             Apps: number;
             Hosts: {
@@ -2697,6 +3109,30 @@ export interface components {
         RolloutState: "stored" | "rolling" | "canary" | "healthy" | "failed" | "reverted" | "superseded";
         /** @enum {string} */
         Runtime: "docker" | "process";
+        Schedule: {
+            AppID: string;
+            By?: string;
+            ID: string;
+            Job: components["schemas"]["JobSpec"];
+            Keep: number;
+            LastJob?: components["schemas"]["Job"];
+            Missed: components["schemas"]["Missed"];
+            /** Format: date-time */
+            NextTick?: string;
+            Note?: string;
+            Overlap: components["schemas"]["Overlap"];
+            Path: string;
+            Paused?: boolean;
+            PoolID: string;
+            Schedule: string;
+            /** Format: date-time */
+            Through: string;
+            TimeZone: string;
+            /** Format: date-time */
+            UpdatedAt: string;
+            /** Format: date-time */
+            Waiting?: string;
+        };
         Secret: {
             Name: string;
             /** Format: date-time */
@@ -2767,6 +3203,7 @@ export interface components {
             ImagePin?: components["schemas"]["ImagePin"];
             InstanceLimits: components["schemas"]["InstanceLimits"];
             Instances: number;
+            JobKind?: components["schemas"]["JobKind"];
             Launch?: components["schemas"]["Launch"];
             LogConfigs?: components["schemas"]["LogConfig"][];
             MemoryLimit?: components["schemas"]["Bytes"];
@@ -2800,6 +3237,7 @@ export interface components {
             UpdatedAt: string;
             Version?: string;
             Volumes?: components["schemas"]["DomainVolume"][];
+            Workers?: components["schemas"]["DomainWorkerGroup"];
             WorkingDir?: string;
         };
         ServiceStatus: {
@@ -2856,6 +3294,8 @@ export interface components {
             Port: number;
             Protocol: string;
         };
+        /** @enum {string} */
+        ShareState: "pending" | "running" | "finished" | "failed" | "lost";
         SharedMount: {
             Mark: string;
             Path: string;
@@ -2957,6 +3397,11 @@ export interface components {
             Name: string;
             Summary: string;
         };
+        Submitted: {
+            Job?: components["schemas"]["Job"];
+            Schedule?: components["schemas"]["Schedule"];
+            Warnings?: string[];
+        };
         Tag: {
             Tag: string;
         };
@@ -3008,7 +3453,7 @@ export interface components {
             TTLSeconds?: number;
         };
         /** @enum {string} */
-        Topic: "cluster" | "hosts" | "apps" | "data" | "access";
+        Topic: "cluster" | "hosts" | "apps" | "data" | "jobs" | "access";
         Tuning: {
             CPUCommitment?: number;
             Instances?: number;
@@ -3048,6 +3493,11 @@ export interface components {
             Enabled: boolean;
             HTTPSOnly?: boolean;
             Name: string;
+        };
+        Verdict: {
+            Measured: string;
+            Met: boolean;
+            Threshold: string;
         };
         VirtualIP: {
             BindInterface: string;
@@ -3120,6 +3570,27 @@ export interface components {
             HostName?: string;
             Index: number;
             Reason: string;
+        };
+        Worker: {
+            HostID: string;
+            Key: string;
+            Run: number;
+        };
+        WorkerGroup: {
+            Capacity: number;
+            Free: number;
+            IdleSeconds?: number;
+            Load?: boolean;
+            Max: number;
+            Path: string;
+            PoolID: string;
+            Queued: number;
+            ServiceID: string;
+            Starting: number;
+            Stopped?: boolean;
+            Total: number;
+            Wanted: number;
+            Workers: number;
         };
     };
     responses: {
@@ -4049,6 +4520,107 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "job.list": {
+        parameters: {
+            query?: {
+                /** @description A job's name, its path, or the start of its ID */
+                name?: string;
+                /** @description The ID of the schedule that made them */
+                schedule?: string;
+                /** @description What they do */
+                kind?: "tasks" | "work" | "load";
+                /** @description Only those that have not ended */
+                active?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "job.run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["JobRun"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Submitted"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "job.get": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["JobDetail"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "job.stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "join-token.create": {
         parameters: {
             query?: never;
@@ -4069,6 +4641,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["JoinToken"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "job.loadtest": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LoadTestRun"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Submitted"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -4635,6 +5232,119 @@ export interface operations {
                 };
                 content: {
                     "application/octet-stream": components["schemas"]["BackupEvent"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "schedule.list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Schedule"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "schedule.remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "schedule.pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "schedule.resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "schedule.trigger": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -6163,6 +6873,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Waiting"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "job.groups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkerGroup"][];
                 };
             };
             default: components["responses"]["Failure"];
