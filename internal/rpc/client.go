@@ -76,6 +76,7 @@ func post(ctx context.Context, transport *http.Transport, address, path string, 
 type Masters struct {
 	tls       *tls.Config
 	transport *http.Transport
+	polls     *http.Transport
 	mu        sync.Mutex
 	addresses []string
 	preferred string
@@ -87,7 +88,7 @@ func NewMasters(creds *pki.Credentials, addresses []string) *Masters {
 }
 
 func newMasters(addresses []string, config *tls.Config) *Masters {
-	return &Masters{tls: config, transport: newTransport(config), addresses: addresses}
+	return &Masters{tls: config, transport: newTransport(config), polls: newPollTransport(config), addresses: addresses}
 }
 
 // NewJoiner is a client for a machine that has only a token. It trusts the CA that the token pins.
@@ -118,7 +119,10 @@ func (m *Masters) SetAddresses(addresses []string) {
 }
 
 // Close drops idle connections.
-func (m *Masters) Close() { m.transport.CloseIdleConnections() }
+func (m *Masters) Close() {
+	m.transport.CloseIdleConnections()
+	m.polls.CloseIdleConnections()
+}
 
 // JoinHost makes the caller a host.
 func (m *Masters) JoinHost(ctx context.Context, request HostJoin) (*HostWelcome, error) {
@@ -175,9 +179,6 @@ func race[Out any](ctx context.Context, m *Masters, ask func(ctx context.Context
 	}
 	untried := m.order()
 	total := len(untried)
-	if total == 0 {
-		return nil, domain.Errorf(domain.Unavailable, "no master's address is known")
-	}
 	outcomes := make(chan outcome, total)
 	var failures []string
 	for len(failures) < total {
@@ -193,14 +194,28 @@ func race[Out any](ctx context.Context, m *Masters, ask func(ctx context.Context
 		select {
 		case <-impatient:
 		case got := <-outcomes:
-			if kind := domain.KindOf(got.err); kind != domain.Unavailable && kind != domain.Uncertain {
+			if isAnswer(got.err) {
 				m.prefer(got.address)
 				return got.out, got.err
 			}
 			failures = append(failures, fmt.Sprintf("%s: %v", got.address, got.err))
 		}
 	}
-	return nil, domain.Errorf(domain.Unavailable, "no master could answer (%s); check that one is running and that this machine can reach its port",
+	return nil, noMaster(failures)
+}
+
+// isAnswer reports whether a call's outcome is one that another master would not better.
+func isAnswer(err error) bool {
+	kind := domain.KindOf(err)
+	return kind != domain.Unavailable && kind != domain.Uncertain
+}
+
+// noMaster is the error of a call that failed on every master.
+func noMaster(failures []string) error {
+	if len(failures) == 0 {
+		return domain.Errorf(domain.Unavailable, "no master's address is known")
+	}
+	return domain.Errorf(domain.Unavailable, "no master could answer (%s); check that one is running and that this machine can reach its port",
 		strings.Join(failures, "; "))
 }
 

@@ -37,6 +37,9 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 	if able, ok := master.(shelver); ok {
 		handleShelves(mux, able)
 	}
+	if able, ok := master.(Dispatcher); ok {
+		handleShares(mux, able, stopping)
+	}
 	if able, ok := master.(router); ok {
 		mux.Handle("POST "+pathRoutes, &routeHandler{router: able, stopping: stopping})
 	}
@@ -44,8 +47,12 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 }
 
 func answer[In, Out any](do func(*http.Request, In) (Out, error)) http.HandlerFunc {
+	return answerUpTo(maxRequestBytes, do)
+}
+
+func answerUpTo[In, Out any](limit int64, do func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		in, err := readRequest[In](w, r)
+		in, err := readUpTo[In](limit, w, r)
 		if err != nil {
 			writeError(w, err)
 			return
@@ -85,8 +92,12 @@ func provenNames(r *http.Request) []string {
 	return r.TLS.VerifiedChains[0][0].DNSNames
 }
 
-func readRequest[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(&in); err != nil {
+func readRequest[In any](w http.ResponseWriter, r *http.Request) (In, error) {
+	return readUpTo[In](maxRequestBytes, w, r)
+}
+
+func readUpTo[In any](limit int64, w http.ResponseWriter, r *http.Request) (in In, err error) {
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit)).Decode(&in); err != nil {
 		return in, domain.Errorf(domain.Invalid, "read the request: %v", err)
 	}
 	return in, nil
