@@ -102,6 +102,7 @@ func (p *Planner) blocker(hold *run) wait {
 	}
 	for _, r := range runs {
 		h, exclusive := r.host, r.Exclusive || hold.Exclusive
+		awaited := exclusive || r.Once || !h.leaving()
 		switch {
 		case r == hold:
 		case r.OnDisconnect == domain.DisconnectFence && (r.Order == domain.OrderRevoked || (r.Order == domain.OrderStop && !h.Alive)):
@@ -109,12 +110,14 @@ func (p *Planner) blocker(hold *run) wait {
 				return wait{reason: fmt.Sprintf("the copy on host %s, which is out of reach, is fenced: its lease of %s must lapse before another starts", h.Name, r.Lease())}
 			}
 		case r.Order == domain.OrderRevoked:
-		case h.Alive && !r.reachable() && (exclusive || !h.leaving()):
+		case h.Alive && !r.reachable() && awaited:
 			return wait{reason: fmt.Sprintf("the copy on host %s must stop first, but that host's %s runtime does not answer; see `serviced status`", h.Name, r.Runtime)}
-		case h.Alive && (exclusive || !h.leaving()):
+		case h.Alive && awaited:
 			return wait{reason: fmt.Sprintf("the copy on host %s must stop first", h.Name), routine: true}
 		case exclusive:
 			return wait{reason: fmt.Sprintf("the copy on host %s must stop first, but that host is silent; if it is off, run `serviced host declare-gone %s`", h.Name, h.ID)}
+		case r.Once:
+			return wait{reason: fmt.Sprintf("the copy on host %s must stop first, or that host, which is silent, must count as lost", h.Name), routine: true}
 		}
 	}
 	if !hold.host.up() || !hold.reachable() {

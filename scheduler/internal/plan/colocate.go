@@ -17,7 +17,7 @@ func (s *service) inUnit() bool { return s.colocated() || (s.gang != nil && !s.g
 
 // wanted lists the members that have an instance in a Colocate group.
 func (g group) wanted() []*service {
-	return slices.DeleteFunc(slices.Clone(g.members), func(s *service) bool { return g.index >= s.Count })
+	return slices.DeleteFunc(slices.Clone(g.members), func(s *service) bool { return !s.has(g.index) })
 }
 
 func (g group) vacancies() []*service {
@@ -37,7 +37,7 @@ func (p *Planner) colocatedHost(g group) *host {
 		return *g.supposed
 	}
 	for _, s := range g.members {
-		if g.index >= s.Count || !s.usesVolumes() {
+		if !s.has(g.index) || !s.usesVolumes() {
 			continue
 		}
 		if b := p.berthOf(s, s.outline(g.index).Volumes); b.entered && p.hosts[b.hostID] != nil {
@@ -214,7 +214,7 @@ func (p *Planner) askAgain(s *service, a *domain.Assignment) ask {
 func (p *Planner) reserveGroups(s *service) {
 	var m *market
 	failed := 0 // the size of the last group that could have gone anywhere, and fitted nowhere
-	for index := range s.Count {
+	for index := range s.wanted() {
 		if !s.vacant(index) {
 			continue
 		}

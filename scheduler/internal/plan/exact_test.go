@@ -221,8 +221,10 @@ func TestDrainsRebalancesAndStartFirstUpdatesKeepTheHealthyCount(t *testing.T) {
 		rapid.Check(t, func(t *rapid.T) {
 			c := calm(t, mode(domain.DisconnectReplace), together(""), everyHost(false), portless, order(pick(t, "order", "", domain.StartFirst)))
 			floor := map[string]int{}
-			for id := range c.services {
-				floor[id] = c.healthy(id)
+			for id, s := range c.services {
+				if !s.Once { // a task always stops first
+					floor[id] = c.healthy(id)
+				}
 			}
 			c.watch = func() {
 				for id, least := range floor {

@@ -23,6 +23,9 @@ type Gang struct {
 }
 
 func describeGang(tree *template.Tree, s *domain.Service) Gang {
+	if s.JobKind != "" && s.Gang == nil {
+		return Gang{} // not even that of its application's root
+	}
 	if head := tree.GangOf(s.ID); head != nil && s.Runtime() != "" && !s.EveryHost {
 		return Gang{ID: head.ID, Path: tree.Path(head.ID), Gang: *head.Gang}
 	}
@@ -169,7 +172,7 @@ func (c *census) placed() int { return c.running + len(c.holds) }
 
 func (g *gang) census() (c census) {
 	for _, s := range g.members {
-		for index := range s.Count {
+		for index := range s.wanted() {
 			if keeper := s.keeper(index); keeper != nil {
 				c.running, c.floor = c.running+1, max(c.floor, keeper.GangMin)
 			} else if hold := s.hold(index); hold != nil {

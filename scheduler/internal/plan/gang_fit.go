@@ -89,7 +89,8 @@ func (t *trial) pack(g *gang, way packing, need int) (short shortfall) {
 	for _, s := range way.order {
 		var m *market
 		failed := 0 // the size of the last Colocate group that could have gone anywhere, and fitted nowhere
-		for index := 0; index < s.Count && short.placed < need; index++ {
+		for n := 0; n < s.Count && short.placed < need; n++ {
+			index := s.nth(n)
 			if !s.vacant(index) || (failed > 0 && s.band.groupOf(index).freeSize() == failed) {
 				continue
 			}
@@ -179,7 +180,7 @@ func (t *trial) moveGang(g *gang, at scope) bool {
 	}
 	var movers []mover
 	for _, s := range g.members {
-		for index := range s.Count {
+		for index := range s.wanted() {
 			if r := cmp.Or(s.hold(index), s.keeper(index)); r == nil || (at.has(g, r.host) && !r.renewing() && !r.host.Draining) {
 				continue
 			}

@@ -109,7 +109,7 @@ func (s *service) isNewcomer(want *ask, index int) bool {
 
 // mourn remembers that a slot which is still wanted had an instance, for as long as it is vacant.
 func (p *Planner) mourn(r *run) {
-	if s := r.service; len(p.gangs.starving) > 0 && r.Order != domain.OrderHold && r.Index < s.Count {
+	if s := r.service; len(p.gangs.starving) > 0 && r.Order != domain.OrderHold && s.has(r.Index) {
 		if s.bereft == nil {
 			s.bereft = set[int]{}
 		}
@@ -118,7 +118,7 @@ func (p *Planner) mourn(r *run) {
 }
 
 func (s *service) forgetRefilled() {
-	maps.DeleteFunc(s.bereft, func(index int, _ struct{}) bool { return index >= s.Count || !s.vacant(index) })
+	maps.DeleteFunc(s.bereft, func(index int, _ struct{}) bool { return !s.has(index) || !s.vacant(index) })
 }
 
 // outranks reports whether a starving gang goes before a service's new instances.

@@ -24,7 +24,7 @@ func (p *Planner) partnersOf(s *service, index int) (partners []partner) {
 	}
 	for id := range p.apps[s.App].wants {
 		other := p.services[id]
-		if other == nil || other == s || other.Colocate != s.Colocate || index >= other.Count {
+		if other == nil || other == s || other.Colocate != s.Colocate || !other.has(index) {
 			continue
 		}
 		a := other.draft(index)

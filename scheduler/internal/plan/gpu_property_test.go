@@ -163,7 +163,7 @@ func (w *world) unplacedUnits() (units [][]Service) {
 			vacant[id] = []Service{s}
 			continue
 		}
-		for index := range s.Count {
+		for index := range s.wanted() {
 			if slot := domain.Slot(cmp.Or(s.Colocate, id), index); !placed.has(slot) {
 				vacant[slot] = append(vacant[slot], s)
 			}

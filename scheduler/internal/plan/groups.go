@@ -221,9 +221,9 @@ func (p *Planner) bind(want *ask, index int) {
 // asksBeside is what a group needs for all its slots but one.
 func (g group) asksBeside(own *service, ownIndex int) (asks []ask) {
 	for _, s := range g.members {
-		for index := range s.Count {
+		for index := range s.wanted() {
 			// Of instances that have the same ports, only one can ever be there.
-			surplus := !g.perIndex && s.Ports != "" && (index > 0 || s == own)
+			surplus := !g.perIndex && s.Ports != "" && (index > s.nth(0) || s == own)
 			if s.band.groupOf(index) != g || surplus || (s == own && index == ownIndex) {
 				continue
 			}

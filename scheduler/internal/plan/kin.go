@@ -32,14 +32,20 @@ type kinship map[string]*kin
 func kinOf(services []Service) kinship {
 	k, most := kinship{}, 0
 	for i := range services {
-		most = max(most, services[i].Instances)
+		if !services[i].Job {
+			most = max(most, services[i].Instances)
+		}
 	}
 	for i := range services {
-		s, count := &services[i], services[i].Instances
-		if s.EveryHost { // it may have any index that another has
-			count = most
+		s := &services[i]
+		if !s.HasData {
+			continue
 		}
-		for index := 0; s.HasData && index < count; index++ {
+		indexes := s.possible()
+		if s.EveryHost { // it may have any index that another has
+			indexes = upTo(most)
+		}
+		for index := range indexes {
 			if joined := k.join(s.volumeNames(index)); joined != nil {
 				joined.slots = append(joined.slots, slot{s.ID, index})
 			}
@@ -118,13 +124,17 @@ func usersIn(services []Service) (users []user) {
 	}
 	pooled := map[pod][]string{}
 	for i := range services {
-		for s, index := &services[i], 0; s.Colocate != "" && index < s.Instances; index++ {
+		s := &services[i]
+		if s.Colocate == "" {
+			continue
+		}
+		for index := range s.roomFor() {
 			pooled[pod{s.Colocate, index}] = append(pooled[pod{s.Colocate, index}], s.volumeNames(index)...)
 		}
 	}
 	for i := range services {
 		s := &services[i]
-		for index := range s.Instances {
+		for index := range s.roomFor() {
 			names, colocated := pooled[pod{s.Colocate, index}]
 			if !colocated {
 				names = s.volumeNames(index)
@@ -190,7 +200,7 @@ func (p *Planner) eachVacantKin(own *service, a *domain.Assignment, visit func(*
 	k := own.ledger.kin[a.Volumes.List()[0]]
 	for i := 0; k != nil && i < min(len(k.slots), domain.MaxHostInstances); i++ {
 		s, index := p.services[k.slots[i].serviceID], k.slots[i].index
-		if s != nil && !s.EveryHost && index < s.Count && s.vacant(index) && (s != own || index != a.Index) {
+		if s != nil && !s.EveryHost && s.has(index) && s.vacant(index) && (s != own || index != a.Index) {
 			visit(s, s.draft(index))
 		}
 	}

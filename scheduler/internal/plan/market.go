@@ -82,7 +82,10 @@ func (p *Planner) askFor(s *service, a *domain.Assignment, home *run) ask {
 func (p *Planner) askAnew(s *service) ask {
 	a := s.readdress(domain.Assignment{Shape: s.shape(0), Resources: s.Request, BestEffort: s.BestEffort, Estimate: s.Estimate, Runtime: s.Runtime, Ports: s.Ports, Cards: s.GPU.Terms()})
 	// Its volumes and its group are those of the first slot without a host, or else the next.
-	for (s.HasData || s.colocated()) && s.Count > a.Index && !s.vacant(a.Index) {
+	for n := 0; (s.HasData || s.colocated()) && n < s.Count; n++ {
+		if a.Index = s.nth(n); s.vacant(a.Index) {
+			break
+		}
 		a.Index++
 	}
 	if s.HasData {

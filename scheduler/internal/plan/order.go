@@ -35,13 +35,13 @@ type Peer struct {
 	DependsOn []string
 
 	Wanted bool
-	// Healthy is set once any instance is, and Started once all have started.
+	// Healthy is set once any instance is, or none is called for, and Started once all have started.
 	Healthy, Started bool
 	// The rest are set while some instance has yet to do so.
 	Renewing, Stopping, Pausing, Resuming bool
 }
 
-// Peers describes the services that this planner has of an application.
+// Peers describes the services that this planner has of an application. Nothing waits for a job, so those are left out.
 func (p *Planner) Peers(appID string) []Peer {
 	a := p.apps[appID]
 	if a == nil {
@@ -49,6 +49,9 @@ func (p *Planner) Peers(appID string) []Peer {
 	}
 	var peers []Peer
 	for id, want := range a.wants {
+		if want.Job {
+			continue
+		}
 		s := p.services[id]
 		if s == nil {
 			s = &service{Service: want}
@@ -91,7 +94,7 @@ func (p *Planner) addGated() {
 }
 
 func (s *service) peer() Peer {
-	peer := Peer{ID: s.ID, Path: s.Path, Level: s.Level, DependsOn: s.DependsOn, Wanted: s.Count > 0, Started: true}
+	peer := Peer{ID: s.ID, Path: s.Path, Level: s.Level, DependsOn: s.DependsOn, Wanted: s.Count > 0 || s.idle(), Healthy: s.idle(), Started: true}
 	s.findHomes()
 	for _, index := range s.indexes() {
 		keeper := s.keeper(index)
@@ -164,6 +167,9 @@ func (p *Planner) startGate(s *service, o *ordering, renewal bool) wait {
 			return wait{reason: fmt.Sprintf("it depends on %s, which is not healthy yet", needed.Path), routine: true}
 		}
 	}
+	if s.Job && s.Level == 0 {
+		return wait{} // it may be what the others need to start
+	}
 	earlier := o.find(func(peer *Peer) bool {
 		return levelRank(peer.Level) < levelRank(s.Level) && peer.Wanted && (!peer.Started || (renewal && peer.Renewing))
 	})
@@ -174,9 +180,9 @@ func (p *Planner) startGate(s *service, o *ordering, renewal bool) wait {
 }
 
 // stopGate holds back no service that has left the application: a new leader would not know its place in the order.
-// An emergency stop has an order of its own.
+// An emergency stop has an order of its own, and a job has none.
 func (p *Planner) stopGate(s *service, o *ordering) wait {
-	if o == nil || p.apps[s.App].wants[s.ID].ID == "" || s.Control.Emergency != "" {
+	if o == nil || s.Job || p.apps[s.App].wants[s.ID].ID == "" || s.Control.Emergency != "" {
 		return wait{}
 	}
 	return p.laterGate(s, o, "stop", func(peer *Peer) bool { return peer.Stopping })

@@ -70,7 +70,7 @@ func (p *Planner) dependsOnStopped(s *service) bool {
 	a := p.apps[s.App]
 	return a != nil && slices.ContainsFunc(s.DependsOn, func(id string) bool {
 		if needed, here := a.wants[id]; here {
-			return needed.Runtime != "" && needed.Count == 0
+			return needed.Runtime != "" && needed.Count == 0 && !needed.idle()
 		}
 		return slices.ContainsFunc(a.peers, func(peer Peer) bool { return peer.ID == id && !peer.Wanted })
 	})

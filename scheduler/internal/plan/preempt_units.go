@@ -132,7 +132,8 @@ func (e *eviction) seatGang(g *gang) {
 
 func (e *eviction) draftMembers(members []*service, need int) bool {
 	for _, s := range members {
-		for index := 0; index < s.Count && len(e.holds) < need; index++ {
+		for n := 0; n < s.Count && len(e.holds) < need; n++ {
+			index := s.nth(n)
 			if !s.vacant(index) {
 				continue
 			}

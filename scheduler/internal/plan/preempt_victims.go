@@ -130,7 +130,7 @@ func (at place) withGroup() (slots []place) {
 func slotsOf(g *gang) (slots []place) {
 	listed := set[place]{}
 	for _, s := range g.members {
-		for index := range s.Count {
+		for index := range s.wanted() {
 			if s.vacant(index) {
 				continue
 			}

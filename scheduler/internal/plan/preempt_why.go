@@ -47,7 +47,7 @@ func (h *host) traces() []domain.Eviction {
 // blameEvictions has the slots that were evicted, and have found no other place, say so.
 func (s *service) blameEvictions() {
 	for index, path := range s.evictedFor {
-		if index >= s.Count || s.EveryHost || !s.vacant(index) {
+		if !s.has(index) || s.EveryHost || !s.vacant(index) {
 			delete(s.evictedFor, index)
 		} else if why := s.whyVacant(index); why != "" {
 			s.stick(index, wait{reason: fmt.Sprintf("it was evicted for %s, which has a higher priority; %s", path, why), evictedFor: path})

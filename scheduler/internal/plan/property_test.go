@@ -133,6 +133,9 @@ func (c *chaos) hostEvent() {
 func (c *chaos) deploy(id string) {
 	c.edit(id, anyMode(c.t), count(pick(c.t, "count", 2, 1, 4)), policy(anyStrategy(c.t)),
 		memory(pick(c.t, "memory", gib, 3*gib, 0)), cores(pick[int64](c.t, "cores", 0, 1, 3)), c.anyRule(id), c.anyRule(id))
+	if rapid.IntRange(0, 3).Draw(c.t, "kind") == 3 {
+		c.edit(id, slots(1, 4, 6), pick(c.t, "elastic", task, slots(1, 4, 6)))
+	}
 	if c.storing {
 		c.edit(id, c.anyVolumes(id))
 	}
@@ -220,7 +223,9 @@ func (c *chaos) operatorEvent() {
 
 func (c *chaos) serviceEvent() {
 	id := pick(c.t, "service", "s0", "s1", "s2")
-	switch pick(c.t, "edit", "restart", "scale", "replace one", "afresh", "resize", "redefine", "remove") {
+	switch pick(c.t, "edit", "restart", "scale", "replace one", "afresh", "resize", "redefine", "remove", "slots", "slots") {
+	case "slots":
+		c.edit(id, slots(rapid.SliceOfNDistinct(rapid.IntRange(0, sparseEnd-1), 0, 4, rapid.ID).Draw(c.t, "slots")...))
 	case "restart":
 		c.edit(id, restarted)
 	case "scale":
@@ -328,7 +333,7 @@ func (w *world) requireConverged() {
 			}
 			require.Equal(w.t, domain.OrderRun, a.Order)
 			require.False(w.t, a.Paused)
-			done := (a.Index < s.Count || s.EveryHost && s.Count > 0) && !s.Control.Replaces(&a) && !s.Control.Restarts(&a) &&
+			done := (s.has(a.Index) || s.EveryHost && s.Count > 0) && !s.Control.Replaces(&a) && !s.Control.Restarts(&a) &&
 				!s.Control.Updates(&a, s.Shapes.Shape(s.ID, a.Index)) && !m.stored.Draining
 			require.True(w.t, done || why != "", "the change of %s stopped without a reason", a.Key())
 		}

@@ -167,7 +167,7 @@ func (p *Planner) movable() []*run {
 		gapless := func(s *service) bool { return !s.Exclusive && s.Order != domain.StopFirst }
 		return cmp.Or(first(gapless(a), gapless(b)), largestFirst(a, b))
 	}) {
-		if s.EveryHost || s.BestEffort || s.gang != nil || s.colocated() || s.HasData || s.Together != "" || s.Control.Paused || p.frozen[s.App] {
+		if s.EveryHost || s.Elastic || s.BestEffort || s.gang != nil || s.colocated() || s.HasData || s.Together != "" || s.Control.Paused || p.frozen[s.App] {
 			continue
 		}
 		for _, index := range s.indexes() {

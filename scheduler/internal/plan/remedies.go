@@ -20,7 +20,7 @@ func (s *service) firstStuck() *run {
 }
 
 func (s *service) firstVacancyIsStuck() bool {
-	for index := range s.Count {
+	for index := range s.wanted() {
 		if s.vacant(index) {
 			return s.stuck[index].reason != ""
 		}

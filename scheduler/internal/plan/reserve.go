@@ -75,7 +75,7 @@ func (s *service) outline(index int) domain.Assignment {
 		App: s.App, Service: s.ID, Index: index, Revision: s.Revision, Shape: s.shape(index), Generation: s.Control.Generation,
 		Runtime: s.Runtime, Resources: s.Request, OnDisconnect: s.OnDisconnect, FenceSeconds: s.FenceSeconds, Exclusive: s.Exclusive,
 		Ports: s.Ports, Volumes: domain.JoinVolumes(s.volumeNames(index)), Cards: s.GPU.Terms(),
-		BestEffort: s.BestEffort, Estimate: s.Estimate,
+		BestEffort: s.BestEffort, Estimate: s.Estimate, Once: s.Once,
 	}
 }
 
@@ -99,7 +99,7 @@ func (p *Planner) assign(s *service, a domain.Assignment, h *host) {
 
 // reservePinned gives their volumes' hosts to vacant slots, ahead of those that could go elsewhere.
 func (p *Planner) reservePinned(s *service) {
-	for index := range s.Count {
+	for index := range s.wanted() {
 		if !s.vacant(index) {
 			continue
 		}
@@ -125,7 +125,7 @@ func (p *Planner) reserveVacancies(s *service) {
 		return
 	}
 	var market *market
-	for index := range s.Count {
+	for index := range s.wanted() {
 		if !s.vacant(index) || s.stuck[index].reason != "" {
 			continue
 		}

@@ -27,7 +27,8 @@ func (b *batch) add(index int, since time.Time) {
 	}
 }
 
-func (b *batch) full() bool { return len(b.indexes) >= max(b.service.BatchSize, 1) }
+// full is never so for tasks, which serve nobody, and of which some are always starting.
+func (b *batch) full() bool { return !b.service.Once && len(b.indexes) >= max(b.service.BatchSize, 1) }
 
 // roll lets successors take over from the instances that still run, a batch at a time.
 func (p *Planner) roll(s *service, o *ordering) {

@@ -15,7 +15,7 @@ func (w *world) expectRestarted(want ...int) {
 	w.t.Helper()
 	var got []int
 	s := w.services["s"]
-	for index := range s.Count {
+	for index := range s.wanted() {
 		for _, a := range w.filled()[domain.Slot("s", index)] {
 			if !s.Control.Restarts(&a) {
 				got = append(got, index)

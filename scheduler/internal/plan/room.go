@@ -23,7 +23,7 @@ func (r *run) inPlaceOf() *run {
 
 // mayOverlap reports whether a successor may run beside its predecessor.
 func (r *run) mayOverlap(successor *domain.Assignment) bool {
-	return !r.Exclusive && !successor.Exclusive && r.service.Order != domain.StopFirst
+	return !r.Exclusive && !r.Once && !successor.Exclusive && r.service.Order != domain.StopFirst
 }
 
 // overlaps is mayOverlap for a successor whose host is known.

@@ -18,8 +18,10 @@ type Service struct {
 	Revision string
 	Shapes   Shapes
 	Volumes  Volumes
-	// Instances is how many it has when it runs, or 1 with EveryHost.
+	// Instances is how many it has when it runs, or 1 with EveryHost, or a worker group's Max.
 	Instances int
+	// Elastic is set if Control.Slots names its indexes, Job if it is a job's own, and Once if its instances are tasks.
+	Elastic, Job, Once bool
 	// Count is 0 while it is stopped. With EveryHost, any other count means one on each host.
 	Count        int
 	Request      domain.Resources
@@ -76,6 +78,10 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		Priority: s.Priority, MinAvailable: s.MinAvailable, BestEffort: s.BestEffort,
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
+		Elastic: s.Elastic(), Job: s.JobKind != "", Once: s.JobKind == domain.JobTasks,
+	}
+	if s.IsGroup() {
+		want.Instances = s.Workers.Max
 	}
 	if s.BestEffort {
 		want.Request, want.Estimate = domain.Resources{}, estimate(want.Request)
@@ -91,7 +97,7 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		want.FenceSeconds = cmp.Or(s.FenceSeconds, domain.DefaultFenceSeconds)
 	}
 	for _, option := range []string{domain.RestartAllOnInstanceChanged, domain.RestartAllOnInstanceZeroDown} {
-		if slices.Contains(s.ChangeOptions, option) {
+		if !want.Job && slices.Contains(s.ChangeOptions, option) {
 			want.Together = option // the second alone applies if both are set
 		}
 	}
@@ -178,7 +184,7 @@ func (s *service) indexes() []int {
 	}
 	indexes := make([]int, s.Count)
 	for i := range indexes {
-		indexes[i] = i
+		indexes[i] = s.nth(i)
 	}
 	return indexes
 }
@@ -235,7 +241,7 @@ func (r *run) surplus() bool {
 		index, housed := s.homes[r.host]
 		return !housed || index != r.Index
 	}
-	return r.Index >= s.Count
+	return !s.has(r.Index)
 }
 
 // behind reports whether a run lacks an update, whether or not its turn has come.
@@ -248,7 +254,7 @@ func (r *run) dueUpdate() bool { return !r.service.withheld(r.Index) && r.behind
 
 // destination is the host that a rebalance wants a run on, if that is another.
 func (r *run) destination() string {
-	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost && r.Address == "" && r.Volumes == "" {
+	if move := r.service.Control.Moves[r.Index]; r.Generation < move.Generation && move.HostID != r.host.ID && !r.service.EveryHost && !r.Once && r.Address == "" && r.Volumes == "" {
 		return move.HostID
 	}
 	return ""
@@ -314,7 +320,7 @@ func (s *service) mustBounce() bool {
 		if hold != nil && !hold.unwanted() && (keeper == nil || keeper.outdated()) {
 			return true
 		}
-		if !s.EveryHost && index >= s.Count && slices.ContainsFunc(runs, func(r *run) bool { return r.Order == domain.OrderRun }) {
+		if !s.EveryHost && !s.has(index) && slices.ContainsFunc(runs, func(r *run) bool { return r.Order == domain.OrderRun }) {
 			return true
 		}
 	}

@@ -101,7 +101,7 @@ func (p *Planner) settleRivals(runs []*run) {
 			hold = r
 		case r.Order == domain.OrderRun && keeper == nil:
 			keeper = r
-		case r.Order == domain.OrderRun && predecessor == nil && !contested && r.outdated() && !keeper.outdated() && r.serving() &&
+		case r.Order == domain.OrderRun && predecessor == nil && !contested && !r.Once && r.outdated() && !keeper.outdated() && r.serving() &&
 			(!keeper.healthy() || p.awaitsAddress(r, keeper)):
 			predecessor, r.superseded = r, true
 		case r.Order != domain.OrderRevoked:
@@ -181,7 +181,7 @@ func (p *Planner) lost(r *run) bool {
 
 // over reports whether a run that was told to stop need be waited for no longer.
 func (p *Planner) over(r *run) bool {
-	exclusive := r.Exclusive || r.service.Exclusive
+	exclusive := r.Exclusive || r.service.Exclusive || r.Once
 	if exclusive && r.unwritten {
 		// Were its successor written and this order not, a host that came back would start it again.
 		p.alarm(r.service, p.now)

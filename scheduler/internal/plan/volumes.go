@@ -201,7 +201,8 @@ func (p *Planner) diskTrouble(h *host) string {
 // volumeHost is the host that a group's volumes hold it to, for as long as that one can serve.
 func (p *Planner) volumeHost(g group) *host {
 	for _, s := range g.members {
-		for index := 0; s.usesVolumes() && index < s.Count; index++ {
+		for n := 0; s.usesVolumes() && n < s.Count; n++ {
+			index := s.nth(n)
 			a := s.readdress(s.outline(index))
 			if keeper := s.keeper(index); keeper != nil && !keeper.renewing() {
 				a = s.readdress(keeper.Assignment)

@@ -92,6 +92,8 @@ func (p *Planner) rulesOf(s *service) []string {
 	}
 	if s.Control.Emergency != "" {
 		rules = append(rules, fmt.Sprintf("it is stopped until `serviced service clear-emergency %s`: %s", s.ID, s.Control.Emergency))
+	} else if s.idle() {
+		rules = append(rules, "no instance is called for now, so nothing is placed")
 	} else if s.Count == 0 {
 		rules = append(rules, "it is stopped or has no instances, so nothing is placed")
 	}

@@ -177,7 +177,10 @@ func (w *world) edit(id string, options ...option) {
 		change(&s)
 	}
 	ports := slices.DeleteFunc(s.Ports.List(), func(port domain.HostPort) bool { return port.IP != "" })
-	if s.Count > 0 {
+	if s.Elastic {
+		s.Count, s.EveryHost, s.Instances = min(s.Count, len(s.Control.Slots)), false, sparseEnd
+		s.Control.Slots = s.Control.Slots[:s.Count]
+	} else if s.Count > 0 {
 		s.Instances = s.Count
 	}
 	s.Shapes = shape(fmt.Sprint(s.Revision, s.Request, s.Estimate, s.Runtime, s.OnDisconnect, s.HasData, s.Volumes, s.NeedsAddress, ports, s.GPU.Terms()))
@@ -374,7 +377,7 @@ func (w *world) checkBacklog() {
 	}
 	filled := w.filled()
 	for id, s := range w.services {
-		for index := range s.Count {
+		for index := range s.wanted() {
 			slot := domain.Slot(id, index)
 			runs := slices.DeleteFunc(filled[slot], func(a domain.Assignment) bool { return s.Control.Replaces(&a) })
 			overlap := len(runs) == 2 && !runs[0].Exclusive && !runs[1].Exclusive
