@@ -112,6 +112,7 @@ func agentHandler(agent Agent) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+pathExec, execHandler(agent))
 	mux.Handle("POST "+pathProbe, probeHandler(agent))
+	mux.Handle("POST "+pathKill, killHandler(agent))
 	handleCustody(mux, agent)
 	mux.HandleFunc("POST "+pathLogs, func(w http.ResponseWriter, r *http.Request) {
 		if !slices.Contains(provenNames(r), MasterName) {

@@ -36,6 +36,8 @@ type Driver interface {
 	// Remove asks the supervisor to stop, and kills it after grace.
 	// Success means that nothing of the instance runs, and that List will not show it as running.
 	Remove(ctx context.Context, key string, grace time.Duration) error
+	// Kill ends the supervisor and its command with SIGKILL, and removes nothing. The error is domain.NotFound if none runs.
+	Kill(ctx context.Context, key string) error
 	// Logs copies the instance's output. The error is domain.NotFound if none is kept.
 	Logs(ctx context.Context, key string, options domain.LogOptions, stdout, stderr io.Writer) error
 }
@@ -67,8 +69,14 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Command: spec.Command, User: spec.RunAs, Env: l.Env, PIDFile: spec.PIDFile, StopSeconds: spec.StopSeconds,
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
-		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs, Devices: l.Cards.Devices(),
+		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs, Devices: l.Cards.Devices(), Once: spec.Once,
 	}
+}
+
+// RunLoadWorker makes a plan run our own binary, which is seen in dir, as the built-in worker.
+func (l Launch) RunLoadWorker(plan *instance.Plan, dir, user string) {
+	plan.Command, plan.Argv = "", l.Supervisor.Command(dir, domain.LoadWorkerCommandWord)
+	plan.User, plan.Login, plan.StopSignal = user, false, ""
 }
 
 // Unit is a supervisor and what holds it: a container or a process.

@@ -59,6 +59,8 @@ type Plan struct {
 	Logs        []domain.LogFiles   `json:",omitempty"`
 	// Devices are the nodes of its cards.
 	Devices []string `json:",omitempty"`
+	// Once makes it a task, whose command is not started again once it has an Outcome.
+	Once bool `json:",omitempty"`
 	// Yield gives a process the least claim to memory and CPU. For a container the engine does that.
 	Yield bool `json:",omitempty"`
 

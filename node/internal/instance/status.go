@@ -3,7 +3,9 @@ package instance
 import (
 	"encoding/json"
 	"errors"
+	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"serviced/domain"
@@ -22,6 +24,10 @@ type Status struct {
 	Runs     int
 	LastExit *domain.Exit `json:",omitempty"`
 	Crashes  Crashes      `json:",omitzero"`
+	// UnderWay is set from just before a task's command starts until it ends or is asked to. It differs each time in one life.
+	UnderWay int64 `json:",omitempty"`
+	// Outcome is a task's, and stays in every later status.
+	Outcome *domain.Outcome `json:",omitempty"`
 	// ResumeFailed is as in domain.InstanceReport.
 	ResumeFailed bool `json:",omitempty"`
 	// StopSeconds is the plan's, for an agent that finds a stop half done and the plan withdrawn.
@@ -30,13 +36,30 @@ type Status struct {
 
 // WriteStatus replaces the status.
 func (d Dir) WriteStatus(status Status) error {
-	if len(status.Message) > domain.MaxMessageBytes {
-		status.Message = strings.ToValidUTF8(status.Message[:domain.MaxMessageBytes], "")
+	status.Message = shorten(status.Message)
+	if status.Outcome != nil {
+		status.Outcome = &domain.Outcome{Failure: shorten(status.Outcome.Failure)}
 	}
 	if checks, _ := json.Marshal(status.Checks); len(checks) > maxLine/2 {
 		status.Checks = nil // the verdict and the message must still get through
 	}
 	return writeLine(d.StatusFile(), status)
+}
+
+func shorten(message string) string {
+	if len(message) <= domain.MaxMessageBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:domain.MaxMessageBytes], "")
+}
+
+// SyncStatus makes the status outlast a loss of power.
+func (d Dir) SyncStatus() error {
+	file, err := os.OpenFile(d.StatusFile(), os.O_WRONLY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // ReadStatus returns the status if it is whole and makes sense. A container may have written anything.
@@ -56,6 +79,10 @@ func (s *Status) plausible() bool {
 	case domain.InstanceStarting, domain.InstanceStarted, domain.InstanceRestarting, domain.InstanceFailed,
 		domain.InstanceFenced, domain.InstanceStopping, domain.InstanceStopped,
 		domain.InstancePausing, domain.InstancePaused, domain.InstanceResuming:
+	case domain.InstanceFinished:
+		if s.Outcome == nil {
+			return false
+		}
 	default:
 		return false
 	}

@@ -168,6 +168,27 @@ func (d *Driver) Remove(ctx context.Context, key string, grace time.Duration) er
 	return err
 }
 
+// Kill implements driver.Driver.
+func (d *Driver) Kill(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	id, err := d.find(ctx, key)
+	if err != nil {
+		return err
+	}
+	if id != "" {
+		err = d.api().ContainerKill(ctx, id, "KILL")
+	}
+	switch {
+	case id == "", cerrdefs.IsNotFound(err), cerrdefs.IsConflict(err):
+		return domain.Errorf(domain.NotFound, "it has no running container")
+	case err != nil:
+		return fmt.Errorf("kill the container: %w", err)
+	default:
+		return nil
+	}
+}
+
 // delete returns once the container is gone, also if someone else is removing it.
 func (d *Driver) delete(ctx context.Context, id string, force bool) error {
 	for {

@@ -24,6 +24,9 @@ import (
 // supervisorMount is where a container sees our binary.
 const supervisorMount = "/.serviced/bin"
 
+// nobody needs no /etc/passwd.
+const nobody = "65534:65534"
+
 // leastCPUShares is the lowest weight that the kernel takes.
 const leastCPUShares = 2
 
@@ -139,6 +142,9 @@ func planFor(launch driver.Launch, img *image.InspectResponse) (*instance.Plan, 
 				plan.Argv = slices.Concat(own.Entrypoint, own.Cmd)
 			}
 		}
+	}
+	if spec.LoadWorker {
+		launch.RunLoadWorker(plan, supervisorMount, nobody)
 	}
 	if plan.Command == "" && len(plan.Argv) == 0 {
 		return nil, errors.New("neither the service nor its image " + spec.Image + " has a command: give the service a Command")

@@ -130,6 +130,18 @@ func (d *Driver) Remove(ctx context.Context, key string, grace time.Duration) er
 	return nil
 }
 
+// Kill implements driver.Driver. The supervisor's guard takes the command with it.
+func (d *Driver) Kill(_ context.Context, key string) error {
+	switch sent, err := signalSupervisor(instance.At(d.root, key), syscall.SIGKILL); {
+	case err != nil:
+		return fmt.Errorf("kill the supervisor: %w", err)
+	case !sent:
+		return domain.Errorf(domain.NotFound, "it has no process")
+	default:
+		return nil
+	}
+}
+
 // end signals the supervisor and waits until nothing of the instance runs.
 func end(ctx context.Context, dir instance.Dir, signal syscall.Signal, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)

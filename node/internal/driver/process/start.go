@@ -94,6 +94,9 @@ func planFor(launch driver.Launch, root bool) *instance.Plan {
 	plan.Env = slices.Concat([]string{"HOME=" + work}, launch.Env, []string{"SERVICED_INSTANCE_DIR=" + work})
 	plan.Yield = launch.BestEffort
 	plan.Checks = redirectChecks(spec, launch.Ports)
+	if spec.LoadWorker {
+		launch.RunLoadWorker(plan, launch.Supervisor.Dir, "") // another user could not reach the copy
+	}
 	anyExport := func(has func(domain.Export) bool) bool { return slices.ContainsFunc(spec.Exports, has) }
 	anyImport := func(has func(domain.Import) bool) bool { return slices.ContainsFunc(spec.Imports, has) }
 	owners := false
