@@ -39,12 +39,15 @@ func (l leaseNews) lapse() string {
 }
 
 // nextLife carries on the counts of the supervisor that came before, if there was one.
-func nextLife(dir instance.Dir) instance.Status {
+func nextLife(dir instance.Dir, once bool) instance.Status {
 	last, _ := dir.ReadStatus() // the first finds none
 	status := instance.Status{Life: last.Life + 1, State: domain.InstanceStarting, Runs: last.Runs, LastExit: last.LastExit, Crashes: last.Crashes}
 	if !last.StartedAt.IsZero() {
 		status.LastExit = &domain.Exit{Code: killedCode, At: time.Now().UTC()} // the command died with it
 		status.Crashes = last.Crashes.After(time.Since(last.StartedAt))
+	}
+	if once {
+		inheritOutcome(&status, last)
 	}
 	return status
 }

@@ -32,6 +32,7 @@ type supervisor struct {
 	out    *output
 	quoter instance.Quoter
 	tasks  *tasks
+	record *record
 	// hookTurn makes a hook wait for the death of one that was cut short. The loop never takes it.
 	hookTurn sync.Mutex
 
@@ -76,6 +77,7 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board[instance
 			if s.stopLogs != nil {
 				s.stopLogs()
 			}
+			s.excuse()
 			s.become(domain.InstanceStopped, "")
 			board.post(s.status)
 			return
@@ -100,6 +102,7 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board[instance
 		case f := <-s.news:
 			f()
 		case <-s.importsChanged:
+		case <-s.record.synced:
 		case <-exits:
 		case <-timer.C:
 		}
@@ -142,7 +145,7 @@ func (s *supervisor) step() time.Duration {
 		}
 		s.finish()
 	}
-	if s.quitting || s.quiet.holding {
+	if s.quitting || s.quiet.holding || s.status.Outcome != nil {
 		return idle
 	}
 	return s.begin()
@@ -188,6 +191,9 @@ func (s *supervisor) askToStop(now time.Duration) {
 		s.quiet.end(now, "it is being stopped")
 	}
 	r.killAt = now + instance.Grace(s.plan.StopSeconds)
+	if r.condemned == "" {
+		s.excuse()
+	}
 	s.signal(s.program.stopSignal)
 	if r.phase != domain.InstanceStarted || s.quiet.answer.Owed {
 		r.signalGroup(syscall.SIGCONT) // a hook may have paused it with SIGSTOP
@@ -195,6 +201,8 @@ func (s *supervisor) askToStop(now time.Duration) {
 	switch {
 	case s.quitting:
 		s.become(domain.InstanceStopping, "")
+	case r.condemned != "" && s.plan.Once:
+		s.become(domain.InstanceStopping, "stopping the command, because "+r.condemned)
 	case r.condemned != "":
 		s.become(domain.InstanceRestarting, "stopping the command, because "+r.condemned)
 		s.out.note(s.status.Message)
@@ -214,6 +222,10 @@ func (s *supervisor) finish() {
 		lasted, cause = r.condemnedAt-r.began, "the command was stopped because "+r.condemned
 	case r.asked():
 		s.status.Crashes = instance.Crashes{}
+		return
+	}
+	if s.plan.Once {
+		s.conclude(failureOf(r, cause))
 		return
 	}
 	if r.condemned != "" || r.exit.OutOfMemory {
@@ -237,6 +249,7 @@ func (s *supervisor) begin() time.Duration {
 	now := s.clock.Now()
 	if s.leaseLeft(now) <= 0 {
 		s.callOff()
+		s.excuse()
 		s.become(domain.InstanceFenced, s.lease.lapse())
 		s.notBefore = 0
 		return idle
@@ -248,6 +261,9 @@ func (s *supervisor) begin() time.Duration {
 		if s.work == nil {
 			go s.awaitPrereqs(s.newWork())
 		}
+		return s.leaseLeft(now)
+	}
+	if s.program != nil && !s.mayStart() {
 		return s.leaseLeft(now)
 	}
 	var err error
@@ -263,6 +279,10 @@ func (s *supervisor) begin() time.Duration {
 		s.status.StartedAt = time.Now().UTC()
 		s.monitor()
 		return min(s.leaseLeft(now), s.attend(s.clock.Now()))
+	}
+	if s.plan.Once {
+		s.conclude(err.Error())
+		return idle
 	}
 	wait := s.backoff.Failed()
 	s.notBefore = now + wait

@@ -81,7 +81,8 @@ func supervise(dir instance.Dir, names *imports.Redirect) error {
 		return err
 	}
 	defer out.close()
-	board := openBoard(dir.WriteStatus, out)
+	record := &record{dir: dir, synced: await.NewSignal()}
+	board := openBoard(record.write, out)
 	defer board.close()
 	quiet, err := openQuiet(dir, clock, out)
 	if err != nil {
@@ -90,8 +91,8 @@ func supervise(dir instance.Dir, names *imports.Redirect) error {
 	defer quiet.answers.close()
 
 	s := &supervisor{
-		plan: plan, clock: clock, out: out, quoter: instance.NewQuoter(plan.Secrets), tasks: newTasks(),
-		status: nextLife(dir), targets: make(chan target), news: make(chan func()),
+		plan: plan, clock: clock, out: out, quoter: instance.NewQuoter(plan.Secrets), tasks: newTasks(), record: record,
+		status: nextLife(dir, plan.Once), targets: make(chan target), news: make(chan func()),
 		dir: dir, quiet: quiet, names: names, importsChanged: await.NewSignal(),
 	}
 	s.status.StopSeconds = plan.StopSeconds

@@ -25,6 +25,7 @@ type output struct {
 	notes          chan string
 	closing        chan struct{}
 	done           chan struct{}
+	closed         sync.Once
 }
 
 func openOutput(dir instance.Dir, plan *instance.Plan) (o *output, err error) {
@@ -144,7 +145,10 @@ func (o *output) giveTo(uid int) {
 	_, _ = o.stdout.Chown(uid, -1), o.stderr.Chown(uid, -1)
 }
 
+// close may be repeated. Later notes are dropped.
 func (o *output) close() {
-	close(o.closing)
-	awaitBriefly(o.done)
+	o.closed.Do(func() {
+		close(o.closing)
+		awaitBriefly(o.done)
+	})
 }
