@@ -36,6 +36,9 @@ func started(spec *domain.InstanceSpec) domain.InstanceReport {
 	if len(spec.Exports)+len(spec.Imports) > 0 {
 		report.IP = "127.0.0.1"
 	}
+	if spec.Capacity > 0 {
+		report.Registered = 1
+	}
 	for _, e := range spec.Exports {
 		report.Offers = append(report.Offers, domain.Offer{Name: e.Name, Application: e.Application, Port: e.Port, UDP: e.Protocol == domain.UDP})
 	}

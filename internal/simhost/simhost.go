@@ -23,31 +23,35 @@ type Host struct {
 	key     pki.PrivateKey
 	report  domain.Report
 	session *dao.HostSession
+	changed await.Signal
+
+	decide   func(domain.Assignment) *domain.Outcome
+	outcomes map[string]*domain.Outcome // by key; only Obey uses it
 
 	mu    sync.Mutex
 	specs map[string]*domain.InstanceSpec
 }
 
 // Option gives a host more than cores and memory.
-type Option func(*domain.Report)
+type Option func(*Host)
 
 // WithCards gives a host cards.
-func WithCards(cards ...domain.Card) Option { return func(r *domain.Report) { r.Cards = cards } }
+func WithCards(cards ...domain.Card) Option { return func(h *Host) { h.report.Cards = cards } }
 
 // WithCPUClass gives a host a CPU class.
-func WithCPUClass(class int) Option { return func(r *domain.Report) { r.CPUClass = class } }
+func WithCPUClass(class int) Option { return func(h *Host) { h.report.CPUClass = class } }
 
 // Join makes a host with the given cores and memory, and a Docker engine that is only claimed.
 func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes, options ...Option) (*Host, error) {
 	h := &Host{
-		specs: map[string]*domain.InstanceSpec{},
+		specs: map[string]*domain.InstanceSpec{}, changed: await.NewSignal(), decide: succeed, outcomes: map[string]*domain.Outcome{},
 		report: domain.Report{
 			Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker},
 			Network: network(name),
 		},
 	}
 	for _, option := range options {
-		option(&h.report)
+		option(h)
 	}
 	if err := h.join(ctx, tokenText); err != nil {
 		return nil, fmt.Errorf("join simulated host %s: %w", name, err)
@@ -125,9 +129,8 @@ func (h *Host) Obey(ctx context.Context) error {
 		return err
 	}
 	defer masters.Close()
-	changed := await.NewSignal()
 	for {
-		err := h.obeyOnce(ctx, masters, changed)
+		err := h.obeyOnce(ctx, masters)
 		if errors.Is(err, dao.ErrNoHost) || ctx.Err() != nil {
 			return nil
 		}
@@ -135,7 +138,7 @@ func (h *Host) Obey(ctx context.Context) error {
 			return fmt.Errorf("simulated host %s: %w", h.report.Name, err)
 		}
 		select {
-		case <-changed:
+		case <-h.changed:
 		case <-h.session.Done():
 			return nil
 		case <-ctx.Done():
@@ -144,8 +147,8 @@ func (h *Host) Obey(ctx context.Context) error {
 	}
 }
 
-func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed await.Signal) error {
-	stored, err := h.session.Work(ctx, changed)
+func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters) error {
+	stored, err := h.session.Work(ctx, h.changed)
 	if err != nil {
 		return err
 	}
@@ -153,10 +156,16 @@ func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed await
 	if err != nil {
 		return err
 	}
+	h.forgetOutcomes(work)
 	specs, states := map[string]*domain.InstanceSpec{}, map[string]domain.InstanceReport{}
 	for _, a := range work.Assignments {
+		outcome := h.outcomes[a.Key()]
 		if a.Order == domain.OrderStop {
-			states[a.Key()] = domain.InstanceReport{State: domain.InstanceStopped}
+			states[a.Key()] = domain.InstanceReport{State: domain.InstanceStopped, Outcome: outcome}
+			continue
+		}
+		if outcome != nil {
+			states[a.Key()] = finished(outcome)
 			continue
 		}
 		spec := h.specs[a.Key()]
@@ -169,6 +178,10 @@ func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters, changed await
 		}
 		if a.Order == domain.OrderHold {
 			states[a.Key()] = domain.InstanceReport{State: domain.InstanceReady}
+			continue
+		}
+		if h.finish(a) {
+			states[a.Key()] = finished(h.outcomes[a.Key()])
 			continue
 		}
 		specs[a.Key()], states[a.Key()] = spec, started(spec)
