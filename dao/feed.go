@@ -54,6 +54,17 @@ func (c *Changes) under(topic Topics) *map[string]struct{} {
 	}
 }
 
+func (c *Changes) add(topic Topics, id string) {
+	if ids := c.under(topic); ids != nil {
+		if *ids == nil {
+			*ids = map[string]struct{}{}
+		}
+		(*ids)[id] = struct{}{}
+	}
+	c.Certificates = c.Certificates || topic == TopicCertificates
+	c.Topics |= topic
+}
+
 // Feed gathers changes to the cache for one reader, however slow.
 type Feed struct {
 	feeds   *feeds
@@ -90,6 +101,19 @@ func (f *Feed) Take() Changes {
 	return taken
 }
 
+// PutBack undoes a Take, but wakes nobody.
+func (f *Feed) PutBack(changes Changes) {
+	f.feeds.mu.Lock()
+	defer f.feeds.mu.Unlock()
+	for _, topic := range []Topics{TopicHosts, TopicApps, TopicData, TopicStocks, TopicJobs} {
+		for id := range *changes.under(topic) {
+			f.pending.add(topic, id)
+		}
+	}
+	f.pending.Certificates = f.pending.Certificates || changes.Certificates
+	f.pending.Topics |= changes.Topics
+}
+
 // Close ends the feed.
 func (f *Feed) Close() {
 	f.feeds.mu.Lock()
@@ -104,14 +128,7 @@ func (f *feeds) publish(topic Topics, id string) {
 		if feed.topics&topic == 0 {
 			continue
 		}
-		if ids := feed.pending.under(topic); ids != nil {
-			if *ids == nil {
-				*ids = map[string]struct{}{}
-			}
-			(*ids)[id] = struct{}{}
-		}
-		feed.pending.Certificates = feed.pending.Certificates || topic == TopicCertificates
-		feed.pending.Topics |= topic
+		feed.pending.add(topic, id)
 		feed.wake.Wake()
 	}
 }

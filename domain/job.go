@@ -2,6 +2,7 @@ package domain
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -140,7 +141,9 @@ type OpenTask struct {
 
 // Control is what is asked of the job's own service.
 func (j *Job) Control() Control {
-	c := Control{Run: j.State == JobQueued || j.State == JobRunning, Generation: j.Tasks.Generation, Slots: j.Workers}
+	c := Control{Generation: j.Tasks.Generation, Slots: j.Workers}
+	// A load test's workers outlast its stop by as long as their last metrics take.
+	c.Run = j.State == JobQueued || j.State == JobRunning || slices.ContainsFunc(j.Shares, func(s Share) bool { return s.State == ShareRunning })
 	for _, task := range j.Tasks.Open {
 		if task.RetryAt.IsZero() {
 			c.Slots = append(c.Slots, task.Index)

@@ -46,8 +46,9 @@ const (
 	SharePending  ShareState = "pending" // no worker has it
 	ShareRunning  ShareState = "running"
 	ShareFinished ShareState = "finished"
-	ShareFailed   ShareState = "failed" // its worker said so
-	ShareLost     ShareState = "lost"   // its worker went away
+	ShareStopped  ShareState = "stopped" // its worker wound it up, as its job was stopping
+	ShareFailed   ShareState = "failed"  // its worker said so
+	ShareLost     ShareState = "lost"    // its worker went away
 )
 
 // Share is a part of a job's amount: the units from First on. What is left of one that fails or is lost becomes a new one.

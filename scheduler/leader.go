@@ -25,6 +25,8 @@ func (c *contender) lead(ctx context.Context, term *dao.Term, poolID string, log
 	})
 	loops.Go(func() { runUpdateLoop(ctx, c.store, term, poolID, c.agents, log) })
 	loops.Go(func() { runEmergencyLoop(ctx, c.store, term, poolID, log) })
+	loops.Go(func() { runGroupLoop(ctx, c.store, term, poolID, c.agents, log) })
+	loops.Go(func() { runScheduleLoop(ctx, c.store, term, poolID, log) })
 	if c.custodians != nil {
 		loops.Go(func() {
 			custody.Run(ctx, custody.Config{Store: c.store, Term: term, PoolID: poolID, Custodians: c.custodians, Placer: c.placer(), Log: log})

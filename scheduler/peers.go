@@ -9,10 +9,11 @@ import (
 	"serviced/scheduler/internal/plan"
 )
 
-// waitsAcrossPools reports whether an application has an order to keep, and services in more than one pool.
-func waitsAcrossPools(app *dao.App) bool {
-	return slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return s.PoolID != app.Root().PoolID }) &&
-		slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return s.StartLevel != 0 || len(s.DependsOn) > 0 })
+// waitsAcrossPools reports whether an application, with what it has in one pool, has an order to keep and services in another.
+func waitsAcrossPools(app *dao.App, here []plan.Service, poolID string) bool {
+	return slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return s.PoolID != poolID }) &&
+		(slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return s.StartLevel != 0 || len(s.DependsOn) > 0 }) ||
+			slices.ContainsFunc(here, func(s plan.Service) bool { return len(s.DependsOn) > 0 }))
 }
 
 // updatePeers tells the planner how far the services in other pools have come. Every master caches

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,6 +20,9 @@ type poolView struct {
 	pool    domain.Pool
 	hosts   map[string]*knownHost
 	apps    map[string]*dao.App
+	// jobs holds those that have a service in the pool, and unreadableJobs the applications that are left alone for theirs.
+	jobs           map[string]*dao.Job
+	unreadableJobs map[string]string
 	// spanning holds those that must keep an order with their services in other pools.
 	spanning map[string]*dao.App
 	// ingress holds the hosts of any pool that are chosen to serve public traffic.
@@ -42,6 +46,7 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 	v := &poolView{
 		store: store, planner: planner, pool: pool,
 		hosts: map[string]*knownHost{}, apps: map[string]*dao.App{}, spanning: map[string]*dao.App{}, ingress: map[string]bool{},
+		jobs: map[string]*dao.Job{}, unreadableJobs: map[string]string{},
 	}
 	for _, id := range store.UnreadableHosts() {
 		if store.Host(id) == nil {
@@ -53,6 +58,14 @@ func loadPool(store *dao.Store, pool domain.Pool, planner *plan.Planner, now tim
 			return nil, err
 		}
 	}
+	jobIDs := map[string]struct{}{}
+	for _, job := range store.ActiveJobs() {
+		jobIDs[job.ID] = struct{}{}
+	}
+	for _, id := range store.UnreadableJobs() {
+		jobIDs[id] = struct{}{}
+	}
+	v.updateJobs(jobIDs)
 	// The unreadable are listed on both sides, so that an application that turns either way meanwhile is not taken for removed.
 	ids := store.UnreadableApps()
 	for _, app := range store.Apps() {
@@ -80,7 +93,7 @@ func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) 
 		}
 	}
 	v.proposed = nil
-	elsewhere := len(changes.Apps) > 0
+	elsewhere := false
 	for id := range changes.Hosts {
 		elsewhere = elsewhere || v.hosts[id] == nil
 		if err := v.updateHost(id, false, now); err != nil {
@@ -95,10 +108,13 @@ func (v *poolView) update(pool domain.Pool, changes dao.Changes, now time.Time) 
 			}
 		}
 	}
+	if len(changes.Jobs) > 0 {
+		maps.Copy(changes.Apps, v.updateJobs(changes.Jobs))
+	}
 	for id := range changes.Apps {
 		v.updateApp(id)
 	}
-	if elsewhere {
+	if elsewhere || len(changes.Apps) > 0 {
 		v.updatePeers(now)
 	}
 	return nil
@@ -182,10 +198,14 @@ func (v *poolView) updateApp(id string) {
 		}
 		app = v.store.App(id) // it may have become readable between the two looks
 	}
-	services := describeApp(app, v.pool.ID)
+	if slices.Contains(slices.Collect(maps.Values(v.unreadableJobs)), id) {
+		v.planner.FreezeApp(id)
+		return
+	}
+	services := v.describeApp(app)
 	if len(services) > 0 {
 		v.apps[id] = app
-		if waitsAcrossPools(app) {
+		if waitsAcrossPools(app, services, v.pool.ID) {
 			v.spanning[id] = app
 		}
 	}
@@ -193,7 +213,20 @@ func (v *poolView) updateApp(id string) {
 	v.planner.SetPeers(id, nil)
 }
 
-// describeApp says what is wanted of an application, which may be nil, in one pool.
+// describeApp says what is wanted of an application, which may be nil, and of its jobs.
+func (v *poolView) describeApp(app *dao.App) []plan.Service {
+	services := describeApp(app, v.pool.ID)
+	own := len(services)
+	for _, job := range v.jobs {
+		if app != nil && job.AppID == app.ID {
+			services = append(services, describeService(job.Within(app), job.Service()))
+		}
+	}
+	slices.SortFunc(services[own:], func(a, b plan.Service) int { return cmp.Compare(a.ID, b.ID) })
+	return services
+}
+
+// describeApp leaves out the jobs.
 func describeApp(app *dao.App, poolID string) (services []plan.Service) {
 	if app == nil {
 		return nil

@@ -32,7 +32,7 @@ func rehearse(store *dao.Store, strategies strategy.Registry, poolID string, pro
 		return nil, err
 	}
 	for _, app := range proposal.Apps {
-		r.SetApp(app.ID, describeApp(app, poolID))
+		r.SetApp(app.ID, view.describeApp(app))
 	}
 	for _, host := range proposal.Hosts {
 		if view.hosts[host.ID] != nil {
@@ -97,7 +97,7 @@ func Rebalance(store *dao.Store, strategies strategy.Registry, poolID string) (m
 
 // Why explains where a service's instances are, or why they wait.
 func Why(store *dao.Store, strategies strategy.Registry, serviceID string) (api.Why, error) {
-	app := store.AppOf(serviceID)
+	app := store.Hosting(serviceID)
 	if app == nil {
 		return api.Why{}, domain.Errorf(domain.NotFound, "service %q not found", serviceID)
 	}

@@ -49,7 +49,7 @@ type serviceLoop struct {
 func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, strategies strategy.Registry, timings Timings, log *slog.Logger) {
 	l := &serviceLoop{
 		store: store, term: term, poolID: poolID, strategies: strategies, timings: timings, log: log,
-		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicStocks | dao.TopicData),
+		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicStocks | dao.TopicData | dao.TopicJobs),
 		restamp: store.Watch(dao.TopicPools | dao.TopicSeats),
 	}
 	defer l.feed.Close()
@@ -91,6 +91,9 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 	if err := l.observe(ctx, link); err != nil {
 		return time.Time{}, err
 	}
+	if recheck, err = l.settleTasks(ctx); err != nil {
+		return time.Time{}, err
+	}
 	began := time.Now()
 	next := l.view.plan(began)
 	planned := time.Now()
@@ -104,7 +107,10 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 	if l.timings != nil {
 		l.timings(planned.Sub(began), time.Since(planned), err)
 	}
-	return next.Recheck, err
+	if !next.Recheck.IsZero() && (recheck.IsZero() || next.Recheck.Before(recheck)) {
+		recheck = next.Recheck
+	}
+	return recheck, err
 }
 
 // observe brings the planner up to date.
@@ -115,6 +121,13 @@ func (l *serviceLoop) observe(ctx context.Context, link coordinator.Link) error 
 		}
 	}
 	changes, now := l.feed.Take(), time.Now()
+	if l.view != nil && l.view.losesTasks(changes) {
+		// The host's last report, which may hold their outcomes, may reach the cache after the news of its silence.
+		if err := l.store.Sync(ctx); err != nil {
+			l.feed.PutBack(changes)
+			return err
+		}
+	}
 	pool := l.store.Pool(l.poolID)
 	if pool == nil {
 		return errPoolRemoved

@@ -1,0 +1,77 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/template"
+)
+
+const (
+	// lateness is how long after its time a tick counts as missed.
+	lateness = time.Minute
+	// maxOverlapping bounds the jobs that one schedule has at once.
+	maxOverlapping = 20
+	// keptJobs is how many ended jobs a pool keeps, beside those of its schedules.
+	keptJobs = 200
+)
+
+// Tick deals with the ticks of a schedule that have come. Active are its jobs that have not ended, which it may stop.
+// It returns the tick for which to make a job, if any. That job must be stored together with the schedule, so that it is made once.
+func Tick(s *domain.Schedule, ticks template.Ticks, active []*domain.Job, clock *Clock) (tick time.Time) {
+	if s.Paused {
+		return time.Time{}
+	}
+	var latest time.Time
+	for next := ticks.Next(s.Through); !next.IsZero() && clock.reached(next); next = ticks.Next(next) {
+		latest = next.UTC()
+	}
+	if !latest.IsZero() {
+		if s.Through, s.Waiting = latest, latest; s.Missed == domain.MissedSkip && clock.Now.Sub(latest) > lateness {
+			Skip(s, latest, "the pool had no leader then")
+		}
+	}
+	switch tick = s.Waiting; {
+	case tick.IsZero():
+	case len(active) == 0, s.Overlap == domain.OverlapAllow && len(active) < maxOverlapping:
+		s.Waiting, s.Note = time.Time{}, ""
+		return tick
+	case s.Overlap == domain.OverlapReplace:
+		for _, job := range active {
+			Stop(job, domain.JobStopped, "the next tick of its schedule replaces it", clock.Now)
+		}
+	case s.Overlap != domain.OverlapWait:
+		Skip(s, tick, fmt.Sprintf("job %s had not ended", active[0].ID))
+	}
+	return time.Time{}
+}
+
+// Skip records that a tick makes no job.
+func Skip(s *domain.Schedule, tick time.Time, why string) {
+	s.Waiting, s.Note = time.Time{}, fmt.Sprintf("the tick of %s was skipped: %s", tick.UTC().Format(time.RFC3339), why)
+}
+
+// FromSchedule is a new job of a schedule. The tick is zero for one that somebody asked for.
+func FromSchedule(s *domain.Schedule, tick time.Time, by string, now time.Time) domain.Job {
+	job := domain.Job{PoolID: s.PoolID, JobSpec: s.Job, By: by, ScheduleID: s.ID, Tick: tick}
+	Submit(&job, now)
+	return job
+}
+
+// Surplus gives the IDs of the ended jobs that a pool keeps no longer. Keep holds each schedule's, by its ID.
+func Surplus(ended []*domain.Job, keep map[string]int) (ids []string) {
+	ended = slices.SortedFunc(slices.Values(ended), func(a, b *domain.Job) int { return b.EndedAt.Compare(a.EndedAt) })
+	seen := map[string]int{}
+	for _, job := range ended {
+		owner, most := "", keptJobs
+		if kept, scheduled := keep[job.ScheduleID]; scheduled {
+			owner, most = job.ScheduleID, kept
+		}
+		if seen[owner]++; seen[owner] > most {
+			ids = append(ids, job.ID)
+		}
+	}
+	return ids
+}
