@@ -101,6 +101,9 @@ func (s *Store) install() (Copy, error) {
 	if err := errors.Join(os.RemoveAll(partial), os.RemoveAll(made.Dir), os.MkdirAll(partial, 0o755)); err != nil {
 		return Copy{}, err
 	}
+	if err := os.Chmod(partial, 0o755); err != nil { // whatever the umask, for the built-in worker's user
+		return Copy{}, err
+	}
 	for name, source := range files {
 		if err := copyProgram(filepath.Join(partial, name), source); err != nil {
 			return Copy{}, errors.Join(err, os.RemoveAll(partial))
@@ -128,7 +131,7 @@ func writeProgram(target, source string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(copyFrom(file, source), file.Close())
+	return errors.Join(copyFrom(file, source), file.Chmod(0o755), file.Close())
 }
 
 func copyFrom(w io.Writer, source string) error {

@@ -26,10 +26,18 @@ type Peers interface {
 }
 
 // imageOf is what a spec's containers are made from.
-func imageOf(spec *domain.InstanceSpec) string { return cmp.Or(spec.ImagePin.ID, spec.Image) }
+func imageOf(spec *domain.InstanceSpec) string {
+	if spec.Image == domain.BuiltinImage {
+		return spec.Image
+	}
+	return cmp.Or(spec.ImagePin.ID, spec.Image)
+}
 
 // Fetch implements driver.Driver. It gives a spec that has no pin the one that the cluster settles on.
 func (d *Driver) Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling func()) error {
+	if spec.Image == domain.BuiltinImage {
+		return d.fetchBuiltin(ctx)
+	}
 	if _, err := reference.ParseAnyReference(spec.Image); err != nil {
 		return fmt.Errorf("ImageID %q is not the name of an image: %w", spec.Image, err)
 	}
@@ -85,12 +93,16 @@ func (d *Driver) pullID(ctx context.Context, name string) (string, error) {
 func (d *Driver) obtain(ctx context.Context, spec *domain.InstanceSpec) error {
 	pin := spec.ImagePin
 	var tried []string
+	kind := domain.Internal
 	if d.Peers != nil {
 		err := d.Peers.Copy(ctx, spec)
 		if err == nil {
 			return nil
 		}
 		tried = append(tried, err.Error())
+		if domain.KindOf(err) == domain.Unavailable { // no master could say who has it
+			kind = domain.Unavailable
+		}
 	}
 	var pulls []string
 	for _, name := range registryNames(spec) {
@@ -114,7 +126,7 @@ func (d *Driver) obtain(ctx context.Context, spec *domain.InstanceSpec) error {
 	}
 	// A report has room only for the start, so what tells most comes first.
 	slices.Reverse(pulls)
-	return fmt.Errorf("cannot get %s, the pinned image of %s (%s): %s",
+	return domain.Errorf(kind, "cannot get %s, the pinned image of %s (%s): %s",
 		domain.ShortImageID(pin.ID), spec.Image, advice, strings.Join(slices.Concat(tried, pulls), "; "))
 }
 
