@@ -7,13 +7,14 @@ type action string
 
 const (
 	actionNone   action = ""
-	actionFetch  action = "fetch"  // get its spec and its image
-	actionFill   action = "fill"   // make its new volumes
-	actionHalt   action = "halt"   // stop it until its volume's disk has room
-	actionStart  action = "start"  // start its supervisor
-	actionKill   action = "kill"   // end a supervisor that has outstayed its lease
-	actionDrain  action = "drain"  // wait for public traffic to leave it
-	actionRemove action = "remove" // stop it, and remove every trace
+	actionFetch  action = "fetch"      // get its spec and its image
+	actionFill   action = "fill"       // make its new volumes
+	actionHalt   action = "halt"       // stop it until its volume's disk has room
+	actionStart  action = "start"      // start its supervisor
+	actionKill   action = "kill"       // end a supervisor that has outstayed its lease
+	actionGiveUp action = "give up on" // remove a task that cannot be started, and give it that outcome
+	actionDrain  action = "drain"      // wait for public traffic to leave it
+	actionRemove action = "remove"     // stop it, and remove every trace
 )
 
 // situation is all that decides what to do with one instance.
@@ -42,6 +43,8 @@ type situation struct {
 	ready    bool // there is nothing to fetch
 	unfilled bool // it has a volume that may not exist yet
 	starved  bool // it writes to a disk that is about to be full
+	finished bool // it is a task, and has an outcome
+	hopeless bool // it is a task, and has failed to start too often
 	running  bool // its supervisor is
 	serving  bool // public traffic may reach it, and has not been given time to leave
 	resting  bool // it is waiting out a back-off before the next start, for routes before the first, or for its volumes to be free
@@ -61,7 +64,9 @@ func (s situation) ending() bool {
 func (s situation) ended() bool { return s.ending() && s.surveyed && !s.traces && !s.blocked }
 
 // draining reports whether the stop of the instance should wait. The fence waits for nothing.
-func (s situation) draining() bool { return s.ending() && s.running && s.serving && !s.overdue }
+func (s situation) draining() bool {
+	return s.ending() && s.running && s.serving && !s.overdue && !s.finished
+}
 
 // wanted reports whether the instance should be started, were it not running.
 func (s situation) wanted() bool {
@@ -80,6 +85,13 @@ func decide(s situation) action {
 		return actionDrain
 	case s.ending() && s.traces && !s.stuck:
 		return actionRemove
+	case s.finished:
+		return actionNone
+	case s.hopeless && !s.running && (s.wanted() || s.held()):
+		if s.stuck {
+			return actionNone
+		}
+		return actionGiveUp
 	case s.running && s.overdue && !s.stuck:
 		return actionKill
 	case s.running && s.starved && !s.stuck:

@@ -51,6 +51,11 @@ func (l *loop) recall() error {
 	if loaded && cached.Work != nil && cached.ClusterID == l.cfg.ClusterID && cached.HostID == l.cfg.HostID {
 		l.assign(cached.Work)
 	}
+	for _, runtime := range knownRuntimes { // an outcome stands even if its runtime is no longer allowed
+		if err := l.recallResults(runtime); err != nil {
+			return err
+		}
+	}
 	for runtime := range l.drivers {
 		keys, err := instance.List(l.root(runtime))
 		if err != nil {

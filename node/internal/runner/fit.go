@@ -14,9 +14,11 @@ const (
 	maxReportBytes = 900_000
 	// shortID is as much of a container's ID as `docker ps` shows, and the engine accepts.
 	shortID = 12
+	// shortFailure is what is always left of a task's failure, since one with no words is a success.
+	shortFailure = 40
 )
 
-// fit shortens what a report says of its wordiest instances, if it is too large. States and verdicts are always kept.
+// fit shortens what a report says of its wordiest instances, if it is too large. States, verdicts and outcomes are always kept.
 func fit(report domain.Report) domain.Report {
 	if jsonSize(report) <= maxReportBytes {
 		return report
@@ -50,6 +52,12 @@ func shorten(key string, r domain.InstanceReport, size int) domain.InstanceRepor
 		func(int) { r.Checks = nil },
 		func(int) { r.ContainerID = r.ContainerID[:min(len(r.ContainerID), shortID)] },
 		func(excess int) { r.Message = clipTo(r.Message, jsonSize(r.Message)-len(`""`)-excess) },
+		func(excess int) {
+			if r.Outcome != nil {
+				failure := r.Outcome.Failure
+				r.Outcome = &domain.Outcome{Failure: clipTo(failure, max(jsonSize(failure)-len(`""`)-excess, shortFailure))}
+			}
+		},
 		func(int) { r.Offers = nil }, // other hosts lose its exports, but a report that is refused loses everything
 	} {
 		if excess := entrySize(key, r) - size; excess > 0 {

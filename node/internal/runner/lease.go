@@ -82,7 +82,7 @@ func (l *loop) confirm(ctx context.Context, version int32, sent time.Duration, l
 func (l *loop) extend(id slotID, deadline time.Duration) {
 	s := l.slot(id) // the loop may have yet to see this work, but does before its next pass
 	s.deadline = max(s.deadline, deadline)
-	if s.hasDir && s.doing != actionRemove {
+	if s.hasDir && !s.removing() {
 		if err := l.dir(id).WriteLease(l.clock, s.deadline); err != nil {
 			l.log.Error("cannot extend a lease, so the instance will be fenced", "instance", s.key, "error", err)
 		}

@@ -17,6 +17,8 @@ import (
 type user struct {
 	id  slotID
 	dir instance.Dir
+	// retired is a task that has finished. It has its volumes mounted, and no part in later pauses.
+	retired bool
 
 	App, Service string
 	// Name is for people.
@@ -45,7 +47,7 @@ func newUser(id slotID, dir instance.Dir, spec *domain.InstanceSpec) *user {
 }
 
 func (u *user) writes() bool {
-	return slices.ContainsFunc(u.Volumes, func(v use) bool { return v.Writes })
+	return !u.retired && slices.ContainsFunc(u.Volumes, func(v use) bool { return v.Writes })
 }
 
 // ledger knows who uses which volumes, and which applications are paused for a snapshot.
@@ -171,6 +173,17 @@ func (g *ledger) release(dir instance.Dir) {
 	}
 }
 
+// retire lets a finished task be removed without spoiling a pause that begins later.
+func (g *ledger) retire(dir instance.Dir) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if u := g.users[dir]; u != nil {
+		retired := *u
+		retired.retired = true
+		g.users[dir] = &retired
+	}
+}
+
 // drop forgets a user once nothing of it runs.
 func (g *ledger) drop(dir instance.Dir) {
 	g.mu.Lock()
@@ -181,7 +194,7 @@ func (g *ledger) drop(dir instance.Dir) {
 		return
 	}
 	delete(g.users, dir)
-	if p := g.pauses[u.App]; p.inForce(g.clock.Now()) && (len(u.Volumes) > 0 || p.members[dir] != nil) {
+	if p := g.pauses[u.App]; p.inForce(g.clock.Now()) && (len(u.Volumes) > 0 && !u.retired || p.members[dir] != nil) {
 		delete(p.members, dir)
 		g.lift(p, fmt.Errorf("%s ended during the pause", u.Name))
 	}

@@ -153,6 +153,8 @@ func (g *ledger) order(order rpc.PauseOrder) (*pause, []*member, error) {
 // treatment says whether an order concerns a user, and how. An instance of an earlier revision may lack its service's hook.
 func treatment(u *user, order rpc.PauseOrder) (freeze, concerned bool) {
 	switch {
+	case u.retired:
+		return false, false
 	case u.Shell:
 		return true, u.writes()
 	case slices.Contains(order.Hooks, u.Service):

@@ -145,6 +145,17 @@ func (l *loop) slot(id slotID) *slot {
 	return s
 }
 
+// forget drops a slot that has neither an assignment nor remains. A cached work may lack a task that is still assigned.
+func (l *loop) forget(s *slot) {
+	if s.result != nil {
+		if !l.workKnown {
+			return
+		}
+		l.forgetResult(s.slotID)
+	}
+	delete(l.slots, s.slotID)
+}
+
 func (l *loop) assign(work *domain.Work) {
 	for _, s := range l.slots {
 		s.assignment = nil
@@ -169,11 +180,12 @@ func (l *loop) pass(ctx context.Context) time.Duration {
 	l.survey(ctx)
 
 	places := map[string][]*slot{}
-	for id, s := range l.slots {
+	for _, s := range l.slots {
 		if s.assignment == nil && !s.traces() && s.doing == actionNone {
-			delete(l.slots, id)
+			l.forget(s)
 			continue
 		}
+		l.noticeResult(s)
 		places[s.place] = append(places[s.place], s)
 	}
 	instances := map[slotID]domain.InstanceReport{}
@@ -185,7 +197,7 @@ func (l *loop) pass(ctx context.Context) time.Duration {
 		starved = starved || s.starved != ""
 		l.advance(ctx, s, l.situation(s, places[s.place], now))
 		at := l.situation(s, places[s.place], now)
-		report := l.describe(s, at, now)
+		report := s.withResult(l.describe(s, at, now))
 		if s.assignment != nil {
 			instances[s.slotID] = report
 		}
@@ -224,6 +236,8 @@ func (l *loop) situation(s *slot, neighbours []*slot, now time.Duration) situati
 		ready:        s.spec != nil && (s.fetched || s.unit != nil && s.failure == ""),
 		unfilled:     s.spec != nil && unfilled(s.spec),
 		starved:      s.starved != "",
+		finished:     s.finished(),
+		hopeless:     s.hopeless() != "",
 		running:      s.running(),
 		serving:      l.cfg.Network != nil && !s.drained,
 		resting:      now < s.startAt || l.awaitsRoutes(s, now) || s.withheld != "",

@@ -38,7 +38,7 @@ func (s *slot) ip(at situation) string {
 	// With the runtime away, the supervisor's last word is the best there is.
 	heard := s.status.Life != s.deadLife
 	switch {
-	case !at.running && (at.surveyed || !heard), heard && s.status.State == domain.InstanceStopped:
+	case at.finished, !at.running && (at.surveyed || !heard), heard && s.status.State == domain.InstanceStopped:
 		return ""
 	case s.runtime == domain.RuntimeProcess:
 		return loopback

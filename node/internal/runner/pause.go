@@ -4,7 +4,7 @@ import "serviced/domain"
 
 // askPause passes Assignment.Paused on to the supervisor. A cached work may be older than what that was last told.
 func (l *loop) askPause(s *slot) {
-	if s.assignment == nil || !s.hasDir || s.doing == actionRemove || !l.workKnown {
+	if s.assignment == nil || !s.hasDir || s.removing() || !l.workKnown {
 		return
 	}
 	paused := s.assignment.Paused

@@ -93,6 +93,8 @@ func (l *loop) describe(s *slot, at situation, now time.Duration) domain.Instanc
 		} else if s.doing == actionDrain && now >= s.drainingAt {
 			report.Message = "draining: its public connections have up to DrainSeconds to end"
 		}
+	case at.finished:
+		report.State, report.Message = domain.InstanceFinished, s.result.Outcome.Failure
 	case s.doing == actionHalt:
 		report.State, report.Message = domain.InstanceStopping, s.starved
 	case heard && s.status.State == domain.InstanceStopped:
@@ -105,7 +107,7 @@ func (l *loop) describe(s *slot, at situation, now time.Duration) domain.Instanc
 	default:
 		report.State, report.Message = l.delay(s, at, now)
 	}
-	if rt := l.runtimes[s.runtime]; rt != nil && (!rt.reachable || !rt.usable && !at.running) {
+	if rt := l.runtimes[s.runtime]; rt != nil && report.State != domain.InstanceFinished && (!rt.reachable || !rt.usable && !at.running) {
 		report.Message = cmp.Or(rt.problem, slowRuntime(s.runtime))
 		if heard {
 			report.Message = "this is its last known state, since " + report.Message

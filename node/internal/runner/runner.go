@@ -50,6 +50,8 @@ type Uplink interface {
 type Journals interface {
 	// Follow takes up the journal at path for good, unless it has. The file may be deleted at any time afterwards.
 	Follow(key, path string, spec *domain.InstanceSpec) error
+	// Hurry has what the journals hold sent now. It never blocks.
+	Hurry()
 }
 
 // Config describes the host.
@@ -127,9 +129,11 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	return r, nil
 }
 
+var knownRuntimes = []domain.Runtime{domain.RuntimeDocker, domain.RuntimeProcess}
+
 func (r *Runner) openDrivers() error {
 	r.drivers = map[domain.Runtime]driver.Driver{}
-	for _, runtime := range []domain.Runtime{domain.RuntimeDocker, domain.RuntimeProcess} {
+	for _, runtime := range knownRuntimes {
 		root := r.root(runtime)
 		if err := os.MkdirAll(root, 0o700); err != nil {
 			return fmt.Errorf("prepare the data directory: %w", err)
@@ -212,7 +216,7 @@ func (r *Runner) StopAll(ctx context.Context) error {
 			fail(err)
 			for _, id := range ids {
 				all.Go(func() {
-					if err := r.remove(ctx, id, hastyGrace); err != nil {
+					if _, err := r.remove(ctx, id, hastyGrace, nil); err != nil {
 						fail(fmt.Errorf("stop %s: %w", id.key, err))
 					}
 				})

@@ -63,6 +63,12 @@ type slot struct {
 	// changedIn is the survey round in which a step last changed the unit. Only later rounds show the result.
 	changedIn int
 
+	// result is a task's. It outlasts its directory, until its assignment has left the known work.
+	result *result
+	// failedStarts counts the steps in a row that failed by its own fault, and startFailure is the last one's cause.
+	failedStarts int
+	startFailure string
+
 	failure  string // of the last step
 	attempts backoff.Counter
 	deaths   backoff.Counter
@@ -82,6 +88,8 @@ func (s *slot) running() bool { return s.unit != nil && s.unit.Running }
 func (s *slot) changing() bool {
 	return s.doing != actionNone && s.doing != actionFetch && s.doing != actionFill && s.doing != actionDrain
 }
+
+func (s *slot) removing() bool { return s.doing == actionRemove || s.doing == actionGiveUp }
 
 func (s *slot) traces() bool { return s.hasDir || s.unit != nil || s.changing() }
 
@@ -124,7 +132,7 @@ func (s *slot) removalGrace() time.Duration {
 	return instance.Grace(stopSeconds) + 2*time.Second
 }
 
-func (s *slot) succeed() { s.failure, s.attempts = "", backoff.Counter{} }
+func (s *slot) succeed() { s.failure, s.attempts, s.failedStarts = "", backoff.Counter{}, 0 }
 
 // leaseOf never lets a fenced assignment run unfenced for want of a length.
 func leaseOf(a *domain.Assignment) time.Duration {

@@ -105,7 +105,8 @@ func (f *statusFile) read() {
 	if f == nil {
 		return
 	}
-	if status, err := f.dir.ReadStatus(); err == nil {
+	status, err := f.dir.ReadStatus()
+	if spec := f.slot.spec; err == nil && (status.Outcome == nil || spec == nil || spec.Once) { // only a task has an outcome
 		f.slot.status = status
 	}
 }

@@ -55,19 +55,39 @@ func (l *loop) advance(ctx context.Context, s *slot, at situation) {
 	case actionKill:
 		l.log.Warn("killing an instance that has outstayed its lease", "instance", s.key)
 		l.step(ctx, s, actionKill, func(ctx context.Context) (func(), error) {
-			return func() { s.unit, s.deadLife = nil, s.status.Life }, l.drivers[id.runtime].Remove(ctx, id.key, 0)
+			return func() { s.unit, s.deadLife = nil, s.status.Life }, l.interrupt(ctx, id, 0)
 		})
 	case actionRemove:
-		s.launched, s.pauseAsked, s.line = false, nil, nil
-		grace := s.removalGrace()
-		l.step(ctx, s, actionRemove, func(ctx context.Context) (func(), error) {
-			return func() {
-				l.statuses.forget(s)
-				s.hasDir, s.unit, s.status, s.deadLife = false, nil, instance.Status{}, 0
-			}, l.remove(ctx, id, grace)
-		})
+		l.clearAway(ctx, s, actionRemove, s.result)
+	case actionGiveUp:
+		l.giveUp(ctx, s)
 	case actionDrain, actionNone: // pass starts a drain
 	}
+}
+
+// clearAway removes every trace of an instance but a task's result, which is fallback if its last status has none.
+func (l *loop) clearAway(ctx context.Context, s *slot, what action, fallback *result) {
+	s.launched, s.pauseAsked, s.line = false, nil, nil
+	id, grace := s.slotID, s.removalGrace()
+	l.step(ctx, s, what, func(ctx context.Context) (func(), error) {
+		res, err := l.remove(ctx, id, grace, fallback)
+		return func() {
+			l.statuses.forget(s)
+			s.hasDir, s.unit, s.status, s.deadLife = false, nil, instance.Status{}, 0
+			s.result = cmp.Or(s.result, res)
+		}, err
+	})
+}
+
+// interrupt ends an instance that is to start again later.
+func (r *Runner) interrupt(ctx context.Context, id slotID, grace time.Duration) error {
+	if err := r.drivers[id.runtime].Remove(ctx, id.key, grace); err != nil {
+		return err
+	}
+	if err := excuseTask(r.dir(id)); err != nil {
+		r.log.Warn("cannot note that a task was interrupted, so it will count as failed", "instance", id.key, "error", err)
+	}
+	return nil
 }
 
 // step runs work in the background. If that succeeds, the loop calls the function that it returns.
@@ -107,7 +127,10 @@ func (l *loop) fail(s *slot, what action, err error) {
 	if errors.Is(err, errNoSpec) {
 		wait = min(wait, specRetry)
 	}
-	if what == actionRemove || what == actionKill || what == actionHalt {
+	if ownFault(what, err) {
+		s.failedStarts, s.startFailure = s.failedStarts+1, err.Error()
+	}
+	if what == actionRemove || what == actionKill || what == actionHalt || what == actionGiveUp {
 		s.removeAt = l.clock.Now() + wait
 	} else {
 		s.startAt, s.fetched = l.clock.Now()+wait, false
@@ -298,7 +321,8 @@ func hostIPs(agent string) (ips []string) {
 }
 
 // remove succeeds once nothing of the instance runs. Files that resist are tried again by the next agent.
-func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration) error {
+// It returns a task's result, which is fallback if its last status has none.
+func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration, fallback *result) (*result, error) {
 	dir := r.dir(id)
 	// With no spec and no plan, nothing revives the instance if the agent dies half-way.
 	specErr := os.Remove(specFile(dir))
@@ -307,13 +331,14 @@ func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration) err
 	}
 	planErr := dir.WithdrawPlan()
 	if err := r.drivers[id.runtime].Remove(ctx, id.key, grace); err != nil {
-		return err
+		return nil, err
 	}
 	r.disconnect(dir)
 	r.ledger.drop(dir)
-	if err := errors.Join(specErr, planErr, dir.Remove()); err != nil {
+	res, dirErr := r.removeKeepingResult(id, fallback)
+	if err := errors.Join(specErr, planErr, dirErr); err != nil {
 		r.log.Warn("cannot remove the files of a stopped instance", "instance", id.key, "error", err)
 	}
 	r.collectSupervisors()
-	return nil
+	return res, nil
 }

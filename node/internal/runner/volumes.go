@@ -177,6 +177,6 @@ func (l *loop) halt(ctx context.Context, s *slot) {
 	l.log.Warn("stopping an instance", "instance", s.key, "cause", s.starved)
 	id, grace := s.slotID, s.removalGrace()
 	l.step(ctx, s, actionHalt, func(ctx context.Context) (func(), error) {
-		return func() { s.observe(nil, l.clock.Now()) }, l.drivers[id.runtime].Remove(ctx, id.key, grace)
+		return func() { s.observe(nil, l.clock.Now()) }, l.interrupt(ctx, id, grace)
 	})
 }

@@ -40,6 +40,7 @@ type Shipper struct {
 	masters Masters
 	log     *slog.Logger
 	limits  limits
+	hurry   await.Signal
 
 	mu      sync.Mutex
 	sources []*source // in the order of their turns
@@ -53,7 +54,7 @@ type Shipper struct {
 
 // Open takes up the journals in dir where the last agent left them.
 func Open(dir string, masters Masters, log *slog.Logger) (*Shipper, error) {
-	s := &Shipper{dir: dir, masters: masters, log: log, limits: defaultLimits}
+	s := &Shipper{dir: dir, masters: masters, log: log, limits: defaultLimits, hurry: await.NewSignal()}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("prepare the data directory: %w", err)
 	}
@@ -62,6 +63,9 @@ func Open(dir string, masters Masters, log *slog.Logger) (*Shipper, error) {
 
 // Stats may be called at any time.
 func (s *Shipper) Stats() Stats { return Stats{Sent: s.sent.Load(), Dropped: s.dropped.Load()} }
+
+// Hurry brings the next shipment forward, unless the last one failed. It never blocks.
+func (s *Shipper) Hurry() { s.hurry.Wake() }
 
 func (s *Shipper) list() []*source {
 	s.mu.Lock()
@@ -78,14 +82,14 @@ func (s *Shipper) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		wait := pollInterval
+		wait, hurry := pollInterval, s.hurry
 		switch {
 		case err != nil:
 			if retry == 0 {
 				s.log.Warn("cannot send instances' lines to the history; the newest are kept meanwhile", "error", err)
 			}
 			retry = min(2*retry+pollInterval, maxRetry)
-			wait = retry
+			wait, hurry = retry, nil
 		case retry > 0:
 			s.log.Info("instances' lines reach the history again")
 			retry = 0
@@ -97,7 +101,10 @@ func (s *Shipper) Run(ctx context.Context) {
 			s.save()
 			savedAt = time.Now()
 		}
-		if !await.Pause(ctx, wait) {
+		select {
+		case <-time.After(wait):
+		case <-hurry:
+		case <-ctx.Done():
 			return
 		}
 	}
