@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"serviced/node/internal/sockpath"
 )
 
 // socketsPerMessage is within what every kernel passes at once.
@@ -21,7 +23,7 @@ func bequeath(path string, listeners []*net.TCPListener) error {
 	if len(listeners) == 0 {
 		return nil
 	}
-	conn, err := withSocket(path, func(ctx context.Context, _, address string) (net.Conn, error) {
+	conn, err := sockpath.With(path, func(ctx context.Context, _, address string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unixgram", address)
 	})
 	if err != nil {
@@ -58,7 +60,7 @@ type estate struct {
 
 func (e *estate) open(path string) error {
 	_ = os.Remove(path) // of a gateway that died young
-	conn, err := withSocket(path, func(ctx context.Context, _, address string) (net.PacketConn, error) {
+	conn, err := sockpath.With(path, func(ctx context.Context, _, address string) (net.PacketConn, error) {
 		return new(net.ListenConfig).ListenPacket(ctx, "unixgram", address)
 	})
 	e.path = path

@@ -21,6 +21,7 @@ import (
 	"serviced/internal/route"
 	"serviced/internal/rpc"
 	"serviced/node/internal/mesh"
+	"serviced/node/internal/sockpath"
 )
 
 const (
@@ -69,7 +70,7 @@ func newHost(t *testing.T, ca pki.CA, id string, number int) *host {
 			BindIP: fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()>>8%250, os.Getpid()%256, number),
 		},
 		// The path is too long for a socket.
-		Dir: filepath.Join(t.TempDir(), strings.Repeat("d", maxSocketPath)), Changed: func() {}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Dir: filepath.Join(t.TempDir(), strings.Repeat("d", sockpath.Max)), Changed: func() {}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	echo := h.listen("127.0.0.1:0")
 	h.echoPort = echo.Addr().(*net.TCPAddr).AddrPort().Port()

@@ -7,9 +7,7 @@
 package gateway
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -28,8 +26,6 @@ const (
 	// answerPatience is how long either side may take to read a line, and a gateway to start.
 	answerPatience = 10 * time.Second
 	socketSuffix   = ".sock"
-	// maxSocketPath is what every system allows.
-	maxSocketPath = 100
 )
 
 // Settings are fixed for the life of a gateway.
@@ -146,21 +142,4 @@ func (d directory) sockets() (numbers []int) {
 	}
 	slices.Sort(numbers)
 	return numbers
-}
-
-// withSocket calls use with a path to a socket that is short enough for the kernel.
-func withSocket[T any](path string, use func(ctx context.Context, network, address string) (T, error)) (none T, err error) {
-	if len(path) > maxSocketPath {
-		dir, err := os.Open(filepath.Dir(path))
-		if err != nil {
-			return none, err
-		}
-		defer dir.Close()
-		short := fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
-		if _, err := os.Stat(short); err != nil {
-			return none, fmt.Errorf("%s is too long a path for a socket; choose a shorter --data-dir", path)
-		}
-		path = filepath.Join(short, filepath.Base(path))
-	}
-	return use(context.Background(), "unix", path)
 }

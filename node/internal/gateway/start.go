@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"serviced/node/internal/selfcopy"
+	"serviced/node/internal/sockpath"
 )
 
 const lastWordsBytes = 300
@@ -48,7 +49,7 @@ func (h *Handle) start(ctx context.Context, edition string) (*session, error) {
 		number += numbers[len(numbers)-1]
 	}
 	socket := h.dir.socket(number)
-	listener, err := withSocket(socket, new(net.ListenConfig).Listen)
+	listener, err := sockpath.With(socket, new(net.ListenConfig).Listen)
 	if err != nil {
 		return nil, err
 	}

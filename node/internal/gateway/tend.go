@@ -12,6 +12,7 @@ import (
 
 	"serviced/internal/route"
 	"serviced/node/internal/backoff"
+	"serviced/node/internal/sockpath"
 )
 
 // greetPatience is for a gateway that is already running.
@@ -28,7 +29,7 @@ type session struct {
 
 // connect does not wait for the gateway's first status. It clears away the socket of one that is gone.
 func (h *Handle) connect(number int) (*session, error) {
-	conn, err := withSocket(h.dir.socket(number), (&net.Dialer{Timeout: greetPatience}).DialContext)
+	conn, err := sockpath.With(h.dir.socket(number), (&net.Dialer{Timeout: greetPatience}).DialContext)
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		_ = os.Remove(h.dir.socket(number))
 	}
