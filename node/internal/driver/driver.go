@@ -70,6 +70,7 @@ func (l Launch) Plan(runtime domain.Runtime) *instance.Plan {
 		Files: slices.Clone(spec.Files), Secrets: slices.Clone(spec.Secrets),
 		Prereqs: spec.Prereqs, Checks: spec.HealthChecks, Hooks: spec.Snapshot, MemoryThreshold: spec.MemoryThreshold,
 		Pass: spec.Pass, Mounts: slices.Clone(l.Mounts), Logs: spec.Logs, Devices: l.Cards.Devices(), Once: spec.Once,
+		Worker: instance.WorkerOf(spec),
 	}
 }
 

@@ -61,6 +61,8 @@ type Plan struct {
 	Devices []string `json:",omitempty"`
 	// Once makes it a task, whose command is not started again once it has an Outcome.
 	Once bool `json:",omitempty"`
+	// Worker is set for an instance of a group.
+	Worker *Worker `json:",omitempty"`
 	// Yield gives a process the least claim to memory and CPU. For a container the engine does that.
 	Yield bool `json:",omitempty"`
 

@@ -28,7 +28,8 @@ type Status struct {
 	UnderWay int64 `json:",omitempty"`
 	// Outcome is a task's, and stays in every later status.
 	Outcome *domain.Outcome `json:",omitempty"`
-	// ResumeFailed is as in domain.InstanceReport.
+	// Registered and ResumeFailed are as in domain.InstanceReport.
+	Registered   int  `json:",omitempty"`
 	ResumeFailed bool `json:",omitempty"`
 	// StopSeconds is the plan's, for an agent that finds a stop half done and the plan withdrawn.
 	StopSeconds int `json:",omitempty"`
@@ -99,7 +100,7 @@ func (s *Status) plausible() bool {
 	if exit := s.LastExit; exit != nil && (exit.Code < 0 || exit.Code > 255 || !encodable(exit.At)) {
 		return false
 	}
-	return s.Life > 0 && s.Runs >= 0 && encodable(s.StartedAt)
+	return s.Life > 0 && s.Runs >= 0 && (s.Registered == 0 || s.Registered == s.Runs) && encodable(s.StartedAt)
 }
 
 // encodable guards the host's whole report: JSON reads some times that it refuses to write.

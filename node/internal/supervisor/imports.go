@@ -17,6 +17,7 @@ func startImports(plan *instance.Plan, dir instance.Dir, names *imports.Redirect
 // shown is the status, with what ails the imports for as long as that matters.
 func (s *supervisor) shown() instance.Status {
 	status := s.status
+	s.showWorker(&status)
 	if s.imports != nil && !s.quitting && status.Outcome == nil && status.State != domain.InstanceFenced {
 		status.Message = sentences(status.Message, s.imports.Problem())
 	}

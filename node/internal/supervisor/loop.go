@@ -43,6 +43,7 @@ type supervisor struct {
 	names          *imports.Redirect
 	imports        *imports.Proxy // nil while program is
 	importsChanged await.Signal
+	workerChanged  await.Signal
 	stopLogs       func() // nil while program is
 
 	status    instance.Status
@@ -102,6 +103,7 @@ func (s *supervisor) loop(signals, exits <-chan os.Signal, board *board[instance
 		case f := <-s.news:
 			f()
 		case <-s.importsChanged:
+		case <-s.workerChanged:
 		case <-s.record.synced:
 		case <-exits:
 		case <-timer.C:
@@ -140,7 +142,7 @@ func (s *supervisor) clearUp() {
 // step does what is due, and returns how long nothing more will be.
 func (s *supervisor) step() time.Duration {
 	if s.run != nil {
-		if wait, over := s.tend(s.clock.Now()); !over {
+		if wait, over := s.tendWorker(s.tend(s.clock.Now())); !over {
 			return wait
 		}
 		s.finish()
@@ -274,7 +276,7 @@ func (s *supervisor) begin() time.Duration {
 			s.stopLogs = s.program.followLogs(s.plan.Logs)
 			return 0
 		}
-	} else if s.run, err = s.program.start(now); err == nil {
+	} else if s.run, err = s.startRun(now); err == nil {
 		s.status.Runs++
 		s.status.StartedAt = time.Now().UTC()
 		s.monitor()

@@ -93,7 +93,7 @@ func supervise(dir instance.Dir, names *imports.Redirect) error {
 	s := &supervisor{
 		plan: plan, clock: clock, out: out, quoter: instance.NewQuoter(plan.Secrets), tasks: newTasks(), record: record,
 		status: nextLife(dir, plan.Once), targets: make(chan target), news: make(chan func()),
-		dir: dir, quiet: quiet, names: names, importsChanged: await.NewSignal(),
+		dir: dir, quiet: quiet, names: names, importsChanged: await.NewSignal(), workerChanged: await.NewSignal(),
 	}
 	s.status.StopSeconds = plan.StopSeconds
 	s.pauseAsked, _ = dir.PauseAsked() // it is read again soon

@@ -21,6 +21,7 @@ type run struct {
 	phase       domain.InstanceState
 	hookFailure string
 	health      *health
+	worker      *worker // nil unless the instance is one
 	// condemned is why it must be restarted, if it must.
 	condemned   string
 	condemnedAt time.Duration
