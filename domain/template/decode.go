@@ -79,6 +79,14 @@ func (d decoder) special(at *place, from *node, target any) bool {
 				d.fault(at, "%v", err)
 			}
 		}
+	case *seconds:
+		*to = seconds(d.seconds(at, from))
+	case *wholeSeconds:
+		*to = d.wholeSeconds(at, from)
+	case *params:
+		*to = d.params(at, from)
+	case *headerLines:
+		*to = d.headers(at, from)
 	case *any:
 		*to = d.free(at, from)
 	default:
@@ -129,6 +137,8 @@ func (d decoder) deprecated(at *place, from *node, target any) {
 		d.runs(at, from, &to.Settings)
 	case *domain.Service:
 		d.runs(at, from, &to.Settings)
+	case *jobFile:
+		d.runs(at, from, &to.Settings)
 	case *domain.Endpoint:
 		if m := from.member("VHosts", true); m != nil && len(to.VHostList) == 0 {
 			var names []string
@@ -155,7 +165,7 @@ func (d decoder) runs(at *place, from *node, to *domain.Settings) {
 }
 
 func (d decoder) list(at *place, from *node, to reflect.Value) {
-	if from.scalar() && slices.Contains([]string{"DependsOn", "Secrets", "Constraints", "Models", "Tolerations", "Aliases"}, at.name) {
+	if from.scalar() && slices.Contains([]string{"DependsOn", "Secrets", "Constraints", "Models", "Tolerations", "Aliases", "Thresholds"}, at.name) {
 		from = &node{kind: listNode, items: []*node{from}}
 	}
 	if from.scalar() && slices.Contains([]string{"Entrypoint", "Args", "Exec"}, at.name) {

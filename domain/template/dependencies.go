@@ -10,6 +10,7 @@ import (
 
 // Dependencies are the IDs of the runnable services that must be healthy before this one starts. A grouping
 // service stands for all below it, on either side of DependsOn. Names that Check would refuse are left out.
+// Nothing waits for a job or a worker group, of which no instance need ever run.
 func (t *Tree) Dependencies(id string) []string {
 	var ids []string
 	seen := map[string]bool{}
@@ -57,8 +58,9 @@ func newGraph(t *Tree) *graph {
 	g.children, g.named = t.children(), map[sibling][]*domain.Service{}
 	for i := range t.services {
 		s := &t.services[i]
-		key := sibling{t.rootOf(s).ID, s.Name}
-		g.named[key] = append(g.named[key], s)
+		if key := (sibling{t.rootOf(s).ID, s.Name}); s.JobKind == "" {
+			g.named[key] = append(g.named[key], s)
+		}
 	}
 	for i := range t.services {
 		s := &t.services[i]
@@ -74,12 +76,13 @@ func newGraph(t *Tree) *graph {
 }
 
 // lookUp reads a name or a path from beside the service, then from the root, and last as the end of any path.
+// It finds no job, whose name must not change what the application's own names mean.
 func (g *graph) lookUp(from *domain.Service, name string) []*domain.Service {
 	t, root, parts := g.tree, g.tree.rootOf(from), strings.Split(name, "/")
-	if s := t.descend(t.byID[from.ParentServiceID], parts); s != nil {
+	if s := t.descend(t.byID[from.ParentServiceID], parts); s != nil && s.JobKind == "" {
 		return []*domain.Service{s}
 	}
-	if s := t.descend(root, parts[1:]); s != nil && len(parts) > 1 && parts[0] == root.Name {
+	if s := t.descend(root, parts[1:]); s != nil && s.JobKind == "" && len(parts) > 1 && parts[0] == root.Name {
 		return []*domain.Service{s}
 	}
 	candidates := g.named[sibling{root.ID, parts[len(parts)-1]}]
@@ -102,7 +105,7 @@ func (g *graph) targetOf(named *domain.Service) *target {
 		members = below(g.children, named)
 	}
 	for _, s := range members {
-		if s.Runtime() != "" {
+		if s.Runtime() != "" && !s.Elastic() {
 			result.members = append(result.members, s)
 			if result.last == nil || startsAfter(s, result.last) {
 				result.last = s
@@ -171,6 +174,8 @@ func (c *orderChecker) name(l link) {
 			quote(name), len(l.matches), c.label(l.matches[0]), c.label(l.matches[1]))
 	case len(l.matches) == 0:
 		c.fault(c.at(l), "the application has no service %s%s", quote(name), c.hint(l.owner, name))
+	case l.matches[0].IsGroup():
+		c.fault(c.at(l), "%s is a worker group, which runs only while it has jobs, so nothing can wait for it", quote(name))
 	}
 }
 
@@ -180,7 +185,7 @@ func (c *orderChecker) hint(from *domain.Service, name string) string {
 	}
 	root := c.tree.rootOf(from)
 	for _, s := range below(c.children, root) {
-		if s != from && (strings.EqualFold(s.Name, name) || len(name) > 2 && sameLetters(s.Name, name)) {
+		if s != from && s.JobKind == "" && (strings.EqualFold(s.Name, name) || len(name) > 2 && sameLetters(s.Name, name)) {
 			return ": did you mean " + quote(s.Name) + "?"
 		}
 	}

@@ -7,13 +7,25 @@ import (
 )
 
 // GangOf is the service that declares the gang which another is in: itself or an ancestor. It is nil if there is none.
+// A job is in no gang but its own.
 func (t *Tree) GangOf(id string) *domain.Service {
 	for s := range t.lineage(t.byID[id]) {
 		if s.Gang != nil {
 			return s
 		}
+		if s.JobKind != "" {
+			break
+		}
 	}
 	return nil
+}
+
+// outerGang is the gang that a service would be in if it declared none.
+func (t *Tree) outerGang(s *domain.Service) *domain.Service {
+	if s.JobKind != "" {
+		return nil
+	}
+	return t.GangOf(s.ParentServiceID)
 }
 
 // groups checks a service's own keys for its gang, Colocate and Apart.
@@ -63,8 +75,8 @@ func (t *Tree) checkGroups(r *report, placeOf func(*domain.Service) *place) {
 	c := &groupChecker{report: r, tree: t, placeOf: placeOf, gangs: map[*domain.Service][]*domain.Service{}, bands: map[sibling][]*domain.Service{}}
 	for i := range t.services {
 		s := &t.services[i]
-		if outer := s.ParentServiceID; s.Gang != nil && t.GangOf(outer) != nil {
-			r.fault(placeOf(s).field("Gang"), "is inside the gang of %s, and gangs do not nest", quote(t.GangOf(outer).Name))
+		if outer := t.outerGang(s); s.Gang != nil && outer != nil {
+			r.fault(placeOf(s).field("Gang"), "is inside the gang of %s, and gangs do not nest", quote(outer.Name))
 		}
 		if s.Runtime() == "" {
 			continue
@@ -80,7 +92,7 @@ func (t *Tree) checkGroups(r *report, placeOf func(*domain.Service) *place) {
 		}
 	}
 	for i := range t.services {
-		if s := &t.services[i]; s.Gang != nil && t.GangOf(s.ParentServiceID) == nil {
+		if s := &t.services[i]; s.Gang != nil && t.outerGang(s) == nil {
 			c.gang(s)
 		}
 	}
@@ -91,6 +103,8 @@ func (c *groupChecker) member(head, s *domain.Service) {
 	switch {
 	case s.EveryHost:
 		c.fault(at.field("EveryHost"), "cannot be in the gang of %s, which needs a number of instances", gang)
+	case s.IsGroup():
+		c.fault(at.field("Workers"), "cannot be in the gang of %s, as workers start and stop singly", gang)
 	case s.BestEffort:
 		c.fault(at.field("BestEffort"), "cannot be in the gang of %s, as best-effort instances are stopped singly", gang)
 	case s.NeedsAddress() && head.Gang.Topology != "":

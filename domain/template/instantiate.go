@@ -39,6 +39,7 @@ func Instantiate(t *domain.Template, d Deployment) ([][]domain.Service, error) {
 		places[i] = tree.placeOf(s)
 		v.settings(places[i], "Command", s.Startup, &s.Settings)
 		v.limits(places[i].field("Instances"), s.InstanceLimits)
+		v.uncounted(places[i].field("Instances"), s.InstanceLimits != domain.InstanceLimits{}, &s.Settings)
 		e.nameApplications(places[i], s)
 	}
 	for i := range all {

@@ -18,12 +18,13 @@ type shape struct {
 	byLower map[string]int
 }
 
-// shapes holds the shape of every struct in a template, a deployed service or a file of cards.
+// shapes holds the shape of every struct in a template, a deployed service, a job or a file of cards.
 var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 	all := map[reflect.Type]*shape{}
 	addShapes(all, reflect.TypeFor[domain.Template]())
 	addShapes(all, reflect.TypeFor[domain.Service]())
 	addShapes(all, reflect.TypeFor[cardsFile]())
+	addShapes(all, reflect.TypeFor[jobFile]())
 	return all
 })
 
@@ -93,7 +94,7 @@ func synonyms(word string) []string {
 	case "env":
 		return []string{"environment", "variable"}
 	case "replicas", "count", "scale", "instancelimits":
-		return []string{"instances", "default"}
+		return []string{"count", "instances", "default"}
 	case "memory", "ram":
 		return []string{"ramcommitment"}
 	case "cpu", "cpus", "cores":
@@ -115,7 +116,7 @@ func synonyms(word string) []string {
 	case "updateconfig", "updatepolicy":
 		return []string{"update"}
 	case "parallelism", "maxparallel", "batch":
-		return []string{"batchsize"}
+		return []string{"batchsize", "parallelism"}
 	case "deadline":
 		return []string{"deadlineseconds"}
 	case "revert", "rollback", "autorollback":
@@ -123,7 +124,7 @@ func synonyms(word string) []string {
 	case "global":
 		return []string{"everyhost"}
 	case "url", "httpget":
-		return []string{"http"}
+		return []string{"http", "path"}
 	case "test":
 		return []string{"exec"}
 	case "retries":
@@ -132,6 +133,30 @@ func synonyms(word string) []string {
 		return []string{"file"}
 	case "children":
 		return []string{"services"}
+	case "completions":
+		return []string{"count"}
+	case "backofflimit", "maxretries", "retry", "attempts":
+		return []string{"retries"}
+	case "timeout", "deadlineseconds", "activedeadlineseconds", "timeoutseconds":
+		return []string{"deadline", "timeout"}
+	case "backoffseconds", "durationseconds", "killatseconds":
+		return []string{strings.TrimSuffix(word, "seconds")}
+	case "cron", "every":
+		return []string{"schedule"}
+	case "tz", "zone":
+		return []string{"timezone"}
+	case "concurrencypolicy":
+		return []string{"overlap"}
+	case "application":
+		return []string{"app"}
+	case "rate", "rps", "qps", "frequency":
+		return []string{"rate", "amount"}
+	case "parameters":
+		return []string{"params"}
+	case "workers":
+		return []string{"maxworkers"}
+	case "idle":
+		return []string{"idleseconds"}
 	case "minimum", "maximum":
 		return []string{word[:3]}
 	default:

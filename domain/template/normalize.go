@@ -21,6 +21,8 @@ var (
 	updateOrders    = []domain.UpdateOrder{domain.StartFirst, domain.StopFirst}
 	purposes        = []string{domain.PurposeExport, domain.PurposeImport, domain.PurposeImportAll}
 	transports      = []string{domain.TCP, domain.UDP}
+	overlapRules    = []domain.Overlap{domain.OverlapSkip, domain.OverlapWait, domain.OverlapReplace, domain.OverlapAllow}
+	missedRules     = []domain.Missed{domain.MissedRun, domain.MissedSkip}
 	publicProtocols = []string{"http", "https", "tcp"}
 )
 

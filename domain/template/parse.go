@@ -79,8 +79,12 @@ func (c *compiler) file(name string, content []byte) *domain.Template {
 	case at.field("Services").given():
 	case at.field("serviceDefinition").given():
 		return c.zenPack(at)
-	case at.field("Command").given() || at.field("ImageID").given():
-		c.fault(at, "this is a service, not a template: list it under Services, or compile the directory that holds it")
+	case looksLikeJob(at):
+		c.fault(at, "this is a job, not a template: run it with `serviced job run`")
+		return nil
+	case anyGiven(at, "Command", "ImageID"):
+		c.fault(at, "this is a service, not a template: list it under Services, or compile the directory that holds it; "+
+			"if it is a job, run it with `serviced job run`")
 		return nil
 	}
 	t := new(domain.Template)
@@ -145,18 +149,23 @@ func (c *compiler) definition(at *place, def *domain.Definition) {
 	c.idleKeys(at, def.Command, def.Instances.First(), &def.Settings)
 	c.syntax(at, "Command", def.Command, &def.Settings)
 	c.limits(at.field("Instances"), def.Instances)
+	c.uncounted(at.field("Instances"), def.Instances != domain.InstanceLimits{}, &def.Settings)
 	c.advise(at, def)
 }
 
 // advise warns of what is valid but can hardly be meant.
 func (c *compiler) advise(at *place, def *domain.Definition) {
 	runnable := def.ImageID != "" || def.Command != ""
-	if runnable && !def.EveryHost && len(def.Services) == 0 && !at.field("Instances").given() {
+	if runnable && !def.EveryHost && len(def.Services) == 0 && !anyGiven(at, "Instances", "Workers") {
 		c.warn(at.field("Instances"), "is not set, so %s has 0 instances and runs nothing: set it to 1 or more", quote(def.Name))
 	}
-	for key, value := range sorted(def.Context) {
+	adviseOnContext(c.report, at, def.Context)
+}
+
+func adviseOnContext(r *report, at *place, context map[string]any) {
+	for key, value := range sorted(context) {
 		if n, ok := value.(float64); ok && math.Abs(n) >= 1e6 {
-			c.warn(at.field("Context").entry(key), "is a number that templates print as %v: put it in quotes to keep its spelling", n)
+			r.warn(at.field("Context").entry(key), "is a number that templates print as %v: put it in quotes to keep its spelling", n)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package template
 import (
 	_ "crypto/sha256" // lets an image be named by its digest
 	"encoding/json"
+	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -65,7 +67,12 @@ func (v *validator) service(at *place, s *domain.Service) {
 	v.idleKeys(at, s.Startup, s.Instances, &s.Settings)
 	v.syntax(at, "Startup", s.Startup, &s.Settings)
 	adviseOnPolicy(v.report, at, s)
+	if s.JobKind != "" {
+		v.fault(at.field("JobKind"), "cannot be set: submit a job with `serviced job run`")
+	}
 	limits := s.InstanceLimits
+	v.uncounted(at.field("Instances"), s.Instances != 0, &s.Settings)
+	v.uncounted(at.field("InstanceLimits"), limits != domain.InstanceLimits{}, &s.Settings)
 	v.limits(at.field("InstanceLimits"), limits)
 	switch at := at.field("Instances"); {
 	case s.Instances < 0 || s.Instances > domain.MaxInstances:
@@ -111,11 +118,7 @@ func oneOf[S ~string](r *report, at *place, word S, known []S) {
 }
 
 func (v *validator) settings(at *place, commandKey, command string, s *domain.Settings) {
-	if s.Name == "" {
-		v.fault(at.field("Name"), "is required")
-	} else if err := domain.ValidateName("the name", s.Name); err != nil {
-		v.fault(at.field("Name"), "%v", err)
-	}
+	v.name(at.field("Name"), s.Name)
 	v.image(at.field("ImageID"), s.ImageID)
 	v.account(at.field("RunAs"), s.RunAs)
 	v.process(at, commandKey, command, s)
@@ -123,6 +126,7 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	v.update(at.field("Update"), s)
 	v.placement(at, s)
 	v.groups(at, s)
+	v.workers(at, commandKey, command, s)
 	v.hosts(at, s)
 	v.bestEffort(at, s)
 	v.priority(at, s)
@@ -137,6 +141,14 @@ func (v *validator) settings(at *place, commandKey, command string, s *domain.Se
 	}
 	v.network(at, s)
 	v.monitoring(at.field("MonitoringProfile"), s.MonitoringProfile)
+}
+
+func (v *validator) name(at *place, name string) {
+	if name == "" {
+		v.fault(at, "is required")
+	} else if err := domain.ValidateName("the name", name); err != nil {
+		v.fault(at, "%v", err)
+	}
 }
 
 // process checks what an instance runs, and how.
@@ -215,12 +227,23 @@ func (v *validator) image(at *place, image string) {
 	}
 	err, seen := v.badImage[image]
 	if !seen {
-		_, err = reference.ParseAnyReference(image)
+		err = checkImage(image)
 		v.badImage[image] = err
 	}
 	if err != nil {
-		v.fault(at, "%s is not an image name such as nginx:1.27 or registry.example.com/team/app: %v", quote(image), err)
+		v.fault(at, "%s %v", quote(image), err)
 	}
+}
+
+func checkImage(image string) error {
+	parsed, err := reference.ParseAnyReference(image)
+	if err != nil {
+		return fmt.Errorf("is not an image name such as nginx:1.27 or registry.example.com/team/app: %w", err)
+	}
+	if reference.FamiliarString(parsed) == domain.BuiltinImage {
+		return errors.New("is reserved for the workers of load tests, and holds no files")
+	}
+	return nil
 }
 
 func (v *validator) account(at *place, account string) {

@@ -76,6 +76,8 @@ func explainYAML(content []byte, err error) *syntaxError {
 		index, cause = index-1, noBreakHint
 	case strings.Contains(text, ": {{") || strings.HasPrefix(text, "- {{"):
 		cause = quoteHint
+	case strings.Contains(text, ": @") || strings.Contains(text, ": */") || strings.Contains(text, ": * "):
+		cause = "put text that starts with @ or * in quotes"
 	case strings.Contains(cause, "end of stream"):
 		cause = "the quotes are not closed"
 	case strings.Contains(cause, "mapping values") && strings.Count(text, ": ") > 1:
