@@ -124,7 +124,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
 		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images,
-		Journals: a.shipper, CPUClass: cfg.Hardware.CPUClass, FindCards: cfg.Hardware.FindCards, Cards: cfg.Hardware.Cards, Log: cfg.Log,
+		Journals: a.shipper, Masters: member.masters, CPUClass: cfg.Hardware.CPUClass, FindCards: cfg.Hardware.FindCards, Cards: cfg.Hardware.Cards, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err

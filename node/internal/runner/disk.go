@@ -93,6 +93,7 @@ func (l *loop) recallInstance(s *slot) (err error) {
 		s.line = newLine(dir, s.runtime, s.spec, s.ports)
 		l.switchboard.follow(s.line)
 		l.followJournal(s.key, dir, s.spec)
+		l.recallRelay(dir, s.key, s.spec)
 	}
 	l.statuses.follow(s, dir)
 	return err

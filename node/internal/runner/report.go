@@ -74,7 +74,7 @@ func (l *loop) describe(s *slot, at situation, now time.Duration) domain.Instanc
 	// With the runtime away, the supervisor's last word is the best there is.
 	heard := s.status.Life != s.deadLife && (at.running || !at.surveyed)
 	if heard {
-		report.StartedAt = s.status.StartedAt
+		report.StartedAt, report.Registered = s.status.StartedAt, s.status.Registered
 	}
 	if report.IP = s.ip(at); report.IP != "" {
 		report.Offers = s.offers()

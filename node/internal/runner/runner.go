@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/rpc"
 	"serviced/node/internal/driver"
 	"serviced/node/internal/driver/docker"
 	"serviced/node/internal/driver/process"
@@ -67,6 +68,8 @@ type Config struct {
 	Images docker.Peers
 	// Journals may be nil, and lines then stay on the host.
 	Journals Journals
+	// Masters may be nil, and workers then fail to start.
+	Masters  rpc.Relay
 	CPUClass int
 	// FindCards says to look for the host's cards. Without it, it has just Cards.
 	FindCards bool
@@ -84,6 +87,7 @@ type Runner struct {
 	cards       *gpu.Inventory
 	copies      *selfcopy.Store
 	ports       portBook
+	relays      relays
 	switchboard *switchboard
 	ledger      *ledger
 	fillTurns   chan struct{}
@@ -167,6 +171,7 @@ func ProbeDocker(ctx context.Context) error { return docker.Probe(ctx) }
 func (r *Runner) Run(ctx context.Context) error {
 	defer close(r.returned)
 	defer r.ports.release("")
+	defer r.relays.release("")
 	defer r.ledger.close()
 	return newLoop(r).run(ctx)
 }

@@ -228,6 +228,9 @@ func (l *loop) start(ctx context.Context, s *slot) {
 			}
 			l.tell(ctx, func() { s.launched = true })
 		}
+		if err := l.relays.open(launch.Dir, launch.Key, launch.Spec, l.cfg.Masters); err != nil {
+			return nil, err
+		}
 		l.followJournal(launch.Key, launch.Dir, launch.Spec)
 		line, err := l.connect(id.runtime, &launch)
 		ports := launch.Ports
@@ -334,6 +337,7 @@ func (r *Runner) remove(ctx context.Context, id slotID, grace time.Duration, fal
 		return nil, err
 	}
 	r.disconnect(dir)
+	r.relays.release(dir)
 	r.ledger.drop(dir)
 	res, dirErr := r.removeKeepingResult(id, fallback)
 	if err := errors.Join(specErr, planErr, dirErr); err != nil {

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -76,8 +78,8 @@ func (s *supervisor) tendWorker(wait time.Duration, over bool) (time.Duration, b
 	}
 	w.shift.WindDown()
 	next, done := w.lookAtEnd(w.shift.State(), over, now)
-	if over && r.asked() && now >= r.killAt {
-		done = true // its time to stop is used up
+	if left := s.stopDeadline() - now; over { // past that, the agent would kill the supervisor
+		next, done = min(next, left), done || left <= 0
 	}
 	switch {
 	case done:
@@ -91,6 +93,15 @@ func (s *supervisor) tendWorker(wait time.Duration, over bool) (time.Duration, b
 	default:
 		return min(wait, next), false
 	}
+}
+
+// stopDeadline is when a stop or the fence must be complete.
+func (s *supervisor) stopDeadline() time.Duration {
+	deadline := cmp.Or(s.run.killAt, math.MaxInt64)
+	if s.plan.Lease > 0 {
+		deadline = min(deadline, s.lease.deadline)
+	}
+	return deadline
 }
 
 // look judges a worker that should go on running. It returns how long nothing will be due, or 0 if it has been silent for too long.
