@@ -47,6 +47,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "supervise" {
 		os.Exit(supervisor.Main(os.Args[2:]))
 	}
+	if len(os.Args) == 2 && os.Args[1] == domain.LoadWorkerCommandWord {
+		actAsLoadWorker()
+	}
 	code := m.Run()
 	if engineStarted.Load() {
 		engine, _ := sharedEngine()
