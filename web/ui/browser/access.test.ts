@@ -40,13 +40,15 @@ test("a link signs in once, and a password signs in to the page that was asked f
 test("a viewer is offered no change, and is refused every one", async ({ page, cluster, expected }) => {
   await cluster.apply("shop", [{ Name: "web", Command: "sleep 999", Instances: 1, Environment: ["PASSWORD=swordfish"] }]);
   await cluster.run(["snapshot", "add", "shop"]);
+  await cluster.submit({ Name: "report", Command: "sleep 999", Environment: ["PASSWORD=swordfish"] });
+  await cluster.submit({ Name: "nightly", Command: "true", Schedule: "@yearly" });
   await cluster.run(["user", "add", "guest", "--role=viewer", "--password-stdin"], password);
   await page.goto(cluster.url);
   await signIn(page, "guest", password);
   await expect(page.getByRole("status", { name: "Verdict" })).toBeVisible();
 
   const changes =
-    /^(Actions (on|for)|More actions|Add|Deploy|Edit|Scale|Start|Stop|Restart|Drain|Cordon|Remove|Roll back|Take a|Settings|Terminal|Connect|Promote)\b/;
+    /^(Actions (on|for)|More actions|Add|Deploy|Edit|Scale|Start|Stop|Restart|Drain|Cordon|Remove|Roll back|Take a|Settings|Terminal|Connect|Promote|Run a|Load test)\b/;
   for (const view of await everyView(cluster)) {
     await page.goto(cluster.url + view);
     await expect(page.getByRole("heading", { level: 1 })).toBeVisible();

@@ -53,6 +53,13 @@ export class Cluster {
     await this.run(["apply", file, "--deployment=prod", ...flags]);
   }
 
+  /** Submits a job, or adds its schedule. */
+  async submit(job: object): Promise<void> {
+    const file = join(this.dir, "job.json");
+    writeFileSync(file, JSON.stringify(job));
+    await this.run(["job", "run", file]);
+  }
+
   async serviceID(path: string): Promise<string> {
     return (JSON.parse(await this.run(["service", "list", path, "--json"])) as { ID: string }).ID;
   }

@@ -7,6 +7,7 @@ test("every view opens from its link, and fits a phone", async ({ admin: page, c
     { Name: "unbroken".repeat(10), Command: "sleep 999", Instances: 1 },
   ]);
   await cluster.run(["snapshot", "add", "shop"]);
+  await cluster.submit({ Name: "unbroken".repeat(7), Command: "sleep 999" });
   await page.setViewportSize({ width: 375, height: 700 });
   for (const view of await everyView(cluster)) {
     await page.goto(cluster.url + view);

@@ -11,6 +11,8 @@ import { DeployPage } from "./pages/deploy/DeployPage";
 import { HistoryPage } from "./pages/history/HistoryPage";
 import { HostPage } from "./pages/hosts/HostPage";
 import { HostsPage } from "./pages/hosts/HostsPage";
+import { JobPage } from "./pages/jobs/JobPage";
+import { JobsPage } from "./pages/jobs/JobsPage";
 import { MapPage } from "./pages/map/MapPage";
 import { OverviewPage } from "./pages/overview/OverviewPage";
 import { PoolPage } from "./pages/pools/PoolPage";
@@ -38,6 +40,8 @@ export function Routes(): ReactNode {
       return <AppsPage />;
     case "services":
       return id ? <ServicePage key={id} id={id} tab={tab} /> : <AppsPage />;
+    case "jobs":
+      return !id || id === "schedules" || id === "groups" ? <JobsPage tab={id} /> : <JobPage key={id} id={id} tab={tab} />;
     case "waiting":
       return <WaitingPage />;
     case "templates":

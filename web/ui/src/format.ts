@@ -1,6 +1,7 @@
 const whole = new Intl.NumberFormat("en-US");
 
-function digits(value: number): string {
+/** About three significant digits. */
+export function digits(value: number): string {
   return value >= 100 ? whole.format(Math.round(value)) : String(Number(value.toPrecision(value >= 1 ? 3 : 2)));
 }
 
@@ -31,6 +32,23 @@ export function duration(millis: number): string {
   if (days > 0) return hours > 0 ? `${days} d ${hours} h` : `${days} d`;
   if (hours > 0) return minutes > 0 ? `${hours} h ${minutes} min` : `${hours} h`;
   return minutes > 0 ? `${minutes} min` : `${seconds} s`;
+}
+
+/** The same, with the seconds of one that is under an hour. */
+export function exactDuration(millis: number): string {
+  const seconds = Math.floor(millis / 1000) % 60;
+  return millis >= 60_000 && millis < 3_600_000 && seconds > 0 ? `${duration(millis)} ${seconds} s` : duration(millis);
+}
+
+export function latency(seconds: number): string {
+  return seconds >= 1 ? `${digits(seconds)} s` : `${digits(seconds * 1000)} ms`;
+}
+
+/** A ratio, which is never rounded to all or to none. */
+export function percent(ratio: number): string {
+  if (ratio > 0 && ratio < 0.0001) return "<0.01%";
+  if (ratio > 0.9999 && ratio < 1) return ">99.99%";
+  return `${Number((100 * ratio).toFixed(2))}%`;
 }
 
 const two = (value: number): string => String(value).padStart(2, "0");

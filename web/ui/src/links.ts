@@ -19,6 +19,7 @@ export interface HistoryFilter extends Query {
   pool?: string;
   host?: string;
   path?: string;
+  service?: string;
   instance?: number;
 }
 
@@ -27,6 +28,8 @@ export const links = {
   apps: "/apps",
   pools: "/pools",
   waiting: "/waiting",
+  schedules: "/jobs/schedules",
+  groups: "/jobs/groups",
   templates: "/templates",
   snapshots: "/snapshots",
   volumes: "/snapshots/volumes",
@@ -38,6 +41,8 @@ export const links = {
   signIn: "/sign-in",
   hosts: (query: { pool?: string; q?: string } = {}): string => address(["hosts"], query),
   map: (query: { pool?: string; q?: string } = {}): string => address(["map"], query),
+  jobs: (query: { q?: string; state?: "active"; schedule?: string } = {}): string => address(["jobs"], query),
+  job: (id: string, tab?: "output", instance?: number): string => address(["jobs", id, tab], { instance }),
   deploy: (template?: string): string => address(["deploy"], { template }),
   history: (filter: HistoryFilter = {}): string => address(["history"], filter),
   template: (id: string): string => address(["templates", id]),

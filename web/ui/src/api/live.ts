@@ -36,6 +36,9 @@ const narrowTopics: Record<string, Topic[]> = {
   snapshots: ["data"],
   operations: ["data"],
   templates: ["apps"],
+  jobs: ["jobs", "hosts", "apps"],
+  schedules: ["jobs", "apps"],
+  "worker-groups": ["jobs", "hosts", "apps"],
 };
 
 export function isOutdated(query: Query, topics: Topic[]): boolean {

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Condition, Resources, Tally } from "../api/types";
 import { bytes, cores, count } from "../format";
+import { Prose } from "./Text";
 import "./status.css";
 
 export type Tone = "good" | "busy" | "warn" | "bad" | "idle";
@@ -13,6 +14,20 @@ export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): 
     <span className="badge" data-tone={tone}>
       {children}
     </span>
+  );
+}
+
+/** For a table: badges, over two lines at most of why. */
+export function StateWithReason({ reason, children }: { reason?: string; children: ReactNode }): ReactNode {
+  return (
+    <div className="state-with-reason">
+      <span className="row">{children}</span>
+      {reason && (
+        <span className="muted small" title={reason}>
+          <Prose text={reason} />
+        </span>
+      )}
+    </div>
   );
 }
 
@@ -57,21 +72,43 @@ export function describeTally(tally: Tally): string {
   );
 }
 
+/** Parts of a total as a bar. What they leave of it stays empty. */
+export function PartsBar({
+  parts,
+  total,
+  label,
+  figure,
+}: {
+  parts: [Tone, number][];
+  total: number;
+  label: string;
+  figure?: string;
+}): ReactNode {
+  const drawn = parts.filter(([, amount]) => amount > 0);
+  const rest = total - drawn.reduce((sum, [, amount]) => sum + amount, 0);
+  return (
+    <span className="tally" role="img" aria-label={label} title={label}>
+      <span className="tally-bar">
+        {drawn.map(([tone, amount]) => (
+          <span key={tone} data-tone={tone} style={{ flexGrow: amount }} />
+        ))}
+        {rest > 0 && <span style={{ flexGrow: rest }} />}
+      </span>
+      {figure && <span className="number small muted">{figure}</span>}
+    </span>
+  );
+}
+
 /** Instances as a bar, with how many of them are healthy. */
 export function TallyBar({ tally, bare }: { tally: Tally; bare?: boolean }): ReactNode {
+  const total = tallyTotal(tally);
   return (
-    <span className="tally" role="img" aria-label={describeTally(tally)} title={describeTally(tally)}>
-      <span className="tally-bar">
-        {tallyParts(tally).map(([condition, instances]) => (
-          <span key={condition} data-tone={conditionTones[condition]} style={{ flexGrow: instances }} />
-        ))}
-      </span>
-      {!bare && (
-        <span className="number small muted">
-          {count(tally.Healthy ?? 0)}/{count(tallyTotal(tally))}
-        </span>
-      )}
-    </span>
+    <PartsBar
+      parts={tallyParts(tally).map(([condition, instances]) => [conditionTones[condition], instances])}
+      total={total}
+      label={describeTally(tally)}
+      figure={bare ? undefined : `${count(tally.Healthy ?? 0)}/${count(total)}`}
+    />
   );
 }
 

@@ -1,5 +1,5 @@
 import { Check, Copy } from "lucide-react";
-import { useState, useSyncExternalStore, type ReactNode } from "react";
+import { useCallback, useState, useSyncExternalStore, type ReactNode } from "react";
 import { capitalized, duration, moment } from "../format";
 import { Button } from "./Button";
 
@@ -37,17 +37,25 @@ export function Command({ text }: { text: string }): ReactNode {
 
 const tickMillis = 5000;
 
-function onTick(listener: () => void): () => void {
-  const timer = setInterval(listener, tickMillis);
-  return () => clearInterval(timer);
+/** The time, for a view that is to be drawn again every so often. */
+export function useNow(everyMillis: number): number {
+  const onTick = useCallback(
+    (listener: () => void) => {
+      const timer = setInterval(listener, everyMillis);
+      return () => clearInterval(timer);
+    },
+    [everyMillis],
+  );
+  useSyncExternalStore(onTick, () => Math.floor(Date.now() / everyMillis));
+  return Date.now();
 }
 
 /** "5 min ago" or "in 2 d", with the exact time on hover. */
 export function Ago({ at }: { at?: string }): ReactNode {
-  useSyncExternalStore(onTick, () => Math.floor(Date.now() / tickMillis));
+  const now = useNow(tickMillis);
   if (!at) return <Absent />;
   const date = new Date(at);
-  const past = Date.now() - date.getTime();
+  const past = now - date.getTime();
   const text = Math.abs(past) < tickMillis ? "just now" : past > 0 ? `${duration(past)} ago` : `in ${duration(-past)}`;
   return (
     <time className="nowrap" dateTime={at} title={moment(date)}>

@@ -13,12 +13,12 @@ export function roundUp(value: number, binary: boolean): number {
 }
 
 /** Splits samples where some are missing, so that no line is drawn across a time that was not measured. */
-export function unbrokenRuns(samples: Sample[], stepMillis: number): Sample[][] {
+export function unbrokenRuns(samples: Sample[], longestGap: number): Sample[][] {
   const runs: Sample[][] = [];
   for (const sample of samples) {
     const run = runs.at(-1);
     const last = run?.at(-1);
-    if (run && last && sample.at - last.at <= 2.5 * stepMillis) run.push(sample);
+    if (run && last && sample.at - last.at <= longestGap) run.push(sample);
     else runs.push([sample]);
   }
   return runs;

@@ -1,4 +1,4 @@
-import { Box, Layers, Search, Server, X, type LucideIcon } from "lucide-react";
+import { Box, CalendarClock, Layers, ListChecks, Search, Server, Users, X, type LucideIcon } from "lucide-react";
 import { useState, type KeyboardEvent, type ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { useRead } from "../api/client";
@@ -15,12 +15,14 @@ interface Place {
   note: ReactNode;
 }
 
-const maxPlaces = 10;
+const maxPlaces = areas.length;
 
 function usePlaces(): Place[] {
   const services = useRead("get", "/services").data ?? [];
   const hosts = useRead("get", "/hosts").data ?? [];
   const pools = useRead("get", "/pools").data ?? [];
+  const jobs = useRead("get", "/jobs").data ?? [];
+  const newestJobs = new Map(jobs.toReversed().map((job) => [job.Path, job]));
   return [
     ...areas.map((area) => ({
       ...area,
@@ -30,13 +32,16 @@ function usePlaces(): Place[] {
         </>
       ),
     })),
+    { name: "Schedules", href: links.schedules, icon: CalendarClock, note: "page" },
+    { name: "Worker groups", href: links.groups, icon: Users, note: "page" },
     ...services.map((service) => ({ name: service.Path, href: links.service(service.ID), icon: Box, note: "service" })),
+    ...[...newestJobs.values()].map((job) => ({ name: job.Path, href: links.job(job.ID), icon: ListChecks, note: "job" })),
     ...hosts.map((host) => ({ name: host.Name, href: links.host(host.ID), icon: Server, note: "host" })),
     ...pools.map((pool) => ({ name: pool.ID, href: links.pool(pool.ID), icon: Layers, note: "pool" })),
   ];
 }
 
-/** Goes to any page, service, host or pool by a few letters of its name. */
+/** Goes to any page, service, job, host or pool by a few letters of its name. */
 export function Finder(): ReactNode {
   const open = useDialog();
   const [typed, setTyped] = useState("");
@@ -69,7 +74,7 @@ export function Finder(): ReactNode {
           aria-expanded
           aria-controls="places"
           aria-activedescendant={`place-${active}`}
-          placeholder="A page, service, host or pool"
+          placeholder="A page, service, job, host or pool"
           value={typed}
           onChange={(event) => {
             setTyped(event.target.value);

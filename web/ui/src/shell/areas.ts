@@ -8,6 +8,7 @@ import {
   KeyRound,
   Layers,
   LayoutGrid,
+  ListChecks,
   Server,
   type LucideIcon,
 } from "lucide-react";
@@ -28,6 +29,7 @@ export interface Area {
 export const areas: Area[] = [
   { name: "Overview", href: links.overview, icon: Gauge, key: "o" },
   { name: "Applications", href: links.apps, icon: Boxes, key: "a", also: "/services", heading: "Run" },
+  { name: "Jobs", href: links.jobs(), icon: ListChecks, key: "j" },
   { name: "Waiting", href: links.waiting, icon: Hourglass, key: "w" },
   { name: "Templates", href: links.templates, icon: FileCode, key: "t", also: links.deploy() },
   { name: "Snapshots", href: links.snapshots, icon: Camera, key: "s" },

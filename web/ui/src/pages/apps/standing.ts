@@ -11,7 +11,7 @@ export interface Standing {
 
 /** Whether it has, or would have, instances of its own. */
 export function runsInstances(service: ServiceSummary): boolean {
-  return service.Instances > 0 || service.EveryHost === true || tallyTotal(service.Tally) > 0;
+  return service.Instances > 0 || service.EveryHost === true || service.Workers !== undefined || tallyTotal(service.Tally) > 0;
 }
 
 export function onlyGroups(branch: Branch): boolean {
@@ -31,6 +31,11 @@ function awaitsChecks({ CurrentState, Tally, Instances }: ServiceSummary): boole
   return CurrentState === "started" && Boolean(Tally.Changing) && (Tally.Healthy ?? 0) < Math.max(Instances, 1);
 }
 
+/** A worker group that may run, and has no workers as no job needs any. */
+function isIdle(service: ServiceSummary): boolean {
+  return service.Workers !== undefined && service.DesiredState === desired.run && tallyTotal(service.Tally) === 0;
+}
+
 const passingStates = ["updating", "restarting", "stopping", "pausing", "starting"];
 
 /** A service and all below it in a word or two: the worst that holds for any of them. */
@@ -46,8 +51,11 @@ export function standingOf(branch: Branch): Standing {
   if (branch.tally.Waiting || states.has("pending_start")) return { label: "waiting", tone: "warn" };
   if (states.has("unknown")) return { label: "unknown", tone: "warn" };
   if (services.some(awaitsChecks)) return { label: "starting", tone: "busy" };
+  if (services.every(isIdle)) return { label: "idle", tone: "idle" };
   if (!states.has("started")) return { label: states.has("paused") ? "paused" : "stopped", tone: "idle" };
   // One that is launched by hand is not missed.
-  const missed = services.some((service) => service.CurrentState !== "started" && service.Launch !== "manual");
+  const missed = services.some(
+    (service) => service.CurrentState !== "started" && service.Launch !== "manual" && !isIdle(service),
+  );
   return missed ? { label: "partly running", tone: "idle" } : { label: "running", tone: "good" };
 }

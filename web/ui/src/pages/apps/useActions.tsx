@@ -48,7 +48,8 @@ export function useActions(): (branch: Branch) => Partial<Record<ActionName, Men
         run: asks(<StopDialog branch={branch} />),
       },
       scale: !onlyGroups(branch) &&
-        !service.EveryHost && { label: "Scale", icon: Scaling, run: asks(<ScaleDialog service={service} />) },
+        !service.EveryHost &&
+        !service.Workers && { label: "Scale", icon: Scaling, run: asks(<ScaleDialog service={service} />) },
       pause: some(desired.run) && { label: "Pause", icon: Pause, run: asks(<PauseDialog branch={branch} />) },
       snapshot: !service.ParentServiceID && {
         label: "Take snapshot",

@@ -15,6 +15,7 @@ export const ranges: [string, string, number][] = [
 /** The parts of an address that narrow a search to one thing, with their labels. */
 export const narrowings = {
   path: "Service",
+  service: "Job",
   instance: "Instance",
   host: "Host",
   pool: "Pool",
@@ -47,6 +48,7 @@ export function queryOf(address: URLSearchParams, mayAudit: boolean, now: number
     until: between ? one("until") : undefined,
     path: one("path"),
     index: one("instance") === undefined ? undefined : Number(one("instance")),
+    service: list("service"),
     host: list("host"),
     pool: list("pool"),
     type: list("type"),

@@ -8,7 +8,7 @@ import { Button } from "../../kit/Button";
 import { Menu } from "../../kit/Menu";
 import { Card, Facts, Page } from "../../kit/Page";
 import { Empty, Loaded } from "../../kit/States";
-import { Badge, conditionTones, Tag } from "../../kit/Status";
+import { Badge, Tag } from "../../kit/Status";
 import { Table } from "../../kit/Table";
 import { Absent, Ago, Prose } from "../../kit/Text";
 import { UsageCard, useRange } from "../../kit/UsageCard";
@@ -17,6 +17,7 @@ import { Capacity } from "../../parts/Capacity";
 import { describeGrant } from "../../parts/gpus";
 import { ProblemList } from "../../parts/ProblemList";
 import { RecentActivity } from "../../parts/RecordList";
+import { toneOf } from "../service/instances";
 import { Cards } from "./Cards";
 import { useHostActions } from "./hostActions";
 import { HostBadge } from "./HostState";
@@ -139,7 +140,7 @@ function Instances({ host }: { host: Host }): ReactNode {
                 sortBy: (one) => one.Condition,
                 cell: (one) => (
                   <>
-                    <Badge tone={conditionTones[one.Condition]}>{one.Health ?? one.State}</Badge>
+                    <Badge tone={toneOf(one)}>{one.Health ?? one.State}</Badge>
                     {one.Message && (
                       <p className="muted small">
                         <Prose text={one.Message} />

@@ -10,15 +10,24 @@ import { useDialog } from "../../kit/Dialog";
 import { SearchBox } from "../../kit/Field";
 import { Card } from "../../kit/Page";
 import { Empty } from "../../kit/States";
-import { Badge, conditionTones, Tag } from "../../kit/Status";
+import { Badge, StateWithReason, Tag } from "../../kit/Status";
 import { Table } from "../../kit/Table";
-import { Absent, Ago, Prose } from "../../kit/Text";
+import { Absent, Ago } from "../../kit/Text";
 import { useParam } from "../../kit/useParam";
 import { links } from "../../links";
 import { describeGrant } from "../../parts/gpus";
 import { RestartInstanceDialog } from "../apps/ControlDialogs";
 import { desired } from "../apps/standing";
-import { describeExit, hasOutput, isTroubled, stateOf, takesCommands, usePickedIndex, type LiveService } from "./instances";
+import {
+  describeExit,
+  hasOutput,
+  isTroubled,
+  stateOf,
+  takesCommands,
+  toneOf,
+  usePickedIndex,
+  type LiveService,
+} from "./instances";
 
 /** Beyond this many, the table gets a filter and what is unwell comes first. */
 const fewInstances = 10;
@@ -45,21 +54,14 @@ function Checks({ instance }: { instance: Instance }): ReactNode {
 
 function State({ instance }: { instance: Instance }): ReactNode {
   return (
-    <div className="instance-state">
-      <span className="row">
-        <Badge tone={instance.State === "paused" ? "idle" : conditionTones[instance.Condition]}>{stateOf(instance)}</Badge>
-        {!instance.InSync && (
-          <span title="It gets the stored configuration when it restarts">
-            <Tag>old configuration</Tag>
-          </span>
-        )}
-      </span>
-      {instance.Message && (
-        <span className="muted small" title={instance.Message}>
-          <Prose text={instance.Message} />
+    <StateWithReason reason={instance.Message}>
+      <Badge tone={toneOf(instance)}>{stateOf(instance)}</Badge>
+      {!instance.InSync && (
+        <span title="It gets the stored configuration when it restarts">
+          <Tag>old configuration</Tag>
         </span>
       )}
-    </div>
+    </StateWithReason>
   );
 }
 
@@ -117,7 +119,9 @@ export function InstanceTable({ service }: { service: LiveService }): ReactNode 
       ? "None matches the filter."
       : service.DesiredState === desired.stop
         ? "The service is stopped. They appear here when it starts."
-        : "It has none to run. Scale it to add some.";
+        : service.Workers
+          ? "Workers start when a job asks this group for an amount."
+          : "It has none to run. Scale it to add some.";
   return (
     <Card
       title="Instances"

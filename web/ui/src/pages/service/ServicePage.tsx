@@ -1,5 +1,6 @@
 import { Compass } from "lucide-react";
 import { lazy, Suspense, useMemo, type ReactNode } from "react";
+import { Redirect } from "wouter";
 import { ApiError, useRead } from "../../api/client";
 import { useMay } from "../../api/rights";
 import { Button, LinkButton } from "../../kit/Button";
@@ -11,11 +12,12 @@ import { StandingBadge } from "../apps/ServiceTree";
 import { onlyGroups } from "../apps/standing";
 import { growTrees, lineTo } from "../apps/tree";
 import { useActions } from "../apps/useActions";
+import { LoadTestButton } from "../jobs/LoadTestDialog";
 import { SnapshotsOf } from "../snapshots/SnapshotsOf";
 import { ChartsTab } from "./ChartsTab";
 import { ConfigurationTab } from "./config/ConfigurationTab";
 import { EndpointsTab } from "./EndpointsTab";
-import type { LiveBranch } from "./instances";
+import { usePickedIndex, type LiveBranch } from "./instances";
 import { LogsTab } from "./logs/LogsTab";
 import { PlacementTab } from "./PlacementTab";
 import { RevisionsTab } from "./RevisionsTab";
@@ -30,10 +32,22 @@ export function ServicePage({ id, tab }: { id: string; tab?: string }): ReactNod
   const read = useRead("get", "/services/{id}/status", { params: { path: { id } } });
   const line = useMemo(() => lineTo(growTrees(read.data ?? []), id), [read.data, id]);
   const branch = line.at(-1);
-  if (read.error instanceof ApiError && read.error.kind === "not_found") return <NoSuchService />;
+  if (read.error instanceof ApiError && read.error.kind === "not_found") return <PerhapsJob id={id} tab={tab} />;
   return (
     <Loaded read={read}>
-      {() => (branch ? <Service branch={branch} above={line.slice(0, -1)} tab={tab} /> : <NoSuchService />)}
+      {() => (branch ? <Service branch={branch} above={line.slice(0, -1)} tab={tab} /> : <PerhapsJob id={id} tab={tab} />)}
+    </Loaded>
+  );
+}
+
+/** Instances, events and problems name a job as they would a service, so any link to one may mean a job. */
+function PerhapsJob({ id, tab }: { id: string; tab?: string }): ReactNode {
+  const index = usePickedIndex();
+  const read = useRead("get", "/jobs", { params: { query: { name: id } } });
+  const job = links.job(id, tab === "logs" ? "output" : undefined, index);
+  return (
+    <Loaded read={read}>
+      {(jobs) => (jobs.some(({ ID }) => ID === id) ? <Redirect replace href={job} /> : <NoSuchService />)}
     </Loaded>
   );
 }
@@ -105,6 +119,7 @@ function Actions({ branch }: { branch: LiveBranch }): ReactNode {
             </Button>
           ),
       )}
+      <LoadTestButton service={branch.service} />
       <Menu label="More actions" items={Object.values(rest)} />
     </>
   );

@@ -11,6 +11,7 @@ import { RecentActivity } from "../../parts/RecordList";
 import { describeRequest } from "../apps/ChangeDialogs";
 import { ServiceTree } from "../apps/ServiceTree";
 import { onlyGroups } from "../apps/standing";
+import { GroupCard } from "../jobs/Groups";
 import { Addresses } from "./EndpointsTab";
 import type { LiveBranch } from "./instances";
 import { InstanceTable } from "./InstanceTable";
@@ -24,6 +25,7 @@ export function StatusTab({ branch }: { branch: LiveBranch }): ReactNode {
       <Troubles branch={branch} />
       <RolloutNotice id={service.ID} />
       <Summary branch={branch} />
+      {service.Workers && <GroupCard serviceID={service.ID} />}
       {branch.children.length > 0 && (
         <Card title="Services" flush>
           <ServiceTree trees={branch.children} />

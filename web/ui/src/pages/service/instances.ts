@@ -1,4 +1,5 @@
 import type { Instance, Schemas } from "../../api/types";
+import { conditionTones, type Tone } from "../../kit/Status";
 import { useParam } from "../../kit/useParam";
 import type { Branch } from "../apps/tree";
 
@@ -14,6 +15,11 @@ export function usePickedIndex(): number | undefined {
 /** The state in a word, with the verdict of its checks once it has one. */
 export function stateOf(instance: Instance): string {
   return instance.State === "started" ? (instance.Health ?? "started") : instance.State;
+}
+
+export function toneOf({ State, Outcome, Condition }: Instance): Tone {
+  if (State === "finished") return Outcome?.Failure ? "bad" : "good";
+  return State === "paused" ? "idle" : conditionTones[Condition];
 }
 
 const statesWithOutput: Instance["State"][] = [

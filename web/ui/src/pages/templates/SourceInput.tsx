@@ -1,21 +1,18 @@
-import { Upload } from "lucide-react";
-import { useRef, type ReactNode } from "react";
+import type { ReactNode } from "react";
 import { http, reply } from "../../api/client";
 import { toBase64 } from "../../api/documents";
 import type { Schemas } from "../../api/types";
-import { Button } from "../../kit/Button";
 import { Field } from "../../kit/Field";
+import { FileInput, noFile, type TextFile } from "../../parts/FileInput";
 import { usesVariables, variablesOf } from "./variables";
 
 /** A template or a Compose file, as the user gave it. */
-export interface Source {
-  name: string;
-  text: string;
+export interface Source extends TextFile {
   /** What a Compose file would find in the .env beside it. */
   variables: string;
 }
 
-export const noSource: Source = { name: "pasted", text: "", variables: "" };
+export const noSource: Source = { ...noFile, variables: "" };
 
 const example = `Name: hello
 Services:
@@ -34,37 +31,14 @@ export async function compile(source: Source): Promise<Schemas["Compiled"]> {
 }
 
 export function SourceInput({ source, onChange }: { source: Source; onChange: (source: Source) => void }): ReactNode {
-  const picker = useRef<HTMLInputElement>(null);
-  async function read(input: HTMLInputElement): Promise<void> {
-    const file = input.files?.[0];
-    if (file) onChange({ ...source, name: file.name, text: await file.text() });
-    input.value = ""; // so that the same file can be chosen again once it is mended
-  }
   return (
     <>
-      <Field label="Template or Compose file">
-        <textarea
-          className="mono"
-          rows={13}
-          wrap="off"
-          spellCheck={false}
-          required
-          placeholder="Paste YAML or JSON here"
-          value={source.text}
-          onChange={(event) => onChange({ ...source, text: event.target.value })}
-        />
-      </Field>
-      <div className="row">
-        <input ref={picker} type="file" hidden accept=".yaml,.yml,.json" onChange={(event) => void read(event.target)} />
-        <Button small icon={Upload} onClick={() => picker.current?.click()}>
-          Choose a file
-        </Button>
-        {source.text === "" && (
-          <Button small kind="quiet" onClick={() => onChange({ ...source, name: "hello.yaml", text: example })}>
-            Try an example
-          </Button>
-        )}
-      </div>
+      <FileInput
+        label="Template or Compose file"
+        file={source}
+        example={{ name: "hello.yaml", text: example }}
+        onChange={(file) => onChange({ ...source, ...file })}
+      />
       {usesVariables(source.text) && (
         <Field label="Variables" hint="One NAME=VALUE a line, as in the .env beside the file.">
           <textarea

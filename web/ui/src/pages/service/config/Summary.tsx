@@ -42,6 +42,14 @@ function describeGang({ Min, TimeoutSeconds, Topology, PreferTopology }: Schemas
   );
 }
 
+function describeWorkers({ Capacity, Max, IdleSeconds }: Schemas["DomainWorkerGroup"]): string {
+  return joined(
+    `at most ${count(Max)}`,
+    `each offers ${count(Capacity)}`,
+    IdleSeconds && `stopped after ${duration(IdleSeconds * 1000)} idle`,
+  );
+}
+
 function listsOf(service: Service): [string, Pair[]][] {
   const variable = (text: string): Pair => [text.split("=", 1)[0] ?? "", text.slice(text.indexOf("=") + 1)];
   return [
@@ -86,7 +94,8 @@ function factsOf(service: Service): [string, ReactNode][] {
     : `${count(service.Instances)}${most ? ` (${least} to ${most})` : least ? ` (at least ${least})` : ""}`;
   return [
     ["Runs as", service.ImageID ? "A container" : runs ? "A process" : "A group of services"],
-    ["Instances", runs && instances],
+    ["Instances", runs && !service.Workers && instances],
+    ["Workers", service.Workers && describeWorkers(service.Workers)],
     ["CPU request", service.CPUCommitment && `${service.CPUCommitment} ${service.CPUCommitment === 1 ? "core" : "cores"}`],
     ["Memory request", service.RAMCommitment],
     ["Memory limit", service.MemoryLimit && bytes(service.MemoryLimit)],
