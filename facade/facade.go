@@ -92,7 +92,7 @@ func New(cfg Config) *Facade {
 		Usage:        Usage{state: s},
 		Metrics:      Metrics{state: s, archive: cfg.History},
 		Backups:      Backups{state: s, pools: Pools{state: s, agents: cfg.Agents}},
-		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, reports: newReportDesk(cfg.Store), strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 

@@ -18,6 +18,7 @@ type Members struct {
 	state
 	ownHistory
 	hub            *routeHub
+	reports        *reportDesk
 	strays         *strays
 	archive        Archive // nil if none is kept
 	zooKeeper      []string

@@ -26,7 +26,7 @@ func summarize(app *dao.App, s *domain.Service, instances []instance) api.Servic
 		DesiredState: desired(app.Controls[s.ID]), CurrentState: currentState(app, s, instances), HeldBack: heldBack(app, s),
 		Used: usedBy(instances),
 	}
-	tally(&summary.Tally, instances)
+	countInto(&summary.Tally, instances)
 	if s.NeedsAddress() {
 		summary.Address = app.Controls[s.ID].Address.IP
 	}

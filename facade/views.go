@@ -34,7 +34,7 @@ func (v Views) Overview(ctx context.Context) (api.Overview, error) {
 		}
 	}
 	for app, service := range survey.services(rights) {
-		tally(&overview.Instances, survey.instances(app, service))
+		countInto(&overview.Instances, survey.instances(app, service))
 	}
 	return overview, nil
 }

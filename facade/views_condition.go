@@ -19,8 +19,8 @@ func (i *instance) condition() api.Condition {
 	}
 }
 
-// tally adds instances to a sum, but not the places that are merely reserved for successors, nor lost copies that have one.
-func tally(sum *api.Tally, instances []instance) {
+// countInto adds instances to a sum, but not the places that are merely reserved for successors, nor lost copies that have one.
+func countInto(sum *api.Tally, instances []instance) {
 	for n := range instances {
 		switch i := &instances[n]; {
 		case i.State == domain.InstanceWaiting && !i.vacant:

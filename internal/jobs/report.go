@@ -22,10 +22,10 @@ func JobOf(shareID string) string {
 	return jobID
 }
 
-// TakeReport adds a worker's news to its job, which may be nil, and to that job's sheet. News that was taken before changes nothing.
+// TakeReport adds a worker's news to its job, and to that job's sheet. News that was taken before changes nothing.
 func TakeReport(job *domain.Job, sheet *tally.Sheet, report rpc.ShareReport, now time.Time) (changed bool, err error) {
 	number, _ := strconv.Atoi(strings.TrimPrefix(report.Share, JobOf(report.Share)+"."))
-	if job == nil || number < 1 || number > len(job.Shares) || job.Shares[number-1].Worker != report.Worker {
+	if number < 1 || number > len(job.Shares) || job.Shares[number-1].Worker != report.Worker {
 		return false, domain.Errorf(domain.NotFound, "share %q is not this worker's", report.Share)
 	}
 	share := &job.Shares[number-1]

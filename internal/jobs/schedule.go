@@ -53,6 +53,13 @@ func Skip(s *domain.Schedule, tick time.Time, why string) {
 	s.Waiting, s.Note = time.Time{}, fmt.Sprintf("the tick of %s was skipped: %s", tick.UTC().Format(time.RFC3339), why)
 }
 
+// SetPaused pauses or resumes a schedule. The ticks that came while it was paused make no job.
+func SetPaused(s *domain.Schedule, paused bool, now time.Time) {
+	if s.Paused, s.Waiting = paused, (time.Time{}); now.After(s.Through) {
+		s.Through = now
+	}
+}
+
 // FromSchedule is a new job of a schedule. The tick is zero for one that somebody asked for.
 func FromSchedule(s *domain.Schedule, tick time.Time, by string, now time.Time) domain.Job {
 	job := domain.Job{PoolID: s.PoolID, JobSpec: s.Job, By: by, ScheduleID: s.ID, Tick: tick}
