@@ -6,6 +6,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"serviced/domain"
+	"serviced/internal/loadworker"
 	"serviced/node"
 	"serviced/scheduler/strategy"
 )
@@ -16,6 +18,9 @@ func Main(options ...Option) {
 	// The supervisor handles signals in its own way, and its arguments are not ours to read.
 	if len(os.Args) > 1 && os.Args[1] == "supervise" {
 		os.Exit(node.Supervise(os.Args[2:]))
+	}
+	if len(os.Args) > 1 && os.Args[1] == domain.LoadWorkerCommandWord {
+		os.Exit(loadworker.Main(untilSignalled(), os.Getenv, os.Stderr))
 	}
 	os.Exit(Run(untilSignalled(), os.Args, os.Stdin, os.Stdout, os.Stderr, options...))
 }
