@@ -1,7 +1,6 @@
 package shift
 
 import (
-	"maps"
 	"slices"
 
 	"serviced/domain"
@@ -66,10 +65,15 @@ func (b *book) follow(list []rpc.ListedShare) {
 			b.order(workerapi.Start, l.ShareOrder)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(b.shares)) {
-		if !listed[id] {
-			b.retire(id)
+	var gone []string
+	for id, s := range b.shares {
+		if !s.retired && !listed[id] {
+			gone = append(gone, id)
 		}
+	}
+	slices.Sort(gone)
+	for _, id := range gone {
+		b.retire(id)
 	}
 }
 
@@ -92,9 +96,6 @@ func (b *book) dropOrders(id string) {
 // retire ends a share's dealings with the masters. A worker that is still at it is told to stop.
 func (b *book) retire(id string) {
 	s := b.shares[id]
-	if s == nil || s.retired {
-		return
-	}
 	b.stop(id)
 	b.dequeue(s, len(s.queue))
 	s.retired, s.sending = true, nil
