@@ -39,6 +39,7 @@ func (s *series) add(from, to float64, m domain.Metrics, latencies timing) {
 	for len(s.Intervals) <= last {
 		s.Intervals = append(s.Intervals, interval{})
 	}
+	latencies.Histogram.fit(intervalBuckets)
 	before := 0.0
 	for i := min(int(from/width), last); i <= last; i++ {
 		through := 1.0
@@ -49,8 +50,9 @@ func (s *series) add(from, to float64, m domain.Metrics, latencies timing) {
 		failures := part(m.Requests - m.Successes)
 		if requests := failures + part(m.Successes); requests > 0 {
 			piece := interval{Requests: requests, Failures: failures, Max: float32(latencies.Max)}
+			piece.Latencies.shift = latencies.Histogram.shift
 			for bucket, n := range latencies.Histogram.counts {
-				piece.Latencies.add(bucket, max(1, int64(float64(n)*weight*float64(requests)/float64(m.Requests))))
+				piece.Latencies.add(bucket<<piece.Latencies.shift, max(1, int64(float64(n)*weight*float64(requests)/float64(m.Requests))))
 			}
 			s.Intervals[i].merge(piece)
 		}
