@@ -24,6 +24,7 @@ func main() {
 	if os.Getenv("LEDGER") != "" {
 		keepLedger()
 	}
+	keepCounts()
 	go answerUDP(address)
 	answer := func(path string, text func(*http.Request) string) {
 		http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, text(r)) })

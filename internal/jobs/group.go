@@ -212,6 +212,8 @@ func (g *Group) busy() map[int]bool {
 
 // scale counts a slot as capacity from when it is opened, so that a burst of jobs starts no more workers than it needs.
 func (g *Group) scale(idle map[int]time.Time, clock *Clock) {
+	// A slot that is closed here is forgotten only at the next look, since this one may not come to be stored.
+	maps.DeleteFunc(idle, func(index int, _ time.Time) bool { return !g.open(index) })
 	if g.Barred != "" {
 		return
 	}
@@ -235,5 +237,4 @@ func (g *Group) scale(idle map[int]time.Time, clock *Clock) {
 			g.Slots = slices.Insert(g.Slots, at, index)
 		}
 	}
-	maps.DeleteFunc(idle, func(index int, _ time.Time) bool { return !g.open(index) })
 }
