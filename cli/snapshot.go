@@ -232,7 +232,8 @@ func (s *session) awaitStart(op api.Operation) {
 	err := s.poll("", func() (bool, error) {
 		services, err := s.cluster.ServiceStatus(s.ctx, op.AppID)
 		late = slices.DeleteFunc(services, func(service api.ServiceStatus) bool {
-			return service.DesiredState != domain.DesiredRun || service.CurrentState == api.ServiceStarted || service.CurrentState == api.ServiceEmergencyStopped
+			return service.DesiredState != domain.DesiredRun || service.CurrentState == api.ServiceStarted ||
+				service.CurrentState == api.ServiceIdle || service.CurrentState == api.ServiceEmergencyStopped
 		})
 		if len(late) > 0 {
 			bar.update(domain.Progress{Step: "starting the services"})

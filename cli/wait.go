@@ -119,7 +119,9 @@ func progressLines(r api.Rollout) []string {
 	var lines []string
 	for _, p := range r.Services {
 		line := fmt.Sprintf("%s: %d/%d updated, %d healthy", p.Path, p.Updated, p.Wanted, p.Healthy)
-		if p.Message != "" {
+		if p.Idle {
+			line = p.Path + ": idle, until a job asks for workers"
+		} else if p.Message != "" {
 			line += "; " + p.Message
 		}
 		lines = append(lines, line)
@@ -152,7 +154,7 @@ func shortServices(r api.Rollout) (paths []string) {
 func verdict(path string, r api.Rollout, undo string) (success string, failure error) {
 	subject, app := fmt.Sprintf("%s: revision %d", path, r.Number), shellWord(path)
 	short := shortServices(r)
-	anyHealthy := slices.ContainsFunc(r.Services, func(p api.Progress) bool { return p.Healthy > 0 })
+	anyHealthy := slices.ContainsFunc(r.Services, func(p api.Progress) bool { return p.Healthy > 0 || p.Idle })
 	var headline, next string
 	switch {
 	case r.State == api.RolloutCanary:

@@ -73,7 +73,7 @@ func (a *App) ExcludedFromBackups() map[string]bool {
 		if !slices.ContainsFunc(s.Volumes, func(v domain.Volume) bool { return v.ExcludeFromBackups }) {
 			continue
 		}
-		for index := range max(s.Instances, 1) {
+		for index := range max(s.MostInstances(), 1) {
 			spec, err := a.Tree.Spec(s.ID, index)
 			for i := 0; err == nil && len(spec.Mounts) == len(s.Volumes) && i < len(s.Volumes); i++ {
 				excluded[spec.Mounts[i].Name] = excluded[spec.Mounts[i].Name] || s.Volumes[i].ExcludeFromBackups

@@ -114,8 +114,13 @@ func (a *App) RevisedFrom(target int, revision *Revision, cause string, at time.
 		Number: last.Number + 1, Revision: revision.Name, At: at, Cause: cause, State: api.RolloutStored, Target: target, Dropped: map[string]domain.Control{},
 	}
 	for _, service := range a.Services {
-		if revision.Tree.Service(service.ID) == nil {
-			entry.Dropped[service.ID] = a.Controls[service.ID]
+		control, is := a.Controls[service.ID], revision.Tree.Service(service.ID)
+		if len(control.Slots) > 0 && (is == nil || !is.IsGroup()) { // should it become a worker group again, it starts idle
+			control.Slots = nil
+			next.Controls[service.ID] = control
+		}
+		if is == nil {
+			entry.Dropped[service.ID] = control
 			delete(next.Controls, service.ID)
 		}
 	}

@@ -46,6 +46,14 @@ func (c Control) Wants(s *Service) bool {
 	return c.Run && c.Emergency == "" && s.Runtime() != "" && (s.EveryHost || c.size(s) > 0)
 }
 
+// Idle reports whether the service is a worker group that may run, and has no worker only as no job calls for one.
+func (c Control) Idle(s *Service) bool {
+	return c.Run && c.Emergency == "" && s.Runtime() != "" && s.IsGroup() && len(c.Slots) == 0
+}
+
+// Enabled reports whether an instance of the service should run, or may be called for at any moment.
+func (c Control) Enabled(s *Service) bool { return c.Wants(s) || c.Idle(s) }
+
 func (c Control) size(s *Service) int {
 	if s.Elastic() {
 		return len(c.Slots)

@@ -84,6 +84,14 @@ func (s *Settings) IsGroup() bool { return s.Workers.Capacity > 0 }
 // Elastic reports whether its leader says which of the service's indexes should run, in Control.Slots.
 func (s *Service) Elastic() bool { return s.JobKind != "" || s.IsGroup() }
 
+// MostInstances is Instances, or for a worker group its Max.
+func (s *Service) MostInstances() int {
+	if s.IsGroup() {
+		return s.Workers.Max
+	}
+	return s.Instances
+}
+
 // Request is what each instance asks of its host.
 func (s *Settings) Request() Resources {
 	return Resources{Millicores: int64(math.Round(s.CPUCommitment * 1000)), Memory: s.RAMCommitment.Bytes()}

@@ -65,6 +65,11 @@ func (s state) admit(ctx context.Context, tx *dao.Tx, proposals ...*proposal) (w
 		if err := s.checkHostPolicies(p); err != nil {
 			return nil, err
 		}
+		if p.old != nil {
+			if err := s.checkDependants(ctx, tx, p.old, p.services); err != nil {
+				return nil, err
+			}
+		}
 		candidates = append(candidates, s.candidates(p)...)
 	}
 	warnings = s.misfits(proposals)

@@ -114,7 +114,7 @@ func (c *appsChange) apply(ctx context.Context, request api.Apply, deployment st
 }
 
 func removesAllThatRuns(old *dao.App, next []domain.Service) bool {
-	return slices.ContainsFunc(old.Services, func(s *domain.Service) bool { return old.Controls[s.ID].Wants(s) }) &&
+	return slices.ContainsFunc(old.Services, func(s *domain.Service) bool { return old.Controls[s.ID].Enabled(s) }) &&
 		!slices.ContainsFunc(next, func(s domain.Service) bool { return s.Runtime() != "" })
 }
 
@@ -306,7 +306,7 @@ func (c *appsChange) check(old *dao.App, draft *dao.Revision, back bool, world *
 		}
 		if was == nil {
 			c.fresh[service.ID] = !back
-		} else if was.PoolID != service.PoolID && (old.Controls[was.ID].Wants(was) || len(world.Runs[was.ID]) > 0) {
+		} else if was.PoolID != service.PoolID && (old.Controls[was.ID].Enabled(was) || len(world.Runs[was.ID]) > 0) {
 			return runningMove(old, was.ID)
 		}
 	}

@@ -268,7 +268,8 @@ func (b Backups) readRecords(ctx context.Context) (records archive.Records, err 
 		}
 		records.Stores = append(records.Stores, archive.Store{SnapshotStore: *store, AccessKey: keys.AccessKey, SecretKey: keys.SecretKey})
 	}
-	return records, nil
+	records.Schedules, err = b.readSchedules()
+	return records, err
 }
 
 func sortedNames[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -21,7 +21,7 @@ type Cluster struct {
 func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	status, survey := c.look(ctx)
 	status.Instances = map[domain.InstanceState]int{}
-	for app, service := range survey.services(CallerOf(ctx).Rights) {
+	for app, service := range survey.tenants(CallerOf(ctx).Rights) {
 		for _, instance := range survey.instances(app, service) {
 			status.Instances[instance.State]++
 		}

@@ -68,9 +68,9 @@ func abandonedVolumes(old *dao.App, next *template.Tree, services []domain.Servi
 	exists := func(name string) bool { _, ok := old.Data.Volumes[name]; return ok }
 	used := volumesInUse(next, services)
 	for _, was := range old.Services {
-		is, instances := next.Service(was.ID), was.Instances
+		is, instances := next.Service(was.ID), was.MostInstances()
 		if is != nil {
-			instances = max(instances, is.Instances) // the same on both sides, so that scaling makes no difference
+			instances = max(instances, is.MostInstances()) // the same on both sides, so that scaling makes no difference
 		} else if !removals {
 			continue
 		}
@@ -93,7 +93,7 @@ func abandonedVolumes(old *dao.App, next *template.Tree, services []domain.Servi
 func volumesInUse(tree *template.Tree, services []domain.Service) map[string]bool {
 	used := map[string]bool{}
 	for i := range services {
-		for _, name := range volumesUpTo(tree, &services[i], services[i].Instances) {
+		for _, name := range volumesUpTo(tree, &services[i], services[i].MostInstances()) {
 			used[name] = true
 		}
 	}

@@ -72,7 +72,7 @@ func heldBack(app *dao.App, service *domain.Service) string {
 		return heldForRestore
 	case control.Emergency != "":
 		return fmt.Sprintf("it was stopped in an emergency: %s; free some space, and then run `serviced service clear-emergency %s`", control.Emergency, service.ID)
-	case !control.Wants(service):
+	case !control.Enabled(service):
 		return ""
 	case app.Data.Halted != "":
 		return "the application is halted for now: " + app.Data.Halted

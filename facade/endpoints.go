@@ -35,7 +35,7 @@ func (in Instances) Endpoints(ctx context.Context, id string, verify bool) (api.
 	if err := in.refresh(ctx); err != nil {
 		return api.Endpoints{}, err
 	}
-	app, service, err := in.service(ctx, id)
+	app, service, err := in.hosted(ctx, id)
 	if err != nil {
 		return api.Endpoints{}, err
 	}
@@ -101,7 +101,7 @@ func matcher(app *dao.App) func(pattern string) []string {
 	exports := sync.OnceValue(func() map[string]string {
 		applications := map[string]string{}
 		for _, service := range app.Services {
-			for index := 0; service.Runtime() != "" && index < min(max(service.Instances, 1), maxExporters); index++ {
+			for index := 0; service.Runtime() != "" && index < min(max(service.MostInstances(), 1), maxExporters); index++ {
 				for _, e := range evaluated(app, service, index) {
 					if claims.Servable(&e) {
 						applications[app.Tree.Path(service.ID)+":"+e.Application] = e.Application

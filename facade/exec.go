@@ -41,7 +41,11 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 	if stale != "" {
 		terminal.Notify(client, "warning: going by the last known state: "+stale)
 	}
-	app, service, err := in.service(ctx, serviceID)
+	find := in.service
+	if inInstance(request.Mode) {
+		find = in.hosted
+	}
+	app, service, err := find(ctx, serviceID)
 	if err != nil {
 		return 0, err
 	}
@@ -125,7 +129,9 @@ func (in Instances) orderInInstance(order *domain.TaskOrder, app *dao.App, servi
 	path := app.Tree.Path(service.ID)
 	switch {
 	case len(instances) == 0 && request.Index != nil:
-		return nil, noInstance(app, service, *request.Index, app.Controls[service.ID].Count(service))
+		return nil, noInstance(app, service, *request.Index)
+	case len(instances) == 0 && app.Controls[service.ID].Idle(service):
+		return nil, noInstance(app, service, 0)
 	case len(instances) == 0:
 		return nil, domain.Errorf(domain.NotFound, "%s runs no instances: start it, or use `serviced service shell`", path)
 	}

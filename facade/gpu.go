@@ -119,7 +119,7 @@ func describeCards(host *dao.Host, successors map[slot]bool) (list []api.Card) {
 func (s state) nameCardUsers(list []api.Card) {
 	for _, card := range list {
 		for i, user := range card.Users {
-			if app := s.store.AppOf(user.ServiceID); app != nil {
+			if app := s.store.Hosting(user.ServiceID); app != nil {
 				card.Users[i].Path = app.Tree.Path(user.ServiceID)
 			}
 		}

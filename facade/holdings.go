@@ -143,7 +143,7 @@ func (s state) leaveData(ctx context.Context, result *api.Result, app *dao.App, 
 		return nil, err
 	}
 	h := &dao.Holdings{ID: app.ID, App: app, Data: app.Data}
-	uses, whole := s.uses(ctx, h, s.mounted()[app.ID]), serviceID == app.ID
+	uses, whole := s.uses(ctx, h, s.mounted()[app.ID], s.dependants()), serviceID == app.ID
 	stays := func(user api.Match) bool {
 		return !slices.ContainsFunc(app.Subtree(serviceID), func(s *domain.Service) bool { return s.ID == user.ID })
 	}

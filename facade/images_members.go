@@ -158,7 +158,7 @@ func (m Members) ClaimImage(ctx context.Context, hostID string, claim rpc.ImageC
 	return &domain.ImagePin{ID: winner}, nil
 }
 
-// needlessPulls are the entries of Data.Pulled that no revision needs that is in the history or still runs. In doubt there are none.
+// needlessPulls are the entries of Data.Pulled that no revision needs that is in the history, is a job's or still runs. In doubt there are none.
 func (s state) needlessPulls(ctx context.Context, app *dao.App) map[string]string {
 	needless := maps.Clone(app.Data.Pulled)
 	spare := func(revision *dao.Revision) {
@@ -174,6 +174,11 @@ func (s state) needlessPulls(ctx context.Context, app *dao.App) map[string]strin
 	kept := map[string]bool{}
 	for _, entry := range app.History {
 		kept[entry.Revision] = true
+	}
+	for _, job := range s.store.ActiveJobs() {
+		if job.AppID == app.ID && job.Revision != nil {
+			spare(job.Revision)
+		}
 	}
 	for _, host := range s.store.Hosts() {
 		for _, a := range assignments(host) {

@@ -145,7 +145,7 @@ func (in Instances) checkIndex(ctx context.Context, app *dao.App, service *domai
 		exists = slices.ContainsFunc(takeSurvey(in.store).placed[service.ID], func(p placement) bool { return p.Index == index })
 	}
 	if !exists {
-		return noInstance(app, service, index, control.Count(service))
+		return noInstance(app, service, index)
 	}
 	return nil
 }
@@ -205,10 +205,15 @@ func (c *controlChange) apply(app *dao.App, target *domain.Service, v verb) {
 	}
 }
 
-func noInstance(app *dao.App, service *domain.Service, index, count int) error {
-	if service.EveryHost && app.Controls[service.ID].Wants(service) {
+func noInstance(app *dao.App, service *domain.Service, index int) error {
+	control := app.Controls[service.ID]
+	if control.Idle(service) {
+		return domain.Errorf(domain.NotFound, "%s is idle: it runs no worker until a job asks for one", app.Tree.Path(service.ID))
+	}
+	if (service.EveryHost || service.Elastic()) && control.Wants(service) {
 		return domain.Errorf(domain.NotFound, "%s has no instance %d; see `serviced service status`", app.Tree.Path(service.ID), index)
 	}
+	count := control.Count(service)
 	if count == 0 {
 		return domain.Errorf(domain.NotFound, "%s runs no instances", app.Tree.Path(service.ID))
 	}
@@ -281,7 +286,7 @@ func (in Instances) Logs(ctx context.Context, serviceID string, index int, optio
 	if err := in.refresh(ctx); err != nil {
 		return nil, err
 	}
-	app, service, err := in.service(ctx, serviceID)
+	app, service, err := in.hosted(ctx, serviceID)
 	if err != nil {
 		return nil, err
 	}
@@ -295,7 +300,7 @@ func (in Instances) Logs(ctx context.Context, serviceID string, index int, optio
 	}
 	switch {
 	case found == nil:
-		return nil, noInstance(app, service, index, app.Controls[serviceID].Count(service))
+		return nil, noInstance(app, service, index)
 	case outputRank(found) == 0:
 		return nil, domain.Errorf(domain.Conflict, "%s/%d has no output, as it waits: %s", app.Tree.Path(serviceID), index, cmp.Or(found.Message, "its image is being pulled"))
 	}

@@ -107,11 +107,9 @@ func (s *survey) pools() []api.Pool {
 			pool.Capacity = pool.Capacity.Plus(host.Capacity)
 		}
 	}
-	for _, app := range s.apps {
-		for _, service := range app.Services {
-			if pool := byID[service.PoolID]; pool != nil {
-				pool.Waiting += s.vacancies(app, service)
-			}
+	for app, service := range s.tenants(domain.Rights{}) {
+		if pool := byID[service.PoolID]; pool != nil {
+			pool.Waiting += s.vacancies(app, service)
 		}
 	}
 	return list

@@ -102,6 +102,8 @@ func (m Members) unpack(hostID string, shipment rpc.Shipment) (records []domain.
 		base.AppID, base.ServiceID, base.Path, base.Index = ticket.AppID, ticket.ServiceID, ticket.Path, &ticket.Index
 		if app := m.store.AppOf(ticket.ServiceID); app != nil {
 			base.Path = app.Tree.Path(ticket.ServiceID) // it may have been renamed
+		} else if job := m.store.Job(ticket.ServiceID); job != nil {
+			base.Path = job.Path
 		}
 		records = appendParcel(records, base, parcel, clock)
 	}

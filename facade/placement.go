@@ -138,7 +138,7 @@ func (s Services) Why(ctx context.Context, id string) (api.Why, error) {
 	if err := s.refresh(ctx); err != nil {
 		return api.Why{}, err
 	}
-	if _, _, err := s.service(ctx, id); err != nil {
+	if _, _, err := s.hosted(ctx, id); err != nil {
 		return api.Why{}, err
 	}
 	return scheduler.Why(s.store, s.strategies, id)

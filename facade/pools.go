@@ -107,7 +107,7 @@ func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, er
 	return pool, pool.Validate()
 }
 
-// Remove removes a pool that has no hosts, no services and no volumes.
+// Remove removes a pool that has no hosts, services, volumes, schedules or active jobs.
 func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
 	if id == domain.DefaultPool {
 		return api.Result{}, domain.Errorf(domain.Invalid, "pool %s cannot be removed", id)
@@ -125,8 +125,12 @@ func (p Pools) Remove(ctx context.Context, id string) (api.Result, error) {
 				return domain.Errorf(domain.Conflict, "pool %s still has hosts, such as %s; remove them first", id, host.Report.Name)
 			}
 		}
+		ofJobs, err := p.clearJobs(ctx, tx, id)
+		if err != nil {
+			return err
+		}
 		for _, app := range p.store.Apps() {
-			if i := slices.IndexFunc(app.Services, func(s *domain.Service) bool { return s.PoolID == id }); i >= 0 {
+			if i := slices.IndexFunc(app.Services, func(s *domain.Service) bool { return s.PoolID == id }); i >= 0 && app.ID != ofJobs {
 				return domain.Errorf(domain.Conflict, "pool %s still has services, such as %s; remove them first", id, app.Tree.Path(app.Services[i].ID))
 			}
 		}

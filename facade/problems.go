@@ -79,6 +79,7 @@ func (c Cluster) problems(ctx context.Context, s *survey, stale string, how blam
 	for _, app := range s.apps {
 		found.addApp(app, s, how)
 	}
+	found.addJobs(c.store, s)
 	*found = within(ctx, *found, func(problem api.Problem) string { return problem.PoolID })
 	return found
 }
@@ -141,7 +142,7 @@ func (p *problems) addApp(app *dao.App, s *survey, how blame) {
 
 // addUpdate reports a rollout that needs an operator, or that is being undone.
 func (p *problems) addUpdate(app *dao.App) {
-	if !slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return app.Controls[s.ID].Wants(s) }) {
+	if !slices.ContainsFunc(app.Services, func(s *domain.Service) bool { return app.Controls[s.ID].Enabled(s) }) {
 		return
 	}
 	subject, entry := aboutApp(app), app.Current()

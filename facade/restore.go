@@ -114,7 +114,10 @@ func (r *restore) run(ctx context.Context) error {
 			failures[i] = fmt.Errorf("%s is not restored: %w", app.Label(), failures[i])
 		}
 	}
-	return unfinished(errors.Join(failures...))
+	if err := errors.Join(failures...); err != nil {
+		return unfinished(err)
+	}
+	return unfinished(r.putSchedules(ctx))
 }
 
 func unfinished(err error) error {

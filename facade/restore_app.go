@@ -66,7 +66,7 @@ func (r *restore) stageOf(app *returningApp) (stage, error) {
 	filled := last != nil && slices.ContainsFunc(r.store.Catalog(app.ID).Snapshots, func(s domain.Snapshot) bool {
 		return s.Origin == domain.OriginRestore && s.Description == r.description(app) && strings.HasSuffix(last.Cause, s.ID)
 	})
-	running := slices.ContainsFunc(here.Services, func(s *domain.Service) bool { return here.Controls[s.ID].Wants(s) })
+	running := r.runningJob(here.ID) != nil || slices.ContainsFunc(here.Services, func(s *domain.Service) bool { return here.Controls[s.ID].Enabled(s) })
 	switch held := isHeld(here.Controls); {
 	case held && filled:
 		return stageFilled, nil

@@ -37,6 +37,9 @@ func (r *restore) checkRecords() error {
 	if slices.Contains(r.Records.Templates, nil) || slices.Contains(r.Records.Certificates, nil) {
 		return domain.Errorf(domain.Invalid, "a template or a certificate is blank")
 	}
+	if err := r.checkSchedules(); err != nil {
+		return err
+	}
 	return r.checkAccess()
 }
 

@@ -20,7 +20,7 @@ type routeReader struct {
 }
 
 func newRouteReader(store *dao.Store, feed *dao.Feed) *routeReader {
-	due := dao.Changes{Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Certificates: true}
+	due := dao.Changes{Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Jobs: map[string]struct{}{}, Certificates: true}
 	hosts, apps := store.UnreadableHosts(), store.UnreadableApps()
 	for _, host := range store.Hosts() {
 		hosts = append(hosts, host.ID)
@@ -33,6 +33,9 @@ func newRouteReader(store *dao.Store, feed *dao.Feed) *routeReader {
 	}
 	for _, id := range apps {
 		due.Apps[id] = struct{}{}
+	}
+	for _, job := range store.ActiveJobs() {
+		due.Jobs[job.ID] = struct{}{}
 	}
 	return &routeReader{store: store, feed: feed, atlas: route.NewAtlas(), due: due}
 }
@@ -59,6 +62,9 @@ func (r *routeReader) read(ctx context.Context) (more bool, err error) {
 	for _, changes := range []dao.Changes{r.due, first, late} {
 		for id := range changes.Apps {
 			r.readApp(id)
+		}
+		for id := range changes.Jobs {
+			r.readJob(id)
 		}
 		if changes.Certificates {
 			r.readCertificates()
@@ -108,6 +114,14 @@ func (r *routeReader) readApp(id string) {
 		return
 	}
 	r.atlas.SetApp(id, app.Tree, app.Services)
+}
+
+func (r *routeReader) readJob(id string) {
+	if job := r.store.Job(id); job != nil && job.Revision != nil {
+		r.atlas.SetJob(job.AppID, job.Revision.Tree, job.Service())
+	} else {
+		r.atlas.RemoveJob(id)
+	}
 }
 
 func (r *routeReader) readCertificates() {

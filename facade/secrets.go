@@ -27,9 +27,11 @@ func (s Secrets) List(ctx context.Context) ([]api.Secret, error) {
 		}
 		users := []string{}
 		for _, use := range within(ctx, uses[secret.Name], func(use secretUse) string { return use.poolID }) {
-			users = append(users, use.path)
+			if !slices.Contains(users, use.path) { // a schedule and its jobs have one path
+				users = append(users, use.path)
+			}
 		}
-		list = append(list, api.Secret{Name: secret.Name, UpdatedAt: secret.UpdatedAt, UsedBy: slices.Compact(users)})
+		list = append(list, api.Secret{Name: secret.Name, UpdatedAt: secret.UpdatedAt, UsedBy: users})
 	}
 	return list, nil
 }
@@ -37,15 +39,23 @@ func (s Secrets) List(ctx context.Context) ([]api.Secret, error) {
 type secretUse struct {
 	domain.SecretUse
 	path, poolID string
+	by           *dependant // nil for a service
 }
 
-// uses lists the current revisions' uses by the secret's name.
+// uses lists the uses of current revisions, schedules and active jobs by the secret's name.
 func (s Secrets) uses() map[string][]secretUse {
 	uses := map[string][]secretUse{}
 	for _, app := range s.store.Apps() {
 		for _, service := range app.Services {
 			for _, use := range service.Secrets {
 				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: app.Tree.Path(service.ID), poolID: service.PoolID})
+			}
+		}
+	}
+	for _, d := range s.dependants() {
+		if service := s.ownService(&d); service != nil {
+			for _, use := range service.Secrets {
+				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: d.path, poolID: d.poolID, by: &d})
 			}
 		}
 	}
@@ -76,9 +86,12 @@ func (s Secrets) Set(ctx context.Context, name string, request api.SecretValue) 
 				return fmt.Errorf("%s: %w", use.path, err)
 			}
 		}
-		if len(uses) > 0 {
+		if len(uses) > 0 && uses[0].by == nil {
 			result.Warnings = append(result.Warnings,
 				"running instances keep the old value until `serviced service restart`; `serviced secret list` shows the services that use it")
+		}
+		if slices.ContainsFunc(uses, func(use secretUse) bool { return use.by != nil && use.by.job != nil }) {
+			result.Warnings = append(result.Warnings, "running tasks keep the old value, and those that start from now on get the new one")
 		}
 		tx.SetSecret(old, name, request.Value, now())
 		result.IDs = append(result.IDs, name)
@@ -86,7 +99,7 @@ func (s Secrets) Set(ctx context.Context, name string, request api.SecretValue) 
 	})
 }
 
-// Remove removes a secret that no current revision and no placed instance names.
+// Remove removes a secret that no current revision, schedule, active job or placed instance names.
 func (s Secrets) Remove(ctx context.Context, name string) (api.Result, error) {
 	if err := template.ValidateSecretName(name); err != nil {
 		return api.Result{}, err
@@ -103,11 +116,14 @@ func (s Secrets) Remove(ctx context.Context, name string) (api.Result, error) {
 		if err := checkSecretOwned(ctx, name, uses); err != nil {
 			return err
 		}
+		if len(uses) > 0 && uses[0].by != nil {
+			return uses[0].by.objection(ctx, "secret "+name+" is used by")
+		}
 		if len(uses) > 0 {
 			return domain.Errorf(domain.Conflict, "secret %s is used by %s; take it out of that service first", name, uses[0].path)
 		}
-		if len(s.store.UnreadableApps()) > 0 {
-			return domain.Errorf(domain.Conflict, "secret %s may be used by an application whose record cannot be read; see `serviced status`", name)
+		if len(s.store.UnreadableApps())+len(s.store.UnreadableJobs()) > 0 {
+			return domain.Errorf(domain.Conflict, "secret %s may be used by an application or a job whose record cannot be read; see `serviced status`", name)
 		}
 		if err := s.checkUnplaced(ctx, name); err != nil {
 			return err

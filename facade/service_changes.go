@@ -181,6 +181,9 @@ func parseEdit(document api.Document) (serviceChange, error) {
 // Tune changes a service's instance count, requests or launch mode.
 func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.Result, error) {
 	return s.replace(ctx, id, "tune", func(_ *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
+		if tuning.Instances != nil && old.IsGroup() {
+			return *old, scaledByJobs(old)
+		}
 		service := *old
 		set(&service.Instances, tuning.Instances)
 		set(&service.RAMCommitment, tuning.RAMCommitment)
@@ -198,6 +201,10 @@ func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.R
 		}
 		return service, template.ValidateService(&service)
 	})
+}
+
+func scaledByJobs(group *domain.Service) error {
+	return domain.Errorf(domain.Invalid, "%s is a worker group, so its jobs decide how many instances it has; change Workers.Max with `serviced service edit %s`", group.Name, group.ID)
 }
 
 func (s Services) replace(ctx context.Context, id, cause string, change serviceChange) (api.Result, error) {
@@ -230,6 +237,9 @@ func (s Services) replace(ctx context.Context, id, cause string, change serviceC
 
 // checkReplacement checks a new pool and a new name against what lies outside the application.
 func (s Services) checkReplacement(ctx context.Context, app *dao.App, old, next *domain.Service) error {
+	if old.IsGroup() && next.IsGroup() && next.Instances != old.Instances {
+		return scaledByJobs(old)
+	}
 	if next.PoolID != old.PoolID {
 		if err := s.checkMove(ctx, app, old.ID, next.PoolID); err != nil {
 			return err
@@ -287,8 +297,11 @@ func (s Services) remove(ctx context.Context, id string, volumes bool) (api.Resu
 			return err
 		}
 		doomed := app.Subtree(id)
+		if err := s.checkDependants(ctx, tx, app, servicesBut(app, doomed...)); err != nil {
+			return err
+		}
 		for _, service := range doomed {
-			if app.Controls[service.ID].Wants(service) {
+			if app.Controls[service.ID].Enabled(service) {
 				return domain.Errorf(domain.Conflict, "%s is running; stop it first with `serviced service stop %s`", app.Tree.Path(service.ID), id)
 			}
 		}

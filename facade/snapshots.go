@@ -250,8 +250,11 @@ func (s Snapshots) Rollback(ctx context.Context, id string, request api.Rollback
 		if err := s.checkReturn(ctx, h.App, *snapshot); err != nil {
 			return err
 		}
+		if job := s.runningJob(h.ID); job != nil && !request.ForceRestart {
+			return domain.Errorf(domain.Conflict, "job %s has not ended; stop it first with `serviced job stop %s`, or use --force-restart, which runs its unfinished tasks again", job.Path, job.ID)
+		}
 		for _, service := range h.App.Services {
-			if !request.ForceRestart && h.App.Controls[service.ID].Wants(service) {
+			if !request.ForceRestart && h.App.Controls[service.ID].Enabled(service) {
 				return domain.Errorf(domain.Conflict, "%s is running; stop the application first, or use --force-restart, which stops it and starts it again",
 					h.App.Tree.Path(service.ID))
 			}

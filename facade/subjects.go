@@ -60,7 +60,7 @@ func (s Subjects) appOf(serviceID string) *dao.App {
 			return app
 		}
 	}
-	return s.store.AppOf(serviceID)
+	return s.store.Hosting(serviceID)
 }
 
 // Service is named by its path.

@@ -22,11 +22,14 @@ func desired(control domain.Control) domain.DesiredState {
 func summarize(app *dao.App, s *domain.Service, instances []instance) api.ServiceSummary {
 	summary := api.ServiceSummary{
 		ID: s.ID, ParentServiceID: s.ParentServiceID, DeploymentID: s.DeploymentID, PoolID: s.PoolID, Name: s.Name, Path: app.Tree.Path(s.ID),
-		ImageID: s.ImageID, Launch: s.Launch, Instances: s.Instances, EveryHost: s.EveryHost, Request: s.Request(),
+		ImageID: s.ImageID, Launch: s.Launch, Instances: s.Instances, EveryHost: s.EveryHost, Workers: s.Workers, Request: s.Request(),
 		DesiredState: desired(app.Controls[s.ID]), CurrentState: currentState(app, s, instances), HeldBack: heldBack(app, s),
 		Used: usedBy(instances),
 	}
 	countInto(&summary.Tally, instances)
+	if s.Elastic() {
+		summary.Instances = app.Controls[s.ID].Count(s)
+	}
 	if s.NeedsAddress() {
 		summary.Address = app.Controls[s.ID].Address.IP
 	}
@@ -35,7 +38,7 @@ func summarize(app *dao.App, s *domain.Service, instances []instance) api.Servic
 
 // wanted reports whether a service should have an instance of that index. For one on every host, any may do.
 func wanted(control domain.Control, service *domain.Service, index int) bool {
-	return index < control.Count(service) || (service.EveryHost && control.Wants(service))
+	return control.Has(service, index) || (service.EveryHost && control.Wants(service))
 }
 
 // currentState is the least settled state of the instances that are wanted.
@@ -49,6 +52,8 @@ func currentState(app *dao.App, service *domain.Service, instances []instance) s
 		return api.ServiceEmergencyStopping
 	case control.Emergency != "":
 		return api.ServiceEmergencyStopped
+	case control.Idle(service) && !control.Paused:
+		return api.ServiceIdle
 	case !control.Wants(service) && len(instances) > 0:
 		return api.ServiceStopping
 	case !control.Run:

@@ -17,6 +17,7 @@ import (
 // survey joins what is wanted, what is assigned and what is reported, as the cache has them at one time.
 type survey struct {
 	apps     []*dao.App
+	jobs     []*dao.Job // those that are active
 	hosts    []*dao.Host
 	poolList []*dao.Pool
 	masters  []*dao.Master
@@ -52,7 +53,7 @@ func (i *instance) has(order domain.Order) bool {
 
 func takeSurvey(store *dao.Store) *survey {
 	s := &survey{
-		apps: store.Apps(), hosts: store.Hosts(), poolList: store.Pools(), masters: store.Masters(),
+		apps: store.Apps(), jobs: store.ActiveJobs(), hosts: store.Hosts(), poolList: store.Pools(), masters: store.Masters(),
 		poolByID: map[string]*dao.Pool{}, placed: map[string][]placement{}, used: useNow(store), listed: map[*domain.Service][]instance{},
 	}
 	for _, pool := range s.poolList {
@@ -80,6 +81,37 @@ func (s *survey) services(rights domain.Rights) iter.Seq2[*dao.App, *domain.Serv
 				if rights.Reaches(service.PoolID) && !yield(app, service) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// jobServices yields the active jobs' own services, each with its application as the job sees that.
+func (s *survey) jobServices() iter.Seq2[*dao.App, *domain.Service] {
+	return func(yield func(*dao.App, *domain.Service) bool) {
+		for _, job := range s.jobs {
+			if job.Revision == nil {
+				continue
+			}
+			i := slices.IndexFunc(s.apps, func(app *dao.App) bool { return app.ID == job.AppID })
+			if i >= 0 && !yield(job.Within(s.apps[i]), job.Service()) {
+				return
+			}
+		}
+	}
+}
+
+// tenants yields all that may take room on hosts in the pools that some rights reach: the services, and then the jobs'.
+func (s *survey) tenants(rights domain.Rights) iter.Seq2[*dao.App, *domain.Service] {
+	return func(yield func(*dao.App, *domain.Service) bool) {
+		for app, service := range s.services(rights) {
+			if !yield(app, service) {
+				return
+			}
+		}
+		for app, service := range s.jobServices() {
+			if rights.Reaches(service.PoolID) && !yield(app, service) {
+				return
 			}
 		}
 	}
@@ -172,7 +204,7 @@ func (s *survey) list(app *dao.App, service *domain.Service) []instance {
 			i.Message, i.waitsFor, i.stuck = strings.TrimPrefix(i.Message+"; "+wait.Reason, "; "), wait.Reason, !wait.Routine
 		}
 	}
-	for index := range control.Count(service) {
+	for index := range control.Indexes(service) {
 		if slot := slots[index]; !slot.run && !slot.hold {
 			instances = append(instances, s.vacancy(service, index))
 		}

@@ -34,7 +34,7 @@ func (h Hosts) retaint(host *dao.Host, change api.HostChange) (taints []domain.T
 
 func (h Hosts) countIntolerant(host *dao.Host, taints []domain.Taint) (count int) {
 	for _, a := range assignments(host) {
-		app := h.store.App(a.App)
+		app := h.store.Hosting(a.Service)
 		if app == nil || a.Order != domain.OrderRun {
 			continue
 		}

@@ -53,7 +53,7 @@ func (u Usage) Host(ctx context.Context, name, span string) (api.Series, error) 
 // Service gives the use of the instances of a service and its descendants.
 func (u Usage) Service(ctx context.Context, id, span string) (api.Series, error) {
 	return u.series(ctx, usage.Service, span, func(caller domain.Caller) (ids []string, _ error) {
-		app, _, err := u.service(ctx, id)
+		app, _, err := u.hosted(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func (m Members) NoteUsage(hostID string, measured domain.Measurement) error {
 	for _, a := range assignments(host) {
 		key := a.Key()
 		if used, ok := measured.Instances[key]; ok && plausible(used) {
-			entry.Instances[key] = usage.Instance{ServiceID: a.Service, Usage: used}
+			entry.Instances[key] = usage.Instance{ServiceID: a.Service, Usage: used, Passing: a.Once}
 		}
 	}
 	m.store.Usage().Note(hostID, entry, time.Now())

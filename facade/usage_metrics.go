@@ -36,9 +36,24 @@ func (f *Facade) Figures(ctx context.Context) monitor.Master {
 	if err != nil || status.Stale != "" {
 		return figures
 	}
-	figures.Cluster = &monitor.Cluster{Status: status}
+	groups, err := f.Jobs.Groups(ctx)
+	if err != nil {
+		return figures
+	}
+	figures.Cluster = &monitor.Cluster{Status: status, Groups: groups, Jobs: m.countJobs()}
 	m.addHoldings(figures.Cluster)
 	return figures
+}
+
+func (m Metrics) countJobs() map[string]monitor.JobCounts {
+	counts := map[string]monitor.JobCounts{}
+	for _, job := range m.store.Jobs() {
+		if counts[job.PoolID] == nil {
+			counts[job.PoolID] = monitor.JobCounts{}
+		}
+		counts[job.PoolID][job.State]++
+	}
+	return counts
 }
 
 func (m Metrics) addHoldings(cluster *monitor.Cluster) {

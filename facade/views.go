@@ -33,7 +33,7 @@ func (v Views) Overview(ctx context.Context) (api.Overview, error) {
 			overview.Apps++
 		}
 	}
-	for app, service := range survey.services(rights) {
+	for app, service := range survey.tenants(rights) {
 		countInto(&overview.Instances, survey.instances(app, service))
 	}
 	return overview, nil
@@ -57,7 +57,7 @@ func (v Views) Placements(ctx context.Context, poolID string) (api.Placements, e
 func (s *survey) placements(rights domain.Rights) api.Placements {
 	placements := api.Placements{Services: []api.PlacedService{}, Hosts: []api.PlacedHost{}}
 	onHost := map[*dao.Host][]api.PlacedInstance{}
-	for app, service := range s.services(rights) {
+	for app, service := range s.tenants(rights) {
 		placed := false
 		for _, i := range s.instances(app, service) {
 			if i.takesRoom() {
@@ -100,7 +100,7 @@ func (v Views) HostInstances(ctx context.Context, host string) ([]api.HostInstan
 		present[a.Service] = true
 	}
 	list := []api.HostInstance{}
-	for app, service := range survey.services(rights) {
+	for app, service := range survey.tenants(rights) {
 		if !present[service.ID] {
 			continue
 		}
@@ -120,7 +120,7 @@ func (v Views) Waiting(ctx context.Context) ([]api.Waiting, error) {
 		return nil, err
 	}
 	survey, list := takeSurvey(v.store), []api.Waiting{}
-	for app, service := range survey.services(CallerOf(ctx).Rights) {
+	for app, service := range survey.tenants(CallerOf(ctx).Rights) {
 		rows := map[string]int{} // by reason
 		for _, i := range survey.instances(app, service) {
 			if i.Condition != api.ConditionWaiting && !i.stuck {

@@ -23,6 +23,7 @@ func (v Volumes) List(ctx context.Context) ([]api.Volume, error) {
 		return nil, err
 	}
 	list, mounted, sizes := []api.Volume{}, v.mounted(), v.sizes()
+	dependants := v.dependants()
 	for _, h := range v.allHoldings(ctx) {
 		if len(h.Data.Volumes)+len(h.Data.Spares) == 0 {
 			continue
@@ -30,7 +31,7 @@ func (v Volumes) List(ctx context.Context) ([]api.Volume, error) {
 		describe := func(c domain.Copy) api.Volume {
 			return api.Volume{Copy: c, AppID: h.ID, App: h.Label(), Removed: h.App == nil, HostName: v.hostName(c.HostID), Size: sizes.of(h.ID, c), Users: []api.Match{}}
 		}
-		uses := v.uses(ctx, h, mounted[h.ID])
+		uses := v.uses(ctx, h, mounted[h.ID], dependants)
 		for _, name := range volumeNames(h) {
 			live := h.Data.Volumes[name]
 			described := describe(live.Copy)
@@ -155,7 +156,11 @@ func (v Volumes) doomLive(ctx context.Context, h *dao.Holdings, data *domain.Dat
 	if !exists {
 		return domain.Copy{}, noVolume(h, name)
 	}
-	if active := v.uses(ctx, h, v.mounted()[h.ID])[name].active; len(active) > 0 {
+	dependants := v.dependants()
+	if active := v.uses(ctx, h, v.mounted()[h.ID], dependants)[name].active; len(active) > 0 {
+		if i := slices.IndexFunc(dependants, func(d dependant) bool { return d.id == active[0].ID }); i >= 0 {
+			return domain.Copy{}, dependants[i].objection(ctx, "volume "+name+" is in use by")
+		}
 		return domain.Copy{}, domain.Errorf(domain.Conflict, "volume %s is in use by %s; stop that first with `serviced service stop --sync %s`", name, active[0].Path, active[0].ID)
 	}
 	data.Retire(name, removedByOperator, true)

@@ -9,7 +9,7 @@ import (
 	"serviced/domain/api"
 )
 
-// volumeUse is the services that mount a volume, and of those the ones that run or should.
+// volumeUse is the services, jobs and schedules that mount a volume, and of those the ones that run or should.
 type volumeUse struct{ users, active []api.Match }
 
 // mounted lists, by application, the instances that may have volumes mounted.
@@ -25,8 +25,8 @@ func (s state) mounted() map[string][]domain.Assignment {
 	return mounted
 }
 
-// uses says who uses each of an application's volumes, by the current revision and by those that its instances run.
-func (s state) uses(ctx context.Context, h *dao.Holdings, mounted []domain.Assignment) map[string]volumeUse {
+// uses says who uses each of an application's volumes, by the current revision, its jobs and schedules, and the revisions that its instances run.
+func (s state) uses(ctx context.Context, h *dao.Holdings, mounted []domain.Assignment, dependants []dependant) map[string]volumeUse {
 	uses := map[string]volumeUse{}
 	note := func(names []string, user api.Match, active bool) {
 		for _, name := range names {
@@ -45,7 +45,12 @@ func (s state) uses(ctx context.Context, h *dao.Holdings, mounted []domain.Assig
 	}
 	if app := h.App; app != nil {
 		for _, service := range app.Services {
-			note(volumesOf(app, service), match(app.Revision, service.ID), app.Controls[service.ID].Wants(service))
+			note(volumesOf(app, service), match(app.Revision, service.ID), app.Controls[service.ID].Enabled(service))
+		}
+		for _, d := range dependants {
+			if d.appID == app.ID {
+				note(s.volumesOfDependant(&d, app), api.Match{ID: d.id, Name: d.spec.Name, Path: d.path}, true)
+			}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)
@@ -65,7 +70,7 @@ func volumesOf(app *dao.App, service *domain.Service) (names []string) {
 	if len(service.Volumes) == 0 || service.Runtime() == "" {
 		return nil
 	}
-	for index := range max(service.Instances, 1) {
+	for index := range max(service.MostInstances(), 1) {
 		names = append(names, app.Tree.VolumeNames(service.ID, index)...)
 	}
 	slices.Sort(names)

@@ -29,6 +29,10 @@ func (d *fillingDisk) holds(c domain.Copy) bool {
 	return c.Shared.Path != "" && strings.HasPrefix(d.Path+"/", strings.TrimSuffix(c.Shared.Path, "/")+"/")
 }
 
+func (d *fillingDisk) reason(volume string) string {
+	return fmt.Sprintf("the disk of its volume %s, %s on host %s, was filling up: %s", volume, d.Path, d.hostName, d.Filling)
+}
+
 // writer is a service that may write to a filling disk.
 type writer struct {
 	*domain.Service
@@ -49,7 +53,7 @@ func writersOf(app *dao.App, poolID string, disks []fillingDisk, runs map[string
 		if name, disk := writesTo(app, s, disks, runs[s.ID]); disk != nil {
 			writers = append(writers, writer{
 				Service: s, dependsOn: app.Tree.Dependencies(s.ID), flagged: control.Emergency != "", running: running,
-				reason: fmt.Sprintf("the disk of its volume %s, %s on host %s, was filling up: %s", name, disk.Path, disk.hostName, disk.Filling),
+				reason: disk.reason(name),
 			})
 		}
 	}
@@ -74,7 +78,8 @@ func writesTo(app *dao.App, s *domain.Service, disks []fillingDisk, runs []rollo
 			return name, disk
 		}
 	}
-	for index := 0; s.HasData() && !s.EveryHost && index < s.Instances; index++ {
+	// A job has any number of tasks to come, and only those that have hosts count.
+	for index := 0; s.HasData() && !s.EveryHost && s.JobKind == "" && index < s.MostInstances(); index++ {
 		if find(index, app.Tree.VolumeNames(s.ID, index), true) {
 			return name, disk
 		}

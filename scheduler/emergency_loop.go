@@ -11,13 +11,15 @@ import (
 
 	"serviced/coordinator"
 	"serviced/dao"
+	"serviced/domain"
+	"serviced/internal/jobs"
 	"serviced/scheduler/rollout"
 )
 
 // emergencyPause is between looks while a disk is filling.
 const emergencyPause = 250 * time.Millisecond
 
-// emergencyLoop stops the services that write to a pool's filling disks. It changes only their controls.
+// emergencyLoop stops the services that write to a pool's filling disks, by their controls, and fails the jobs that do.
 type emergencyLoop struct {
 	store  *dao.Store
 	term   *dao.Term
@@ -87,6 +89,13 @@ func (l *emergencyLoop) step(ctx context.Context, disks []fillingDisk) (err erro
 	}
 	maps.DeleteFunc(l.since, func(id string, _ time.Time) bool { return apps[id] == nil })
 	world, now := rollout.Observe(l.store, slices.Collect(maps.Keys(apps))...), time.Now()
+	for _, job := range l.store.ActiveJobs() {
+		if app := apps[job.AppID]; app != nil && job.PoolID == l.poolID && job.Revision != nil && jobs.Going(&job.Job) {
+			if name, disk := writesTo(job.Within(app), job.Service(), disks, world.Runs[job.ID]); disk != nil {
+				err = errors.Join(err, l.fail(ctx, job, disk.reason(name)))
+			}
+		}
+	}
 	for id, app := range apps {
 		if l.since[id].IsZero() {
 			l.since[id] = now
@@ -96,6 +105,17 @@ func (l *emergencyLoop) step(ctx context.Context, disks []fillingDisk) (err erro
 		}
 	}
 	return err
+}
+
+// fail ends a job at once, as nothing waits for one.
+func (l *emergencyLoop) fail(ctx context.Context, job *dao.Job, reason string) error {
+	next := job.Copy()
+	jobs.Stop(&next.Job, domain.JobFailed, "it was stopped in an emergency: "+reason, time.Now().UTC())
+	if err := l.term.SetJobs(ctx, next); err != nil {
+		return fmt.Errorf("job %s: %w", job.Path, err)
+	}
+	l.log.Warn("stopping a job in an emergency", "job", job.Path, "id", job.ID, "reason", reason)
+	return nil
 }
 
 func (l *emergencyLoop) stop(ctx context.Context, app *dao.App, due []writer) error {

@@ -15,7 +15,11 @@ func Misfits(store *dao.Store, services []domain.Service) (warnings []string) {
 	tree, wants := template.NewTree(services), map[string][]plan.Service{}
 	for i := range services {
 		s := &services[i]
-		wants[s.PoolID] = append(wants[s.PoolID], plan.Describe(services[0].ID, "", tree, s, domain.Control{}))
+		want := plan.Describe(services[0].ID, "", tree, s, domain.Control{})
+		if want.Job { // its tasks can take turns
+			want.Instances = min(want.Instances, max(want.Gang.Min, 1))
+		}
+		wants[s.PoolID] = append(wants[s.PoolID], want)
 	}
 	for _, poolID := range slices.Sorted(maps.Keys(wants)) {
 		hosts := func(yield func(plan.Host) bool) {

@@ -126,6 +126,8 @@ type Progress struct {
 	Healthy   int // of those
 	// Message says what it waits for.
 	Message string `json:",omitempty"`
+	// Idle is set for a worker group that no job calls for.
+	Idle bool `json:",omitempty"`
 }
 
 // DryRun is the body of a drain or a rebalance.

@@ -41,9 +41,11 @@ type ServiceSummary struct {
 	Launch          domain.Launch
 	Instances       int
 	EveryHost       bool `json:",omitempty"`
-	Request         domain.Resources
-	DesiredState    domain.DesiredState
-	CurrentState    string
+	// Workers is set for a worker group, whose Instances is how many workers are called for now.
+	Workers      domain.WorkerGroup `json:",omitzero"`
+	Request      domain.Resources
+	DesiredState domain.DesiredState
+	CurrentState string
 	// Tally counts its own instances, and not those of its descendants.
 	Tally Tally
 	// Used is the sum of its instances' measured use.
@@ -60,6 +62,7 @@ const (
 	ServicePendingStart = "pending_start" // some instance has no host
 	ServiceStarting     = "starting"
 	ServiceStarted      = "started"
+	ServiceIdle         = "idle" // it is a worker group that is started, and that no job calls for
 	ServiceRestarting   = "restarting"
 	ServiceStopping     = "stopping"
 	ServiceUpdating     = "updating"

@@ -5,6 +5,7 @@ package archive
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"path"
 	"regexp"
@@ -97,7 +98,15 @@ type Records struct {
 	Users     []User  `json:",omitempty"`
 	APITokens []Token `json:",omitempty"`
 	// Apps is keyed by ID.
-	Apps map[string]Definition
+	Apps      map[string]Definition
+	Schedules []Schedule `json:",omitempty"`
+}
+
+// Schedule is a schedule, with what it gives each of its jobs.
+type Schedule struct {
+	domain.Schedule
+	Service *domain.Service `json:",omitempty"`
+	Params  json.RawMessage `json:",omitempty"`
 }
 
 // User is a person who may sign in.

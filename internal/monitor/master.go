@@ -23,6 +23,9 @@ type Cluster struct {
 	Services     []api.ServiceSummary
 	Apps         []App
 	Certificates []api.Certificate
+	Groups       []api.WorkerGroup
+	// Jobs is keyed by pool.
+	Jobs map[string]JobCounts
 }
 
 // App is how well an application's data is kept.
@@ -45,6 +48,8 @@ func (r *Registry) AddMaster(read func() Master) {
 			out.pools(c.Pools, m.ID)
 			out.hosts(c.Pools, c.Hosts)
 			out.instances(c)
+			out.jobs(c)
+			out.groups(c.Groups)
 			out.problems(c.Problems)
 			out.keeping(c)
 		}

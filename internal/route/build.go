@@ -124,7 +124,7 @@ func validOffers(offers []domain.Offer) []domain.Offer {
 
 // describe gives all of a Service but its backends.
 func describe(appID string, tree *template.Tree, s *domain.Service) Service {
-	described := Service{ID: s.ID, App: appID, Path: tree.Path(s.ID), Names: template.Names(s), DrainSeconds: int(s.Drain() / time.Second)}
+	described := Service{ID: s.ID, App: appID, Path: tree.Path(s.ID), Job: s.JobKind != "", Names: template.Names(s), DrainSeconds: int(s.Drain() / time.Second)}
 	for i := range s.Endpoints {
 		e := &s.Endpoints[i]
 		public := Publication{

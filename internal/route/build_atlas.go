@@ -156,11 +156,29 @@ func (a *Atlas) SetApp(appID string, tree *template.Tree, services []*domain.Ser
 		a.redescribe(description, servedIn, false)
 	}
 	for id := range left {
-		// Its names and what it published are free for others at once.
-		description := a.services[id].description
-		description.Names, description.Public = nil, nil
-		a.redescribe(description, a.services[id].servedIn, true)
+		if !a.services[id].description.Job {
+			a.retire(id)
+		}
 	}
+}
+
+// SetJob records an active job's own service.
+func (a *Atlas) SetJob(appID string, tree *template.Tree, s *domain.Service) {
+	a.redescribe(describe(appID, tree, s), "", false)
+}
+
+// RemoveJob records that a job has no service, or no longer.
+func (a *Atlas) RemoveJob(id string) {
+	if a.services[id] != nil {
+		a.retire(id)
+	}
+}
+
+// retire marks a service as removed. Its names and what it published are free for others at once.
+func (a *Atlas) retire(id string) {
+	description := a.services[id].description
+	description.Names, description.Public = nil, nil
+	a.redescribe(description, a.services[id].servedIn, true)
 }
 
 func (a *Atlas) redescribe(description Service, servedIn string, removed bool) {
@@ -216,6 +234,9 @@ func (s *atlasService) build() {
 	built.Backends = slices.Grow(built.Backends, count)
 	for _, backends := range s.shares {
 		built.Backends = append(built.Backends, backends...)
+	}
+	if built.Job { // or every task's start and end would go to each host of its application
+		built.Backends = only(built.Backends, func(b Backend) bool { return len(b.Offers) > 0 })
 	}
 	if s.removed {
 		for i := range built.Backends {

@@ -33,6 +33,8 @@ type Outline struct {
 // Service is a service that runs something, with its instances.
 type Service struct {
 	ID, App, Path string
+	// Job is set for a job's own. Its names and exports are for its own instances alone, and only those that export are listed.
+	Job bool `json:",omitempty"`
 	// Names are its name and aliases, in lower case, as far as they can be host names.
 	Names []string `json:",omitempty"`
 	// Public has only what is enabled.

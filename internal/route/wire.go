@@ -112,10 +112,14 @@ func (w *wirer) importAsProcess(imp domain.Import) {
 		return
 	}
 	listener := Listener{Port: port, Import: imp.Name}
-	if applications := w.scene.matched(imp); len(applications) > 0 {
-		listener.Legs = w.legs(w.scene.exports[applications[0]])
-		if len(applications) > 1 {
-			w.note("as a process it has one port for the import %s, which leads to %s and not to %s", imp.Name, applications[0], strings.Join(applications[1:], ", "))
+	if found := w.scene.matched(w.client.Service, imp); len(found) > 0 {
+		listener.Legs = w.legs(found[0])
+		var others []string
+		for _, exports := range found[1:] {
+			others = append(others, exports[0].Application)
+		}
+		if len(others) > 0 {
+			w.note("as a process it has one port for the import %s, which leads to %s and not to %s", imp.Name, found[0][0].Application, strings.Join(others, ", "))
 		}
 	}
 	w.listeners[port] = listener
@@ -129,8 +133,7 @@ type group struct {
 }
 
 func (w *wirer) groups(imp domain.Import) (groups []group) {
-	for _, application := range w.scene.matched(imp) {
-		exports := w.scene.exports[application]
+	for _, exports := range w.scene.matched(w.client.Service, imp) {
 		if !imp.All {
 			groups = append(groups, group{exports: exports})
 			continue

@@ -24,6 +24,7 @@ func (w *wirer) nameServices() {
 			w.names[name] = Name{Name: name}
 		}
 	}
+	w.own = append(w.own, w.scene.jobNames[w.client.Service]...)
 	slices.Sort(w.own)
 	for _, s := range w.scene.services { // in order, for the sake of the notes
 		for _, name := range s.Names {

@@ -21,6 +21,8 @@ type Scene struct {
 	applications []string
 	// named are the services that answer to each name.
 	named map[string][]*Service
+	// jobNames are those of each job's service, by its ID.
+	jobNames map[string][]string
 }
 
 // way is how a backend is reached.
@@ -35,14 +37,20 @@ type export struct {
 	domain.Offer
 	peer  string
 	index int
+	// job is the ID of the only service that may import it, if it is a task's.
+	job string
 }
 
 // NewScene lays what a host knows at first hand over a table, which may be nil. Only a host that
 // listens on loopback itself shares a machine with others that do.
 func NewScene(table *Table, app, hostID string, onLoopback bool, locals []Local) *Scene {
-	c := &Scene{ways: map[string]way{}, exports: map[string][]export{}, named: map[string][]*Service{}}
+	c := &Scene{ways: map[string]way{}, exports: map[string][]export{}, named: map[string][]*Service{}, jobNames: map[string][]string{}}
 	c.services = overlay(cmp.Or(table, &Table{}), app, hostID, locals)
 	for _, s := range c.services {
+		job := ""
+		if s.Job {
+			job, c.jobNames[s.ID], s.Names = s.ID, s.Names, nil
+		}
 		for _, name := range s.Names {
 			if !slices.Contains(c.named[name], s) {
 				c.named[name] = append(c.named[name], s)
@@ -54,7 +62,7 @@ func NewScene(table *Table, app, hostID string, onLoopback bool, locals []Local)
 			c.ways[id] = way{backend: b, path: s.Path, direct: b.HostID == hostID || loopback, loopback: loopback, process: net.ParseIP(b.IP).IsLoopback()}
 			for _, offer := range b.Offers {
 				if !offer.UDP {
-					c.exports[offer.Application] = append(c.exports[offer.Application], export{Offer: offer, peer: id, index: b.Index})
+					c.exports[offer.Application] = append(c.exports[offer.Application], export{Offer: offer, peer: id, index: b.Index, job: job})
 				}
 			}
 		}
@@ -73,7 +81,7 @@ func overlay(table *Table, app, hostID string, locals []Local) []*Service {
 		if s.App != app {
 			continue
 		}
-		services[id] = &Service{ID: id, Path: s.Path, Names: s.Names}
+		services[id] = &Service{ID: id, Path: s.Path, Job: s.Job, Names: s.Names}
 		for _, b := range s.Backends {
 			if b.HostID == hostID {
 				ownMesh = max(ownMesh, b.Mesh)
@@ -113,15 +121,23 @@ func (w way) peer(fromProcess bool) Peer {
 	return peer
 }
 
-// matched are the applications that an import matches, in order.
-func (c *Scene) matched(imp domain.Import) (applications []string) {
+// matched are the exports that a service's import matches, for each application in order.
+func (c *Scene) matched(serviceID string, imp domain.Import) (found [][]export) {
 	matches := matcher(imp.Pattern)
+	hidden := func(e export) bool { return e.job != "" && e.job != serviceID }
 	for _, application := range c.applications {
-		if matches(application) {
-			applications = append(applications, application)
+		if !matches(application) {
+			continue
+		}
+		exports := c.exports[application]
+		if slices.ContainsFunc(exports, hidden) {
+			exports = slices.DeleteFunc(slices.Clone(exports), hidden)
+		}
+		if len(exports) > 0 {
+			found = append(found, exports)
 		}
 	}
-	return applications
+	return found
 }
 
 // Exporter is an instance with an export that an import matches.
@@ -134,10 +150,10 @@ type Exporter struct {
 	Obstacle string
 }
 
-// Exporters are those of an import of a process or of a container.
-func (c *Scene) Exporters(imp domain.Import, fromProcess bool) (exporters []Exporter) {
-	for _, application := range c.matched(imp) {
-		for _, e := range c.exports[application] {
+// Exporters are those of a service's import, for a process or a container.
+func (c *Scene) Exporters(serviceID string, imp domain.Import, fromProcess bool) (exporters []Exporter) {
+	for _, exports := range c.matched(serviceID, imp) {
+		for _, e := range exports {
 			w := c.ways[e.peer]
 			exporter := Exporter{Path: w.path, Index: e.index, Peer: w.peer(fromProcess), Port: e.Target()}
 			switch {

@@ -321,7 +321,7 @@ func TestAnotherMachinesLoopbackIsNotDialledDirectly(t *testing.T) {
 	onLoopback(&db.Backends[0])
 	table := &route.Table{Services: map[string]*route.Service{db.ID: db}}
 	for ownLoopback, want := range map[bool]string{true: db.Backends[0].IP, false: ""} {
-		exporters := route.NewScene(table, "app", "here", ownLoopback, nil).Exporters(domain.Import{Pattern: "db"}, false)
+		exporters := route.NewScene(table, "app", "here", ownLoopback, nil).Exporters("", domain.Import{Pattern: "db"}, false)
 		require.Len(t, exporters, 1)
 		assert.Equal(t, want, exporters[0].Peer.IP)
 	}

@@ -45,6 +45,8 @@ type Entry struct {
 type Instance struct {
 	ServiceID string
 	domain.Usage
+	// Passing is set for a task. No series is kept of jobs, of which there may be any number.
+	Passing bool
 }
 
 type datedEntry struct {
@@ -94,7 +96,9 @@ func (b *Book) sample(now time.Time) {
 		add(subject{Host, hostID}, entry.Host)
 		add(subject{Pool, entry.PoolID}, entry.Host)
 		for _, instance := range entry.Instances {
-			add(subject{Service, instance.ServiceID}, instance.Usage)
+			if !instance.Passing {
+				add(subject{Service, instance.ServiceID}, instance.Usage)
+			}
 		}
 	}
 	for s, used := range sums {

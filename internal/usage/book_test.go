@@ -20,7 +20,7 @@ func using(millicores int64) domain.Usage {
 }
 
 func entry(host, web int64) Entry {
-	return Entry{PoolID: "default", Host: using(host), Instances: map[string]Instance{"web-0-1": {"web", using(web)}}}
+	return Entry{PoolID: "default", Host: using(host), Instances: map[string]Instance{"web-0-1": {ServiceID: "web", Usage: using(web)}}}
 }
 
 func TestOldFiguresAreAbsent(t *testing.T) {

@@ -63,7 +63,7 @@ type holding struct {
 // Run records events until ctx ends. What was so at its start is old news.
 func Run(ctx context.Context, store *dao.Store, history History, peers Peers) {
 	c := &chronicler{store: store, history: history, peers: peers, world: newWorld(), held: map[string]*holding{}}
-	c.feed = store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicBacklogs | dao.TopicData)
+	c.feed = store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicBacklogs | dao.TopicData | dao.TopicJobs | dao.TopicSchedules)
 	defer c.feed.Close()
 	silent, ok := c.begin(ctx)
 	if !ok {
@@ -87,7 +87,7 @@ func Run(ctx context.Context, store *dao.Store, history History, peers Peers) {
 }
 
 // begin takes in the cluster as it is, and returns the hosts that are silent. It leaves to the first step who leads,
-// and the hosts that have joined since this master started.
+// and the hosts and jobs that have come since this master started.
 func (c *chronicler) begin(ctx context.Context) (silent []*host, ok bool) {
 	started := time.Now()
 	for c.store.Sync(ctx) != nil {
@@ -98,6 +98,7 @@ func (c *chronicler) begin(ctx context.Context) (silent []*host, ok bool) {
 	c.lapsed, _ = c.store.Trust()
 	first := read(c.store, everything(c.store))
 	maps.DeleteFunc(first.hosts, func(_ string, h *host) bool { return h == nil || h.CreatedAt.After(started) })
+	maps.DeleteFunc(first.jobs, func(_ string, job *dao.Job) bool { return job == nil || job.SubmittedAt.After(started) })
 	for _, pool := range first.pools {
 		if pool.Leader == c.store.Self().ID {
 			pool.Leader = ""
@@ -160,15 +161,17 @@ func recorder(e domain.Record, before, after map[string]*dao.Pool) (poolID, mast
 	return poolID, ""
 }
 
-// stamp gives each event a time of its own, so that their order is kept.
+// stamp gives each event that lacks one a time of its own, so that their order is kept.
 func (c *chronicler) stamp(events []domain.Record) []domain.Record {
 	now := time.Now().UTC().Round(0).Truncate(time.Microsecond)
 	if now.After(c.last) || c.last.Sub(now) > maxBurst { // a clock that is set back is followed
 		c.last = now
 	}
 	for i := range events {
-		c.last = c.last.Add(time.Microsecond)
-		events[i].At = c.last
+		if events[i].At.IsZero() {
+			c.last = c.last.Add(time.Microsecond)
+			events[i].At = c.last
+		}
 	}
 	return events
 }

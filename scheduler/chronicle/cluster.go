@@ -67,7 +67,7 @@ func (w *world) backlogEvents(before map[string]*dao.Pool) (events []domain.Reco
 		events = append(events, w.gangEvents(id, was, is)...)
 		known, current := holdups(was), holdups(is)
 		for _, key := range sortedKeys(current) {
-			if h := current[key]; known[key] == nil && w.appOf[h.serviceID] != nil {
+			if h := current[key]; known[key] == nil && w.appOf[h.serviceID] != nil && !w.underWay(h.serviceID) {
 				events = append(events, h.event(id, w.appOf[h.serviceID]))
 			}
 		}

@@ -77,7 +77,12 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 		if is.State == "" { // an agent that has just started may have nothing to say yet
 			is.InstanceReport = was.InstanceReport
 		}
-		tell := func(t turn, cause string) { facts = append(facts, fact{t, is, after, cause}) }
+		tell := func(t turn, cause string) {
+			if t == stopped {
+				cause = w.whyStopped(is)
+			}
+			facts = append(facts, fact{t, is, after, cause})
+		}
 		if was.Order == domain.OrderHold && (is.Order == domain.OrderRun || is.Order == domain.OrderRevoked) {
 			tell(w.arrival(is, after))
 		}
@@ -93,7 +98,7 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 	for key, was := range earlier {
 		// Its report and its end were seen as one. On a silent host, nobody knows whether it has stopped.
 		if after.runs[key] == nil && was.Order != domain.OrderHold && was.State != domain.InstanceStopped && after.alive {
-			facts = append(facts, fact{turn: stopped, run: was, host: after})
+			facts = append(facts, fact{stopped, was, after, w.whyStopped(was)})
 		}
 	}
 	return facts
@@ -102,7 +107,7 @@ func (w *world) instanceFacts(before, after *host) (facts []fact) {
 // arrival tells a first placing from a move.
 func (w *world) arrival(r *run, h *host) (turn, string) {
 	last := w.lastHosts[r.Service][r.Index]
-	if r.Index < w.appOf[r.Service].wanted(r.Service) {
+	if w.appOf[r.Service].wants(r.Service, r.Index) {
 		if w.lastHosts[r.Service] == nil {
 			w.lastHosts[r.Service] = map[int]string{}
 		}

@@ -10,12 +10,15 @@ import (
 
 // everything names all that the cache holds as changed.
 func everything(store *dao.Store) dao.Changes {
-	all := dao.Changes{Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}}
+	all := dao.Changes{Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Jobs: map[string]struct{}{}}
 	for _, h := range store.Hosts() {
 		all.Hosts[h.ID] = struct{}{}
 	}
 	for _, a := range store.Apps() {
 		all.Apps[a.ID] = struct{}{}
+	}
+	for _, job := range store.Jobs() {
+		all.Jobs[job.ID] = struct{}{}
 	}
 	return all
 }
@@ -43,6 +46,10 @@ func read(store *dao.Store, changed dao.Changes) change {
 		} else if !slices.Contains(store.UnreadableApps(), id) {
 			c.apps[id] = nil
 		}
+	}
+	c.jobs, c.schedules = make(map[string]*dao.Job, len(changed.Jobs)), store.Schedules()
+	for id := range changed.Jobs {
+		c.jobs[id] = store.Job(id)
 	}
 	return c
 }

@@ -16,7 +16,9 @@ type world struct {
 	pools   map[string]*dao.Pool
 	hosts   map[string]*host
 	apps    map[string]*app
-	appOf   map[string]*app // by service ID
+	appOf   map[string]*app // by service ID, which may be that of an active job
+	jobs    map[string]*dao.Job
+	notes   map[string]string // each schedule's, by its ID
 
 	// These remember across the gap between one thing's end and its successor's start.
 	lastLeaders map[string]string         // a master's ID, by pool
@@ -24,12 +26,14 @@ type world struct {
 	lastHolders map[string]string         // a host's ID, by virtual IP
 }
 
-// change holds all masters and pools, but only the hosts and applications that changed. A nil one was removed.
+// change holds all masters, pools and schedules, but only the hosts, applications and jobs that changed. A nil one was removed.
 type change struct {
-	masters map[string]*dao.Master
-	pools   map[string]*dao.Pool
-	hosts   map[string]*host
-	apps    map[string]*app
+	masters   map[string]*dao.Master
+	pools     map[string]*dao.Pool
+	hosts     map[string]*host
+	apps      map[string]*app
+	jobs      map[string]*dao.Job
+	schedules []*dao.Schedule
 }
 
 type app struct {
@@ -55,16 +59,16 @@ type run struct {
 
 func newWorld() *world {
 	return &world{
-		hosts: map[string]*host{}, apps: map[string]*app{}, appOf: map[string]*app{},
+		hosts: map[string]*host{}, apps: map[string]*app{}, appOf: map[string]*app{}, jobs: map[string]*dao.Job{},
 		lastLeaders: map[string]string{}, lastHosts: map[string]map[int]string{}, lastHolders: map[string]string{},
 	}
 }
 
-// apply takes a change in, and returns its events, causes before their effects. They have no ID or time yet.
+// apply takes a change in, and returns its events, causes before their effects. Only a job's have an ID and a time yet.
 func (w *world) apply(c change) []domain.Record {
 	mastersBefore, poolsBefore := w.masters, w.pools
 	w.masters, w.pools = c.masters, c.pools
-	ofApps := w.applyApps(c.apps)
+	ofApps := slices.Concat(w.applyApps(c.apps), w.applySchedules(c.schedules), w.applyJobs(c.jobs))
 	ofHosts, ofInstances, ofAddresses := w.applyHosts(c.hosts)
 	return slices.Concat(masterEvents(mastersBefore, c.masters), w.leaderEvents(poolsBefore), ofHosts, ofApps, ofInstances, ofAddresses, w.backlogEvents(poolsBefore))
 }
@@ -77,8 +81,8 @@ func (w *world) applyApps(changed map[string]*app) (events []domain.Record) {
 			delete(w.apps, id)
 			for _, service := range before.Services {
 				delete(w.appOf, service.ID)
-				wanted := after.wanted(service.ID)
-				if maps.DeleteFunc(w.lastHosts[service.ID], func(index int, _ string) bool { return index >= wanted }); wanted == 0 {
+				hosts := w.lastHosts[service.ID]
+				if maps.DeleteFunc(hosts, func(index int, _ string) bool { return !after.wants(service.ID, index) }); len(hosts) == 0 {
 					delete(w.lastHosts, service.ID)
 				}
 			}
@@ -93,12 +97,9 @@ func (w *world) applyApps(changed map[string]*app) (events []domain.Record) {
 	return events
 }
 
-// wanted is how many of a service's instances could move: none of a service that runs on every host.
-func (a *app) wanted(serviceID string) int {
-	if a == nil || a.Tree.Service(serviceID) == nil {
-		return 0
-	}
-	return a.Controls[serviceID].Count(a.Tree.Service(serviceID))
+// wants reports whether an instance should run, and could move. None of a service that runs on every host can.
+func (a *app) wants(serviceID string, index int) bool {
+	return a != nil && a.Tree.Service(serviceID) != nil && a.Controls[serviceID].Has(a.Tree.Service(serviceID), index)
 }
 
 func (w *world) applyHosts(changed map[string]*host) (ofHosts, ofInstances, ofAddresses []domain.Record) {
@@ -118,7 +119,7 @@ func (w *world) applyHosts(changed map[string]*host) (ofHosts, ofInstances, ofAd
 		}
 	}
 	w.forgetRemovedAddresses()
-	return sumUpHosts(ofHosts), sumUpInstances(facts), ofAddresses
+	return sumUpHosts(ofHosts), sumUpInstances(slices.DeleteFunc(facts, w.routine)), ofAddresses
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -40,6 +40,7 @@ func Begin(old *dao.App, change Change, w *World) *dao.App {
 		}
 	}
 	asleep := false
+	var notes []string
 	for _, service := range next.Services {
 		var was *domain.Service
 		if old != nil {
@@ -51,9 +52,12 @@ func Begin(old *dao.App, change Change, w *World) *dao.App {
 		}
 		// A changed shape counts even with nothing placed, since a leader may be placing the old one at this moment.
 		reshaped := was != nil && changesShape(old, next, service, w)
-		if !control.Wants(service) {
+		switch {
+		case control.Idle(service) && reshaped: // a worker that has yet to stop may be called for again
+			control, notes = control.Updating(0), append(notes, idleNote(next, service))
+		case !control.Wants(service):
 			asleep = asleep || reshaped || (was == nil && service.Runtime() != "" && dormant)
-		} else {
+		default:
 			var judged bool
 			control, judged = roll(next, service, control, reshaped || (was == nil && control.Generation > 0), change.Back, w)
 			if judged || was == nil || carried[service.ID] || !placedAlike(was, service) {
@@ -68,9 +72,21 @@ func Begin(old *dao.App, change Change, w *World) *dao.App {
 	case len(entry.Judged) > 0:
 		entry.State = api.RolloutRolling
 	case !asleep && !dormant:
-		entry.State = api.RolloutHealthy
+		entry.State, entry.Message = api.RolloutHealthy, joinNotes(notes)
 	}
 	return next
+}
+
+func idleNote(app *dao.App, group *domain.Service) string {
+	return app.Tree.Path(group.ID) + " is idle, so no worker has tried the change"
+}
+
+// canaries is the index below which an update may go ahead. Those of a worker group are its first workers, whatever their indexes.
+func canaries(service *domain.Service, control domain.Control) int {
+	if count := service.Update.Canary; count > 0 && service.IsGroup() {
+		return control.Slots[min(count, len(control.Slots))-1] + 1
+	}
+	return service.Update.Canary
 }
 
 // roll is the control that brings a running service into shape, and whether there is anything to bring.
@@ -80,10 +96,10 @@ func roll(app *dao.App, service *domain.Service, control domain.Control, reshape
 	case back && (reshaped || behind):
 		return control.Updating(0), true
 	case reshaped || unreached:
-		return control.Updating(service.Update.Canary), true
+		return control.Updating(canaries(service, control)), true
 	case behind: // an update is on its way to them, and a promotion that it has had stands
 		if control.Canary > 0 {
-			control.Canary = service.Update.Canary
+			control.Canary = canaries(service, control)
 		}
 		return control, true
 	default:
@@ -115,7 +131,7 @@ func changesShape(old, next *dao.App, service *domain.Service, w *World) bool {
 	if old.Name == next.Name {
 		return false
 	}
-	count := min(service.Instances, old.Tree.Service(service.ID).Instances)
+	count := min(service.MostInstances(), old.Tree.Service(service.ID).MostInstances())
 	if service.EveryHost {
 		count = len(w.Runs[service.ID])
 	}
@@ -129,8 +145,8 @@ func changesShape(old, next *dao.App, service *domain.Service, w *World) bool {
 
 // placedAlike reports whether a change leaves a service's instances where they are, and adds none.
 func placedAlike(was, is *domain.Service) bool {
-	return was.EveryHost == is.EveryHost && (is.EveryHost || was.Instances >= is.Instances) && slices.Equal(was.Constraints, is.Constraints) &&
-		was.CPUClass == is.CPUClass && slices.Equal(was.Tolerations, is.Tolerations)
+	return was.EveryHost == is.EveryHost && was.IsGroup() == is.IsGroup() && (is.EveryHost || is.IsGroup() || was.Instances >= is.Instances) &&
+		slices.Equal(was.Constraints, is.Constraints) && was.CPUClass == is.CPUClass && slices.Equal(was.Tolerations, is.Tolerations)
 }
 
 // firstControl starts a new service. One that a revert brings back is as it was when it was removed.

@@ -70,12 +70,17 @@ func Judge(app *dao.App, w *World, clock Clock, now time.Time) Verdict {
 	for _, id := range app.Current().Judged {
 		service, control := app.Tree.Service(id), app.Controls[id]
 		switch waits := w.addressWait(app, service, map[string]bool{}); {
+		case control.Idle(service) && !control.Paused:
+			j.notes, j.idle = append(j.notes, app.Tree.Path(id)+" is idle, and was not judged"), true
 		case !control.Wants(service) || control.Paused:
 			j.notes = append(j.notes, app.Tree.Path(id)+" is stopped or paused, and was not judged")
 		case waits != "": // that is no fault of the revision's, and a revert would take away what the address is to be assigned to
 			j.notes, j.unaddressed = append(j.notes, app.Tree.Path(id)+" was not judged: "+waits), true
 		default:
-			j.tallies = append(j.tallies, measure(app, service, w))
+			t := measure(app, service, w)
+			if j.tallies = append(j.tallies, t); t.wanted == 0 {
+				j.notes, j.idle = append(j.notes, app.Tree.Path(id)+" has no place for a worker, and was not judged"), true
+			}
 			continue
 		}
 		delete(clock, id)
@@ -101,6 +106,8 @@ type judgment struct {
 	recheck time.Time
 	// unaddressed is set if some service waits for an address, so that the revision cannot prove itself.
 	unaddressed bool
+	// idle is set if some worker group has nothing left to judge, which is no fault.
+	idle bool
 }
 
 // recovery clears a revision that was left standing once all of it is healthy after all.
@@ -200,6 +207,8 @@ func failure(t *tally, s *slot, preface, what, detail string) Verdict {
 	return Verdict{State: api.RolloutFailed, Message: preface + instance + " " + what, Detail: detail, Service: t.service, Instance: instance, Run: s.run}
 }
 
+func joinNotes(notes []string) string { return strings.Join(notes[:min(len(notes), maxNotes)], "; ") }
+
 func (j *judgment) conclude() Verdict {
 	// While any service is at work, and so has a deadline of its own, those that wait their turn are not late.
 	active := slices.ContainsFunc(j.tallies, func(t *tally) bool { return t.worst().standing > queued })
@@ -231,13 +240,13 @@ func (j *judgment) conclude() Verdict {
 			rolling = true
 		}
 	}
-	verdict := Verdict{State: api.RolloutHealthy, Message: strings.Join(j.notes[:min(len(j.notes), maxNotes)], "; "), Recheck: j.recheck}
+	verdict := Verdict{State: api.RolloutHealthy, Message: joinNotes(j.notes), Recheck: j.recheck}
 	switch {
 	case rolling:
 		verdict.State, verdict.Message = api.RolloutRolling, ""
 	case canary:
 		verdict.State = api.RolloutCanary
-	case !tested || j.unaddressed:
+	case (!tested && !j.idle) || j.unaddressed:
 		verdict.State = api.RolloutStored
 	}
 	return verdict

@@ -54,11 +54,15 @@ func Progress(app *dao.App, w *World) []api.Progress {
 	interrupted := interruption(app)
 	for _, service := range app.Services {
 		control := app.Controls[service.ID]
-		if control.Emergency = ""; !control.Wants(service) { // one that an emergency stopped should be running
+		if control.Emergency = ""; !control.Enabled(service) { // one that an emergency stopped should be running
 			continue
 		}
 		progress := api.Progress{ServiceID: service.ID, Path: app.Tree.Path(service.ID), Message: "it is paused, and is updated once it is resumed"}
-		if !control.Paused && app.Controls[service.ID].Emergency == "" {
+		switch {
+		case control.Paused || app.Controls[service.ID].Emergency != "":
+		case control.Idle(service):
+			progress.Idle, progress.Message = true, ""
+		default:
 			t := measure(app, service, w)
 			progress.Wanted, progress.Message = t.wanted, ""
 			progress.Updated, progress.Healthy = t.count(func(s *slot) bool { return s.updated }), t.count(func(s *slot) bool { return s.healthy })
@@ -79,7 +83,7 @@ func Progress(app *dao.App, w *World) []api.Progress {
 func measure(app *dao.App, service *domain.Service, w *World) *tally {
 	t := &tally{service: service, control: app.Controls[service.ID], path: app.Tree.Path(service.ID)}
 	byIndex := map[int][]*Run{}
-	for index := range t.control.Count(service) {
+	for index := range t.control.Indexes(service) {
 		byIndex[index] = nil
 	}
 	runs := w.Runs[service.ID]
@@ -99,12 +103,27 @@ func measure(app *dao.App, service *domain.Service, w *World) *tally {
 			t.slots, t.wanted, vacant = append(t.slots, t.measureSlot(app, index, nil, w)), t.wanted+1, vacant-1
 		}
 	}
+	if service.IsGroup() {
+		t.overlookScaling(app, byIndex)
+	}
 	return t
+}
+
+// overlookScaling leaves out what says nothing of a revision, and may never end while jobs come and go: workers that are
+// leaving, those that have no host yet, and once one is healthy, those that are starting with no predecessor.
+func (t *tally) overlookScaling(app *dao.App, byIndex map[int][]*Run) {
+	proven := slices.ContainsFunc(t.slots, func(s slot) bool { return s.healthy })
+	t.slots = slices.DeleteFunc(t.slots, func(s slot) bool {
+		runs := byIndex[s.index]
+		follows := slices.ContainsFunc(runs, func(r *Run) bool { return !t.current(app, r) })
+		return !t.control.Has(t.service, s.index) || len(runs) == 0 || (proven && !follows && !s.healthy && s.standing != ailing)
+	})
+	t.wanted = len(t.slots)
 }
 
 func (t *tally) wants(index int, runs []*Run) bool {
 	if !t.service.EveryHost {
-		return index < t.control.Count(t.service)
+		return t.control.Has(t.service, index)
 	}
 	return slices.ContainsFunc(runs, func(r *Run) bool { return r.Order != domain.OrderStop && t.allows(r.Host) })
 }
@@ -233,8 +252,11 @@ func (t *tally) count(test func(*slot) bool) (count int) {
 	return count
 }
 
-// worst is the first of the slots that stand highest. A service that should be running has at least one.
+// worst is the first of the slots that stand highest. Only a worker group may have none, and is then done.
 func (t *tally) worst() slot {
+	if len(t.slots) == 0 {
+		return slot{}
+	}
 	return slices.MaxFunc(t.slots, func(a, b slot) int { return cmp.Compare(a.standing, b.standing) })
 }
 

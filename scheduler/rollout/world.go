@@ -71,7 +71,7 @@ func (r *Run) healthy() bool {
 // stays reports whether a run is meant to go on serving its slot, until it is replaced.
 func (r *Run) stays(service *domain.Service, control domain.Control) bool {
 	return (r.Order == domain.OrderRun || r.Order == domain.OrderRevoked) && !control.Replaces(r.Assignment) &&
-		(service.EveryHost || r.Index < control.Count(service))
+		(service.EveryHost || control.Has(service, r.Index))
 }
 
 // addressWait says why a service cannot run as its revision says until an operator gives it an address, if so.

@@ -76,7 +76,7 @@ func (r *Runner) attempts(spec *domain.InstanceSpec, report domain.InstanceRepor
 	}
 	scene, whole := r.switchboard.scene(spec.AppID)
 	for _, imp := range spec.Imports {
-		exporters, problem := scene.Exporters(imp, process), ""
+		exporters, problem := scene.Exporters(spec.ServiceID, imp, process), ""
 		switch {
 		case process && imp.All:
 			exporters, problem = nil, "a process cannot have an import_all"

@@ -58,7 +58,8 @@ func (l *loop) instances(ctx context.Context, r *records) (found []instance, err
 			if a.App != r.holdings.ID || a.Order == domain.OrderHold || host.Gone() {
 				continue
 			}
-			if state := host.Report.Instances[a.Key()].State; state == domain.InstanceStopped || state == domain.InstanceRefused {
+			switch host.Report.Instances[a.Key()].State {
+			case domain.InstanceStopped, domain.InstanceRefused, domain.InstanceFinished:
 				continue
 			}
 			revision, err := l.Store.Revision(ctx, a.App, a.Revision)
@@ -216,7 +217,7 @@ func (a *attempt) halt(ctx context.Context, s scope) error {
 				return err
 			}
 		}
-		if patience := stopTime(r.app); time.Since(began) > patience {
+		if patience := stopTime(r.app, instances); time.Since(began) > patience {
 			return fmt.Errorf("after %s, %s", patience, reason)
 		}
 		if a.meter.wait(reason); !await.Pause(ctx, min(firstStopPoll+time.Since(began)/20, lastStopPoll)) {
@@ -237,8 +238,14 @@ func (a *attempt) shellWait(ctx context.Context, volumes map[string]domain.LiveV
 	return "", err
 }
 
-func stopTime(app *dao.App) time.Duration {
+// stopTime allows for all of an application's services in turn, and for the slowest task that is left.
+func stopTime(app *dao.App, left []instance) time.Duration {
 	patience := stopPatience
+	for _, i := range left {
+		if s := i.tree.Service(i.Service); s != nil && i.Once {
+			patience = max(patience, stopPatience+time.Duration(s.StopSeconds)*time.Second)
+		}
+	}
 	for i := 0; app != nil && i < len(app.Services); i++ {
 		patience += time.Duration(app.Services[i].StopSeconds+app.Services[i].DrainSeconds) * time.Second
 	}

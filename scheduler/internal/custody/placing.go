@@ -48,7 +48,7 @@ func newPlacing(w world, placer Placer, holdings *dao.Holdings, revision *dao.Re
 }
 
 func volumesOf(revision *dao.Revision, s *domain.Service) (names []string) {
-	for index := 0; s.HasData() && index < max(s.Instances, 1); index++ {
+	for index := 0; s.HasData() && index < max(s.MostInstances(), 1); index++ {
 		names = append(names, revision.Tree.VolumeNames(s.ID, index)...)
 	}
 	return union(names)

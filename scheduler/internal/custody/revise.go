@@ -76,6 +76,7 @@ func keptControls(app *dao.App, services []domain.Service) map[string]domain.Con
 		s := &services[i]
 		if app.Tree.Service(s.ID) != nil {
 			if control, ok := app.Controls[s.ID]; ok {
+				control.Slots = nil // the leader calls for workers anew
 				controls[s.ID] = control
 			}
 			continue

@@ -71,7 +71,7 @@ type Shapes interface {
 // Describe says what is wanted of a deployed service.
 func Describe(appID, revision string, tree *template.Tree, s *domain.Service, control domain.Control) Service {
 	want := Service{
-		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Volumes: tree, Instances: s.Instances, Control: control, Count: control.Count(s),
+		ID: s.ID, App: appID, Path: tree.Path(s.ID), Revision: revision, Shapes: tree, Volumes: tree, Instances: s.MostInstances(), Control: control, Count: control.Count(s),
 		Request: s.Request(), Runtime: s.Runtime(), OnDisconnect: s.Disconnect(), HasData: s.HasData(),
 		Strategy: s.HostPolicy, Constraints: s.Constraints, Spread: s.Spread, EveryHost: s.EveryHost,
 		Tolerations: s.Tolerations, CPUClass: s.CPUClass, GPU: s.GPU, Colocate: s.Colocate, Apart: s.Apart, Gang: describeGang(tree, s),
@@ -79,9 +79,6 @@ func Describe(appID, revision string, tree *template.Tree, s *domain.Service, co
 		Level: s.StartLevel, DependsOn: tree.Dependencies(s.ID), BatchSize: s.Update.BatchSize, Order: s.Update.Order,
 		NeedsAddress: s.NeedsAddress(), Ports: domain.JoinPorts(s.HostPorts(control.Address.IP)),
 		Elastic: s.Elastic(), Job: s.JobKind != "", Once: s.JobKind == domain.JobTasks,
-	}
-	if s.IsGroup() {
-		want.Instances = s.Workers.Max
 	}
 	if s.BestEffort {
 		want.Request, want.Estimate = domain.Resources{}, estimate(want.Request)
