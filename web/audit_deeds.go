@@ -88,7 +88,7 @@ func flagged(about func(scene) []act, flag, words string) func(scene) []act {
 // deeds has an entry for each route that changes something. None may quote a password, a secret's value or a file.
 func deeds() map[string]deed {
 	service, app, host, pool := facade.Subjects.Service, facade.Subjects.App, facade.Subjects.Host, facade.Subjects.Pool
-	snapshot := facade.Subjects.Snapshot
+	snapshot, schedule := facade.Subjects.Snapshot, facade.Subjects.Schedule
 	return map[string]deed{
 		"cluster.confirm":   {try: "confirm", did: "confirmed", about: saying("the coordinator's state")},
 		"master.remove":     {try: "remove", did: "removed", about: of(facade.Subjects.Master, "master %s")},
@@ -140,6 +140,14 @@ func deeds() map[string]deed {
 		"public-endpoint.add":    {try: "publish", did: "published", about: with(service, func(name string, in api.Publication) string { return entrance(name, in.PublicName) })},
 		"public-endpoint.switch": {try: "switch", did: "switched", about: with(service, switched)},
 		"public-endpoint.remove": {try: "remove", did: "removed", about: with(service, entrance)},
+
+		"job.run":          {try: "submit", did: "submitted", about: submitted, makes: true},
+		"job.loadtest":     {try: "submit", did: "submitted", about: loadTested, makes: true},
+		"job.stop":         {try: "stop", did: "stopped", about: stoppedJob, makes: true},
+		"schedule.pause":   {try: "pause", did: "paused", about: of(schedule, "schedule %s")},
+		"schedule.resume":  {try: "resume", did: "resumed", about: of(schedule, "schedule %s")},
+		"schedule.trigger": {try: "trigger", did: "triggered", about: triggered, makes: true},
+		"schedule.remove":  {try: "remove", did: "removed", about: of(schedule, "schedule %s")},
 
 		"secret.set":         {try: "set", did: "set", about: of(asGiven, "secret %s")},
 		"secret.remove":      {try: "remove", did: "removed", about: of(asGiven, "secret %s")},

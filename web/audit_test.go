@@ -81,6 +81,33 @@ func TestTheAuditTellsWhoDidWhatAndWhoTried(t *testing.T) {
 	assert.NotContains(t, strings.Join(told(c.audit(blue)), "\n"), "covert", "an attempt belongs to the pool that it was aimed at")
 }
 
+func TestTheAuditOfJobsQuotesNoFileAndNoRequest(t *testing.T) {
+	t.Parallel()
+	c := newTestCluster(t)
+	blue := c.token(domain.RoleOperator, "blue")
+	load := api.LoadTestRun{
+		LoadTest: domain.LoadTest{Service: c.blue.service, Kill: 1}, Rate: 50, DurationSeconds: 90,
+		Request: domain.LoadRequest{Method: post, Path: "/?key=" + hush, Headers: []string{"Authorization: " + hush}, Body: []byte(hush)},
+	}
+	var made api.Submitted
+	w := c.call(blue, post, "/loadtests", load)
+	require.Equal(t, http.StatusOK, w.Code, w.Body)
+	require.NoError(t, json.Unmarshal(w.Body.Bytes(), &made))
+	assert.NotContains(t, w.Body.String()+c.call(blue, get, "/jobs/"+made.Job.ID, nil).Body.String(), hush)
+	c.call(blue, post, "/jobs", api.JobRun{File: api.Document{Content: []byte(chore)}, App: c.blue.app})
+	c.call(blue, post, "/jobs", api.JobRun{File: api.Document{Content: []byte("Count: " + hush)}})
+	c.call(blue, post, "/jobs/chore/stop", nil)
+	c.call(blue, remove, "/schedules/"+c.blue.schedule, nil)
+
+	assert.Equal(t, []string{
+		"token ci-operator-blue: submitted load test " + made.Job.ID + " of blue-prod/shop/web, at 50 requests a second for 1m30s, which kills 1 of its instances",
+		`token ci-operator-blue: submitted schedule blue-prod/shop/chore, for "@daily" in UTC`,
+		"token ci-operator-blue: failed to submit a job's file: the request was invalid",
+		"token ci-operator-blue: stopped job " + c.blue.job + " (blue-prod/shop/chore)",
+		"token ci-operator-blue: removed schedule blue-prod/shop/chore",
+	}, told(c.audit(c.token(domain.RoleAdmin))))
+}
+
 func TestATerminalIsAuditedAndKeptToTheCallersPools(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t)

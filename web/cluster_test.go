@@ -66,7 +66,7 @@ type testCluster struct {
 	blue, covert estate
 }
 
-type estate struct{ pool, host, app, service, snapshot, operation, shop string }
+type estate struct{ pool, host, app, service, snapshot, operation, job, schedule, shop string }
 
 type countingBackend struct {
 	coordinator.Backend
@@ -143,6 +143,8 @@ func newTestCluster(t *testing.T) *testCluster {
 	stop()
 	c.addData(&c.blue)
 	c.addData(&c.covert)
+	c.addJobs(&c.blue)
+	c.addJobs(&c.covert)
 	return c
 }
 
@@ -208,6 +210,21 @@ func (c *testCluster) addData(e *estate) {
 	c.f.History.Record(c.t.Context(), domain.Record{Kind: domain.RecordEvent, Level: domain.LevelInfo, PoolID: e.pool, Message: e.pool + "-host joined"})
 }
 
+const chore = `
+Name: chore
+ImageID: busybox
+Environment: [PASSWORD=hunter2]
+Schedule: "@daily"
+`
+
+// addJobs makes a schedule, and a job of it that stays queued.
+func (c *testCluster) addJobs(e *estate) {
+	made, err := c.f.Jobs.Run(c.t.Context(), api.JobRun{File: api.Document{Content: []byte(chore)}, App: e.app})
+	require.NoError(c.t, err)
+	e.schedule = made.Schedule.ID
+	e.job = c.did(c.f.Schedules.Trigger(c.t.Context(), e.schedule))[0]
+}
+
 // token makes one that is named after its rights.
 func (c *testCluster) token(role domain.Role, pools ...string) string {
 	name := strings.Join(append([]string{"ci", string(role)}, pools...), "-")
@@ -253,7 +270,7 @@ func (c *testCluster) aim(route route, e estate) (path string, body any, aimed b
 	area, _, _ := strings.Cut(route.path[1:], "/")
 	id := map[string]string{
 		"pools": e.pool, "hosts": e.host, "apps": e.app, "services": e.service, "snapshots": e.snapshot, "operations": e.operation,
-		"secrets": e.pool + "-key",
+		"secrets": e.pool + "-key", "jobs": e.job, "schedules": e.schedule,
 	}[area]
 	aimed = id != "" && strings.Contains(route.path, ":id")
 	if !aimed {
@@ -280,6 +297,8 @@ func (c *testCluster) aim(route route, e estate) (path string, body any, aimed b
 		"ip.add":              domain.VirtualIP{IP: "192.0.2.7", Netmask: "24", BindInterface: "eth0"},
 		"public-endpoint.add": site, "public-endpoint.switch": site, "public-endpoint.remove": site,
 		"volume.restore": api.VolumeRestore{Name: "data"},
+		"job.run":        api.JobRun{File: api.Document{Content: []byte(chore)}, App: e.app},
+		"job.loadtest":   api.LoadTestRun{LoadTest: domain.LoadTest{Service: e.service}, Rate: 1, DurationSeconds: 1},
 		"secret.set":     api.SecretValue{Value: []byte(hush)},
 		"image.commit":   api.Commit{Container: e.pool},
 		"token.create":   api.NewToken{Name: "new", Rights: domain.Rights{Role: domain.RoleViewer, Pools: []string{e.pool}}},

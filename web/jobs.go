@@ -10,7 +10,7 @@ func jobRoutes(f *facade.Facade) []route {
 	return []route{
 		{get, "/jobs", "job.list", viewer, "The jobs, newest first", withQuery(jobFilter, f.Jobs.List,
 			textParam("name", "A job's name, its path, or the start of its ID"),
-			textParam("schedule", "The ID of the schedule that made them"),
+			textParam("schedule", "The schedule that made them: its ID, name or path"),
 			choiceParam("kind", "What they do", domain.JobTasks, domain.JobWork, domain.JobLoad),
 			flagParam("active", "Only those that have not ended"),
 		)},

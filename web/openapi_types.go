@@ -38,7 +38,7 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, domain.RecordEvent, domain.RecordAudit, domain.RecordLog)
 	schema.Enum(s, domain.RoleViewer, domain.RoleOperator, domain.RoleAdmin)
 	schema.Enum(s, domain.RuntimeDocker, domain.RuntimeProcess)
-	schema.Enum(s, domain.SharePending, domain.ShareRunning, domain.ShareFinished, domain.ShareFailed, domain.ShareLost)
+	schema.Enum(s, domain.SharePending, domain.ShareRunning, domain.ShareFinished, domain.ShareFailed, domain.ShareLost, domain.ShareStopped)
 	schema.Enum(s, domain.StartFirst, domain.StopFirst)
 
 	schema.Enum(s, api.ActionStart, api.ActionStop, api.ActionReplace, api.ActionMove, api.ActionEvict, api.ActionWait)

@@ -2973,6 +2973,7 @@ export interface components {
         };
         Progress: {
             Healthy: number;
+            Idle?: boolean;
             Message?: string;
             Path: string;
             ServiceID: string;
@@ -3259,6 +3260,7 @@ export interface components {
             Status: components["schemas"]["Instance"][] | null;
             Tally: components["schemas"]["Tally"];
             Used?: components["schemas"]["Usage"];
+            Workers?: components["schemas"]["DomainWorkerGroup"];
         };
         ServiceSummary: {
             Address?: string;
@@ -3278,6 +3280,7 @@ export interface components {
             Request: components["schemas"]["Resources"];
             Tally: components["schemas"]["Tally"];
             Used?: components["schemas"]["Usage"];
+            Workers?: components["schemas"]["DomainWorkerGroup"];
         };
         Session: {
             /** Format: date-time */
@@ -3295,7 +3298,7 @@ export interface components {
             Protocol: string;
         };
         /** @enum {string} */
-        ShareState: "pending" | "running" | "finished" | "failed" | "lost";
+        ShareState: "pending" | "running" | "finished" | "failed" | "lost" | "stopped";
         SharedMount: {
             Mark: string;
             Path: string;
@@ -4525,7 +4528,7 @@ export interface operations {
             query?: {
                 /** @description A job's name, its path, or the start of its ID */
                 name?: string;
-                /** @description The ID of the schedule that made them */
+                /** @description The schedule that made them: its ID, name or path */
                 schedule?: string;
                 /** @description What they do */
                 kind?: "tasks" | "work" | "load";
