@@ -41,6 +41,8 @@ func rootCommand() *cli.Command {
 		},
 		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{statusCommand()}, appCommands(), []*cli.Command{
 			serviceCommand(),
+			jobCommand(),
+			loadTestCommand(),
 			templateCommand(),
 			secretCommand(),
 			certCommand(),

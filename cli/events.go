@@ -50,7 +50,7 @@ func listEvents(s *session) error {
 		query.Kinds, noun = []domain.RecordKind{domain.RecordAudit}, "changes"
 	}
 	if s.Bool("follow") {
-		return s.followRecords(query, tail)
+		return s.followRecords(query, tail, s.printRecord, func() bool { return false })
 	}
 	return s.listRecords(query, tail, noun)
 }

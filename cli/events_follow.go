@@ -18,13 +18,14 @@ const (
 )
 
 // followRecords prints the last records and then new ones, through any outage, until it is interrupted.
-func (s *session) followRecords(query domain.Query, tail int) error {
+// It also ends once over says so, which is asked after each look that succeeded.
+func (s *session) followRecords(query domain.Query, tail int, show func(domain.Record) error, over func() bool) error {
 	trail := &recordTrail{seen: map[string]time.Time{}}
 	printNew := func(record domain.Record) error {
 		if !trail.admit(record) {
 			return nil
 		}
-		return s.printRecord(record)
+		return show(record)
 	}
 	_, leftOut, err := s.printRecords(query, tail, printNew)
 	if leftOut != nil {
@@ -43,6 +44,9 @@ func (s *session) followRecords(query domain.Query, tail int) error {
 			return printEach(page.Records, printNew)
 		})
 		trail.looked(from, whole && err == nil, time.Now())
+		if err == nil && over() {
+			return nil
+		}
 		unavailable := domain.KindOf(err) == domain.Unavailable && s.ctx.Err() == nil
 		if unavailable && !away {
 			s.notef("Still following, although %v", err)

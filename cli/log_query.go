@@ -17,7 +17,10 @@ import (
 	"serviced/domain/api"
 )
 
-const allRecords = -1
+const (
+	allRecords = -1
+	lineTime   = "2006-01-02T15:04:05.000Z07:00"
+)
 
 // recordFlags are those of every command that lists records.
 func recordFlags(noun string) []cli.Flag {
@@ -42,12 +45,8 @@ func (s *session) recordQuery(service string, named bool) (query domain.Query, t
 	if until := optional(s, "until", moment, &faults); until != nil {
 		query.Until = *until
 	}
-	if tail = allRecords; s.String("tail") != "all" {
-		if tail, err = parseCount(s.String("tail")); err != nil {
-			faults = append(faults, usageErrorf("--tail: %w", err))
-		}
-	}
-	if err := errors.Join(faults...); err != nil {
+	tail, err = s.tail()
+	if err := errors.Join(append(faults, err)...); err != nil {
 		return query, 0, err
 	}
 	if named {
@@ -62,6 +61,18 @@ func (s *session) recordQuery(service string, named bool) (query domain.Query, t
 	}
 	query.PoolIDs, err = findEach(s.StringSlice("pool"), s.findRecordedPool)
 	return query, tail, err
+}
+
+// tail reads --tail, which may be allRecords.
+func (s *session) tail() (int, error) {
+	if s.String("tail") == "all" {
+		return allRecords, nil
+	}
+	tail, err := parseCount(s.String("tail"))
+	if err != nil {
+		return 0, usageErrorf("--tail: %w", err)
+	}
+	return tail, nil
 }
 
 // parseMoment reads an age, or a time, which is local unless it names its zone.
@@ -238,7 +249,7 @@ func (s *session) printRecord(record domain.Record) error {
 func recordLine(r domain.Record, zone *time.Location) string {
 	switch at := r.At.In(zone); r.Kind {
 	case domain.RecordLog:
-		return fmt.Sprintf("%s %s %s | %s", at.Format("2006-01-02T15:04:05.000Z07:00"), instanceOf(r), sourceOf(r), r.Message)
+		return fmt.Sprintf("%s %s %s | %s", at.Format(lineTime), instanceOf(r), sourceOf(r), r.Message)
 	case domain.RecordAudit:
 		return fmt.Sprintf("%s  %-7s  %-18s  %s: %s", at.Format(time.RFC3339), r.Level, r.Type, cmp.Or(r.Actor, "-"), r.Message)
 	default:

@@ -62,6 +62,16 @@ func (p *progress) updateAt(now domain.Progress, at time.Time) {
 	p.s.barDrawn.Store(true)
 }
 
+// tally shows a line whose figures keep changing, of which a log gets one only now and then.
+func (p *progress) tally(line string) {
+	p.mu.Lock()
+	due := terminalWidth(p.s.App.ErrWriter) > 0 || time.Since(p.shownAt) >= reminderPause && line != p.last.Step
+	p.mu.Unlock()
+	if due {
+		p.update(domain.Progress{Step: line})
+	}
+}
+
 func (p *progress) end() { p.s.eraseBar() }
 
 func (s *session) eraseBar() {

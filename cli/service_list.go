@@ -48,6 +48,9 @@ func instanceCount(s api.ServiceSummary) string {
 	if s.EveryHost {
 		return "every-host"
 	}
+	if s.Workers.Max > 0 {
+		return fmt.Sprintf("%d/%d-workers", s.Instances, s.Workers.Max)
+	}
 	return strconv.Itoa(s.Instances)
 }
 

@@ -87,7 +87,7 @@ func statusTable(now time.Time) table[statusRow] {
 			{"HostID", ofPlaced(func(i *api.Instance) string { return i.HostID })},
 			{"Path", func(r statusRow) string { return r.service.Path }},
 			{"Message", func(r statusRow) string {
-				return cmp.Or(r.service.HeldBack, ofInstance(func(i *api.Instance) string { return i.Message })(r))
+				return cmp.Or(r.service.HeldBack, ofInstance(func(i *api.Instance) string { return i.Message })(r), r.idleNote())
 			}},
 		},
 	}
@@ -104,6 +104,14 @@ func (r statusRow) state() string {
 		state += "," + whole
 	}
 	return state
+}
+
+// idleNote explains a worker group that is started and yet runs nothing.
+func (r statusRow) idleNote() string {
+	if r.instance != nil || r.service.Workers.Max == 0 || r.service.DesiredState != domain.DesiredRun {
+		return ""
+	}
+	return "no job needs a worker now"
 }
 
 // instanceState names the troubles that a reported state leaves to the agent's message.
@@ -245,7 +253,7 @@ func statusRows(services []api.ServiceStatus, style treeStyle) []statusRow {
 		}
 		for j := range service.Status {
 			row := statusRow{name: service.Name, service: &service.ServiceSummary, instance: &service.Status[j]}
-			if service.Instances > 1 || service.EveryHost || len(service.Status) > 1 || row.instance.Index > 0 {
+			if service.Instances > 1 || service.EveryHost || service.Workers.Max > 0 || len(service.Status) > 1 || row.instance.Index > 0 {
 				row.name += "/" + strconv.Itoa(row.instance.Index)
 			}
 			rows = append(rows, row)
@@ -265,6 +273,9 @@ func statusNotes(services []api.ServiceStatus) []string {
 		if service.HeldBack != "" {
 			notes = append(notes, service.Path+": "+service.HeldBack)
 			continue
+		}
+		if note := (statusRow{service: &service.ServiceSummary}).idleNote(); note != "" && len(service.Status) == 0 {
+			notes = append(notes, service.Path+": "+note)
 		}
 		var messages []string
 		indexes := map[string][]string{}

@@ -75,6 +75,14 @@ func age(d time.Duration) string {
 	}
 }
 
+// counted puts a number before a noun whose plural adds an s.
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
 func decimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 func cores(r domain.Resources) string { return decimal(float64(r.Millicores) / 1000) }

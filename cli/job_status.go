@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"serviced/domain"
+	"serviced/domain/api"
+)
+
+// maxJobRows bounds each table of a job's status, and its list of failed tasks.
+const maxJobRows = 50
+
+func jobStatus(s *session) error {
+	if s.Bool("wait") {
+		follower := s.newJobFollower(s.arg(0))
+		if err := follower.await(); err != nil {
+			return err
+		}
+		return s.concludeJob(follower.job, func(job api.JobDetail) {
+			job.Events = nil // they have just been told
+			s.printJob(job, time.Now())
+		})
+	}
+	job, err := s.cluster.Job(s.ctx, s.arg(0))
+	if err != nil || s.Bool("json") {
+		return s.show(job, err)
+	}
+	s.printJob(job, time.Now())
+	return nil
+}
+
+func (s *session) printJob(job api.JobDetail, now time.Time) {
+	s.printFacts(jobFacts(job, now))
+	// What is in trouble comes first, so that it is not what the bound leaves out.
+	instances := slices.Clone(job.Instances)
+	slices.SortStableFunc(instances, func(a, b api.JobInstance) int { return cmp.Compare(trouble(b), trouble(a)) })
+	printJobRows(s, jobInstanceColumns(job.Kind, now), instances)
+	printJobRows(s, shareColumns(), job.Shares)
+	if len(job.Events) > 0 {
+		s.write("\n")
+	}
+	for _, event := range job.Events {
+		s.linef("%s", jobEventLine(event))
+	}
+	if facts := loadFacts(job); len(facts) > 0 {
+		s.write("\n")
+		s.printLoadReport(job)
+	}
+}
+
+func trouble(i api.JobInstance) int {
+	switch {
+	case i.Failures > 0 || i.Condition == api.ConditionFailing:
+		return 2
+	case i.Condition == api.ConditionWaiting:
+		return 1
+	default:
+		return 0
+	}
+}
+
+func printJobRows[T any](s *session, columns []column[T], rows []T) {
+	if len(rows) == 0 {
+		return
+	}
+	s.write("\n" + render(columns, rows[:min(len(rows), maxJobRows)]))
+	if len(rows) > maxJobRows {
+		s.linef("and %d more; --json lists all", len(rows)-maxJobRows)
+	}
+}
+
+// fact is a line of a report. One without a label goes on from the line before.
+type fact struct{ label, value string }
+
+// printFacts leaves out those that have no value.
+func (s *session) printFacts(facts []fact) {
+	for _, f := range facts {
+		if f.value != "" {
+			s.linef("%-13s %s", f.label, f.value)
+		}
+	}
+}
+
+func jobFacts(job api.JobDetail, now time.Time) []fact {
+	facts := []fact{
+		{"Job", job.ID + " " + job.Path},
+		{"State", strings.TrimSuffix(string(job.State)+": "+job.Message, ": ")},
+		{"Pool", job.PoolID},
+		{"Submitted", timestamp(job.SubmittedAt) + jobOrigin(job.Job)},
+	}
+	if took := jobTime(job.Job, now); took != "" {
+		facts = append(facts, fact{"Started", timestamp(job.StartedAt)}, fact{"Running for", took})
+		if job.State.Ended() {
+			facts[len(facts)-1].label = "Took"
+		}
+	}
+	if job.DeadlineSeconds > 0 && !job.State.Ended() {
+		facts = append(facts, fact{"Deadline", timestamp(job.SubmittedAt.Add(time.Duration(job.DeadlineSeconds) * time.Second))})
+	}
+	switch job.Kind {
+	case domain.JobTasks:
+		facts = append(facts, fact{"Progress", jobTally(job.Job)}, fact{"Failed tasks", indexRanges(job.FailedTasks)})
+	case domain.JobWork:
+		facts = append(facts, fact{"Group", cmp.Or(job.GroupPath, job.Group)}, fact{"Progress", jobTally(job.Job)})
+	}
+	return facts
+}
+
+func jobOrigin(j api.Job) (text string) {
+	if j.By != "" {
+		text += " by " + j.By
+	}
+	if j.ScheduleID != "" {
+		text += " from schedule " + j.ScheduleID
+	}
+	if !j.Tick.IsZero() {
+		text += ", for the tick of " + timestamp(j.Tick)
+	}
+	return text
+}
+
+// indexRanges spells ascending numbers as "1, 4-7".
+func indexRanges(indexes []int) string {
+	var parts []string
+	for len(indexes) > 0 && len(parts) < maxJobRows {
+		run := 1
+		for run < len(indexes) && indexes[run] == indexes[0]+run {
+			run++
+		}
+		part := strconv.Itoa(indexes[0])
+		if run > 1 {
+			part += "-" + strconv.Itoa(indexes[run-1])
+		}
+		parts, indexes = append(parts, part), indexes[run:]
+	}
+	if len(indexes) > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", len(indexes)))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func jobInstanceColumns(kind domain.JobKind, now time.Time) []column[api.JobInstance] {
+	columns := []column[api.JobInstance]{
+		{"Task", func(i api.JobInstance) string { return strconv.Itoa(i.Index) }},
+		{"Host", func(i api.JobInstance) string { return i.HostName }},
+		{"State", func(i api.JobInstance) string { return instanceState(&i.Instance) }},
+		{"Uptime", func(i api.JobInstance) string { return uptime(&i.Instance, now) }},
+		{"Failures", func(i api.JobInstance) string { return strconv.Itoa(i.Failures) }},
+		{"Message", func(i api.JobInstance) string { return i.Message }},
+	}
+	if kind != domain.JobTasks {
+		columns[0].title = "Worker"
+		columns[4] = column[api.JobInstance]{"Restarts", func(i api.JobInstance) string { return strconv.Itoa(i.Restarts) }}
+	}
+	return columns
+}
+
+func shareColumns() []column[api.JobShare] {
+	return []column[api.JobShare]{
+		{"Share", func(s api.JobShare) string { return strconv.Itoa(s.Number) }},
+		{"State", func(s api.JobShare) string { return string(s.State) }},
+		{"First", func(s api.JobShare) string { return strconv.Itoa(s.First) }},
+		{"Amount", func(s api.JobShare) string { return strconv.Itoa(s.Amount) }},
+		{"Worker", func(s api.JobShare) string {
+			if s.Worker == (domain.Worker{}) {
+				return ""
+			}
+			return strconv.Itoa(s.Index)
+		}},
+		{"Host", func(s api.JobShare) string { return s.HostName }},
+		{"Seconds", func(s api.JobShare) string {
+			if s.Seconds == 0 {
+				return ""
+			}
+			return fmt.Sprintf("%.1f/%.1f", s.Elapsed, s.Seconds)
+		}},
+		{"Error", func(s api.JobShare) string { return s.Error }},
+	}
+}
