@@ -182,7 +182,8 @@ func parseEdit(document api.Document) (serviceChange, error) {
 func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.Result, error) {
 	return s.replace(ctx, id, "tune", func(_ *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
 		if tuning.Instances != nil && old.IsGroup() {
-			return *old, scaledByJobs(old)
+			return *old, domain.Errorf(domain.Invalid,
+				"%s is a worker group, so its jobs decide how many instances it has; change Workers.Max with `serviced service edit %s`", old.Name, old.ID)
 		}
 		service := *old
 		set(&service.Instances, tuning.Instances)
@@ -201,10 +202,6 @@ func (s Services) Tune(ctx context.Context, id string, tuning api.Tuning) (api.R
 		}
 		return service, template.ValidateService(&service)
 	})
-}
-
-func scaledByJobs(group *domain.Service) error {
-	return domain.Errorf(domain.Invalid, "%s is a worker group, so its jobs decide how many instances it has; change Workers.Max with `serviced service edit %s`", group.Name, group.ID)
 }
 
 func (s Services) replace(ctx context.Context, id, cause string, change serviceChange) (api.Result, error) {
@@ -237,9 +234,6 @@ func (s Services) replace(ctx context.Context, id, cause string, change serviceC
 
 // checkReplacement checks a new pool and a new name against what lies outside the application.
 func (s Services) checkReplacement(ctx context.Context, app *dao.App, old, next *domain.Service) error {
-	if old.IsGroup() && next.IsGroup() && next.Instances != old.Instances {
-		return scaledByJobs(old)
-	}
 	if next.PoolID != old.PoolID {
 		if err := s.checkMove(ctx, app, old.ID, next.PoolID); err != nil {
 			return err

@@ -66,3 +66,22 @@ func TestWritersWithoutALevelStopInTheReverseOfTheirStart(t *testing.T) {
 	}
 	assert.Empty(t, nextToStop(writers, 0))
 }
+
+func TestAFillingDiskFailsTheJobsThatWriteToIt(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.start("m1", true)
+		a := c.join("a", domain.DefaultPool)
+		spec, brief := tasks(5, 1)
+		harmless := c.submit(spec, brief)
+		brief.Service.Volumes = storing("batch", "out").Volumes
+		writer := c.submit(spec, brief)
+		a.follow()
+		a.stock(domain.Disk{Path: "/v", Filling: "2M is free"})
+		pass(time.Second)
+		a.follow()
+		pass(time.Second)
+		assert.Equal(c.t, harmless+"/0", a.slots())
+		assert.Equal(c.t, domain.JobFailed, c.store.Job(writer).State)
+		assert.Contains(c.t, c.store.Job(writer).Message, "emergency: the disk of its volume out")
+	})
+}

@@ -46,6 +46,8 @@ func newDaemon(t *testing.T) *daemon {
 		},
 		Services:     []api.ServiceSummary{{PoolID: "default", Path: "prod/web", Tally: api.Tally{Failing: 2}}},
 		Apps:         []monitor.App{{Path: "prod", Scheduled: true, LastSnapshot: time.Unix(1000, 0)}},
+		Jobs:         map[string]monitor.JobCounts{"default": {domain.JobRunning: 2}},
+		Groups:       []api.WorkerGroup{{PoolID: "default", Path: "prod/load", Total: 10, Free: 4, Workers: 1}, {PoolID: "default", Path: "prod/load", Total: 20, Workers: 2}},
 		Certificates: []api.Certificate{{Name: "shop", Expires: time.Unix(2000, 0)}},
 	}}
 	d.agent = &monitor.Agent{
@@ -87,6 +89,11 @@ func TestFiguresAreExported(t *testing.T) {
 		`serviced_pool_leading{pool="default"} 1`,
 		`serviced_pool_leading{pool="edge"} 0`,
 		`serviced_pool_used_cpu_cores{pool="default"} 0.25`,
+		`serviced_jobs{pool="default",state="running"} 2`,
+		`serviced_jobs{pool="edge",state="queued"} 0`,
+		`serviced_worker_group_capacity{group="prod/load",pool="default"} 30`,
+		`serviced_worker_group_free_capacity{group="prod/load",pool="default"} 4`,
+		`serviced_worker_group_workers{group="prod/load",pool="default"} 3`,
 		`serviced_hosts{pool="default",state="silent"} 1`,
 		`serviced_hosts{pool="edge",state="silent"} 0`,
 		`serviced_service_instances{condition="failing",pool="default",service="prod/web"} 2`,

@@ -121,7 +121,7 @@ func BenchmarkRound(b *testing.B) {
 	for host := range 1000 {
 		e := Entry{PoolID: "default", Instances: map[string]Instance{}}
 		for i := range 10 {
-			e.Instances[strconv.Itoa(i)] = Instance{strconv.Itoa((host*10 + i) % 2000), using(1)}
+			e.Instances[strconv.Itoa(i)] = Instance{ServiceID: strconv.Itoa((host*10 + i) % 2000), Usage: using(1)}
 		}
 		entries[strconv.Itoa(host)] = e
 	}
