@@ -130,9 +130,6 @@ func jobEnding(j api.Job) string {
 	if j.State == domain.JobStopped {
 		return subject + " was stopped."
 	}
-	if took := jobTime(j, j.EndedAt); took != "" {
-		return fmt.Sprintf("%s %s after %s.", subject, j.State, took)
-	}
 	return fmt.Sprintf("%s %s.", subject, j.State)
 }
 

@@ -5,12 +5,16 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"serviced/domain"
 	"serviced/internal/loadworker"
 	"serviced/node"
 	"serviced/scheduler/strategy"
 )
+
+// echoWindow is how soon after a signal another is taken for the same one.
+const echoWindow = 100 * time.Millisecond
 
 // Main is the whole program, and never returns. Hosts run the same binary inside every container to supervise it,
 // so a main function should do nothing else.
@@ -36,7 +40,8 @@ func untilSignalled() context.Context {
 	go func() {
 		<-signals
 		cancel()
-		for <-signals == syscall.SIGHUP { //nolint:revive // a closing terminal sends several
+		// A closing terminal sends several SIGHUPs, and timeout(1) signals both a process and its group.
+		for first := time.Now(); <-signals == syscall.SIGHUP || time.Since(first) < echoWindow; { //nolint:revive // the condition does the work
 		}
 		os.Exit(exitFailure)
 	}()

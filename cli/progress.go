@@ -65,6 +65,9 @@ func (p *progress) updateAt(now domain.Progress, at time.Time) {
 // tally shows a line whose figures keep changing, of which a log gets one only now and then.
 func (p *progress) tally(line string) {
 	p.mu.Lock()
+	if p.shownAt.IsZero() {
+		p.shownAt = time.Now() // short work needs none
+	}
 	due := terminalWidth(p.s.App.ErrWriter) > 0 || time.Since(p.shownAt) >= reminderPause && line != p.last.Step
 	p.mu.Unlock()
 	if due {

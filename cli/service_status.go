@@ -87,7 +87,7 @@ func statusTable(now time.Time) table[statusRow] {
 			{"HostID", ofPlaced(func(i *api.Instance) string { return i.HostID })},
 			{"Path", func(r statusRow) string { return r.service.Path }},
 			{"Message", func(r statusRow) string {
-				return cmp.Or(r.service.HeldBack, ofInstance(func(i *api.Instance) string { return i.Message })(r), r.idleNote())
+				return cmp.Or(r.service.HeldBack, ofInstance(func(i *api.Instance) string { return i.Message })(r))
 			}},
 		},
 	}
@@ -104,14 +104,6 @@ func (r statusRow) state() string {
 		state += "," + whole
 	}
 	return state
-}
-
-// idleNote explains a worker group that is started and yet runs nothing.
-func (r statusRow) idleNote() string {
-	if r.instance != nil || r.service.Workers.Max == 0 || r.service.DesiredState != domain.DesiredRun {
-		return ""
-	}
-	return "no job needs a worker now"
 }
 
 // instanceState names the troubles that a reported state leaves to the agent's message.
@@ -273,9 +265,6 @@ func statusNotes(services []api.ServiceStatus) []string {
 		if service.HeldBack != "" {
 			notes = append(notes, service.Path+": "+service.HeldBack)
 			continue
-		}
-		if note := (statusRow{service: &service.ServiceSummary}).idleNote(); note != "" && len(service.Status) == 0 {
-			notes = append(notes, service.Path+": "+note)
 		}
 		var messages []string
 		indexes := map[string][]string{}

@@ -29,7 +29,7 @@ func submitted(s scene) []act {
 // stoppedJob goes by the result, since a name stands for the job that has not ended, which need not be the newest.
 func stoppedJob(s scene) []act {
 	job := s.Job(cmp.Or(s.madeID(), s.id))
-	return []act{{"job " + job.Name, job.Place}}
+	return []act{{"job " + job.Name + when(s.result != nil && s.madeID() == "", ", which changed nothing"), job.Place}}
 }
 
 func triggered(s scene) []act {

@@ -51,6 +51,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "supervise" {
 		os.Exit(node.Supervise(os.Args[2:]))
 	}
+	if len(os.Args) > 1 && os.Args[1] == domain.LoadWorkerCommandWord {
+		cli.Main()
+	}
 	os.Exit(m.Run())
 }
 
