@@ -78,7 +78,7 @@ func (t *Tree) addExports(offered map[string]bool, id string) {
 		}
 		offered[e.Application] = true
 		application := applicationText(t.placeOf(s).field("Endpoints").item(i), e)
-		for index := 1; application.varies() && index < min(indexCount(s), maxExporters); index++ {
+		for index := 1; application.varies() && index < min(s.MostInstances(), maxExporters); index++ {
 			if r, err := t.renderer(id, index); err == nil {
 				offered[r.one(application)] = true
 			}

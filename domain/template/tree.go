@@ -182,7 +182,7 @@ func (e *evaluator) check(at *place, commandKey string, s *domain.Service) {
 	}
 	count, shared := 1, e.instance
 	if s.Runtime() != "" {
-		count = min(max(indexCount(s), 1), domain.MaxInstances)
+		count = min(max(s.MostInstances(), 1), domain.MaxInstances)
 	}
 	for ; dot.InstanceID < count && len(varying) > 0; dot.InstanceID++ {
 		e.instance = shared

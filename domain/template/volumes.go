@@ -140,7 +140,7 @@ func (t *Tree) adviseOnData(r *report, placeOf func(*domain.Service) *place) {
 					break
 				}
 			}
-			if (indexCount(s) > 1 || s.EveryHost) && slices.Contains(t.VolumeNames(s.ID, 1), name) {
+			if (s.MostInstances() > 1 || s.EveryHost) && slices.Contains(t.VolumeNames(s.ID, 1), name) {
 				r.warn(at, "all instances share %s, so they all run on one host unless the pool has a shared mount; "+
 					"{{.InstanceID}} in the ResourcePath gives each its own", quote(name))
 			}

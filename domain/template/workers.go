@@ -43,11 +43,3 @@ func (v *validator) uncounted(at *place, set bool, s *domain.Settings) {
 		v.fault(at, "cannot go with Workers, since jobs decide how many run, up to Workers.Max: leave it out, or make it 0")
 	}
 }
-
-// indexCount is how many indexes a service's instances may have.
-func indexCount(s *domain.Service) int {
-	if s.IsGroup() {
-		return s.Workers.Max
-	}
-	return s.Instances
-}
