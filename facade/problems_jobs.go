@@ -19,7 +19,7 @@ func (p *problems) addJobs(store *dao.Store, s *survey) {
 	}
 	for _, schedule := range store.Schedules() {
 		if job := lastEnded[schedule.ID]; job != nil && job.State == domain.JobFailed {
-			p.warn(api.Problem{Subject: "schedule " + schedule.Path, PoolID: schedule.PoolID},
+			p.warn(api.Problem{Subject: "schedule " + schedule.Path, PoolID: schedule.PoolID, ServiceID: job.ID},
 				"its last job failed: %s; see `serviced job status %s`", cmp.Or(job.Message, "no reason was recorded"), job.ID)
 		}
 	}
@@ -27,7 +27,7 @@ func (p *problems) addJobs(store *dao.Store, s *survey) {
 		instances := s.instances(app, service)
 		if len(instances) > 0 && !slices.ContainsFunc(instances, func(i instance) bool { return !i.unwell() }) {
 			first := &instances[0]
-			p.warn(api.Problem{Subject: "job " + app.Tree.Path(service.ID), PoolID: service.PoolID},
+			p.warn(api.Problem{Subject: "job " + app.Tree.Path(service.ID), PoolID: service.PoolID, ServiceID: service.ID},
 				"gets no further, as instance %d is %s: %s; see `serviced job status %s`", first.Index, first.State, cmp.Or(first.Message, "it is unwell"), service.ID)
 		}
 	}
