@@ -1,7 +1,7 @@
 import { button, confirm, expect, goTo, test } from "./fixtures";
 
 test("a job's faults are shown, its tasks are followed to their output, and it is stopped", async ({ admin: page, expected }) => {
-  expected.push(/status of 400.*\/jobs/, /status of 404.*\/services\/\w+\/status/);
+  expected.push(/status of 400.*\/jobs/);
   await goTo(page, "Jobs");
   await button(page, "Run a job").click();
   const file = `Name: sums\nCount: 3\nCommand: echo "<b>task {{.InstanceID}}"; case {{.InstanceID}} in 1) exit 3;; 2) sleep 999;; esac\n`;

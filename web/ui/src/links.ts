@@ -12,6 +12,8 @@ function address(parts: (string | undefined)[], query: Query = {}): string {
 
 export type ServiceTab = "charts" | "endpoints" | "configuration" | "revisions" | "logs" | "terminal" | "placement" | "snapshots";
 
+export type JobTab = "output" | "placement";
+
 export interface HistoryFilter extends Query {
   kind?: "event" | "audit" | "log";
   text?: string;
@@ -42,7 +44,7 @@ export const links = {
   hosts: (query: { pool?: string; q?: string } = {}): string => address(["hosts"], query),
   map: (query: { pool?: string; q?: string } = {}): string => address(["map"], query),
   jobs: (query: { q?: string; state?: "active"; schedule?: string } = {}): string => address(["jobs"], query),
-  job: (id: string, tab?: "output", instance?: number): string => address(["jobs", id, tab], { instance }),
+  job: (id: string, tab?: JobTab, instance?: number): string => address(["jobs", id, tab], { instance }),
   deploy: (template?: string): string => address(["deploy"], { template }),
   history: (filter: HistoryFilter = {}): string => address(["history"], filter),
   template: (id: string): string => address(["templates", id]),

@@ -14,8 +14,13 @@ export function runsInstances(service: ServiceSummary): boolean {
   return service.Instances > 0 || service.EveryHost === true || service.Workers !== undefined || tallyTotal(service.Tally) > 0;
 }
 
+/** The application of a pool's jobs that name no other. */
+export function holdsOnlyJobs(service: ServiceSummary): boolean {
+  return service.Path === `jobs/${service.Name}` && !runsInstances(service) && !service.ImageID;
+}
+
 export function onlyGroups(branch: Branch): boolean {
-  return branch.children.length > 0 && !runsInstances(branch.service);
+  return (branch.children.length > 0 && !runsInstances(branch.service)) || holdsOnlyJobs(branch.service);
 }
 
 export function isUnwell(service: ServiceSummary): boolean {
@@ -33,7 +38,9 @@ function awaitsChecks({ CurrentState, Tally, Instances }: ServiceSummary): boole
 
 /** A worker group that may run, and has no workers as no job needs any. */
 function isIdle(service: ServiceSummary): boolean {
-  return service.Workers !== undefined && service.DesiredState === desired.run && tallyTotal(service.Tally) === 0;
+  return (
+    service.Workers !== undefined && service.DesiredState === desired.run && service.Instances + tallyTotal(service.Tally) === 0
+  );
 }
 
 const passingStates = ["updating", "restarting", "stopping", "pausing", "starting"];
@@ -42,7 +49,7 @@ const passingStates = ["updating", "restarting", "stopping", "pausing", "startin
 export function standingOf(branch: Branch): Standing {
   const all = servicesOf(branch);
   const services = all.some(runsInstances) ? all.filter(runsInstances) : [branch.service];
-  const states = new Set(services.map((service) => service.CurrentState));
+  const states = new Set(services.filter((service) => !isIdle(service)).map((service) => service.CurrentState));
   const passing = passingStates.find((state) => states.has(state));
   if (all.some(isEmergencyStopped)) return { label: "emergency stop", tone: "bad" };
   if (branch.tally.Failing) return { label: branch.tally.Healthy ? "degraded" : "failing", tone: "bad" };
@@ -51,6 +58,7 @@ export function standingOf(branch: Branch): Standing {
   if (branch.tally.Waiting || states.has("pending_start")) return { label: "waiting", tone: "warn" };
   if (states.has("unknown")) return { label: "unknown", tone: "warn" };
   if (services.some(awaitsChecks)) return { label: "starting", tone: "busy" };
+  if (all.every(holdsOnlyJobs)) return { label: "for jobs", tone: "idle" };
   if (services.every(isIdle)) return { label: "idle", tone: "idle" };
   if (!states.has("started")) return { label: states.has("paused") ? "paused" : "stopped", tone: "idle" };
   // One that is launched by hand is not missed.

@@ -37,6 +37,7 @@ test("a filter keeps the ancestors of what it finds, and folding hides descendan
 test.each<[Partial<ServiceSummary>, string]>([
   [{ CurrentState: "stopped" }, "partly running"],
   [{ CurrentState: "stopped", Launch: "manual" }, "running"],
+  [{ Workers: { Capacity: 1, Max: 1 }, Instances: 0, CurrentState: "stopped" }, "running"],
   [{ Tally: { Changing: 1 } }, "starting"],
   [{ CurrentState: "updating" }, "updating"],
   [{ CurrentState: "pending_start", Tally: { Waiting: 1 } }, "waiting"],
@@ -48,4 +49,13 @@ test.each<[Partial<ServiceSummary>, string]>([
     service("b", "app", { Instances: 1, ...other }),
   ]);
   expect(apps.map((app) => standingOf(app).label)).toEqual([label]);
+});
+
+test.each<[Partial<ServiceSummary>, string]>([
+  [{}, "idle"],
+  [{ Instances: 1, Tally: { Healthy: 1 } }, "running"],
+  [{ DesiredState: 0, CurrentState: "stopped" }, "stopped"],
+])("a worker group with %o is %s", (more, label) => {
+  const groups = growTrees([service("group", "", { Workers: { Capacity: 1, Max: 1 }, ...more })]);
+  expect(groups.map((group) => standingOf(group).label)).toEqual([label]);
 });

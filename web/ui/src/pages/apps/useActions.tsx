@@ -9,7 +9,7 @@ import { SnapshotDialog } from "../snapshots/SnapshotDialog";
 import { CloneDialog, ScaleDialog } from "./ChangeDialogs";
 import { ClearEmergencyDialog, PauseDialog, RestartDialog, StopDialog } from "./ControlDialogs";
 import { RemoveDialog } from "./RemoveDialog";
-import { desired, isEmergencyStopped, onlyGroups } from "./standing";
+import { desired, holdsOnlyJobs, isEmergencyStopped, onlyGroups } from "./standing";
 import { servicesOf, type Branch } from "./tree";
 
 type ActionName = "clear" | "start" | "restart" | "stop" | "scale" | "pause" | "snapshot" | "clone" | "remove";
@@ -26,7 +26,11 @@ export function useActions(): (branch: Branch) => Partial<Record<ActionName, Men
     const all = servicesOf(branch);
     const some = (state: number): boolean => all.some((each) => each.DesiredState === state);
     const startable = all.some(
-      (each) => each.DesiredState === desired.stop && !isEmergencyStopped(each) && (each === service || each.Launch !== "manual"),
+      (each) =>
+        each.DesiredState === desired.stop &&
+        !holdsOnlyJobs(each) &&
+        !isEmergencyStopped(each) &&
+        (each === service || each.Launch !== "manual"),
     );
     const verb = startable ? "Start" : "Resume";
     const start = (): void =>

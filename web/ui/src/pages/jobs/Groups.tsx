@@ -58,7 +58,7 @@ function Queue({ group }: { group: Group }): ReactNode {
   if (group.Queued === 0) return <Absent />;
   return (
     <Link href={group.Load ? links.job(group.ServiceID) : links.jobs({ q: group.Path, state: "active" })}>
-      {plural(group.Queued, "job")}, for {count(group.Wanted)}
+      {plural(group.Queued, "job asks", "jobs ask")} for {count(group.Wanted)}
     </Link>
   );
 }
@@ -89,7 +89,8 @@ export function Groups(): ReactNode {
                       {group.Path}
                     </Link>
                     <p className="muted small">
-                      {count(group.Capacity)} a worker{group.Load && " · a load test's own"}
+                      Each worker offers {count(group.Capacity)}
+                      {group.Load && " · a load test's own"}
                     </p>
                   </>
                 ),

@@ -7,7 +7,6 @@ import { ChangeDialog } from "../../kit/Dialog";
 import { Check, Field } from "../../kit/Field";
 import { links } from "../../links";
 import { FileInput, noFile } from "../../parts/FileInput";
-import { shortID } from "./standing";
 
 const example = {
   name: "hello.yaml",
@@ -86,7 +85,7 @@ export function StopJobDialog({ job }: { job: Job }): ReactNode {
   return (
     <ChangeDialog
       danger
-      title={`Stop ${job.Name} (${shortID(job.ID)})?`}
+      title={`Stop ${job.Path}?`}
       action="Stop"
       done={`Stopping ${job.Name}`}
       run={() => http.POST("/jobs/{id}/stop", { params: { path: { id: job.ID } } })}

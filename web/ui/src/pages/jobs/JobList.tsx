@@ -1,4 +1,4 @@
-import { ListChecks, SearchX, Square, X } from "lucide-react";
+import { ListChecks, SearchX, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useRead } from "../../api/client";
@@ -17,7 +17,7 @@ import { useChoice, useParam } from "../../kit/useParam";
 import { links } from "../../links";
 import { StopJobDialog } from "./JobDialogs";
 import { JobBadge, JobProgress, TimeRun } from "./JobProgress";
-import { canStop, hasEnded, kindNames, millisRun, shortID } from "./standing";
+import { canStop, hasEnded, kindNames, millisRun } from "./standing";
 
 export function JobList(): ReactNode {
   const [text, setText] = useParam("q");
@@ -26,7 +26,7 @@ export function JobList(): ReactNode {
   const read = useRead("get", "/jobs", { params: { query: { schedule: schedule || undefined } } });
   const wanted = (job: Job): boolean =>
     (state === "all" || (state === "active" ? !hasEnded(job) : job.State === state)) &&
-    matches(text, job.Path, shortID(job.ID), job.GroupPath, job.Load?.ServicePath, kindNames[job.Kind], job.State);
+    matches(text, job.Path, job.ID, job.GroupPath, job.Load?.ServicePath, kindNames[job.Kind], job.State);
   return (
     <>
       <div className="row">
@@ -40,7 +40,7 @@ export function JobList(): ReactNode {
         </select>
         {schedule && (
           <Button icon={X} title="Show all jobs" onClick={() => setSchedule("")}>
-            Of one schedule
+            Of {read.data?.[0] ? `the schedule ${read.data[0].Name}` : "one schedule"}
           </Button>
         )}
       </div>
@@ -95,7 +95,9 @@ export function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): R
         {
           title: "Job",
           sortBy: (job) => job.Name,
-          cell: (job) => <NameInApp href={links.job(job.ID)} name={job.Name} path={job.Path} note={shortID(job.ID)} />,
+          cell: (job) => (
+            <NameInApp href={links.job(job.ID)} name={job.Name} path={job.Path} note={job.Load?.ServicePath?.split("/").at(-1)} />
+          ),
         },
         {
           title: "State",
@@ -123,13 +125,9 @@ export function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): R
           title: "",
           cell: (job) =>
             canStop(job) && (
-              <Button
-                kind="quiet"
-                small
-                icon={Square}
-                title={`Stop ${job.Name}`}
-                onClick={() => open(<StopJobDialog job={job} />)}
-              />
+              <Button small aria-label={`Stop ${job.Name}`} onClick={() => open(<StopJobDialog job={job} />)}>
+                Stop
+              </Button>
             ),
         },
       ]}

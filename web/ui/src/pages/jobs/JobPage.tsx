@@ -10,8 +10,9 @@ import { useDialog } from "../../kit/Dialog";
 import { Card, Facts, Page, Tabs } from "../../kit/Page";
 import { Empty, Loaded, Notice } from "../../kit/States";
 import { Ago } from "../../kit/Text";
-import { links } from "../../links";
+import { links, type JobTab } from "../../links";
 import { RecordList } from "../../parts/RecordList";
+import { PlacementTab } from "../service/PlacementTab";
 import { StopJobDialog } from "./JobDialogs";
 import { JobOutput } from "./JobOutput";
 import { JobBadge, JobProgress, TimeRun } from "./JobProgress";
@@ -51,32 +52,39 @@ function Job({ job, tab }: { job: JobDetail; tab?: string }): ReactNode {
       Stop
     </Button>
   );
-  // A group's workers write as their own service.
-  const writes = job.Kind !== "work";
+  // A group's workers are placed, and write, as their own service.
+  const hasService = job.Kind !== "work";
+  const offered: ([JobTab, string, ReactNode] | false)[] = [
+    hasService && ["output", "Output", <JobOutput job={job} />],
+    hasService && canStop(job) && ["placement", "Placement", <PlacementTab service={job} />],
+  ];
+  const tabs = offered.filter((each) => each !== false);
   return (
     <Page title={job.Name} trail={trail} badge={<JobBadge job={job} />} about={describeWork(job)} actions={stop}>
-      {writes && (
+      {tabs.length > 0 && (
         <Tabs
           tabs={[
             ["Status", links.job(job.ID)],
-            ["Output", links.job(job.ID, "output")],
+            ...tabs.map(([name, label]): [string, string] => [label, links.job(job.ID, name)]),
           ]}
         />
       )}
-      {writes && tab === "output" ? (
-        <JobOutput job={job} />
-      ) : (
-        <>
-          {job.Message && <Notice tone={stateTones[job.State]}>{capitalized(job.Message)}</Notice>}
-          <Summary job={job} />
-          <LoadReport job={job} />
-          <FailedTasks job={job} />
-          <Tasks job={job} />
-          <Shares job={job} />
-          <Events job={job} />
-        </>
-      )}
+      {tabs.find(([name]) => name === tab)?.[2] ?? <Status job={job} />}
     </Page>
+  );
+}
+
+function Status({ job }: { job: JobDetail }): ReactNode {
+  return (
+    <>
+      {job.Message && <Notice tone={job.State === "running" ? "warn" : stateTones[job.State]}>{capitalized(job.Message)}</Notice>}
+      <Summary job={job} />
+      <LoadReport job={job} />
+      <FailedTasks job={job} />
+      <Tasks job={job} />
+      <Shares job={job} />
+      <Events job={job} />
+    </>
   );
 }
 
@@ -114,7 +122,10 @@ function Summary({ job }: { job: JobDetail }): ReactNode {
             ["At once", job.Parallelism && count(job.Parallelism)],
             ["Retries", job.Retries],
             ["Deadline", job.DeadlineSeconds && exactDuration(job.DeadlineSeconds * 1000)],
-            ["Application", !load && <Link href={links.service(job.AppID)}>{job.Path.slice(0, -job.Name.length - 1)}</Link>],
+            [
+              "Application",
+              job.Kind === "tasks" && <Link href={links.service(job.AppID)}>{job.Path.slice(0, -job.Name.length - 1)}</Link>,
+            ],
             ["Pool", <Link href={links.pool(job.PoolID)}>{job.PoolID}</Link>],
             ["ID", <code>{job.ID}</code>],
           ]}

@@ -112,10 +112,11 @@ function Thresholds({ job }: { job: JobDetail }): ReactNode {
   );
 }
 
-function codesOf({ Codes = {} }: Measurements): [string, number][] {
-  return Object.entries(Codes)
-    .sort(([a], [b]) => byName(a, b))
-    .map(([code, requests]) => [code === "0" ? "No answer" : code, requests]);
+/** A request that got no reply has no status. */
+function codesOf({ Codes = {}, Requests }: Measurements): [string, number][] {
+  const rows = Object.entries(Codes).sort(([a], [b]) => byName(a, b));
+  const rest = rows.reduce((left, [, requests]) => left - requests, Requests);
+  return rows.length > 0 && rest > 0 ? [...rows, ["No status", rest]] : rows;
 }
 
 function Counts({

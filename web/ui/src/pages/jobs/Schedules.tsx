@@ -89,7 +89,7 @@ function NextTick({ schedule: { Paused, NextTick } }: { schedule: Schedule }): R
   return (
     <>
       <Ago at={NextTick} />
-      {NextTick && <p className="muted small nowrap number">{moment(new Date(NextTick))}</p>}
+      {NextTick && <p className="muted small">{moment(new Date(NextTick))}, your time</p>}
     </>
   );
 }

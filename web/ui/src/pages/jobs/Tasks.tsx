@@ -43,7 +43,11 @@ export function Tasks({ job }: { job: JobDetail }): ReactNode {
             sortBy: stateOf,
             cell: (each) => (
               <StateWithReason reason={each.Message ?? each.Outcome?.Failure}>
-                <Badge tone={toneOf(each)}>{stateOf(each)}</Badge>
+                {stateOf(each) === "healthy" ? (
+                  <Badge tone="busy">running</Badge>
+                ) : (
+                  <Badge tone={toneOf(each)}>{stateOf(each)}</Badge>
+                )}
               </StateWithReason>
             ),
           },

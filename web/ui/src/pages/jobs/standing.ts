@@ -22,11 +22,6 @@ export function hasEnded(job: Job): boolean {
   return !canStop(job) && job.State !== "stopping";
 }
 
-/** Enough of an ID to tell runs of one name apart. The command line takes it too. */
-export function shortID(id: string): string {
-  return id.slice(0, 8);
-}
-
 /** How long it ran, or has run. */
 export function millisRun(job: Job, now: number): number | undefined {
   if (!job.StartedAt) return undefined;

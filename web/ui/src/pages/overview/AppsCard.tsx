@@ -10,13 +10,14 @@ import { Card } from "../../kit/Page";
 import { Empty, Loaded } from "../../kit/States";
 import { addTallies, Dot, TallyBar, tallyTone } from "../../kit/Status";
 import { links } from "../../links";
+import { holdsOnlyJobs } from "../apps/standing";
 
 const maxApps = 6;
 
 /** Each application with all its instances, the unwell first. The services come in tree order. */
 function appsOf(services: ServiceSummary[]): { root: ServiceSummary; tally: Tally }[] {
   const apps: { root: ServiceSummary; tally: Tally }[] = [];
-  for (const service of services) {
+  for (const service of services.filter((each) => !holdsOnlyJobs(each))) {
     const app = apps.at(-1);
     if (app && service.Path.startsWith(`${app.root.Path}/`)) app.tally = addTallies(app.tally, service.Tally);
     else apps.push({ root: service, tally: service.Tally });

@@ -12,7 +12,7 @@ import { Prose, Sentences } from "../../kit/Text";
 import { links } from "../../links";
 import { usePickedIndex, type LiveService } from "./instances";
 
-export function PlacementTab({ service }: { service: LiveService }): ReactNode {
+export function PlacementTab({ service }: { service: Pick<LiveService, "ID" | "Name"> }): ReactNode {
   const read = useRead("get", "/services/{id}/why", { params: { path: { id: service.ID } } });
   const picked = usePickedIndex();
   const hostIDs = new Map(useRead("get", "/hosts").data?.map((host) => [host.Name, host.ID]));

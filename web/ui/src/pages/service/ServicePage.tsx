@@ -7,7 +7,8 @@ import { Button, LinkButton } from "../../kit/Button";
 import { Menu } from "../../kit/Menu";
 import { Card, Page, Tabs } from "../../kit/Page";
 import { Empty, Loaded, Loading } from "../../kit/States";
-import { links, type ServiceTab } from "../../links";
+import { once } from "../../kit/useChange";
+import { links, type JobTab, type ServiceTab } from "../../links";
 import { StandingBadge } from "../apps/ServiceTree";
 import { onlyGroups } from "../apps/standing";
 import { growTrees, lineTo } from "../apps/tree";
@@ -28,26 +29,24 @@ const TerminalTab = lazy(() => import("./terminal/TerminalTab"));
 
 const appsTrail: [string, string] = ["Applications", links.apps];
 
+const jobTabs = new Map<string | undefined, JobTab>([
+  ["logs", "output"],
+  ["placement", "placement"],
+]);
+
 export function ServicePage({ id, tab }: { id: string; tab?: string }): ReactNode {
   const read = useRead("get", "/services/{id}/status", { params: { path: { id } } });
   const line = useMemo(() => lineTo(growTrees(read.data ?? []), id), [read.data, id]);
   const branch = line.at(-1);
-  if (read.error instanceof ApiError && read.error.kind === "not_found") return <PerhapsJob id={id} tab={tab} />;
-  return (
-    <Loaded read={read}>
-      {() => (branch ? <Service branch={branch} above={line.slice(0, -1)} tab={tab} /> : <PerhapsJob id={id} tab={tab} />)}
-    </Loaded>
-  );
-}
-
-/** Instances, events and problems name a job as they would a service, so any link to one may mean a job. */
-function PerhapsJob({ id, tab }: { id: string; tab?: string }): ReactNode {
+  // Instances, events and problems name a job as they would a service, so any link that leads here may mean a job.
+  const jobs = useRead("get", "/jobs", { params: { query: { name: id } } }, once);
   const index = usePickedIndex();
-  const read = useRead("get", "/jobs", { params: { query: { name: id } } });
-  const job = links.job(id, tab === "logs" ? "output" : undefined, index);
+  if (jobs.isPending) return <Loading />;
+  if (jobs.data?.some((job) => job.ID === id)) return <Redirect replace href={links.job(id, jobTabs.get(tab), index)} />;
+  if (read.error instanceof ApiError && read.error.kind === "not_found") return <NoSuchService />;
   return (
     <Loaded read={read}>
-      {(jobs) => (jobs.some(({ ID }) => ID === id) ? <Redirect replace href={job} /> : <NoSuchService />)}
+      {() => (branch ? <Service branch={branch} above={line.slice(0, -1)} tab={tab} /> : <NoSuchService />)}
     </Loaded>
   );
 }

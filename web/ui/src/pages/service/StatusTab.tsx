@@ -10,7 +10,7 @@ import { links } from "../../links";
 import { RecentActivity } from "../../parts/RecordList";
 import { describeRequest } from "../apps/ChangeDialogs";
 import { ServiceTree } from "../apps/ServiceTree";
-import { onlyGroups } from "../apps/standing";
+import { holdsOnlyJobs, onlyGroups } from "../apps/standing";
 import { GroupCard } from "../jobs/Groups";
 import { Addresses } from "./EndpointsTab";
 import type { LiveBranch } from "./instances";
@@ -24,7 +24,7 @@ export function StatusTab({ branch }: { branch: LiveBranch }): ReactNode {
     <>
       <Troubles branch={branch} />
       <RolloutNotice id={service.ID} />
-      <Summary branch={branch} />
+      {holdsOnlyJobs(service) ? <JobsNotice path={service.Path} /> : <Summary branch={branch} />}
       {service.Workers && <GroupCard serviceID={service.ID} />}
       {branch.children.length > 0 && (
         <Card title="Services" flush>
@@ -34,6 +34,14 @@ export function StatusTab({ branch }: { branch: LiveBranch }): ReactNode {
       {!onlyGroups(branch) && <InstanceTable service={service} />}
       <RecentActivity path={service.Path} />
     </>
+  );
+}
+
+function JobsNotice({ path }: { path: string }): ReactNode {
+  return (
+    <Notice tone="idle">
+      This holds the volumes of the pool's jobs that name no application. <Link href={links.jobs({ q: path })}>See its jobs</Link>
+    </Notice>
   );
 }
 
