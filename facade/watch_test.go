@@ -24,7 +24,7 @@ func (m *master) readChanges(ctx context.Context) changeReader {
 	next, stop := iter.Pull(m.Views.Changes(ctx))
 	m.t.Cleanup(stop)
 	first, _ := next()
-	require.Equal(m.t, api.Changes{Topics: []api.Topic{api.TopicCluster, api.TopicHosts, api.TopicApps, api.TopicData, api.TopicAccess}}, first)
+	require.Equal(m.t, api.Changes{Topics: []api.Topic{api.TopicCluster, api.TopicHosts, api.TopicApps, api.TopicData, api.TopicJobs, api.TopicAccess}}, first)
 	return changeReader{m.t, next}
 }
 

@@ -62,6 +62,11 @@ func (v *validator) lastingKeys(at *place, def *domain.Definition) {
 			v.warn(at.field(key), "does nothing in a job: %s", why)
 		}
 	}
+	for i, volume := range def.Volumes {
+		if volume.ExcludeFromBackups {
+			v.warn(at.field("Volumes").item(i).field("ExcludeFromBackups"), "does nothing in a job: its volumes outlast it, so use `serviced backup --exclude`")
+		}
+	}
 	def.Services, def.Instances, def.EveryHost, def.Workers, def.Colocate = nil, domain.InstanceLimits{}, false, domain.WorkerGroup{}, ""
 	def.Update, def.ChangeOptions, def.SnapshotPolicy = domain.UpdatePolicy{}, nil, domain.SnapshotPolicy{}
 	def.Launch, def.StartLevel = domain.LaunchAuto, 0

@@ -167,8 +167,8 @@ func (p *Planner) startGate(s *service, o *ordering, renewal bool) wait {
 			return wait{reason: fmt.Sprintf("it depends on %s, which is not healthy yet", needed.Path), routine: true}
 		}
 	}
-	if s.Job && s.Level == 0 {
-		return wait{} // it may be what the others need to start
+	if s.Job {
+		return wait{} // it has no level, and may be what the others need to start
 	}
 	earlier := o.find(func(peer *Peer) bool {
 		return levelRank(peer.Level) < levelRank(s.Level) && peer.Wanted && (!peer.Started || (renewal && peer.Renewing))
