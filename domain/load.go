@@ -6,7 +6,7 @@ const (
 	DefaultLoadWorkers    = 10
 	DefaultLoadTimeout    = 30
 	MaxLoadSeconds        = 24 * 3600
-	DefaultLoadRAM        = "64M"
+	DefaultLoadRAM        = "128M"
 	DefaultLoadCores      = 0.25
 	LoadImportName        = "target" // of its workers' one endpoint
 	LoadWorkerCommandWord = "load-worker"

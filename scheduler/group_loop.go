@@ -119,7 +119,9 @@ func (l *groupLoop) plan(clock *jobs.Clock) groupPlan {
 			plan.jobs = append(plan.jobs, job)
 		}
 	}
-	maps.DeleteFunc(l.unkilled, func(id, _ string) bool { return !slices.ContainsFunc(stored, func(job *dao.Job) bool { return job.ID == id }) })
+	maps.DeleteFunc(l.unkilled, func(id, _ string) bool {
+		return !slices.ContainsFunc(stored, func(job *dao.Job) bool { return job.ID == id })
+	})
 	return plan
 }
 

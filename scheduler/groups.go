@@ -94,6 +94,8 @@ func Groups(store *dao.Store, inPool func(poolID string) bool) (loads []GroupLoa
 	for _, g := range observeCrews(store, store.ActiveJobs(), inPool).groups {
 		loads = append(loads, GroupLoad{Load: g.Load(), Service: g.service, Path: g.Path, Stopped: g.Barred != ""})
 	}
-	slices.SortFunc(loads, func(a, b GroupLoad) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Service.ID, b.Service.ID)) })
+	slices.SortFunc(loads, func(a, b GroupLoad) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Service.ID, b.Service.ID))
+	})
 	return loads
 }
