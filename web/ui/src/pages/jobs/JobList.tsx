@@ -94,6 +94,7 @@ export function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): R
       columns={[
         {
           title: "Job",
+          width: "20%",
           sortBy: (job) => job.Name,
           cell: (job) => (
             <NameInApp href={links.job(job.ID)} name={job.Name} path={job.Path} note={job.Load?.ServicePath?.split("/").at(-1)} />
@@ -108,7 +109,7 @@ export function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): R
             </StateWithReason>
           ),
         },
-        { title: "Progress", width: "18%", cell: (job) => <JobProgress job={job} /> },
+        { title: "Progress", width: "16%", cell: (job) => <JobProgress job={job} /> },
         {
           title: "Kind",
           sortBy: (job) => kindNames[job.Kind],

@@ -115,6 +115,7 @@ const shareTones: Record<Schemas["ShareState"], Tone> = {
   finished: "good",
   failed: "bad",
   lost: "warn",
+  stopped: "idle",
 };
 
 export function Shares({ job }: { job: JobDetail }): ReactNode {
