@@ -108,7 +108,7 @@ Killed        1 instance of the target, 5s after the start
 Thresholds    p99<1s met (212ms)
               success>=100% BROKEN (99.99%)
 
-The job lost 1 worker. The figures lack what was done since the last report of each, and the load was lower until another took over.
+The job lost 1 worker. The figures lack what a lost worker did after its last report, and the load was lower until another took over.
 The workers fell short: they sent 90% of the requests, at 90% of the rate, so the target bore less load than was asked for.
 `, out.String())
 

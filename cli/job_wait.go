@@ -142,7 +142,9 @@ func jobFailure(job api.JobDetail) error {
 	case domain.JobStopped:
 		text = fmt.Sprintf("job %s (%s) was stopped", job.ID, job.Path)
 	}
-	if job.Message != "" {
+	if who, ok := strings.CutPrefix(job.Message, "stopped by "); ok {
+		text += " by " + who
+	} else if job.Message != "" {
 		text += ": " + job.Message
 	}
 	switch {

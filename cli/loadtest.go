@@ -31,7 +31,7 @@ func loadTestCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "rate", Required: true, Usage: "send `N` requests a second; required"},
 			&cli.StringFlag{Name: "duration", Required: true, Usage: "keep at it for this `DURATION`, such as 30s or 5m; required"},
-			&cli.StringFlag{Name: "endpoint", Usage: "the `NAME` of the export to call, if the service has several"},
+			&cli.StringFlag{Name: "endpoint", Usage: "the `NAME` of the export to call, if the service has several; the global flag of this name goes before loadtest"},
 			&cli.StringFlag{Name: "path", DefaultText: "/", Usage: "the request's `PATH`, which may have a query"},
 			&cli.StringFlag{Name: "method", DefaultText: "GET", Usage: "the request's `METHOD`"},
 			&cli.StringSliceFlag{Name: "header", KeepSpace: true, Usage: "add a header, as `'NAME: VALUE'`; may be repeated"},

@@ -145,7 +145,7 @@ func loadCaveats(job api.JobDetail) (caveats []string) {
 		}
 	}
 	if len(lost) > 0 {
-		caveats = append(caveats, fmt.Sprintf("The job lost %s. The figures lack what was done since the last report of each, and the load was lower until another took over.",
+		caveats = append(caveats, fmt.Sprintf("The job lost %s. The figures lack what a lost worker did after its last report, and the load was lower until another took over.",
 			counted(len(lost), "worker")))
 	}
 	if job.Kind != domain.JobLoad || !job.State.Ended() {

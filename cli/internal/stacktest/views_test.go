@@ -23,7 +23,7 @@ func TestABrowsersBackupIsRestoredWhileChangesAreStreamed(t *testing.T) {
 		ended <- pages.Changes(t.Context(), func(changes api.Changes) error { topics <- changes.Topics; return nil })
 	}()
 	c.await("the first event", func() bool { return len(topics) > 0 })
-	assert.Len(t, <-topics, 5)
+	assert.Len(t, <-topics, 6)
 
 	c.ok("restore", c.save("backup.tgz.age", archive.String()), "--passphrase-file", c.save("phrase", "a long phrase & more\n"))
 	c.awaitOutput("drawer", "has 42 and open-sesame")
