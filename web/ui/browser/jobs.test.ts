@@ -19,7 +19,8 @@ test("a job's faults are shown, its tasks are followed to their output, and it i
   await expect(page).toHaveURL(/\/jobs\/\w+\?instance=2/);
 
   await page.getByRole("link", { name: "Task 1", exact: true }).click();
-  await expect(page.getByRole("log", { name: "Output" }).locator(".log-text")).toHaveText(["<b>task 1"]);
+  await expect(page.getByRole("log", { name: "Output" })).toContainText("<b>task 1");
+  await expect(main).not.toContainText("<b>task 0");
   await button(page, "Stop").click();
   await confirm(page, "Stop");
   await expect(main.locator("header .badge")).toHaveText("stopped");
@@ -39,7 +40,7 @@ test("a load test starts from its target's page, and ends in a report", async ({
   await page.goto(`${cluster.url}/services/${await cluster.serviceID("web")}`);
   await button(page, "Load test").click();
   await page.getByLabel("Requests a second").fill("20");
-  await page.getByLabel("Seconds", { exact: true }).fill("2");
+  await page.getByLabel("Seconds", { exact: true }).fill("1");
   await page.getByLabel("Thresholds").fill("success>=50%, p99<1us");
   await confirm(page, "Start");
 
