@@ -49,15 +49,15 @@ func (o *operator) jobFile(name, query string, more keys) string {
 	return o.write(name+".json", string(text))
 }
 
-func (o *operator) awaitJob(name, what string, check func(api.JobDetail) bool) (job api.JobDetail) {
+func (o *operator) awaitJob(name, what string, check func(api.JobDetail) bool) {
 	o.t.Helper()
-	eventually(o.t, "job "+name+" "+what, func() (err error) {
-		if job, err = read[api.JobDetail](o, "job", "status", name); err != nil {
+	eventually(o.t, "job "+name+" "+what, func() error {
+		job, err := read[api.JobDetail](o, "job", "status", name)
+		if err != nil {
 			return err
 		}
 		return expect(check(job), "it is %+v", job)
 	})
-	return job
 }
 
 func TestEveryTaskCompletesOnceThroughALeaderKillAndAnAgentRestart(t *testing.T) {

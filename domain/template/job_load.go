@@ -131,7 +131,7 @@ func (v *validator) request(at *place, keys *loadKeys) domain.LoadRequest {
 		Method: cmp.Or(keys.Method, "GET"), Path: cmp.Or(strings.TrimSpace(keys.Path), "/"), Body: []byte(keys.Body),
 		TimeoutSeconds: float64(keys.Timeout), TLS: keys.TLS,
 	}
-	if !httpguts.ValidHeaderFieldName(r.Method) || r.Method == "CONNECT" { // a method is spelt as a header's name is
+	if !httpguts.ValidHeaderFieldName(r.Method) || strings.EqualFold(r.Method, "connect") { // a method is spelt as a header's name is
 		v.fault(at.field("Method"), "must be a method such as GET or POST, not %s", quote(r.Method))
 	}
 	if _, err := url.ParseRequestURI(r.Path); !strings.HasPrefix(r.Path, "/") {

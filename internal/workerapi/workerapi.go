@@ -11,7 +11,7 @@ import (
 // The variables that a worker's command is given. The URL has no slash at its end, and the token goes in "Authorization: Bearer".
 const (
 	URLVariable   = "SERVICED_WORKER_URL"
-	TokenVariable = "SERVICED_WORKER_TOKEN" //nolint:gosec // a variable's name
+	TokenVariable = "SERVICED_WORKER_TOKEN"
 )
 
 // The calls.

@@ -114,12 +114,12 @@ func greeter(t *testing.T) domain.InstanceSpec {
 	}
 }
 
-func (h *host) addGreeter(options ...func(*domain.Assignment)) string {
+func (h *host) addGreeter() string {
 	spec := greeter(h.t)
 	if h.runtime == domain.RuntimeProcess {
 		spec.Environment = []string{"BIND=127.0.0.1:"}
 	}
-	return h.add(spec, options...)
+	return h.add(spec)
 }
 
 var importDB = []domain.Import{{Name: "db", Pattern: "db", Port: 6000}}

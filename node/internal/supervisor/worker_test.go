@@ -10,8 +10,8 @@ import (
 )
 
 func TestAWorkersSilenceCountsOnlyWhileItMayRun(t *testing.T) {
-	silentFor := func(seconds time.Duration) shift.State {
-		return shift.State{Registered: true, Silence: seconds * time.Second}
+	silentFor := func(seconds int) shift.State {
+		return shift.State{Registered: true, Silence: time.Duration(seconds) * time.Second}
 	}
 	var d duty
 	assert.Equal(t, idle, d.look(shift.State{}, false, 100*time.Second))

@@ -228,7 +228,8 @@ func (m *machine) checkAlone(c *container) {
 				continue
 			}
 			replaceable := c.OnDisconnect == domain.DisconnectReplace || rival.OnDisconnect == domain.DisconnectReplace
-			allowed := !(c.Exclusive && rival.Exclusive || c.Once && rival.Once) || c.disowned || rival.disowned || replaceable && (m.wasLost || other.wasLost)
+			clash := c.Exclusive && rival.Exclusive || c.Once && rival.Once
+			allowed := !clash || c.disowned || rival.disowned || replaceable && (m.wasLost || other.wasLost)
 			require.True(w.t, allowed, "%s runs on both %s (%s) and %s (%s)",
 				domain.Slot(c.Service, c.Index), m.name, c.OnDisconnect, other.name, rival.OnDisconnect)
 		}

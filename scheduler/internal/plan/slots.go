@@ -18,7 +18,10 @@ func (s *Service) nth(n int) int {
 // wanted yields the indexes that should run, in order. A service on every host has its homes instead.
 func (s *Service) wanted() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for n := 0; n < s.Count && yield(s.nth(n)); n++ {
+		for n := range s.Count {
+			if !yield(s.nth(n)) {
+				return
+			}
 		}
 	}
 }
@@ -59,7 +62,10 @@ func (s *Service) idle() bool {
 
 func upTo(end int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for index := 0; index < end && yield(index); index++ {
+		for index := range end {
+			if !yield(index) {
+				return
+			}
 		}
 	}
 }

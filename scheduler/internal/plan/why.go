@@ -90,11 +90,12 @@ func (p *Planner) rulesOf(s *service) []string {
 	if s.Halted != "" {
 		rules = append(rules, "its application is halted: "+s.Halted)
 	}
-	if s.Control.Emergency != "" {
+	switch {
+	case s.Control.Emergency != "":
 		rules = append(rules, fmt.Sprintf("it is stopped until `serviced service clear-emergency %s`: %s", s.ID, s.Control.Emergency))
-	} else if s.idle() {
+	case s.idle():
 		rules = append(rules, "no instance is called for now, so nothing is placed")
-	} else if s.Count == 0 {
+	case s.Count == 0:
 		rules = append(rules, "it is stopped or has no instances, so nothing is placed")
 	}
 	return rules
