@@ -88,7 +88,7 @@ export function Filters(): ReactNode {
             <Moment name="until" label="Until" />
           </>
         )}
-        {(["instance", "host", "pool", "user", "type", "file"] as const).map((name) => (
+        {(["service", "instance", "host", "pool", "user", "type", "file"] as const).map((name) => (
           <Chip key={name} name={name} />
         ))}
       </div>

@@ -19,7 +19,8 @@ test.each<[Partial<Job>, string]>([
   [{ Kind: "work", Amount: 1, Succeeded: 1, State: "succeeded" }, "1 of 1 unit succeeded"],
   [{ Kind: "load", DurationSeconds: 120, State: "queued" }, "0 s of 2 min"],
   [{ Kind: "load", DurationSeconds: 120, StartedAt: start }, "1 min 30 s of 2 min"],
-  [{ Kind: "load", DurationSeconds: 60, StartedAt: start }, "1 min of 1 min"],
+  [{ Kind: "load", DurationSeconds: 88, StartedAt: start }, "1 min 28 s of 1 min 28 s"],
+  [{ Kind: "load", DurationSeconds: 60, StartedAt: start }, "30 s past its 1 min"],
 ])("90 s after the start, %o reads: %s", (more, sentence) => {
   expect(progressOf(job(more), Date.parse(start) + 90_000).sentence).toBe(sentence);
 });

@@ -35,6 +35,8 @@ export function describeWork(spec: Schemas["JobSpec"]): string {
   return spec.DurationSeconds ? `${amount} for ${exactDuration(spec.DurationSeconds * 1000)}` : amount;
 }
 
+const windUpSeconds = 5;
+
 export interface Progress {
   parts: [Tone, number][];
   total: number;
@@ -46,7 +48,13 @@ export interface Progress {
 export function progressOf(job: Job, now: number): Progress {
   const { Succeeded, Failed, Running, DurationSeconds: seconds } = job;
   if (seconds) {
-    const passed = job.State === "succeeded" ? seconds : Math.min((millisRun(job, now) ?? 0) / 1000, seconds);
+    const run = (millisRun(job, now) ?? 0) / 1000;
+    // What a lost worker did not do is made up for, which takes longer.
+    if (job.State === "running" && run > seconds + windUpSeconds) {
+      const sentence = `${exactDuration((run - seconds) * 1000)} past its ${exactDuration(seconds * 1000)}`;
+      return { parts: [["warn", 1]], total: 1, figure: "late", sentence };
+    }
+    const passed = job.State === "succeeded" ? seconds : Math.min(run, seconds);
     return {
       parts: [[stateTones[job.State], passed]],
       total: seconds,
