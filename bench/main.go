@@ -15,6 +15,9 @@ import (
 
 const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
        go run ./bench pages [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
+       go run ./bench live [--rounds N] [--containers N] [--only NAME] [--nomad PROGRAM]
+       go run ./bench idle [--instances N] [--seconds N] [--starts N]
+       go run ./bench calm [--minutes N] [--containers N] [--busy N]
        go run ./bench proxy [--seconds N] [--rounds N] [--connections N] [--containers N]
        go run ./bench snapshot [--mib N] [--files N] [--rounds N]
        go run ./bench trace (--nodes CSV --tasks CSV | --mix NAME) [--strategy NAME] [--seeds N]`
@@ -36,6 +39,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return place(ctx, args[1:], stdout, stderr)
 	case args[0] == "pages":
 		return pages(ctx, args[1:], stdout, stderr)
+	case args[0] == "live":
+		return live(ctx, args[1:], stdout, stderr)
+	case args[0] == "idle":
+		return idle(ctx, args[1:], stdout, stderr)
+	case args[0] == "calm":
+		return calm(ctx, args[1:], stdout, stderr)
 	case args[0] == "proxy":
 		return proxy(ctx, args[1:], stdout, stderr)
 	case args[0] == "snapshot":
