@@ -15,7 +15,7 @@ import (
 
 // audit counts the placements in ZooKeeper with a client of its own, which shares no code with the product.
 // Each host's node must be closed to it until it shows that host's password.
-func audit(servers []string, hosts []*simhost.Host, load workload) error {
+func audit(servers []string, hosts []*simhost.Host, total int) error {
 	conn, _, err := zk.Connect(servers, 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		return err
@@ -47,8 +47,8 @@ func audit(servers []string, hosts []*simhost.Host, load workload) error {
 			count++
 		}
 	}
-	if count != load.total() || len(slots) != count {
-		return fmt.Errorf("ZooKeeper holds %d placements of %d different instances, not %d", count, len(slots), load.total())
+	if count != total || len(slots) != count {
+		return fmt.Errorf("ZooKeeper holds %d placements of %d different instances, not %d", count, len(slots), total)
 	}
 	return nil
 }

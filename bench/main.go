@@ -3,9 +3,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -13,7 +11,9 @@ import (
 	"syscall"
 )
 
-const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
+const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM] [--program PATH]
+       go run ./bench full [--hosts N] [--services N] [--instances N] [--samples N] [--nomad PROGRAM] [--program PATH]
+       go run ./bench fleet [--hosts N] [--services N] [--instances N] [--drop N] [--program PATH]
        go run ./bench pages [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
        go run ./bench live [--rounds N] [--containers N] [--only NAME] [--nomad PROGRAM]
        go run ./bench idle [--instances N] [--seconds N] [--starts N]
@@ -37,6 +37,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	case len(args) == 0:
 	case args[0] == "place":
 		return place(ctx, args[1:], stdout, stderr)
+	case args[0] == "full":
+		return full(ctx, args[1:], stdout, stderr)
+	case args[0] == "fleet":
+		return fleet(ctx, args[1:], stdout, stderr)
 	case args[0] == "pages":
 		return pages(ctx, args[1:], stdout, stderr)
 	case args[0] == "live":
@@ -59,33 +63,4 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return serveBackend(ctx)
 	}
 	return errors.New(usage)
-}
-
-func place(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	flags := flag.NewFlagSet("place", flag.ContinueOnError)
-	flags.SetOutput(stderr)
-	nomad := flags.String("nomad", "", "also measure this Nomad `program`, which needs root")
-	load, err := parseWorkload(flags, args)
-	if err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp("", "serviced-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
-	ours, err := placeServiced(ctx, dir, load, stderr)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(stdout, "serviced:", ours.describe(load))
-	if *nomad != "" {
-		if ours.Nomad, err = placeNomad(ctx, dir, *nomad, load, nil); err != nil {
-			return fmt.Errorf("measure Nomad: %w", err)
-		}
-		ours.TimesNomad = round(ours.PerSecond/ours.Nomad.PerSecond, 1)
-		fmt.Fprintln(stdout, "Nomad:   ", ours.Nomad.describe(load))
-	}
-	return json.NewEncoder(stdout).Encode(ours)
 }

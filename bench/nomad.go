@@ -44,7 +44,12 @@ const nomadJob = `{"Job": {"ID": "s%d", "Datacenters": ["dc1"], "TaskGroups": [{
 	"Tasks": [{"Name": "t", "Driver": "docker", "Config": {"image": "x"}, "Resources": {"CPU": %d, "MemoryMB": %d}}]}]}}`
 
 // placeNomad runs a Nomad server in a network namespace of its own, where it can reach nothing. It calls then, if given, once all is placed.
-func placeNomad(ctx context.Context, dir, program string, load workload, then func(*testbed.Namespace) error) (*result, error) {
+func placeNomad(ctx context.Context, program string, load workload, then func(*testbed.Namespace) error) (*result, error) {
+	dir, err := os.MkdirTemp("", "serviced-bench-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
 	ns, err := testbed.NewNamespace()
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -21,65 +22,44 @@ func pages(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("pages", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	nomad := flags.String("nomad", "", "first measure the pages of this Nomad `program`, which needs root")
-	load, err := parseWorkload(flags, args)
-	if err != nil {
+	load := defaultWorkload()
+	if err := load.parse(flags, args); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "serviced-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
 	if *nomad != "" {
 		timePages := func(ns *testbed.Namespace) error { return runBrowser(ctx, ns, "nomad.bench.ts", "", stdout, stderr) }
-		if _, err := placeNomad(ctx, dir, *nomad, load, timePages); err != nil {
+		if _, err := placeNomad(ctx, *nomad, load, timePages); err != nil {
 			return fmt.Errorf("measure Nomad: %w", err)
 		}
 	}
-	return simulate(ctx, dir, load.hosts, stderr, func(s *simulation) error {
+	return simulate(ctx, "", load.hosts, stderr, func(s *simulation) error {
 		if _, err := s.place(ctx, load); err != nil {
 			return err
 		}
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		group, ctx := errgroup.WithContext(ctx)
-		for _, host := range s.hosts {
-			group.Go(func() error { return host.Obey(ctx) })
-		}
-		group.Go(func() error {
-			defer stop()
+		return s.whileObeying(ctx, func(ctx context.Context) error {
 			fmt.Fprintf(stderr, "starting %d instances\n", load.total())
-			if err := s.awaitHealthy(ctx, load.total()); err != nil {
+			if err := s.awaitRunning(ctx, s.hosts, load.total()); err != nil {
 				return err
 			}
+			ctx, stop := context.WithCancel(ctx)
+			var telling errgroup.Group
 			for _, host := range s.hosts {
-				group.Go(func() error { return host.TellUsage(ctx, domain.Usage{Millicores: 200, Memory: 300 << 20}) })
+				telling.Go(func() error { return host.TellUsage(ctx, domain.Usage{Millicores: 200, Memory: 300 << 20}) })
 				time.Sleep(measuring.Every / time.Duration(len(s.hosts))) // real agents are not in step either
 			}
-			return s.browse(ctx, stdout, stderr)
+			err := s.browse(ctx, stdout, stderr)
+			stop()
+			return errors.Join(err, telling.Wait())
 		})
-		return group.Wait()
 	})
 }
 
-func (s *simulation) awaitHealthy(ctx context.Context, instances int) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		overview, err := s.rest.Overview(ctx)
-		if err != nil || overview.Instances.Healthy >= instances {
-			return err
-		}
-		time.Sleep(time.Second)
-	}
-}
-
 func (s *simulation) browse(ctx context.Context, stdout, stderr io.Writer) error {
-	overview, err := s.rest.Overview(ctx)
+	overview, err := s.leader.rest.Overview(ctx)
 	if err != nil {
 		return err
 	}
-	link, err := s.rest.SignInLink(ctx)
+	link, err := s.leader.rest.SignInLink(ctx)
 	if err != nil {
 		return err
 	}

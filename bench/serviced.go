@@ -9,10 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/await"
 	"serviced/internal/simhost"
 	"serviced/internal/testbed"
 	"serviced/web/client"
@@ -22,74 +27,98 @@ const templateText = `{"Name": "s%d", "Services": [{"Name": "s%[1]d", "ImageID":
 
 // simulation is a real master and ZooKeeper, with simulated hosts.
 type simulation struct {
-	ensemble *testbed.ZooKeeper
-	master   *testbed.Process
-	rest     *client.Client
-	hosts    []*simhost.Host
+	program, dir string
+	progress     io.Writer
+	ensemble     *testbed.ZooKeeper
+	leader       *master
+	hosts        []*simhost.Host
+	// deployed counts the services, whose names are their numbers.
+	deployed int
 }
 
-// simulate runs do on a new cluster.
-func simulate(ctx context.Context, dir string, hosts int, progress io.Writer, do func(*simulation) error) (err error) {
-	var s simulation
-	program := filepath.Join(dir, "serviced")
-	if err := build(ctx, program, "serviced"); err != nil {
-		return err
-	}
-	if s.ensemble, err = testbed.StartZooKeeper(testbed.ZooKeeperOptions{}); err != nil {
-		return err
-	}
-	defer s.ensemble.Close()
-	data := filepath.Join(dir, "master")
-	s.master, err = testbed.StartLogged(nil, exec.CommandContext(ctx, program,
-		"server", "--no-agent", "--zk", s.ensemble.Addrs()[0], "--data-dir", data, "--listen", "127.0.0.1:0"), data+".log")
+// simulate runs do on a new cluster. It builds the program if none is given.
+func simulate(ctx context.Context, program string, hosts int, progress io.Writer, do func(*simulation) error, options ...simhost.Option) error {
+	dir, err := os.MkdirTemp("", "serviced-bench-")
 	if err != nil {
 		return err
 	}
-	defer s.master.Kill()
-	if err := s.master.Await(func() (err error) { s.rest, err = openClient(data); return err }); err != nil {
-		return fmt.Errorf("start the master: %w\n%s", err, testbed.Tail(data+".log", 20))
-	}
-	defer s.rest.Close()
+	defer os.RemoveAll(dir)
+	return withProgram(ctx, program, func(program string) (err error) {
+		s := &simulation{program: program, dir: dir, progress: progress}
+		if s.ensemble, err = testbed.StartZooKeeper(testbed.ZooKeeperOptions{}); err != nil {
+			return err
+		}
+		defer s.ensemble.Close()
+		if s.leader, err = s.startMaster(ctx, "master", "--zk", s.ensemble.Addrs()[0]); err != nil {
+			return err
+		}
+		defer func() { s.leader.close() }()
+		defer s.closeHosts(context.WithoutCancel(ctx))
+		if err = s.joinHosts(ctx, hosts, options); err == nil {
+			err = do(s)
+		}
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("%w\n%s", err, testbed.Tail(s.leader.logPath(), 10))
+		}
+		return err
+	})
+}
 
-	fmt.Fprintf(progress, "joining %d simulated hosts\n", hosts)
-	s.hosts, err = joinHosts(ctx, s.rest, hosts)
-	defer func() {
-		_ = inParallel(context.WithoutCancel(ctx), len(s.hosts), func(_ context.Context, i int) error {
-			if s.hosts[i] != nil {
-				s.hosts[i].Close()
-			}
-			return nil
-		})
-	}()
-	if err != nil {
-		return err
+// master is a running master, and a client that calls no other.
+type master struct {
+	*testbed.Process
+	dataDir string
+	rest    *client.Client
+	began   time.Time
+}
+
+func (s *simulation) startMaster(ctx context.Context, name string, args ...string) (m *master, err error) {
+	m = &master{dataDir: filepath.Join(s.dir, name)}
+	args = append([]string{"server", "--no-agent", "--data-dir", m.dataDir, "--listen", "127.0.0.1:0"}, args...)
+	if m.Process, err = testbed.StartLogged(nil, exec.CommandContext(ctx, s.program, args...), m.logPath()); err != nil {
+		return nil, err
 	}
-	return do(&s)
+	if err := m.Await(func() (err error) { m.rest, err = openClient(m.dataDir); return err }); err != nil {
+		m.Kill()
+		return nil, fmt.Errorf("start a master: %w\n%s", err, testbed.Tail(m.logPath(), 20))
+	}
+	m.began = time.Now()
+	return m, nil
+}
+
+func (m *master) logPath() string { return m.dataDir + ".log" }
+
+func (m *master) close() {
+	m.rest.Close()
+	m.Kill()
+}
+
+// deploy submits one service, as an application of its own.
+func (m *master) deploy(ctx context.Context, number, instances int) (api.Result, error) {
+	content := fmt.Appendf(nil, templateText, number, instances, instanceMillicores/1000.0, instanceMiB)
+	return m.rest.Deploy(ctx, api.Deployment{Template: &api.Document{Content: content}, DeploymentID: fmt.Sprint("d", number), Start: true})
+}
+
+// deployOne submits one more service.
+func (s *simulation) deployOne(ctx context.Context, instances int) (api.Result, error) {
+	s.deployed++
+	return s.leader.deploy(ctx, s.deployed-1, instances)
 }
 
 // place deploys the workload, and times that.
 func (s *simulation) place(ctx context.Context, load workload) (*result, error) {
-	return load.measure(ctx, func(ctx context.Context, i int) error {
-		content := fmt.Appendf(nil, templateText, i, load.instances, instanceMillicores/1000.0, instanceMiB)
-		_, err := s.rest.Deploy(ctx, api.Deployment{Template: &api.Document{Content: content}, DeploymentID: fmt.Sprint("d", i), Start: true})
-		return err
-	}, func(ctx context.Context) (int, error) {
-		pool, err := s.rest.Pool(ctx, domain.DefaultPool)
+	s.deployed = load.services
+	return load.measure(ctx, s.submitter(load), func(ctx context.Context) (int, error) {
+		pool, err := s.leader.rest.Pool(ctx, domain.DefaultPool)
 		return pool.Placed, err
 	})
 }
 
-func placeServiced(ctx context.Context, dir string, load workload, progress io.Writer) (measured *result, err error) {
-	err = simulate(ctx, dir, load.hosts, progress, func(s *simulation) (err error) {
-		if measured, err = s.place(ctx, load); err != nil {
-			return err
-		}
-		masterMiB, masterErr := peakMiB(s.master.Pid())
-		zooKeeperMiB, zooKeeperErr := peakMiB(s.ensemble.Pid(0))
-		measured.MasterMiB, measured.PeakMiB = masterMiB, masterMiB+zooKeeperMiB
-		return errors.Join(masterErr, zooKeeperErr, audit(s.ensemble.Addrs(), s.hosts, load))
-	})
-	return measured, err
+func (s *simulation) submitter(load workload) func(context.Context, int) error {
+	return func(ctx context.Context, i int) error {
+		_, err := s.leader.deploy(ctx, i, load.instances)
+		return err
+	}
 }
 
 // openClient reads the three settings of the file that a master writes once it is ready.
@@ -107,25 +136,125 @@ func openClient(dataDir string) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(client.Config{Endpoints: []string{settings["SERVICED_ENDPOINT"]}, CA: ca, Token: settings["SERVICED_TOKEN"]})
+	own, _, _ := strings.Cut(settings["SERVICED_ENDPOINT"], ",")
+	return client.New(client.Config{Endpoints: []string{own}, CA: ca, Token: settings["SERVICED_TOKEN"]})
 }
 
-func joinHosts(ctx context.Context, rest *client.Client, count int) ([]*simhost.Host, error) {
-	token, err := rest.HostToken(ctx, api.TokenRequest{})
+func (s *simulation) joinHosts(ctx context.Context, count int, options []simhost.Option) error {
+	fmt.Fprintf(s.progress, "joining %d simulated hosts\n", count)
+	token, err := s.leader.rest.HostToken(ctx, api.TokenRequest{})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	hosts := make([]*simhost.Host, count)
+	s.hosts = make([]*simhost.Host, count)
 	err = inParallel(ctx, count, func(ctx context.Context, i int) (err error) {
-		hosts[i], err = simhost.Join(ctx, token.Token, fmt.Sprint("n", i), hostCores, hostMiB<<20)
+		s.hosts[i], err = simhost.Join(ctx, token.Token, fmt.Sprint("n", i), hostCores, hostMiB<<20, options...)
 		return err
 	})
 	if err != nil {
-		return hosts, err
+		return err
 	}
-	pool, err := rest.Pool(ctx, domain.DefaultPool)
+	pool, err := s.leader.rest.Pool(ctx, domain.DefaultPool)
 	if err == nil && pool.HostsUp != count {
 		err = fmt.Errorf("only %d of %d hosts are up", pool.HostsUp, count)
 	}
-	return hosts, err
+	return err
+}
+
+func (s *simulation) closeHosts(ctx context.Context) {
+	s.leader.Kill() // or it would place everything again as they go
+	_ = inParallel(ctx, len(s.hosts), func(_ context.Context, i int) error {
+		if s.hosts[i] != nil {
+			s.hosts[i].Close()
+		}
+		return nil
+	})
+}
+
+// whileObeying has every host watch its work and report on it for as long as do runs.
+func (s *simulation) whileObeying(ctx context.Context, do func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, host := range s.hosts {
+		group.Go(func() error { return host.Obey(ctx) })
+	}
+	group.Go(func() error {
+		defer stop()
+		if err := awaitHosts(ctx, s.hosts, "the hosts watch their work", allInTouch); err != nil {
+			return err
+		}
+		return do(ctx)
+	})
+	return group.Wait()
+}
+
+// awaitRunning waits until the given hosts run so many instances, and the API says that they do and that there are no others.
+// It asks the API last, as asking costs the master time.
+func (s *simulation) awaitRunning(ctx context.Context, hosts []*simhost.Host, total int) error {
+	err := awaitHosts(ctx, hosts, fmt.Sprintf("the hosts run %d instances", total), func(t tallies) bool { return t.sum().Running == total })
+	if err != nil {
+		return err
+	}
+	return poll(ctx, pollEvery, func() error {
+		overview, err := s.leader.rest.Overview(ctx)
+		if err == nil && overview.Instances != (api.Tally{Healthy: total}) {
+			err = fmt.Errorf("the API counts %+v, not %d healthy instances", overview.Instances, total)
+		}
+		return err
+	})
+}
+
+// tallies has one for each host.
+type tallies []simhost.Tally
+
+func takeTallies(hosts []*simhost.Host) tallies {
+	all := make(tallies, len(hosts))
+	for i, host := range hosts {
+		all[i] = host.Tally()
+	}
+	return all
+}
+
+func (all tallies) sum() (sum simhost.Tally) {
+	for _, t := range all {
+		sum.Wakes, sum.Running, sum.Starts = sum.Wakes+t.Wakes, sum.Running+t.Running, sum.Starts+t.Starts
+	}
+	return sum
+}
+
+func allInTouch(all tallies) bool {
+	return !slices.ContainsFunc(all, func(t simhost.Tally) bool { return !t.InTouch })
+}
+
+func awaitHosts(ctx context.Context, hosts []*simhost.Host, what string, met func(tallies) bool) error {
+	return poll(ctx, pollEvery, func() error {
+		if now := takeTallies(hosts); !met(now) {
+			return fmt.Errorf("wait until %s: they run %d", what, now.sum().Running)
+		}
+		return nil
+	})
+}
+
+// awaitQuiet waits until no host has been woken for a period.
+func (s *simulation) awaitQuiet(ctx context.Context, period time.Duration) error {
+	last := -1
+	return poll(ctx, period, func() error {
+		before := last
+		if last = takeTallies(s.hosts).sum().Wakes; last != before {
+			return errors.New("the hosts' work keeps changing")
+		}
+		return nil
+	})
+}
+
+// poll repeats check until it passes or patience runs out.
+func poll(ctx context.Context, every time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		if err := check(); err == nil || !await.Pause(ctx, every) {
+			return err
+		}
+	}
 }

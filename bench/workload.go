@@ -21,6 +21,7 @@ const (
 	hostMiB            = 256 << 10
 	instanceMillicores = 500
 	instanceMiB        = 512
+	instancesPerHost   = hostCores * 1000 / instanceMillicores
 
 	pollEvery = 20 * time.Millisecond
 	patience  = 10 * time.Minute
@@ -28,18 +29,20 @@ const (
 
 type workload struct{ hosts, services, instances int }
 
-// parseWorkload adds the workload's flags to the others, and reads them all.
-func parseWorkload(flags *flag.FlagSet, args []string) (w workload, err error) {
-	flags.IntVar(&w.hosts, "hosts", 1000, "simulated hosts")
-	flags.IntVar(&w.services, "services", 100, "services, each submitted on its own")
-	flags.IntVar(&w.instances, "instances", 100, "instances of each service")
+func defaultWorkload() workload { return workload{hosts: 1000, services: 100, instances: 100} }
+
+// parse adds the workload's flags to the others, with its values as their defaults, and reads them all.
+func (w *workload) parse(flags *flag.FlagSet, args []string) error {
+	flags.IntVar(&w.hosts, "hosts", w.hosts, "simulated hosts")
+	flags.IntVar(&w.services, "services", w.services, "services, each submitted on its own")
+	flags.IntVar(&w.instances, "instances", w.instances, "instances of each service")
 	if err := flags.Parse(args); err != nil {
-		return w, err
+		return err
 	}
 	if flags.NArg() > 0 {
-		return w, errors.New(usage)
+		return errors.New(usage)
 	}
-	return w, w.validate()
+	return w.validate()
 }
 
 func (w workload) total() int { return w.services * w.instances }
@@ -48,7 +51,7 @@ func (w workload) validate() error {
 	if min(w.hosts, w.services, w.instances) < 1 {
 		return errors.New("--hosts, --services and --instances must each be at least 1")
 	}
-	if room := w.hosts * (hostCores * 1000 / instanceMillicores); w.total() > room {
+	if room := w.hosts * instancesPerHost; w.total() > room {
 		return fmt.Errorf("%d hosts have cores for %d instances, not for %d", w.hosts, room, w.total())
 	}
 	return nil

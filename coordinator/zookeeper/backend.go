@@ -39,6 +39,8 @@ type Config struct {
 	SessionTimeout time.Duration
 	// Log hears of lost and regained connections. It may be nil.
 	Log *slog.Logger
+	// Dial makes each connection. If nil, that is a net.Dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Backend is a coordinator.Backend. It holds no connection of its own.
@@ -46,12 +48,13 @@ type Backend struct {
 	servers []string
 	timeout time.Duration
 	log     *slog.Logger
+	dial    func(ctx context.Context, network, address string) (net.Conn, error)
 	warned  atomic.Bool // of a timeout that was not granted
 }
 
 // New checks the configuration, without connecting.
 func New(config Config) (*Backend, error) {
-	b := &Backend{timeout: config.SessionTimeout, log: config.Log}
+	b := &Backend{timeout: config.SessionTimeout, log: config.Log, dial: config.Dial}
 	if b.timeout == 0 {
 		b.timeout = defaultTimeout
 	}
@@ -60,6 +63,9 @@ func New(config Config) (*Backend, error) {
 	}
 	if b.log == nil {
 		b.log = slog.New(slog.DiscardHandler)
+	}
+	if b.dial == nil {
+		b.dial = new(net.Dialer).DialContext
 	}
 	if len(config.Servers) == 0 {
 		return nil, errors.New("no ZooKeeper server is given")

@@ -86,8 +86,7 @@ func (s *session) connectTo(ctx context.Context, server string, patience time.Du
 func (s *session) open(ctx context.Context, address string, patience time.Duration) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var dialer net.Dialer
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	conn, err := s.backend.dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

@@ -4,11 +4,11 @@ package simhost
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"serviced/coordinator"
 	"serviced/coordinator/zookeeper"
 	"serviced/dao"
 	"serviced/domain"
@@ -20,16 +20,27 @@ import (
 // Host is a simulated host that is alive.
 type Host struct {
 	rpc.HostWelcome
-	key     pki.PrivateKey
-	report  domain.Report
-	session *dao.HostSession
-	changed await.Signal
+	key   pki.PrivateKey
+	cable cable
+	watch watch
 
-	decide   func(domain.Assignment) *domain.Outcome
-	outcomes map[string]*domain.Outcome // by key; only Obey uses it
+	decide    func(domain.Assignment) *domain.Outcome
+	heard     func(domain.Assignment)
+	blankSpec *domain.InstanceSpec // stands for every spec, if set
 
-	mu    sync.Mutex
-	specs map[string]*domain.InstanceSpec
+	// Only Obey uses these.
+	report     domain.Report
+	outcomes   map[string]*domain.Outcome // by key
+	lastSerial int64
+
+	// Only Obey changes these, but for closed, so it reads them without the lock.
+	mu          sync.Mutex
+	session     *dao.HostSession
+	announcedOn coordinator.Link
+	reportedOn  coordinator.Link
+	running     map[string]*domain.InstanceSpec // by key
+	starts      int
+	closed      bool
 }
 
 // Option gives a host more than cores and memory.
@@ -41,10 +52,16 @@ func WithCards(cards ...domain.Card) Option { return func(h *Host) { h.report.Ca
 // WithCPUClass gives a host a CPU class.
 func WithCPUClass(class int) Option { return func(h *Host) { h.report.CPUClass = class } }
 
+// WithListener has Obey call heard as soon as it has read an assignment that is new to the host. It must not block.
+func WithListener(heard func(domain.Assignment)) Option { return func(h *Host) { h.heard = heard } }
+
+// WithoutSpecs has a host report instances as running with no call to a master.
+func WithoutSpecs() Option { return func(h *Host) { h.blankSpec = &domain.InstanceSpec{} } }
+
 // Join makes a host with the given cores and memory, and a Docker engine that is only claimed.
 func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes, options ...Option) (*Host, error) {
 	h := &Host{
-		specs: map[string]*domain.InstanceSpec{}, changed: await.NewSignal(), decide: succeed, outcomes: map[string]*domain.Outcome{},
+		watch: watch{changed: await.NewSignal()}, decide: succeed, heard: func(domain.Assignment) {}, outcomes: map[string]*domain.Outcome{},
 		report: domain.Report{
 			Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker},
 			Network: network(name),
@@ -56,7 +73,14 @@ func Join(ctx context.Context, tokenText, name string, cores int, memory domain.
 	if err := h.join(ctx, tokenText); err != nil {
 		return nil, fmt.Errorf("join simulated host %s: %w", name, err)
 	}
-	return h, h.Connect(ctx)
+	if err := h.connect(ctx); err != nil {
+		return nil, fmt.Errorf("connect simulated host %s: %w", name, err)
+	}
+	if err := h.announce(ctx); err != nil {
+		h.Close()
+		return nil, fmt.Errorf("announce simulated host %s: %w", name, err)
+	}
+	return h, nil
 }
 
 func (h *Host) join(ctx context.Context, tokenText string) error {
@@ -81,26 +105,51 @@ func (h *Host) join(ctx context.Context, tokenText string) error {
 	return nil
 }
 
-// Connect makes the host alive again after Close.
-func (h *Host) Connect(ctx context.Context) error {
+// connect opens a new session, unless the host has been closed.
+func (h *Host) connect(ctx context.Context) error {
 	backend, err := zookeeper.New(zookeeper.Config{
-		Servers: h.Directory.ZooKeeper, SessionTimeout: time.Duration(h.Directory.SessionTimeoutMillis) * time.Millisecond,
+		Servers: h.Directory.ZooKeeper, SessionTimeout: time.Duration(h.Directory.SessionTimeoutMillis) * time.Millisecond, Dial: h.cable.dial,
 	})
 	if err != nil {
 		return err
 	}
-	if h.session, err = dao.ConnectHost(ctx, backend, h.HostID, h.Password); err != nil {
+	session, err := dao.ConnectHost(ctx, backend, h.HostID, h.Password)
+	if err != nil {
 		return err
 	}
-	if err := h.session.Announce(ctx, &h.report); err != nil {
-		h.session.Close()
-		return fmt.Errorf("announce simulated host %s: %w", h.report.Name, err)
+	h.mu.Lock()
+	closed := h.closed
+	h.session, h.announcedOn, h.reportedOn = session, coordinator.Link{}, coordinator.Link{}
+	h.mu.Unlock()
+	if closed {
+		session.Close()
 	}
 	return nil
 }
 
-// Close makes the host silent.
-func (h *Host) Close() { h.session.Close() }
+// announce marks the host as alive, once on each connection.
+func (h *Host) announce(ctx context.Context) error {
+	link, _ := h.session.Link()
+	if link.Up && link == h.announcedOn {
+		return nil
+	}
+	if err := h.session.Announce(ctx, &h.report); err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.announcedOn = link
+	return nil
+}
+
+// Close ends the host's session, and its Obey.
+func (h *Host) Close() {
+	h.mu.Lock()
+	session := h.session
+	h.closed = true
+	h.mu.Unlock()
+	session.Close()
+}
 
 // Masters is a client that shows the host's certificate.
 func (h *Host) Masters() (*rpc.Masters, error) {
@@ -116,78 +165,8 @@ func (h *Host) Specs() []*domain.InstanceSpec {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var specs []*domain.InstanceSpec
-	for _, spec := range h.specs {
+	for _, spec := range h.running {
 		specs = append(specs, spec)
 	}
 	return specs
-}
-
-// Obey watches the host's work, fetches each spec and reports every order and claim as carried out, until ctx or the session ends.
-func (h *Host) Obey(ctx context.Context) error {
-	masters, err := h.Masters()
-	if err != nil {
-		return err
-	}
-	defer masters.Close()
-	for {
-		err := h.obeyOnce(ctx, masters)
-		if errors.Is(err, dao.ErrNoHost) || ctx.Err() != nil {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("simulated host %s: %w", h.report.Name, err)
-		}
-		select {
-		case <-h.changed:
-		case <-h.session.Done():
-			return nil
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-func (h *Host) obeyOnce(ctx context.Context, masters *rpc.Masters) error {
-	stored, err := h.session.Work(ctx, h.changed)
-	if err != nil {
-		return err
-	}
-	work, _, err := stored.Read()
-	if err != nil {
-		return err
-	}
-	h.forgetOutcomes(work)
-	specs, states := map[string]*domain.InstanceSpec{}, map[string]domain.InstanceReport{}
-	for _, a := range work.Assignments {
-		outcome := h.outcomes[a.Key()]
-		if a.Order == domain.OrderStop {
-			states[a.Key()] = domain.InstanceReport{State: domain.InstanceStopped, Outcome: outcome}
-			continue
-		}
-		if outcome != nil {
-			states[a.Key()] = finished(outcome)
-			continue
-		}
-		spec := h.specs[a.Key()]
-		if spec == nil {
-			spec, err = masters.Spec(ctx, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
-		}
-		if err != nil {
-			states[a.Key()], err = domain.InstanceReport{State: domain.InstanceFailed, Message: err.Error()}, nil
-			continue
-		}
-		if a.Order == domain.OrderHold {
-			states[a.Key()] = domain.InstanceReport{State: domain.InstanceReady}
-			continue
-		}
-		if h.finish(a) {
-			states[a.Key()] = finished(h.outcomes[a.Key()])
-			continue
-		}
-		specs[a.Key()], states[a.Key()] = spec, started(spec)
-	}
-	h.mu.Lock()
-	h.specs, h.report.Instances, h.report.Network.Held = specs, states, hold(work.Claims)
-	h.mu.Unlock()
-	return h.session.Report(ctx, &h.report)
 }

@@ -16,7 +16,7 @@ func WithOutcomes(decide func(domain.Assignment) *domain.Outcome) Option {
 func succeed(domain.Assignment) *domain.Outcome { return &domain.Outcome{} }
 
 // Recheck has Obey ask again about the tasks that still run.
-func (h *Host) Recheck() { h.changed.Wake() }
+func (h *Host) Recheck() { h.watch.changed.Wake() }
 
 // finish reports whether an assignment that runs is a task that ends now.
 func (h *Host) finish(a domain.Assignment) bool {

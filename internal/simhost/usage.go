@@ -19,7 +19,7 @@ func (h *Host) TellUsage(ctx context.Context, each domain.Usage) error {
 	for {
 		measured := domain.Measurement{Instances: map[string]domain.Usage{}}
 		h.mu.Lock()
-		for key := range h.specs {
+		for key := range h.running {
 			measured.Instances[key], measured.Host = each, measured.Host.Plus(each)
 		}
 		h.mu.Unlock()
