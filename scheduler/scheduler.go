@@ -2,9 +2,11 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 const (
 	// courtesy is how long a vacant seat is left to the master whose turn it is.
 	courtesy = time.Second
-	// snubbed is how long a master keeps its pools after another failed to take its turn.
+	// snubbed is how long a master keeps its pools after another failed to take its turn, unless that one goes.
 	snubbed        = time.Minute
 	resignPatience = 2 * time.Second
 )
@@ -48,7 +50,7 @@ func WithTimings(timings Timings) Option { return func(c *contender) { c.timings
 func Run(ctx context.Context, store *dao.Store, strategies strategy.Registry, log *slog.Logger, options ...Option) {
 	c := &contender{
 		store: store, strategies: strategies, log: log,
-		leading: map[string]context.CancelFunc{}, vacantSince: map[string]time.Time{}, ended: make(chan string),
+		leading: map[string]context.CancelFunc{}, vacantSince: map[string]time.Time{}, lastHolder: map[string]string{}, ended: make(chan string),
 	}
 	for _, option := range options {
 		option(c)
@@ -85,7 +87,10 @@ type contender struct {
 	leading     map[string]context.CancelFunc
 	ended       chan string
 	vacantSince map[string]time.Time
-	keepUntil   time.Time // no pool is handed over before this
+	lastHolder  map[string]string // by pool
+	// No pool is handed over before keepUntil while snubber, which left its turn to this master, is live.
+	keepUntil time.Time
+	snubber   string
 }
 
 // contend takes and gives up seats, and reports whether all is as it should be.
@@ -94,8 +99,12 @@ func (c *contender) contend(ctx context.Context) (settled bool) {
 		return false
 	}
 	self, now := c.store.Self().ID, time.Now()
-	seats := c.seats()
-	turns, surplus := share(self, c.liveMasters(), seats)
+	seats, masters := c.seats(), c.liveMasters()
+	turns, surplus := share(self, masters, seats)
+	c.lastHolder = lastHolders(c.lastHolder, seats)
+	if !slices.Contains(masters, c.snubber) {
+		c.keepUntil = time.Time{}
+	}
 	for poolID := range c.vacantSince {
 		if _, vacant := turns[poolID]; !vacant {
 			delete(c.vacantSince, poolID)
@@ -105,11 +114,13 @@ func (c *contender) contend(ctx context.Context) (settled bool) {
 		if _, known := c.vacantSince[poolID]; !known {
 			c.vacantSince[poolID] = now
 		}
-		if c.leading[poolID] != nil || (turn != self && now.Sub(c.vacantSince[poolID]) < courtesy) {
+		// One that gave up a seat which falls to it again is shutting down, and stays live until its calls have drained.
+		awaited := turn != self && turn != c.lastHolder[poolID] && now.Sub(c.vacantSince[poolID]) < courtesy
+		if c.leading[poolID] != nil || awaited {
 			continue
 		}
 		if c.claim(ctx, poolID) && turn != self {
-			c.keepUntil = now.Add(snubbed)
+			c.keepUntil, c.snubber = now.Add(snubbed), turn
 		}
 	}
 	if stop := c.leading[surplus]; stop != nil && now.After(c.keepUntil) {
@@ -117,6 +128,15 @@ func (c *contender) contend(ctx context.Context) (settled bool) {
 		stop()
 	}
 	return len(turns) == 0 && surplus == ""
+}
+
+// lastHolders gives each seat's holder or, if it is vacant, the one from before.
+func lastHolders(before map[string]string, seats []seat) map[string]string {
+	holders := make(map[string]string, len(seats))
+	for _, s := range seats {
+		holders[s.pool] = cmp.Or(s.holder, before[s.pool])
+	}
+	return holders
 }
 
 func (c *contender) seats() []seat {
