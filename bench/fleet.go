@@ -134,8 +134,10 @@ func (s *simulation) timeRunning(ctx context.Context, load workload) (float64, e
 	if err := inParallel(ctx, load.services, s.submitter(load)); err != nil {
 		return 0, err
 	}
-	err := s.awaitRunning(ctx, s.hosts, load.total())
-	return round(time.Since(began).Seconds(), 2), err
+	if err := s.awaitRunning(ctx, s.hosts, load.total()); err != nil {
+		return 0, err
+	}
+	return round(time.Since(began).Seconds(), 2), s.checkStarts(load.total())
 }
 
 // timeStatus gives the median milliseconds of the whole command.
@@ -209,10 +211,7 @@ func (s *simulation) timeDrop(ctx context.Context, count, total int) (seconds fl
 	if err := errors.Join(s.awaitBack(ctx, total), s.awaitQuiet(ctx, quietPeriod)); err != nil {
 		return 0, 0, err
 	}
-	if started := takeTallies(s.hosts).sum().Starts - starts; started != moved {
-		return 0, 0, fmt.Errorf("%d instances were started in place of %d", started, moved)
-	}
-	return seconds, moved, nil
+	return seconds, moved, s.checkStarts(starts + moved)
 }
 
 // timeReconnection unplugs every host for as long as cut takes, and times from its end.

@@ -134,10 +134,7 @@ func (c *fullCluster) measure(ctx context.Context, samples int, r *fullResult) (
 	if err := c.awaitRest(ctx); err != nil {
 		return err
 	}
-	if starts := takeTallies(c.hosts).sum().Starts; starts != c.total {
-		return fmt.Errorf("the hosts started %d instances, where %d were asked for", starts, c.total)
-	}
-	return audit(c.ensemble.Addrs(), c.hosts, c.total)
+	return errors.Join(c.checkStarts(c.total), audit(c.ensemble.Addrs(), c.hosts, c.total))
 }
 
 func (c *fullCluster) awaitRest(ctx context.Context) error {

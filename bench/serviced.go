@@ -25,6 +25,9 @@ import (
 
 const templateText = `{"Name": "s%d", "Services": [{"Name": "s%[1]d", "ImageID": "x", "Instances": %d, "CPUCommitment": %g, "RAMCommitment": "%dM"}]}`
 
+// joiners is how many hosts join at once, which is not timed. A master lists all hosts again after a join, but only once for those that overlap.
+const joiners = 64
+
 // simulation is a real master and ZooKeeper, with simulated hosts.
 type simulation struct {
 	program, dir string
@@ -147,7 +150,7 @@ func (s *simulation) joinHosts(ctx context.Context, count int, options []simhost
 		return err
 	}
 	s.hosts = make([]*simhost.Host, count)
-	err = inParallel(ctx, count, func(ctx context.Context, i int) (err error) {
+	err = atOnce(ctx, joiners, count, func(ctx context.Context, i int) (err error) {
 		s.hosts[i], err = simhost.Join(ctx, token.Token, fmt.Sprint("n", i), hostCores, hostMiB<<20, options...)
 		return err
 	})
@@ -163,7 +166,7 @@ func (s *simulation) joinHosts(ctx context.Context, count int, options []simhost
 
 func (s *simulation) closeHosts(ctx context.Context) {
 	s.leader.Kill() // or it would place everything again as they go
-	_ = inParallel(ctx, len(s.hosts), func(_ context.Context, i int) error {
+	_ = atOnce(ctx, joiners, len(s.hosts), func(_ context.Context, i int) error {
 		if s.hosts[i] != nil {
 			s.hosts[i].Close()
 		}
@@ -203,6 +206,14 @@ func (s *simulation) awaitRunning(ctx context.Context, hosts []*simhost.Host, to
 		}
 		return err
 	})
+}
+
+// checkStarts fails if any instance was moved or restarted without cause.
+func (s *simulation) checkStarts(due int) error {
+	if starts := takeTallies(s.hosts).sum().Starts; starts != due {
+		return fmt.Errorf("the hosts have started %d instances, where %d were due", starts, due)
+	}
+	return nil
 }
 
 // tallies has one for each host.

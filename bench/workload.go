@@ -92,8 +92,12 @@ func (w workload) measure(ctx context.Context, submit func(ctx context.Context, 
 }
 
 func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
+	return atOnce(ctx, clients, count, do)
+}
+
+func atOnce(ctx context.Context, limit, count int, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(clients)
+	group.SetLimit(limit)
 	for i := 0; i < count && ctx.Err() == nil; i++ {
 		group.Go(func() error { return do(ctx, i) })
 	}
