@@ -52,6 +52,7 @@ type host struct {
 	claims                     []domain.Claim
 	volumeBytes                int
 	deck                       deck
+	quote                      quote
 
 	// evicted is as in its work, and justEvicted is what the plan being made adds.
 	evicted, justEvicted []domain.Eviction

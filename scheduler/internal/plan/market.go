@@ -166,12 +166,13 @@ func (p *Planner) newMarket(want ask) *market {
 	m := &market{planner: p, ask: want}
 	counts, byValue := want.service.spreadCounts(), map[string]*tier{}
 	var g *tier
+	round := p.quotes.roundFor(want)
 	for _, h := range p.hostsFor(want.service) {
 		if want.gpu != nil && want.home == nil && p.plainlyFull(h, &want) {
 			continue
 		}
-		o, broken := p.consider(want, h)
-		if broken != 0 {
+		q := p.quoted(&want, h, round)
+		if q.broken != 0 {
 			continue
 		}
 		if g == nil || counts != nil {
@@ -184,7 +185,7 @@ func (p *Planner) newMarket(want ask) *market {
 				byValue[value], m.tiers = g, append(m.tiers, g)
 			}
 		}
-		g.offers = append(g.offers, o)
+		g.offers = append(g.offers, q.offer)
 	}
 	for _, g := range m.tiers {
 		heap.Init(&g.offers)

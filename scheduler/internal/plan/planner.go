@@ -86,6 +86,7 @@ type Planner struct {
 	addressAlarm   time.Time
 
 	now     time.Time // of the plan being made
+	quotes  quotes
 	changed set[*host]
 	crowded bool // some hold waits for room
 	guards  struct{ apps, reports, starts set[string] }
@@ -208,6 +209,8 @@ func (p *Planner) service(id, appID string) *service {
 func (p *Planner) Plan(now time.Time) Plan {
 	p.now = now
 	lost, recheck := p.judgeSilence()
+	p.quotes.open()
+	defer p.quotes.close()
 	for s, at := range p.alarms {
 		if !at.After(now) {
 			p.dirty.add(s)

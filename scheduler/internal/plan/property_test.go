@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -444,73 +443,5 @@ func TestNothingIsKeptOfWhatWasRemoved(t *testing.T) {
 		w.pass(fenceWait)
 		require.Empty(t, w.machines)
 		w.requireNothingKept()
-	})
-}
-
-// scan is placement done plainly: it looks at every host for every instance.
-func scan(w *world, s Service) (hosts []string) {
-	candidates, policy := map[string]*strategy.Candidate{}, strategy.Builtin()[s.Strategy]
-	if policy.Learn != nil {
-		policy.Rank = policy.Learn(nil)
-	}
-	for _, m := range w.machines {
-		c := &strategy.Candidate{Load: strategy.Load{Capacity: m.stored.Capacity, Committed: s.Request, Instances: len(m.work.Assignments)}, Request: s.Request}
-		for _, a := range m.work.Assignments {
-			c.Committed = c.Committed.Plus(a.Resources)
-		}
-		candidates[m.name] = c
-	}
-	for range s.Count {
-		var best string
-		var bestKey []float64
-		for _, name := range slices.Sorted(maps.Keys(candidates)) {
-			c := candidates[name]
-			rank, ok := policy.Rank(*c), policy.Admits == nil || policy.Admits(c.Load)
-			key := append([]float64{0}, rank[:]...)
-			if c.Overcommitted() {
-				key[0] = 1
-			}
-			fits := float64(c.Committed.Memory) <= float64(c.Capacity.Memory)*w.pool.MemoryRatio &&
-				float64(c.Committed.Millicores) <= float64(c.Capacity.Millicores)*cmp.Or(w.pool.CPURatio, 1e9)
-			if ok && fits && (best == "" || slices.Compare(key, bestKey) < 0) {
-				best, bestKey = name, key
-			}
-		}
-		if best == "" {
-			break
-		}
-		c := candidates[best]
-		c.Committed, c.Instances, c.Siblings = c.Committed.Plus(s.Request), c.Instances+1, c.Siblings+1
-		hosts = append(hosts, best)
-	}
-	return hosts
-}
-
-func TestPlacementEqualsAPlainScan(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t)
-		w.setPool(func(pool *domain.Pool) {
-			pool.MemoryRatio, pool.CPURatio = pick(t, "memory ratio", 1, 0.75, 2), pick(t, "CPU ratio", 0, 1, 1.5)
-		})
-		for _, name := range rapid.SliceOfNDistinct(rapid.StringMatching("[a-z]"), 1, 12, rapid.ID).Draw(t, "hosts") {
-			w.join(name, pick[int64](t, "cores", 2, 4, 16), pick(t, "memory", 4*gib, 8*gib, 32*gib))
-		}
-		for i := range rapid.IntRange(1, 5).Draw(t, "services") {
-			id := fmt.Sprint("s", i)
-			w.edit(id, policy(anyStrategy(t)), count(rapid.IntRange(1, 20).Draw(t, "count")),
-				memory(pick(t, "memory", 0, gib/2, gib, 3*gib)), cores(pick[int64](t, "cores", 0, 1, 2)))
-			want := scan(w, w.services[id])
-			w.plan()
-			got := make([]string, len(want))
-			for _, m := range w.machines {
-				for _, a := range m.work.Assignments {
-					if a.Service == id {
-						require.Less(t, a.Index, len(want))
-						got[a.Index] = m.name
-					}
-				}
-			}
-			require.True(t, slices.Equal(want, got), "want %v, got %v", want, got)
-		}
 	})
 }

@@ -77,7 +77,7 @@ func (r *run) count(sign int) {
 	if sign < 0 {
 		amount = domain.Resources{}.Minus(amount)
 	}
-	h.occupied, h.outlook = h.occupied.Plus(amount), nil
+	h.occupied, h.outlook, h.quote.round = h.occupied.Plus(amount), nil, 0
 	if r.BestEffort {
 		r.countBorrowed(sign)
 	}
