@@ -59,6 +59,8 @@ type engine interface {
 type Archive struct {
 	cfg    Config
 	engine engine
+	// audit is grouped, as every request that changes something waits for its record.
+	audit group
 }
 
 // Open opens a history without waiting for the network. Damaged files do not fail it, but show in Status.
@@ -86,6 +88,9 @@ func Open(cfg Config) (*Archive, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the history: %w", err)
 	}
+	a.audit.write = func(ctx context.Context, records []domain.Record) error {
+		return a.engine.add(ctx, domain.RecordAudit, records)
+	}
 	return a, nil
 }
 
@@ -109,10 +114,15 @@ func (a *Archive) Append(ctx context.Context, records []domain.Record) error {
 		return err
 	}
 	for _, kind := range kinds() {
-		if batch := batches[kind]; len(batch) > 0 {
-			if err := a.engine.add(ctx, kind, batch); err != nil {
-				return fmt.Errorf("write to the history: %w", err)
-			}
+		switch batch := batches[kind]; {
+		case len(batch) == 0:
+		case kind == domain.RecordAudit:
+			err = a.audit.add(ctx, batch)
+		default:
+			err = a.engine.add(ctx, kind, batch)
+		}
+		if err != nil {
+			return fmt.Errorf("write to the history: %w", err)
 		}
 	}
 	return nil
