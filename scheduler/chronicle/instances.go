@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"serviced/domain"
 )
@@ -65,12 +66,13 @@ type fact struct {
 }
 
 func (w *world) instanceFacts(before, after *host) (facts []fact) {
-	var earlier map[string]*run
+	var earlier map[runKey]*run
+	unseen := &run{Assignment: &domain.Assignment{Order: domain.OrderHold}}
 	if before != nil {
 		earlier = before.runs
 	}
 	for key, is := range after.runs {
-		was := cmp.Or(earlier[key], &run{Assignment: domain.Assignment{Order: domain.OrderHold}})
+		was := cmp.Or(earlier[key], unseen)
 		if is.tree = was.tree; w.appOf[is.Service] != nil {
 			is.tree = w.appOf[is.Service].Tree
 		}
@@ -122,12 +124,12 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 // unseenEvictions are those, and the refusals, that were begun and done between two looks. The instance may have been placed in that time too.
 func (w *world) unseenEvictions(before, after *host) (facts []fact) {
 	for _, e := range after.evicted {
-		r := &run{Assignment: domain.Assignment{App: e.App, Service: e.Service, Index: e.Index, Serial: e.Serial}}
+		r := &run{Assignment: &domain.Assignment{App: e.App, Service: e.Service, Index: e.Index, Serial: e.Serial}}
 		if before == nil || slices.Contains(before.evicted, e) || w.appOf[e.Service] == nil {
 			continue
 		}
 		r.tree = w.appOf[e.Service].Tree
-		switch was := before.runs[r.Key()]; {
+		switch was := before.runs[r.key()]; {
 		case was != nil && (was.Order == domain.OrderStop || was.State == domain.InstanceRefused): // it has been told
 		case e.Shed != "":
 			facts = append(facts, fact{evicted, r, after, e.Shed.Reason()})
@@ -212,7 +214,10 @@ func describeRestarts(restarts int) string {
 // sumUpInstances makes one event of what befell many of a service's instances.
 func sumUpInstances(facts []fact) (events []domain.Record) {
 	slices.SortFunc(facts, func(a, b fact) int {
-		return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.run.Service, b.run.Service), cmp.Compare(a.run.Index, b.run.Index), cmp.Compare(a.host.ID, b.host.ID))
+		if a.turn != b.turn || a.run.Service != b.run.Service {
+			return cmp.Or(cmp.Compare(a.turn, b.turn), strings.Compare(a.run.Service, b.run.Service))
+		}
+		return cmp.Or(cmp.Compare(a.run.Index, b.run.Index), strings.Compare(a.host.ID, b.host.ID))
 	})
 	type kin struct {
 		turn              turn

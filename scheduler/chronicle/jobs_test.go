@@ -32,7 +32,7 @@ func TestAJobTellsItsOwnStory(t *testing.T) {
 	}}, record(2, 3))
 
 	task := func(order domain.Order, report domain.InstanceReport) []domain.Record {
-		return s.changeHosts(liveHost("a", &run{Assignment: domain.Assignment{App: "w", Service: "j", Index: 7, Once: true, Order: order}, InstanceReport: report}))
+		return s.changeHosts(liveHost("a", &run{Assignment: &domain.Assignment{App: "w", Service: "j", Index: 7, Once: true, Order: order}, InstanceReport: report}))
 	}
 	s.tells(task(domain.OrderRun, domain.InstanceReport{State: domain.InstanceStarted, Health: domain.Healthy}))
 	s.tells(task(domain.OrderRevoked, domain.InstanceReport{State: domain.InstanceStarted}), "error instance.lost: prod/batch/7 was lost with host a")

@@ -55,11 +55,15 @@ func read(store *dao.Store, changed dao.Changes) change {
 }
 
 func newHost(stored *dao.Host, work *domain.Work) *host {
-	h := &host{Host: stored.Host, report: stored.Report, alive: stored.Alive, gone: stored.Gone(), runs: make(map[string]*run, len(work.Assignments))}
+	h := &host{Host: stored.Host, report: stored.Report, alive: stored.Alive, gone: stored.Gone(), runs: make(map[runKey]*run, len(work.Assignments))}
 	h.evicted = work.Evicted
-	for _, assignment := range work.Assignments {
-		key := assignment.Key()
-		h.runs[key] = &run{Assignment: assignment, InstanceReport: stored.Report.Instances[key]}
+	runs := make([]run, len(work.Assignments))
+	for i := range runs {
+		r := &runs[i]
+		if r.Assignment = &work.Assignments[i]; len(stored.Report.Instances) > 0 {
+			r.InstanceReport = stored.Report.Instances[r.Key()]
+		}
+		h.runs[r.key()] = r
 	}
 	return h
 }

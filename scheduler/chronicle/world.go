@@ -45,17 +45,26 @@ type host struct {
 	domain.Host
 	report      *domain.Report
 	alive, gone bool
-	runs        map[string]*run // by key
+	runs        map[runKey]*run
 	evicted     []domain.Eviction
 }
 
 // run is an assignment, and what became of it.
 type run struct {
-	domain.Assignment
+	*domain.Assignment
 	domain.InstanceReport
 	// tree is the last that had its service, which may be removed before its instances have stopped.
 	tree *template.Tree
 }
+
+// runKey is an assignment's Key, which takes no memory of its own.
+type runKey struct {
+	service string
+	index   int
+	serial  int64
+}
+
+func (r *run) key() runKey { return runKey{r.Service, r.Index, r.Serial} }
 
 func newWorld() *world {
 	return &world{

@@ -34,15 +34,15 @@ func newStory(t testing.TB, instances int) story {
 }
 
 func liveHost(id string, runs ...*run) *host {
-	h := &host{Host: domain.Host{ID: id, PoolID: "default"}, report: &domain.Report{Name: id}, alive: true, runs: map[string]*run{}}
+	h := &host{Host: domain.Host{ID: id, PoolID: "default"}, report: &domain.Report{Name: id}, alive: true, runs: map[runKey]*run{}}
 	for _, r := range runs {
-		h.runs[r.Key()] = r
+		h.runs[r.key()] = r
 	}
 	return h
 }
 
 func webRun(index int, order domain.Order, report domain.InstanceReport) *run {
-	return &run{Assignment: domain.Assignment{App: "w", Service: "w", Index: index, Order: order}, InstanceReport: report}
+	return &run{Assignment: &domain.Assignment{App: "w", Service: "w", Index: index, Order: order}, InstanceReport: report}
 }
 
 func (s story) changeHosts(hosts ...*host) []domain.Record {
