@@ -41,7 +41,8 @@ type cache struct {
 	work        map[string]*Work
 	presences   map[string][]string
 	apps        map[string]*App
-	appOf       map[string]string // by service ID
+	appOf       map[string]string   // by service ID
+	deployed    map[string][]string // applications' IDs, by deploymentKey
 	jobs        map[string]*Job
 	activeJobs  map[string]struct{}
 	faults      map[string]string // why a node cannot be read, by path
@@ -62,7 +63,7 @@ func newCache(position Position) *cache {
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
 		renewals: map[string]time.Time{}, users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
-		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{},
+		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{}, deployed: map[string][]string{},
 	}
 }
 
@@ -183,12 +184,27 @@ func (c *cache) app(id string) *App { return c.apps[id] }
 func (s *Store) HasDeployment(deploymentID, exceptApp string) bool {
 	s.cache.mu.RLock()
 	defer s.cache.mu.RUnlock()
-	for id, app := range s.cache.apps {
-		if id != exceptApp && deploymentKey(app.Root().DeploymentID) == deploymentKey(deploymentID) {
-			return true
+	return slices.ContainsFunc(s.cache.deployed[deploymentKey(deploymentID)], func(id string) bool { return id != exceptApp })
+}
+
+// setApp replaces an application, or with nil removes it.
+func (c *cache) setApp(id string, app *App) {
+	if old := c.apps[id]; old != nil {
+		for _, service := range old.Services {
+			delete(c.appOf, service.ID)
 		}
+		key := deploymentKey(old.Root().DeploymentID)
+		others := slices.DeleteFunc(c.deployed[key], func(other string) bool { return other == id })
+		put(c.deployed, key, others, len(others) > 0)
 	}
-	return false
+	if put(c.apps, id, app, app != nil); app == nil {
+		return
+	}
+	for _, service := range app.Services {
+		c.appOf[service.ID] = id
+	}
+	key := deploymentKey(app.Root().DeploymentID)
+	c.deployed[key] = append(c.deployed[key], id)
 }
 
 // Templates lists the templates by name.

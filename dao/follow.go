@@ -3,9 +3,7 @@ package dao
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
-	"sync"
 
 	"serviced/coordinator"
 )
@@ -49,22 +47,9 @@ func (s *Store) runtimeDirs() []coordinator.Dir {
 		followTable(s, stocksDir, s.cache.stocks, TopicStocks),
 		followTable(s, backlogsDir, s.cache.backlogs, TopicBacklogs),
 		follow(s, workDir, TopicHosts, func(id string, e *coordinator.Entry) {
-			delete(s.cache.work, id)
-			if e != nil {
-				s.cache.work[id] = newWork(id, e.Node)
-			}
+			put(s.cache.work, id, s.sent.receive(id, e), e != nil)
 		}),
 	}
-}
-
-func newWork(hostID string, node coordinator.Node) *Work {
-	return &Work{Version: node.Version, created: node.Created, decoded: sync.OnceValues(func() (*workRecord, error) {
-		record, err := decode[workRecord](node.Data)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", child(workDir, hostID), err)
-		}
-		return record, nil
-	})}
 }
 
 func put[V any](m map[string]V, key string, value V, present bool) {
@@ -155,17 +140,7 @@ func (s *Store) applyApp(ctx context.Context, session coordinator.Session, id st
 	}
 	s.change(TopicApps, id, func() {
 		s.cache.noteFault(appsDir+"/"+id, fault)
-		if old := s.cache.apps[id]; old != nil {
-			for _, service := range old.Services {
-				delete(s.cache.appOf, service.ID)
-			}
-		}
-		put(s.cache.apps, id, app, app != nil)
-		if app != nil {
-			for _, service := range app.Services {
-				s.cache.appOf[service.ID] = id
-			}
-		}
+		s.cache.setApp(id, app)
 	})
 	return nil
 }

@@ -73,12 +73,18 @@ func (s *Store) Holdings(appID string) *Holdings { return one(s.cache, s.cache.h
 
 // AllHoldings lists them by deployment and name.
 func (s *Store) AllHoldings() []*Holdings {
-	order := func(a, b *Holdings) int {
-		return cmp.Or(cmp.Compare(a.Deployment, b.Deployment), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
-	}
-	both := slices.Concat(all(s.cache, s.cache.apps, s.cache.holdings, order), all(s.cache, s.cache.remains, s.cache.holdings, order))
-	slices.SortFunc(both, order)
+	both := slices.Concat(all(s.cache, s.cache.apps, s.cache.holdings, compareHoldings), s.Remains())
+	slices.SortFunc(both, compareHoldings)
 	return slices.CompactFunc(both, func(a, b *Holdings) bool { return a.ID == b.ID })
+}
+
+// Remains lists the holdings of removed applications. One that is being taken over may have its App already.
+func (s *Store) Remains() []*Holdings {
+	return all(s.cache, s.cache.remains, s.cache.holdings, compareHoldings)
+}
+
+func compareHoldings(a, b *Holdings) int {
+	return cmp.Or(cmp.Compare(a.Deployment, b.Deployment), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 }
 
 func (c *cache) holdings(id string) *Holdings {

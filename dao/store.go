@@ -48,6 +48,7 @@ type Store struct {
 	catalog, runtime *coordinator.Mirror
 	feeds            feeds
 	revisions        revisions
+	sent             sentWork
 	blobs            *blobCodec
 	clients          storeClients
 	loaded           atomic.Bool

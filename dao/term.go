@@ -56,7 +56,7 @@ func (t *Term) Update(ctx context.Context, build func(*Tx) error) error {
 	return t.store.commit(ctx, tx, t.term.Commit)
 }
 
-// WorkChange replaces the given version of a host's work.
+// WorkChange replaces the given version of a host's work. The assignments must not change afterwards.
 type WorkChange struct {
 	HostID  string
 	Version int32
@@ -82,9 +82,12 @@ func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, p
 	for _, op := range common {
 		reserve += op.Size()
 	}
-	ops := make([]coordinator.Op, len(changes))
+	ops, encoder := make([]coordinator.Op, len(changes)), newWorkEncoder()
 	for i, change := range changes {
-		ops[i] = coordinator.Set(child(workDir, change.HostID), encode(workRecord{Stamp: stamp, Work: *change.Work}), change.Version)
+		record := &workRecord{Stamp: stamp, Work: *change.Work}
+		record.Claims, record.Evicted = slices.Clone(record.Claims), slices.Clone(record.Evicted)
+		ops[i] = coordinator.Set(child(workDir, change.HostID), encoder.encode(record), change.Version)
+		t.store.sent.note(change.HostID, encodedWork{data: ops[i].Data, record: record})
 	}
 	for _, batch := range coordinator.Batches(ops, reserve) {
 		if err := t.term.Commit(ctx, slices.Concat(common, batch)...); err != nil {

@@ -37,7 +37,7 @@ type Assignment struct {
 	Service string
 	Index   int `json:",omitempty"`
 	// Serial tells apart the runs of an instance on one host.
-	Serial int64
+	Serial int64 `json:",omitempty"`
 	// Revision is the application's revision that the instance's spec is evaluated from.
 	Revision string
 	// Shape tells apart specs that run differently: see template.Tree.Shape.

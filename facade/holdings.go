@@ -59,7 +59,7 @@ type heir struct {
 }
 
 func (s state) inherit(ctx context.Context, tx *dao.Tx, services []domain.Service) (heir, error) {
-	root, all := services[0], s.store.AllHoldings()
+	root, all := services[0], s.store.Remains()
 	i := slices.IndexFunc(all, func(h *dao.Holdings) bool {
 		return h.App == nil && h.Deployment == root.DeploymentID && h.Name == root.Name
 	})

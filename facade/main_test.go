@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -257,7 +258,9 @@ func (h *host) give(serviceID string, index int) domain.Assignment {
 
 func (h *host) write() {
 	h.sync()
-	change := dao.WorkChange{HostID: h.id, Version: h.store.Host(h.id).Work.Version, Work: &h.work}
+	work := h.work
+	work.Assignments = slices.Clone(work.Assignments)
+	change := dao.WorkChange{HostID: h.id, Version: h.store.Host(h.id).Work.Version, Work: &work}
 	require.NoError(h.t, h.leader().SetWork(h.ctx, h.store.Stamp(), []dao.WorkChange{change}, dao.Premises{}))
 }
 

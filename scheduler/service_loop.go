@@ -37,6 +37,10 @@ type serviceLoop struct {
 	stamp   dao.Stamp
 	restamp *dao.Feed
 
+	// edits tells of a burst, and wrote counts the hosts of the last plan.
+	edits *dao.Feed
+	wrote int
+
 	view *poolView // nil until the pool has been loaded
 	// link is the connection that the cache was last caught up on.
 	link coordinator.Link
@@ -51,9 +55,11 @@ func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolI
 		store: store, term: term, poolID: poolID, strategies: strategies, timings: timings, log: log,
 		feed:    store.Watch(dao.TopicPools | dao.TopicSeats | dao.TopicHosts | dao.TopicApps | dao.TopicStocks | dao.TopicData | dao.TopicJobs),
 		restamp: store.Watch(dao.TopicPools | dao.TopicSeats),
+		edits:   store.Watch(dao.TopicApps),
 	}
 	defer l.feed.Close()
 	defer l.restamp.Close()
+	defer l.edits.Close()
 	l.stamp = store.Stamp()
 	retry := firstRetry
 	for {
@@ -88,6 +94,10 @@ func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolI
 }
 
 func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck time.Time, err error) {
+	if l.wrote >= largePlan && l.view != nil {
+		gatherBurst(ctx, l.edits, len(l.view.hosts))
+	}
+	l.edits.Take()
 	if err := l.observe(ctx, link); err != nil {
 		return time.Time{}, err
 	}
@@ -97,6 +107,7 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 	began := time.Now()
 	next := l.view.plan(began)
 	planned := time.Now()
+	l.wrote = len(next.Work)
 	for _, name := range next.Lost {
 		l.log.Info("a silent host's time is up", "host", name)
 	}
