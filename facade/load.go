@@ -1,6 +1,8 @@
 package facade
 
 import (
+	"slices"
+
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
@@ -23,8 +25,9 @@ type slot struct {
 func findSuccessors(hosts []*dao.Host) map[slot]bool {
 	successors := map[slot]bool{}
 	for _, host := range hosts {
-		for _, a := range assignments(host) {
-			if a.Order == domain.OrderHold {
+		assigned := assignments(host)
+		for i := range assigned {
+			if a := &assigned[i]; a.Order == domain.OrderHold {
 				successors[slot{a.Service, a.Index}] = false
 			}
 		}
@@ -117,9 +120,20 @@ func (s *survey) pools() []api.Pool {
 
 // vacancies counts the slots that nothing serves.
 func (s *survey) vacancies(app *dao.App, service *domain.Service) (count int) {
-	for _, i := range s.instances(app, service) {
-		if i.vacant {
-			count++
+	control, placed := app.Controls[service.ID], s.placed[service.ID]
+	if service.EveryHost || slices.ContainsFunc(placed, func(p placement) bool { return p.Order != domain.OrderRun }) {
+		for _, i := range s.instances(app, service) {
+			if i.vacant {
+				count++
+			}
+		}
+		return count
+	}
+	// Most services are at rest, and need not have every instance described.
+	count = control.Count(service)
+	for n, p := range placed {
+		if (n == 0 || placed[n-1].Index != p.Index) && control.Has(service, p.Index) {
+			count--
 		}
 	}
 	return count
