@@ -25,7 +25,7 @@ import (
 
 const templateText = `{"Name": "s%d", "Services": [{"Name": "s%[1]d", "ImageID": "x", "Instances": %d, "CPUCommitment": %g, "RAMCommitment": "%dM"}]}`
 
-// joiners is how many hosts join at once, which is not timed. A master lists all hosts again after a join, but only once for those that overlap.
+// joiners is how many hosts are set up at once, which is not timed. A master lists all hosts again after a join, but only once for those that overlap.
 const joiners = 64
 
 // simulation is a real master and ZooKeeper, with simulated hosts.
@@ -179,12 +179,14 @@ func (s *simulation) whileObeying(ctx context.Context, do func(context.Context) 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, host := range s.hosts {
-		group.Go(func() error { return host.Obey(ctx) })
-	}
 	group.Go(func() error {
 		defer stop()
-		if err := awaitHosts(ctx, s.hosts, "the hosts watch their work", allInTouch); err != nil {
+		// Hosts that all caught up at once on what was placed would starve their own sessions, as they share one process.
+		err := atOnce(ctx, joiners, len(s.hosts), func(starting context.Context, i int) error {
+			group.Go(func() error { return s.hosts[i].Obey(ctx) })
+			return awaitHosts(starting, s.hosts[i:i+1], "the hosts watch their work", allInTouch)
+		})
+		if err != nil {
 			return err
 		}
 		return do(ctx)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -98,7 +99,10 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 func atOnce(ctx context.Context, limit, count int, do func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(limit)
-	for i := 0; i < count && ctx.Err() == nil; i++ {
+	for i := range count {
+		if err := ctx.Err(); err != nil {
+			return cmp.Or(group.Wait(), err)
+		}
 		group.Go(func() error { return do(ctx, i) })
 	}
 	return group.Wait()
