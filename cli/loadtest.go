@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -63,7 +65,7 @@ func loadTest(s *session) error {
 	run.Service = target.ID
 	submitted, err := s.cluster.RunLoadTest(s.ctx, run)
 	if err != nil {
-		return err
+		return inLoadTestFlags(err)
 	}
 	if submitted.Job == nil || s.Bool("detach") {
 		return s.printSubmitted(submitted)
@@ -81,6 +83,36 @@ func loadTest(s *session) error {
 		s.printLoadReport(follower.job)
 	}
 	return err
+}
+
+// faultKey starts a line of a refusal, as "Rate: " or "Headers[1]: " does.
+var faultKey = regexp.MustCompile(`^(\w+)(?:\[\d+\])?: `)
+
+// inLoadTestFlags words a master's refusal, which names the keys of a job's file, by the flags that set those.
+func inLoadTestFlags(err error) error {
+	flags := map[string]string{
+		"Rate": "--rate", "Duration": "--duration", "Endpoint": "--endpoint", "Method": "--method", "Path": "--path", "Headers": "--header",
+		"Body": "--body-file", "Timeout": "--timeout", "Capacity": "--worker-capacity", "MaxWorkers": "--max-workers",
+		"Kill": "--kill", "KillAt": "--kill-at", "Thresholds": "--threshold",
+	}
+	// Only these faults mention other keys, and they quote nothing that the user wrote.
+	mentions := map[string][]string{"Rate": {"MaxWorkers", "Capacity"}, "KillAt": {"Duration", "Kill"}}
+	lines, changed := strings.Split(err.Error(), "\n"), false
+	for i, line := range lines {
+		key := faultKey.FindStringSubmatch(line)
+		if key == nil || flags[key[1]] == "" {
+			continue
+		}
+		line = strings.TrimPrefix(line, key[0])
+		for _, other := range mentions[key[1]] {
+			line = strings.ReplaceAll(line, other, flags[other])
+		}
+		lines[i], changed = flags[key[1]]+": "+line, true
+	}
+	if !changed {
+		return err
+	}
+	return domain.Errorf(domain.KindOf(err), "%s", strings.Join(lines, "\n"))
 }
 
 // stopLoadTest goes on after the interrupt. A second one ends the process.

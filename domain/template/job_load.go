@@ -161,7 +161,7 @@ func (v *validator) header(at *place, line string) string {
 	case !httpguts.ValidHeaderFieldValue(value):
 		v.fault(at, "the value of %s must be one line, with no control character", quote(name))
 	case slices.Contains([]string{"content-length", "transfer-encoding", "trailer", "upgrade"}, lower):
-		v.fault(at, "%s cannot be set: each request is plain HTTP/1.1, with the length of its Body", quote(name))
+		v.fault(at, "%s cannot be set: each request is plain HTTP/1.1, with the length of its body", quote(name))
 	case lower == "host" && (value == "" || !httpguts.ValidHostHeader(value)):
 		v.fault(at, "Host must be a name such as shop.example.com, not %s", quote(value))
 	}
