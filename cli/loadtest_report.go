@@ -12,12 +12,7 @@ import (
 	"serviced/domain/api"
 )
 
-const (
-	// A load test fell short if it sent less than these parts of the count, or of the rate, that was asked for.
-	enoughRequests = 0.98
-	enoughRate     = 0.95
-	maxErrorLines  = 10
-)
+const maxErrorLines = 10
 
 // printLoadReport prints nothing for a job that neither measures nor is a load test.
 func (s *session) printLoadReport(job api.JobDetail) {
@@ -151,17 +146,11 @@ func loadCaveats(job api.JobDetail) (caveats []string) {
 	if job.Kind != domain.JobLoad || !job.State.Ended() {
 		return caveats
 	}
-	sent := float64(m.Requests) / float64(requestedCount(job.Job))
-	switch {
-	case job.State == domain.JobStopped:
-		caveats = append(caveats, fmt.Sprintf("The test was stopped, with %s of its requests sent.", percent(sent)))
-	case sent < enoughRequests || m.Rate < enoughRate*float64(job.Amount):
-		caveat := fmt.Sprintf("The workers fell short: they sent %s of the requests, at %s of the rate, so the target bore less load than was asked for.",
-			percent(sent), percent(m.Rate/float64(job.Amount)))
-		if len(lost) == 0 {
-			caveat += " A lower worker capacity spreads the rate over more workers."
-		}
-		caveats = append(caveats, caveat)
+	if job.State == domain.JobStopped {
+		return append(caveats, fmt.Sprintf("The test was stopped, with %s of its requests sent.", percent(float64(m.Requests)/float64(requestedCount(job.Job)))))
+	}
+	if shortfall := domain.LoadShortfall(job.Amount, job.DurationSeconds, m, len(lost) > 0); shortfall != "" {
+		caveats = append(caveats, shortfall)
 	}
 	return caveats
 }

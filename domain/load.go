@@ -1,5 +1,10 @@
 package domain
 
+import (
+	"cmp"
+	"fmt"
+)
+
 // The bounds and defaults of a load test.
 const (
 	DefaultLoadCapacity   = 1000
@@ -59,6 +64,30 @@ type Measurements struct {
 	// Series has one entry for each IntervalSeconds from the start, gaps included.
 	Series          []Interval `json:",omitempty"`
 	IntervalSeconds float64    `json:",omitempty"`
+}
+
+// A load test fell short if it sent less than these parts of the count, or of the rate, that was asked for.
+const (
+	enoughRequests = 0.98
+	enoughRate     = 0.95
+)
+
+// LoadShortfall says how a load test that has ended fell short of a rate for some seconds, if it did. Measured may be nil.
+func LoadShortfall(rate, seconds int, measured *Measurements, lostWorkers bool) string {
+	m := cmp.Or(measured, &Measurements{})
+	sent, pace := float64(m.Requests)/float64(rate)/float64(seconds), m.Rate/float64(rate)
+	if sent >= enoughRequests && pace >= enoughRate {
+		return ""
+	}
+	text := fmt.Sprintf("The workers fell short: they sent %s of the requests, at %s of the rate, so the target bore less load than was asked for.",
+		unitRatio.format(sent, 3), unitRatio.format(pace, 3))
+	if float64(seconds) < enoughRate*m.Seconds {
+		text += fmt.Sprintf(" The load was spread over %.1fs instead of %ds, as workers were lost or began late.", m.Seconds, seconds)
+	}
+	if sent < enoughRequests && !lostWorkers {
+		text += " They lacked CPU, or too many requests awaited their reply: a lower worker capacity spreads the rate over more workers."
+	}
+	return text
 }
 
 // ErrorCount is how many requests failed with one text.

@@ -70,7 +70,8 @@ type Share struct {
 	Elapsed float64 `json:",omitempty"`
 	Error   string  `json:",omitempty"`
 
-	// Failures and Losses count those of the shares that it stems from. Handed is set once it has a successor, or needs none.
+	// Failures and Losses count those of the shares that it stems from, the latter since one made headway.
+	// Handed is set once it has a successor, or needs none.
 	Failures int       `json:",omitempty"`
 	Losses   int       `json:",omitempty"`
 	Handed   bool      `json:",omitempty"`

@@ -48,7 +48,10 @@ func (s state) describeJob(job *dao.Job, instances []api.JobInstance) api.Job {
 	described := api.Job{
 		ID: job.ID, PoolID: job.PoolID, AppID: job.AppID, Path: job.Path, JobSpec: job.JobSpec,
 		By: job.By, ScheduleID: job.ScheduleID, Tick: job.Tick, State: job.State, Message: job.Message,
-		SubmittedAt: job.SubmittedAt, StartedAt: job.StartedAt, EndedAt: job.EndedAt,
+		SubmittedAt: job.SubmittedAt, StartedAt: job.StartedAt, EndedAt: job.EndedAt, Shortfall: jobs.Shortfall(&job.Job),
+	}
+	if described.Shortfall != "" {
+		described.Message = cmp.Or(job.Message, "it fell short of the load that was asked for")
 	}
 	if app := s.store.AppOf(job.Group); app != nil {
 		described.GroupPath = app.Tree.Path(job.Group)

@@ -60,6 +60,7 @@ func sharesOf(active []*dao.Job, worker domain.Worker) (list *rpc.ShareList, own
 			listed := rpc.ListedShare{Stop: !jobs.Going(&job.Job), ShareOrder: domain.ShareOrder{
 				ID: jobs.ShareID(job.ID, share.Number), Job: job.Name, First: share.First, Amount: share.Amount, Total: job.Amount, Seconds: share.Seconds,
 			}}
+			listed.Offset = now().Sub(job.StartedAt).Seconds()
 			fmt.Fprintln(tag, listed.ID, listed.Stop)
 			list.Shares, owners = append(list.Shares, listed), append(owners, job)
 		}

@@ -39,7 +39,7 @@ type groupLoop struct {
 // groupPlan is what one look has decided.
 type groupPlan struct {
 	jobs []*dao.Job // those that differ
-	// ending are those of them that are over, but for the verdict on their thresholds.
+	// ending are those of them that are over, but for the verdict on what they measured.
 	ending []*dao.Job
 	apps   map[string]*dao.App // those whose groups are scaled
 	kills  []kill
@@ -70,7 +70,7 @@ func (l *groupLoop) step(ctx context.Context, clock *jobs.Clock) (watchful bool,
 	plan := l.plan(clock)
 	for _, job := range plan.ending {
 		var measured *domain.Measurements
-		if len(job.Thresholds) > 0 {
+		if len(job.Thresholds) > 0 || job.Kind == domain.JobLoad {
 			sheet, err := l.store.Tally(ctx, job.ID)
 			if domain.KindOf(err) == domain.Unavailable {
 				return true, err
@@ -78,7 +78,7 @@ func (l *groupLoop) step(ctx context.Context, clock *jobs.Clock) (watchful bool,
 				measured = sheet.Measurements()
 			}
 		}
-		jobs.End(&job.Job, measured, clock.Now)
+		jobs.EndShares(&job.Job, measured, clock.Now)
 	}
 	if err := l.term.SetJobs(ctx, plan.jobs...); err != nil {
 		return true, fmt.Errorf("write %d jobs: %w", len(plan.jobs), err)

@@ -49,6 +49,8 @@ type Job struct {
 	State      domain.JobState
 	// Message says why it waits, failed or was stopped.
 	Message string `json:",omitempty"`
+	// Shortfall says how a load test that has ended, even in success, put less load on its target than was asked for.
+	Shortfall string `json:",omitempty"`
 	// These count its tasks, or for other kinds the units of its Amount.
 	Succeeded, Failed, Running int
 	SubmittedAt                time.Time

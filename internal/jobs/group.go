@@ -90,7 +90,10 @@ func (g *Group) starting(offers []offer) []int {
 // Load sums the group up.
 func (g *Group) Load() Load {
 	offers := g.offers()
-	load := Load{Workers: len(offers), Starting: len(g.starting(offers)), Total: len(offers) * g.Capacity, Free: freeOf(offers)}
+	load := Load{Workers: len(offers), Total: len(offers) * g.Capacity, Free: freeOf(offers)}
+	if g.Barred == "" {
+		load.Starting = len(g.starting(offers))
+	}
 	for _, job := range g.Jobs {
 		if wanted := unplaced(job); wanted > 0 {
 			load.Queued, load.Wanted = load.Queued+1, load.Wanted+wanted

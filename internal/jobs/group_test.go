@@ -240,9 +240,87 @@ func TestALoadTestKillsOnceOrFails(t *testing.T) {
 	for kill, victims := range map[int]int{2: 2, 4: 0} {
 		job := submitted("j", domain.JobSpec{Load: &domain.LoadTest{Kill: kill, KillAtSeconds: 5}})
 		start(job, at(1).Now, "")
+		job.Shares = []domain.Share{{State: domain.ShareRunning, Amount: 1}}
 		assert.Empty(t, Victims(job, target.Runs, at(5)))
 		assert.Len(t, Victims(job, target.Runs, at(6)), victims)
 		assert.Empty(t, Victims(job, target.Runs, at(7)))
 		assert.Equal(t, victims > 0, Going(job))
 	}
+}
+
+// loadTest starts one of 20 a second for 30 s, on two workers.
+func (c *crew) loadTest(test domain.LoadTest) *domain.Job {
+	job := c.ask("load", 20)
+	job.Kind, job.Load = domain.JobLoad, &test
+	c.step(0)
+	c.staff()
+	c.step(0)
+	return job
+}
+
+func TestALoadTestKillsNothingOnceItsLoadIsOver(t *testing.T) {
+	c := newCrew(t, 2)
+	job := c.loadTest(domain.LoadTest{Kill: 1, KillAtSeconds: 5})
+	c.finish(job) // while the pool has no leader
+	assert.Empty(t, Victims(job, c.Runs, at(40)))
+	c.step(40)
+	assert.Equal(t, domain.JobFailed, job.Fate)
+	assert.Contains(t, job.Message, "it killed nothing")
+}
+
+func TestALoadTestRecordsItsShortfall(t *testing.T) {
+	const short = "The workers fell short: they sent "
+	const less = " of the rate, so the target bore less load than was asked for. "
+	for name, try := range map[string]struct {
+		// These are of the second share.
+		offset   float64
+		requests int64
+		want     string
+	}{
+		"whole":   {0.9, 300, ""},
+		"late":    {180, 300, short + "100% of the requests, at 14.3%" + less + "The load was spread over 210.0s instead of 30s"},
+		"dropped": {0, 150, short + "75% of the requests, at 75%" + less + "They lacked CPU"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCrew(t, 2)
+			job := c.loadTest(domain.LoadTest{})
+			for i, report := range []rpc.ShareReport{
+				{Metrics: []domain.Metrics{{Elapsed: 30, Requests: 300}}},
+				{Metrics: []domain.Metrics{{Elapsed: 30, Requests: try.requests}}, Offset: try.offset},
+			} {
+				_, err := c.tell(job, i+1, report)
+				require.NoError(t, err)
+			}
+			c.finish(job)
+			c.step(210)
+			EndShares(job, c.sheet.Measurements(), at(210).Now)
+			assert.Equal(t, domain.JobSucceeded, job.State)
+			assert.Equal(t, try.want == "", Shortfall(job) == "", Shortfall(job))
+			assert.Contains(t, Shortfall(job), try.want)
+		})
+	}
+}
+
+func TestALongJobOutlastsAnyNumberOfLossesWhileItMakesHeadway(t *testing.T) {
+	c := newCrew(t, 1)
+	job := c.ask("job", 10)
+	job.DurationSeconds = 3600
+	c.step(0)
+	c.staff()
+	c.step(0)
+	for range 2 * maxLosses {
+		_, err := c.tell(job, len(job.Shares), rpc.ShareReport{Metrics: []domain.Metrics{{Elapsed: headwaySeconds}}})
+		require.NoError(t, err)
+		c.Runs[0].Report.Registered++
+		c.step(0)
+		require.Equal(t, domain.JobRunning, job.State, job.Message)
+	}
+	assert.Equal(t, "0:0+10/2400", held(job))
+}
+
+func TestAPausedGroupHasNoWorkerStarting(t *testing.T) {
+	c := newCrew(t, 2)
+	c.loadTest(domain.LoadTest{})
+	c.Barred = "prod/crew is not running"
+	assert.Equal(t, Load{}, c.Load())
 }

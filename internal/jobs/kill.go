@@ -8,11 +8,11 @@ import (
 	"serviced/domain"
 )
 
-// Victims picks the instances that a load test kills now, among all its target's assignments, and records that it has.
+// Victims picks the instances that a load test kills now, among all its target's assignments, and records that it has. It kills only under load.
 // A test that cannot kill as many as it was asked to fails, rather than pass for a trial that never took place.
 func Victims(job *domain.Job, target []Run, clock *Clock) []Run {
 	test := job.Load
-	if test == nil || test.Kill == 0 || job.State != domain.JobRunning || !job.KilledAt.IsZero() || !clock.reached(job.StartedAt.Add(seconds(test.KillAtSeconds))) {
+	if !owesKill(job) || job.State != domain.JobRunning || Amount(job, domain.ShareRunning) == 0 || !clock.reached(job.StartedAt.Add(seconds(test.KillAtSeconds))) {
 		return nil
 	}
 	running := slices.DeleteFunc(slices.Clone(target), func(r Run) bool {
@@ -30,4 +30,8 @@ func Victims(job *domain.Job, target []Run, clock *Clock) []Run {
 	job.KilledAt = clock.Now
 	note(job, clock.Now, domain.LevelWarning, "job.killing", "killing %s of %s", listed("instance", indexes), test.ServicePath)
 	return victims
+}
+
+func owesKill(job *domain.Job) bool {
+	return job.Load != nil && job.Load.Kill > 0 && job.KilledAt.IsZero()
 }

@@ -11,7 +11,11 @@ import (
 	"serviced/internal/tally"
 )
 
-const maxShareErrorBytes = 200
+const (
+	maxShareErrorBytes = 200
+	// promptSeconds is how long a share may take to reach its worker and count as on time. It also absorbs small differences of clocks.
+	promptSeconds = 1
+)
 
 // ShareID names a share to its worker.
 func ShareID(jobID string, number int) string { return jobID + "." + strconv.Itoa(number) }
@@ -35,6 +39,10 @@ func TakeReport(job *domain.Job, sheet *tally.Sheet, report rpc.ShareReport, now
 		return false, domain.Errorf(domain.NotFound, "share %q was taken from this worker", report.Share)
 	default:
 		return false, nil
+	}
+	// An outage may have kept the share from its worker, whose Elapsed counts from when it came.
+	if share.Reports == 0 && report.Offset > share.Offset+promptSeconds {
+		share.Offset, changed = report.Offset, true
 	}
 	for i, m := range report.Metrics {
 		if report.Before+i < share.Reports {

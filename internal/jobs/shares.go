@@ -12,17 +12,39 @@ import (
 const (
 	// maxLosses ends a job whose work kills each worker that takes it.
 	maxLosses = 10
+	// headwaySeconds of a share show that its work does not, so that a long job outlasts any number of updates and drains.
+	headwaySeconds = 60
 	// maxShares keeps a job's record within one request.
 	maxShares = 2500
 	// stopPatience is how long a worker has to finish a share that was stopped.
 	stopPatience = 30 * time.Second
 	// leastSeconds is the shortest rest of a share that is worth handing on.
 	leastSeconds = 0.001
+
+	shortfallEvent = "job.shortfall"
 )
 
 // SharesOver reports whether a job that asks a group may end. Own are the assignments of a load test's workers.
 func SharesOver(job *domain.Job, own []Run) bool {
 	return job.State == domain.JobStopping && Amount(job, domain.ShareRunning) == 0 && len(own) == 0
+}
+
+// EndShares is End for a job that asks a group. It first records how a load test fell short, unless that was stopped or never began.
+func EndShares(job *domain.Job, measured *domain.Measurements, now time.Time) {
+	if job.Kind == domain.JobLoad && (job.Fate == domain.JobSucceeded || job.Fate == domain.JobFailed && measured != nil) {
+		if text := domain.LoadShortfall(job.Amount, job.DurationSeconds, measured, Amount(job, domain.ShareLost) > 0); text != "" {
+			note(job, now, domain.LevelWarning, shortfallEvent, "%s", text)
+		}
+	}
+	End(job, measured, now)
+}
+
+// Shortfall is what EndShares recorded, if anything. As the last event but one, it is never dropped.
+func Shortfall(job *domain.Job) string {
+	if at := len(job.Events) - 2; at >= 0 && job.Events[at].Type == shortfallEvent {
+		return job.Events[at].Message
+	}
+	return ""
 }
 
 // Abandon fails a job that has lost what it ran in, and with it any workers.
@@ -54,7 +76,10 @@ func reviewShares(job *domain.Job, runs map[domain.Worker]Run, clock *Clock) (de
 	switch {
 	case len(job.Shares) > maxShares:
 		Stop(job, domain.JobFailed, fmt.Sprintf("its work has been cut into over %d shares", maxShares), clock.Now)
-	case job.State == domain.JobRunning && Amount(job, domain.SharePending)+Amount(job, domain.ShareRunning) == 0:
+	case job.State != domain.JobRunning || Amount(job, domain.SharePending)+Amount(job, domain.ShareRunning) > 0:
+	case owesKill(job):
+		Stop(job, domain.JobFailed, "it killed nothing: its load was over before a leader could", clock.Now)
+	default:
 		Stop(job, domain.JobSucceeded, "", clock.Now)
 	}
 	return deaf
@@ -64,7 +89,7 @@ func reviewShares(job *domain.Job, runs map[domain.Worker]Run, clock *Clock) (de
 func loss(w domain.Worker, runs map[domain.Worker]Run) string {
 	switch r, assigned := runs[domain.Worker{HostID: w.HostID, Key: w.Key}]; {
 	case !assigned:
-		return "it is gone"
+		return "it was stopped, or its host is gone"
 	case r.Order == domain.OrderRevoked && r.OnDisconnect == domain.DisconnectReplace:
 		return "host " + r.HostName + " was lost"
 	case r.Report.Registered == w.Run:
@@ -82,6 +107,9 @@ func handOn(job *domain.Job, old *domain.Share, now time.Time) {
 	next := domain.Share{
 		Number: len(job.Shares) + 1, State: domain.SharePending, First: old.First, Amount: old.Amount,
 		Seconds: max(old.Seconds-old.Elapsed, 0), Failures: old.Failures, Losses: old.Losses,
+	}
+	if old.Seconds > 0 && old.Elapsed >= headwaySeconds {
+		next.Losses = 0
 	}
 	what, then := fmt.Sprintf("worker %d was lost with share %d: %s", old.Index, old.Number, old.Error), "; the rest goes to another"
 	if old.State == domain.ShareFailed {

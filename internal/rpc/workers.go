@@ -30,12 +30,16 @@ type ShareList struct {
 type ListedShare struct {
 	domain.ShareOrder
 	Stop bool `json:",omitempty"`
+	// Offset is the seconds from its job's start to this answer.
+	Offset float64 `json:",omitempty"`
 }
 
 // ShareReport is news of one share.
 type ShareReport struct {
 	Worker domain.Worker
 	Share  string
+	// Offset is that of the list in which the worker first saw the share.
+	Offset float64 `json:",omitempty"`
 	// Before counts the share's Metrics that came before these, so that none is taken twice.
 	Before  int
 	Metrics []domain.Metrics `json:",omitempty"`

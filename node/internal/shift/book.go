@@ -35,6 +35,7 @@ type share struct {
 	started, stopped bool
 	finished         bool
 	failure          string
+	offset           float64 // as it was first listed
 	// retired is set once its finish is stored, or it is no longer this worker's.
 	retired bool
 
@@ -61,7 +62,7 @@ func (b *book) follow(list []rpc.ListedShare) {
 		case l.Stop:
 			b.shares[l.ID] = &share{finished: true}
 		case !b.closing:
-			b.shares[l.ID] = &share{started: true}
+			b.shares[l.ID] = &share{started: true, offset: l.Offset}
 			b.order(workerapi.Start, l.ShareOrder)
 		}
 	}
@@ -186,7 +187,7 @@ func (b *book) due() (reports []rpc.ShareReport) {
 }
 
 func (s *share) nextReport(id string) *rpc.ShareReport {
-	report := &rpc.ShareReport{Share: id, Before: s.stored}
+	report := &rpc.ShareReport{Share: id, Offset: s.offset, Before: s.stored}
 	size := 0
 	for i, m := range s.queue {
 		if size += m.size; i > 0 && size > batchBytes {

@@ -320,3 +320,12 @@ func TestListenLeavesDeclaredPortsFree(t *testing.T) {
 		require.NoError(t, listener.Close())
 	}
 }
+
+func TestReportsSayWhenTheShareFirstCame(t *testing.T) {
+	b := book{shares: map[string]*share{}}
+	for _, offset := range []float64{12, 15} {
+		b.follow([]rpc.ListedShare{{ShareOrder: domain.ShareOrder{ID: "a"}, Offset: offset}})
+	}
+	require.NoError(t, b.finish("a", ""))
+	assert.Equal(t, []rpc.ShareReport{{Share: "a", Offset: 12, Finished: true}}, b.due())
+}

@@ -2521,6 +2521,7 @@ export interface components {
             Retries?: number;
             Running: number;
             ScheduleID?: string;
+            Shortfall?: string;
             /** Format: date-time */
             StartedAt?: string;
             State: components["schemas"]["JobState"];
@@ -2562,6 +2563,7 @@ export interface components {
             Running: number;
             ScheduleID?: string;
             Shares?: components["schemas"]["JobShare"][];
+            Shortfall?: string;
             /** Format: date-time */
             StartedAt?: string;
             State: components["schemas"]["JobState"];

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { JobDetail, Schemas } from "../../api/types";
 import { byName, bytes, count, digits, latency, percent, plural } from "../../format";
 import { Card, Facts } from "../../kit/Page";
+import { Notice } from "../../kit/States";
 import { Badge, type Tone } from "../../kit/Status";
 import { Table } from "../../kit/Table";
 import { Absent } from "../../kit/Text";
@@ -10,15 +11,21 @@ import { hasEnded } from "./standing";
 
 type Measurements = Schemas["Measurements"];
 
-/** A test that achieves less of its rate than this has not put the load on that was asked. */
-const enoughOfRate = 0.95;
-
 /** What a job's workers measured, so far or in all. */
 export function LoadReport({ job }: { job: JobDetail }): ReactNode {
   const { Measured: measured } = job;
-  if (!measured?.Requests) return <Thresholds job={job} />;
+  const shortfall = job.Shortfall && <Notice tone="warn">{job.Shortfall}</Notice>;
+  if (!measured?.Requests) {
+    return (
+      <>
+        {shortfall}
+        <Thresholds job={job} />
+      </>
+    );
+  }
   return (
     <>
+      {shortfall}
       <Figures job={job} measured={measured} />
       <Thresholds job={job} />
       <Card>
@@ -69,7 +76,7 @@ function Figures({ job, measured }: { job: JobDetail; measured: Measurements }):
         title="Rate"
         figure={`${digits(measured.Rate)}/s`}
         of={asked ? `of ${count(asked)} asked` : undefined}
-        tone={asked && hasEnded(job) && measured.Rate < enoughOfRate * asked ? "warn" : undefined}
+        tone={job.Shortfall ? "warn" : undefined}
       >
         {plural(measured.Requests, "request")} in {digits(measured.Seconds)} s
       </Figure>
