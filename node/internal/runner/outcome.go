@@ -77,11 +77,20 @@ func (l *loop) noticeResult(s *slot) {
 	if !s.task() || s.result != nil || s.status.Outcome == nil {
 		return
 	}
-	s.result = resultOf(s.status)
+	s.result = s.toldResult()
 	l.ledger.retire(l.dir(s.slotID))
 	if l.cfg.Journals != nil {
 		l.cfg.Journals.Hurry()
 	}
+}
+
+// toldResult is the outcome in a task's status, with the cause if that died with its supervisor.
+func (s *slot) toldResult() *result {
+	res := resultOf(s.status)
+	if s.outOfMemory && res.Outcome.Failure != "" {
+		res.Outcome.Failure = "it " + ranOutOfMemory
+	}
+	return res
 }
 
 // excuseTask notes that a supervisor which could not say so itself was ended on purpose. It must be dead.

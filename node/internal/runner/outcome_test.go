@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"serviced/domain"
+	"serviced/node/internal/driver"
 	"serviced/node/internal/instance"
 )
 
@@ -52,4 +53,22 @@ func TestFailureIsClippedButNeverEmptied(t *testing.T) {
 	assert.LessOrEqual(t, len(short.Failure), shortFailure)
 	assert.Equal(t, whole, res.Outcome)
 	assert.Equal(t, &domain.Outcome{}, shorten("key", domain.InstanceReport{Outcome: &domain.Outcome{}}, 0).Outcome)
+}
+
+func TestATaskWhoseSupervisorRanOutOfMemorySaysSo(t *testing.T) {
+	for _, c := range []struct {
+		outOfMemory bool
+		told, want  string
+	}{
+		{true, "killed", "it " + ranOutOfMemory},
+		{false, "killed", "killed"},
+		{true, "", ""},
+	} {
+		s := &slot{unit: &driver.Unit{Running: true}, status: instance.Status{UnderWay: 1}}
+		s.observe(&driver.Unit{Exit: &domain.Exit{Code: 137, OutOfMemory: c.outOfMemory}}, 0)
+		s.observe(nil, 0)
+		s.observe(&driver.Unit{Running: true}, 0)
+		s.status = instance.Status{Outcome: &domain.Outcome{Failure: c.told}}
+		assert.Equal(t, c.want, s.toldResult().Outcome.Failure)
+	}
 }

@@ -199,6 +199,8 @@ func (l *loop) delay(s *slot, at situation, now time.Duration) (domain.InstanceS
 	}
 }
 
+const ranOutOfMemory = "ran out of memory: check MemoryLimit, which also covers the supervisor"
+
 // death says what became of an instance's supervisor.
 func death(s *slot) string {
 	what := "its container"
@@ -215,7 +217,7 @@ func death(s *slot) string {
 	case unit.Exit == nil:
 		return what + " died"
 	case unit.Exit.OutOfMemory:
-		return what + " ran out of memory: check MemoryLimit, which also covers the supervisor"
+		return what + " " + ranOutOfMemory
 	default:
 		return fmt.Sprintf("%s died with status %d at %s", what, unit.Exit.Code, unit.Exit.At.Format(time.RFC3339))
 	}

@@ -65,6 +65,8 @@ type slot struct {
 
 	// result is a task's. It outlasts its directory, until its assignment has left the known work.
 	result *result
+	// outOfMemory is set if its supervisor died of that, which the next one cannot know.
+	outOfMemory bool
 	// failedStarts counts the steps in a row that failed by its own fault, and startFailure is the last one's cause.
 	failedStarts int
 	startFailure string
@@ -112,6 +114,9 @@ func (s *slot) observe(unit *driver.Unit, now time.Duration) (died bool) {
 	switch {
 	case !s.running():
 		s.deadLife = s.status.Life
+		if unit != nil && unit.Exit != nil {
+			s.outOfMemory = unit.Exit.OutOfMemory && s.status.UnderWay != 0
+		}
 		if was {
 			s.fetched = false
 			s.startAt = now + s.deaths.Ended(now-s.upSince)
