@@ -63,6 +63,7 @@ func JobService(job *domain.JobFile, poolID string, now time.Time) *domain.Servi
 	d := Deployment{PoolID: poolID, Now: now, NewID: func() string { return "" }}
 	s := &d.flatten(nil, []domain.Definition{*job.Definition}, "")[0]
 	s.Instances, s.JobKind = job.Count, domain.JobTasks
+	s.Update.BatchSize = job.Parallelism // which tells the planner the size of a gang's waves
 	return s
 }
 
@@ -123,6 +124,7 @@ func (v *validator) retries(at *place, file *jobFile, job *domain.JobFile) {
 
 func (v *validator) timetable(at *place, t domain.Timetable) domain.Timetable {
 	if !at.field("Schedule").given() {
+		v.missedSchedule(at)
 		for _, key := range timetableKeys {
 			if at.field(key).given() {
 				v.warn(at.field(key), "does nothing without a Schedule: the job runs once, now")
@@ -137,6 +139,9 @@ func (v *validator) timetable(at *place, t domain.Timetable) domain.Timetable {
 	if _, plain := ticks.(period); plain && t.TimeZone != "UTC" {
 		v.warn(at.field("TimeZone"), "does nothing with @every, which counts real time")
 	}
+	if step := overlongStep(times); step != "" && ticks != nil {
+		v.warn(at.field("Schedule"), `has the step %s, which is longer than its field and so fires only at the field's start; for a fixed period write such as "@every 90m"`, quote(step))
+	}
 	respell(&t.Overlap, overlapRules)
 	respell(&t.Missed, missedRules)
 	oneOf(v.report, at.field("Overlap"), t.Overlap, overlapRules)
@@ -145,6 +150,19 @@ func (v *validator) timetable(at *place, t domain.Timetable) domain.Timetable {
 	t.Keep = number(at.field("Keep"), t.Keep, domain.DefaultKeep)
 	v.within(at.field("Keep"), int64(t.Keep), 1, domain.MaxKeep)
 	return t
+}
+
+// missedSchedule refuses a file that seems meant to have a Schedule. A warning would come too late, as the job would run at once.
+func (v *validator) missedSchedule(at *place) {
+	const otherwise = "or take it out to run the job once, now"
+	shape := shapes()[reflect.TypeFor[jobFile]()]
+	for _, m := range at.doc.root.members {
+		if _, known := shape.byLower[strings.ToLower(m.key)]; strings.EqualFold(m.key, "Schedule") {
+			v.fault(at.field("Schedule"), "is empty: give it times, %s", otherwise)
+		} else if !known && shape.likelyKey(m.key) == "Schedule" {
+			v.fault(at.field(m.key), "is no key of a job: write Schedule, %s", otherwise)
+		}
+	}
 }
 
 // workJob reads a job that asks a worker group for an amount.

@@ -47,6 +47,7 @@ func TestTasksJob(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "do 7 of 1500", spec.Command)
 	assert.True(t, spec.Once)
+	assert.Equal(t, 1000, s.Update.BatchSize)
 
 	assert.Equal(t, 1500, mustParseJob(t, tasksJob+"Count: 1500, Gang: {}").Parallelism)
 	plain := mustParseJob(t, tasksJob)
@@ -107,6 +108,9 @@ func TestParseJobRefuses(t *testing.T) {
 		tasksJob + "Deadline: soon":                          "Deadline: must be a time such as",
 		tasksJob + "Deadline: 1500ms":                        "Deadline: must be whole seconds",
 		tasksJob + "Duration: 1m":                            "Duration: is for a job with a Group",
+		tasksJob + "cron: '@daily'":                          "cron: is no key of a job: write Schedule",
+		tasksJob + "Shedule: '@daily'":                       "Shedule: is no key of a job",
+		tasksJob + "schedule: null":                          "Schedule: is empty",
 		tasksJob + "Schedule: ''":                            "names no times",
 		tasksJob + "Schedule: '@daily', Overlap: forbid":     "Overlap: must be skip, wait, replace or allow",
 		tasksJob + "Schedule: '@daily', Keep: 0":             "Keep: must be from 1 to 100",
@@ -143,7 +147,7 @@ func TestParseJobWarns(t *testing.T) {
 	for text, want := range map[string]string{
 		tasksJob + "Paralelism: 2":                                 "did you mean Parallelism?",
 		tasksJob + "replicas: 2":                                   "did you mean Count?",
-		tasksJob + "cron: '@daily'":                                "did you mean Schedule?",
+		tasksJob + "Schedule: '*/90 * * * *'":                      `has the step "*/90"`,
 		tasksJob + "Parallelism: 2":                                "but Count is 1",
 		tasksJob + "Backoff: 5s":                                   "does nothing without Retries",
 		tasksJob + "Keep: 3":                                       "does nothing without a Schedule",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a master may have no zone files, and all must read a schedule alike
@@ -91,7 +92,7 @@ func parseTimes(times string) (cron.Schedule, error) {
 		}
 		return cron.Every(every), nil
 	}
-	schedule, err := cron.ParseStandard("CRON_TZ=UTC " + times)
+	schedule, err := cron.ParseStandard("CRON_TZ=UTC " + sundayAsZero(times))
 	if err != nil {
 		return nil, err
 	}
@@ -100,6 +101,38 @@ func parseTimes(times string) (cron.Schedule, error) {
 		return nil, errors.New("it never fires")
 	}
 	return schedule, nil
+}
+
+const cronFields = 5
+
+// sundayAsZero respells the 7 that crontabs may have for Sunday, which the library refuses.
+func sundayAsZero(times string) string {
+	fields := strings.Fields(times)
+	if len(fields) != cronFields {
+		return times
+	}
+	days := strings.Split(fields[cronFields-1], ",")
+	for i, day := range days {
+		if day == "7" || day == "7-7" {
+			days[i] = "0"
+		} else if from, ok := strings.CutSuffix(day, "-7"); ok {
+			days[i] = from + "-6,0"
+		}
+	}
+	fields[cronFields-1] = strings.Join(days, ",")
+	return strings.Join(fields, " ")
+}
+
+// overlongStep is a field such as the minutes */90, which does not mean what it seems to.
+func overlongStep(times string) string {
+	lengths := [cronFields]int{60, 24, 31, 12, 7}
+	for i, field := range strings.Fields(times) {
+		_, digits, _ := strings.Cut(field, "/")
+		if step, err := strconv.Atoi(digits); err == nil && i < cronFields && step > lengths[i] {
+			return field
+		}
+	}
+	return ""
 }
 
 // period fires a fixed time after the last tick.

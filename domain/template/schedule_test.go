@@ -106,3 +106,13 @@ func TestParseTimetableRefuses(t *testing.T) {
 		requireOneFault(t, err, want)
 	}
 }
+
+func TestSundayIsZeroOrSeven(t *testing.T) {
+	for days, want := range map[string]string{"7": "Sun Sun Sun", "6-7": "Sat Sun Sat", "1,7": "Sun Mon Sun", "0-7": "Fri Sat Sun"} {
+		ticks, err := template.ParseTimetable(domain.Timetable{Schedule: "7 7 * * " + days})
+		require.NoError(t, err)
+		first := ticks.Next(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC))
+		second := ticks.Next(first)
+		assert.Equal(t, want, first.Format("Mon ")+second.Format("Mon ")+ticks.Next(second).Format("Mon"), days)
+	}
+}
