@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -35,7 +34,7 @@ func describeGang(tree *template.Tree, s *domain.Service) Gang {
 type gang struct {
 	Gang
 	members []*service // in order of largestFirst
-	// min is Min, but no more than should run.
+	// min is Min less the tasks that have completed, but no more than should run.
 	min int
 	// whole is set while that many have places.
 	whole bool
@@ -139,14 +138,17 @@ func (p *Planner) addGangs(settled set[*service]) {
 func (p *Planner) gather(g *gang) {
 	p.gangs.gathered.add(g)
 	slices.SortFunc(g.members, largestFirst)
-	total := 0
+	total, completed := 0, 0
 	for _, s := range g.members {
 		p.dirty.add(s)
 		if s.Count > 0 && s.Halted == "" { // one that was removed has the settings of its last day
-			g.Gang, total = s.Gang, total+s.Count
+			g.Gang, total, completed = s.Gang, total+s.Count, completed+s.completedOfWave()
 		}
 	}
-	g.min, g.earmarked = min(cmp.Or(g.Min, total), total), false
+	g.min, g.earmarked = total, false
+	if g.Min > 0 {
+		g.min = min(max(g.Min-completed, 1), total)
+	}
 	p.locate(g)
 }
 

@@ -108,7 +108,11 @@ func (p *Planner) groupRemedy(want ask, rule rules, h *host) string {
 		return fmt.Sprintf("let it share a host: take it out of the Apart group %s", s.Apart)
 	case ruleEarmarked:
 		g := p.earmarker(&want, h)
-		return fmt.Sprintf("let it overtake gang %s: give it a Priority above %d, or stop that with `serviced service stop %s`", g.Path, g.members[0].Priority, g.ID)
+		noun := "service"
+		if g.members[0].Job {
+			noun = "job"
+		}
+		return fmt.Sprintf("let it overtake gang %s: give it a Priority above %d, or stop that with `serviced %s stop %s`", g.Path, g.members[0].Priority, noun, g.ID)
 	default:
 		return fmt.Sprintf("bring host %s, which has the room, within reach: `serviced host label %s %s=%s`", h.Name, h.ID, s.gang.Topology, cmp.Or(s.gang.at.required, "VALUE"))
 	}

@@ -138,6 +138,18 @@ func ratioFor(needed, capacity int64) float64 {
 	return percent / 100
 }
 
+// retune says how to change a request. A job's stands in its file, and a load test has none.
+func (s *service) retune(aim, key, flag, value, then string) []string {
+	switch {
+	case s.Once:
+		return []string{fmt.Sprintf("%s: set %s to %s in the job's file, and run it again after `serviced job stop %s`", aim, key, value, s.ID)}
+	case s.Job:
+		return nil
+	default:
+		return []string{fmt.Sprintf("%s: `serviced service tune %s %s %s`%s", aim, s.ID, flag, value, then)}
+	}
+}
+
 func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 	taken, _ := want.taken(h)
 	s, free, with := want.service, p.free(h, taken), taken.Plus(want.request)
@@ -151,7 +163,7 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 		add("let host %s take it: `serviced host uncordon %s`", h.Name, h.ID)
 	case ruleMemory:
 		if mebibytes := int64(free.Memory >> 20); mebibytes > 0 {
-			add("request less memory: `serviced service tune %s --ramCommitment %dM`%s", s.ID, mebibytes, restart)
+			remedies = s.retune("request less memory", "RAMCommitment", "--ramCommitment", fmt.Sprint(mebibytes, "M"), restart)
 		}
 		if excess := with.Memory - p.free(h, domain.Resources{}).Memory; excess <= h.planned.Memory {
 			add("free %s of requested memory on host %s", roundUp(float64(excess)), h.Name)
@@ -159,7 +171,7 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 		add("overcommit memory: `serviced pool set %s --memory-ratio %g`", p.pool.ID, ratioFor(int64(with.Memory), int64(h.Capacity.Memory)))
 	case ruleCores:
 		if free.Millicores > 0 {
-			add("request fewer cores: `serviced service tune %s --cpuCommitment %g`%s", s.ID, inCores(free.Millicores), restart)
+			remedies = s.retune("request fewer cores", "CPUCommitment", "--cpuCommitment", fmt.Sprint(inCores(free.Millicores)), restart)
 		}
 		add("overcommit cores: `serviced pool set %s --cpu-ratio %g`", p.pool.ID, ratioFor(with.Millicores, h.Capacity.Millicores))
 	case ruleConstraints:
@@ -168,6 +180,9 @@ func (p *Planner) remedy(want ask, rule rules, h *host) (remedies []string) {
 	case ruleCards, ruleNoCards:
 		return want.cardRemedies(h)
 	case ruleUnmeasured, rulePressed, ruleBusyMemory, ruleBusyCores:
+		if s.Job && (rule == ruleBusyMemory || rule == ruleBusyCores) {
+			return []string{fmt.Sprintf("stop other work, or run the job again without BestEffort or with requests that fit host %s, where %s", h.Name, h.describeIdle())}
+		}
 		return want.idleRemedies(rule, h)
 	case ruleClass, ruleTaints:
 		return s.standingRemedies(rule, h)

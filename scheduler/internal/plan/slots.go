@@ -60,6 +60,15 @@ func (s *Service) idle() bool {
 	return s.Elastic && s.Count == 0 && s.Control.Run && s.Control.Emergency == ""
 }
 
+// completedOfWave counts the tasks of a gang's present wave that are wanted no longer, while others are.
+func (s *Service) completedOfWave() int {
+	if !s.Once || s.BatchSize == 0 {
+		return 0
+	}
+	first := s.nth(0) / s.BatchSize * s.BatchSize
+	return min(s.BatchSize, s.Instances-first) - s.Count
+}
+
 func upTo(end int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for index := range end {

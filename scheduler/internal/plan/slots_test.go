@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,4 +102,37 @@ func TestAJobIsInNoGangButItsOwn(t *testing.T) {
 	require.Zero(t, want.Gang)
 	require.Equal(t, []int{70_000}, slices.Collect(want.wanted()))
 	require.Equal(t, []int{70_000}, slices.Collect(want.possible()))
+}
+
+func TestACompletedTaskCountsTowardsItsGangsMin(t *testing.T) {
+	w := newWorld(t, "a")
+	w.apply("job", task, slots(4, 5, 6, 7), memory(4*gib), func(s *Service) {
+		s.Gang, s.Instances, s.BatchSize = Gang{ID: "job", Path: "job", Gang: domain.Gang{Min: 2}}, 9, 4
+	})
+	w.expect("a: job/4 job/5")
+	w.edit("rival", memory(4*gib), func(s *Service) { s.Priority = 1 })
+	w.apply("job", slots(5, 6, 7))
+	w.expect("a: job/5 rival/0")
+	kept := w.filled()["job/5"][0]
+	w.pass(time.Hour)
+	w.expect("a: job/5 rival/0")
+	require.Equal(t, kept, w.filled()["job/5"][0])
+}
+
+func TestAJobIsNotToldToTuneItsService(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind option
+		want string
+	}{
+		"tasks":     {task, "set RAMCommitment to 8192M in the job's file, and run it again after `serviced job stop s`"},
+		"load test": {func(s *Service) { s.Job = true }, "overcommit memory"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "a")
+			w.apply("s", c.kind, slots(0), memory(9*gib))
+			remedies := strings.Join(w.explain().Remedies, "\n")
+			require.Contains(t, remedies, c.want)
+			require.NotContains(t, remedies, "serviced service")
+		})
+	}
 }
