@@ -15,12 +15,15 @@ const maxBriefBytes = 256 << 10
 // Schedule makes jobs. Unlike most records, the one that a Store returns may be changed.
 type Schedule struct {
 	domain.Schedule
+	// Fault says why it last failed to make a job that was due, until it makes one or is replaced.
+	Fault string
 	brief []byte // sealed
 	node
 }
 
 type scheduleRecord struct {
 	domain.Schedule
+	Fault string `json:",omitempty"`
 	Brief []byte
 }
 
@@ -45,7 +48,7 @@ func (c *cache) schedule(id string) *Schedule {
 	if !ok {
 		return nil
 	}
-	return &Schedule{Schedule: stored.record.Schedule, brief: stored.record.Brief, node: node{child(schedulesDir, id), stored.version, true}}
+	return &Schedule{Schedule: stored.record.Schedule, Fault: stored.record.Fault, brief: stored.record.Brief, node: node{child(schedulesDir, id), stored.version, true}}
 }
 
 // Brief is what a schedule gives each of its jobs.
@@ -68,7 +71,7 @@ func (tx *Tx) SetSchedule(record domain.Schedule, brief Brief) error {
 			record.Path, domain.Bytes(size), domain.Bytes(maxBriefBytes))
 	}
 	next := cmp.Or(tx.store.Schedule(record.ID), &Schedule{node: node{path: child(schedulesDir, record.ID)}})
-	next.Schedule, next.brief = record, packed.sealed
+	next.Schedule, next.Fault, next.brief = record, "", packed.sealed
 	tx.NeedPool(record.PoolID)
 	tx.PutSchedule(next)
 	return nil
@@ -76,7 +79,7 @@ func (tx *Tx) SetSchedule(record domain.Schedule, brief Brief) error {
 
 // PutSchedule stores a schedule, provided that the one it was read from is unchanged.
 func (tx *Tx) PutSchedule(s *Schedule) {
-	tx.put(s.node, scheduleRecord{Schedule: s.Schedule, Brief: s.brief})
+	tx.put(s.node, scheduleRecord{Schedule: s.Schedule, Fault: s.Fault, Brief: s.brief})
 }
 
 // RemoveSchedule removes a schedule, and none of its jobs.

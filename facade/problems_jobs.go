@@ -9,7 +9,7 @@ import (
 	"serviced/domain/api"
 )
 
-// addJobs reports the schedules whose last job failed, and the jobs that get nowhere. That some of a job's tasks wait for room is normal.
+// addJobs reports the schedules that cannot make a job or whose last one failed, and the jobs that get nowhere. That some of a job's tasks wait for room is normal.
 func (p *problems) addJobs(store *dao.Store, s *survey) {
 	lastEnded := map[string]*dao.Job{}
 	for _, job := range store.Jobs() {
@@ -18,7 +18,10 @@ func (p *problems) addJobs(store *dao.Store, s *survey) {
 		}
 	}
 	for _, schedule := range store.Schedules() {
-		if job := lastEnded[schedule.ID]; job != nil && job.State == domain.JobFailed {
+		if schedule.Fault != "" && !schedule.Paused {
+			p.warn(api.Problem{Subject: "schedule " + schedule.Path, PoolID: schedule.PoolID},
+				"%s; once that is mended, run `serviced job schedule trigger %s`", schedule.Fault, schedule.ID)
+		} else if job := lastEnded[schedule.ID]; job != nil && job.State == domain.JobFailed {
 			p.warn(api.Problem{Subject: "schedule " + schedule.Path, PoolID: schedule.PoolID, ServiceID: job.ID},
 				"its last job failed: %s; see `serviced job status %s`", cmp.Or(job.Message, "no reason was recorded"), job.ID)
 		}

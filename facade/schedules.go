@@ -136,6 +136,7 @@ func (s Schedules) Trigger(ctx context.Context, name string) (api.Result, error)
 		if err != nil {
 			return fmt.Errorf("schedule %s: %w", schedule.Path, err)
 		}
+		schedule.Fault = ""
 		tx.PutSchedule(schedule) // so that a tick at this moment sees the job
 		result.IDs = append(result.IDs, job.ID)
 		return nil

@@ -163,6 +163,63 @@ func TestEachTickFiresOnceAcrossLeaders(t *testing.T) {
 	})
 }
 
+// hourly adds a schedule whose jobs have one task.
+func (c *cluster) hourly(overlap domain.Overlap, brief dao.Brief) {
+	spec, _ := tasks(1, 1)
+	c.deploy(service("app", 0, ""))
+	c.update(func(tx *dao.Tx) error {
+		timetable := domain.Timetable{Schedule: "@every 1h", TimeZone: "UTC", Overlap: overlap, Missed: domain.MissedRun, Keep: 5}
+		return tx.SetSchedule(domain.Schedule{ID: "s", PoolID: domain.DefaultPool, AppID: "app", Timetable: timetable, Job: spec, Through: time.Now().UTC()}, brief)
+	})
+}
+
+func TestAMissedTickDoesNotOverlapAJobThatEndedWithNoLeader(t *testing.T) {
+	for _, overlap := range []domain.Overlap{domain.OverlapSkip, domain.OverlapReplace} {
+		t.Run(string(overlap), func(t *testing.T) {
+			inCluster(t, func(c *cluster) {
+				first := c.start("m1", true)
+				a := c.join("a", domain.DefaultPool)
+				_, brief := tasks(1, 1)
+				c.hourly(overlap, brief)
+				pass(time.Hour + time.Second)
+				a.follow()
+				first.stop()
+				pass(time.Hour)
+				c.start("m2", true)
+				pass(time.Second) // the host may have to reconnect too
+				a.say(domain.InstanceReport{State: domain.InstanceFinished, Outcome: &domain.Outcome{}})
+				pass(newsTime)
+				made := c.store.Jobs()
+				require.Len(c.t, made, 2, c.store.Schedule("s").Note)
+				assert.Equal(c.t, domain.JobSucceeded, made[0].State)
+			})
+		})
+	}
+}
+
+func TestAScheduleThatCannotMakeItsJobKeepsTheFaultUntilItCan(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.start("m1", true)
+		_, brief := tasks(1, 1)
+		brief.Service.DependsOn = []string{"db"}
+		c.hourly(domain.OverlapSkip, brief)
+		pass(time.Hour + time.Second)
+		assert.Contains(c.t, c.store.Schedule("s").Fault, "DependsOn")
+
+		c.update(func(tx *dao.Tx) error {
+			app, db := c.store.App("app"), service("db", 0, "")
+			db.ParentServiceID = "app"
+			revision, err := c.store.Draft(append(app.CopyServices(), db))
+			require.NoError(c.t, err)
+			tx.PutApp(app.Revised(revision, "apply", time.Now()))
+			return nil
+		})
+		pass(2 * time.Hour)
+		assert.Contains(c.t, c.store.Schedule("s").Note, "had not ended")
+		assert.Empty(c.t, c.store.Schedule("s").Fault, "an overlap is none")
+	})
+}
+
 func TestAGroupScalesUpForAJobAndDownAfterItAcrossLeaders(t *testing.T) {
 	inCluster(t, func(c *cluster) {
 		first := c.start("m1", true)

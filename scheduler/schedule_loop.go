@@ -15,16 +15,29 @@ import (
 	"serviced/internal/jobs"
 )
 
-// scheduleLoop makes the jobs of a pool's schedules, and forgets old jobs. All that it knows is stored.
+// newsTime is how long a leader needs, on a new connection, to hear of the jobs that ended while nobody could record that.
+const newsTime = 5 * time.Second
+
+// scheduleLoop makes the jobs of a pool's schedules, and forgets old jobs.
 type scheduleLoop struct {
 	store  *dao.Store
 	term   *dao.Term
 	poolID string
+	// informed is from when a job that has not ended is known to be under way.
+	informed time.Time
 }
 
 func runScheduleLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, log *slog.Logger) {
 	l := &scheduleLoop{store: store, term: term, poolID: poolID}
-	watch{always: dao.TopicJobs | dao.TopicSchedules | dao.TopicPools, trouble: "cannot keep the schedules of jobs"}.run(ctx, store, term, log, l.step)
+	watch{
+		always:  dao.TopicJobs | dao.TopicSchedules | dao.TopicPools,
+		trouble: "cannot keep the schedules of jobs", reconnected: l.awaitNews,
+	}.run(ctx, store, term, log, l.step)
+}
+
+func (l *scheduleLoop) awaitNews(context.Context) error {
+	l.informed = time.Now().Add(newsTime)
+	return nil
 }
 
 // step lets one schedule that cannot be written hold up no other.
@@ -34,7 +47,7 @@ func (l *scheduleLoop) step(ctx context.Context, clock *jobs.Clock) (watchful bo
 		if s.PoolID != l.poolID {
 			continue
 		}
-		if keep[s.ID] = s.Keep; tick(s, active, clock).changes {
+		if keep[s.ID] = s.Keep; l.tick(s, active, clock).changes {
 			err = errors.Join(err, l.fire(ctx, s.ID, clock))
 		}
 	}
@@ -49,7 +62,7 @@ type firing struct {
 }
 
 // tick changes the schedule that it is given.
-func tick(s *dao.Schedule, active []*dao.Job, clock *jobs.Clock) (f firing) {
+func (l *scheduleLoop) tick(s *dao.Schedule, active []*dao.Job, clock *jobs.Clock) (f firing) {
 	before := s.Schedule
 	var own []*domain.Job
 	var going []*dao.Job
@@ -62,8 +75,13 @@ func tick(s *dao.Schedule, active []*dao.Job, clock *jobs.Clock) (f firing) {
 			going = append(going, job)
 		}
 	}
+	if len(own) > 0 && s.Overlap != domain.OverlapAllow && clock.Now.Before(l.informed) {
+		clock.LookAt(l.informed)
+		return firing{}
+	}
 	if ticks, err := template.ParseTimetable(s.Timetable); err != nil {
 		s.Note = fmt.Sprintf("its timetable cannot be read: %v", err)
+		s.Fault = s.Note
 	} else {
 		f.tick = jobs.Tick(&s.Schedule, ticks, own, clock)
 	}
@@ -81,14 +99,16 @@ func (l *scheduleLoop) fire(ctx context.Context, id string, clock *jobs.Clock) e
 	if s == nil || s.PoolID != l.poolID {
 		return nil
 	}
-	f := tick(s, l.store.ActiveJobs(), clock)
+	f := l.tick(s, l.store.ActiveJobs(), clock)
 	if !f.changes {
 		return nil
 	}
 	err := l.term.Update(ctx, func(tx *dao.Tx) error {
 		if !f.tick.IsZero() {
+			s.Fault = ""
 			if _, err := AddScheduled(l.store, tx, s, jobs.FromSchedule(&s.Schedule, f.tick, s.By, clock.Now)); err != nil {
 				jobs.Skip(&s.Schedule, f.tick, err.Error())
+				s.Fault = s.Note
 			}
 		}
 		for _, job := range f.stopped {

@@ -9,19 +9,15 @@ import (
 	"slices"
 	"time"
 
-	"serviced/coordinator"
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/jobs"
 	"serviced/scheduler/rollout"
 )
 
-const (
-	// judgePause gathers a burst of reports into one look.
-	judgePause = 50 * time.Millisecond
-	// recoveryPause is between looks at a revision that failed and was left standing.
-	recoveryPause = 2 * time.Second
-)
+// recoveryPause is between looks at a revision that failed and was left standing.
+const recoveryPause = 2 * time.Second
 
 // updateLoop judges the rollouts of the applications whose roots are in one pool. All that must outlast it is in their heads.
 type updateLoop struct {
@@ -31,9 +27,8 @@ type updateLoop struct {
 	agents Agents
 	log    *slog.Logger
 
-	// clocks are kept by application, and link is the connection that they have run on.
+	// clocks are kept by application.
 	clocks map[string]*rolloutClock
-	link   coordinator.Link
 }
 
 type rolloutClock struct {
@@ -43,55 +38,20 @@ type rolloutClock struct {
 
 func runUpdateLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolID string, agents Agents, log *slog.Logger) {
 	l := &updateLoop{store: store, term: term, poolID: poolID, agents: agents, log: log, clocks: map[string]*rolloutClock{}}
-	apps, hosts := store.Watch(dao.TopicApps), store.Watch(dao.TopicHosts|dao.TopicBacklogs)
-	defer apps.Close()
-	defer hosts.Close()
-	for retry := judgePause; ; {
-		link, linkChanged := term.Link()
-		var news <-chan struct{}
-		var alarm <-chan time.Time
-		if link.Up {
-			apps.Take()
-			hosts.Take()
-			rolling, recheck, err := l.step(ctx, link)
-			switch {
-			case ctx.Err() != nil, errors.Is(err, coordinator.ErrDeposed):
-				return
-			case err != nil:
-				if retry < lastRetry && 2*retry >= lastRetry { // a conflict or two is routine
-					log.Warn("cannot record how an update went; trying on", "error", err)
-				}
-				alarm, retry = time.After(retry), min(2*retry, lastRetry)
-			case recheck.IsZero():
-				retry = judgePause
-			default:
-				alarm, retry = time.After(time.Until(recheck)), judgePause
-			}
-			if rolling {
-				news = hosts.Wake()
-			}
-		}
-		select {
-		case <-news:
-			time.Sleep(judgePause)
-		case <-apps.Wake():
-		case <-alarm:
-		case <-linkChanged:
-		case <-ctx.Done():
-			return
-		}
-	}
+	watch{
+		always: dao.TopicApps, whileWatchful: dao.TopicHosts | dao.TopicBacklogs,
+		trouble: "cannot record how an update went", reconnected: l.restartClocks,
+	}.run(ctx, store, term, log, l.step)
+}
+
+// restartClocks is because nothing could make progress without the coordinator.
+func (l *updateLoop) restartClocks(ctx context.Context) error {
+	clear(l.clocks)
+	return l.store.Sync(ctx)
 }
 
 // step looks at every rollout once. One whose verdict cannot be written holds up no other.
-func (l *updateLoop) step(ctx context.Context, link coordinator.Link) (rolling bool, recheck time.Time, err error) {
-	if link != l.link {
-		if err := l.store.Sync(ctx); err != nil {
-			return false, time.Time{}, err
-		}
-		clear(l.clocks) // nothing could make progress without the coordinator
-		l.link = link
-	}
+func (l *updateLoop) step(ctx context.Context, clock *jobs.Clock) (rolling bool, err error) {
 	open := map[string]*dao.App{}
 	for _, app := range l.store.Apps() {
 		if l.judges(app) {
@@ -100,23 +60,21 @@ func (l *updateLoop) step(ctx context.Context, link coordinator.Link) (rolling b
 	}
 	maps.DeleteFunc(l.clocks, func(id string, _ *rolloutClock) bool { return open[id] == nil })
 	if len(open) == 0 {
-		return false, time.Time{}, nil
+		return false, nil
 	}
 	world, now := rollout.Observe(l.store, slices.Collect(maps.Keys(open))...), time.Now()
 	for _, app := range open {
 		verdict := l.judge(app, world, now)
 		if verdict.State != app.Current().State {
 			err = errors.Join(err, l.record(ctx, app.ID))
-			verdict.Recheck = now.Add(judgePause)
+			verdict.Recheck = now.Add(lookPause)
 		} else if verdict.State == api.RolloutFailed {
 			verdict.Recheck = now.Add(recoveryPause)
 		}
-		if !verdict.Recheck.IsZero() && (recheck.IsZero() || verdict.Recheck.Before(recheck)) {
-			recheck = verdict.Recheck
-		}
+		clock.LookAt(verdict.Recheck)
 		rolling = rolling || app.Current().Rolling()
 	}
-	return rolling, recheck, err
+	return rolling, err
 }
 
 func (l *updateLoop) judges(app *dao.App) bool {

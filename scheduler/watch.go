@@ -24,12 +24,24 @@ type watch struct {
 	always, whileWatchful dao.Topics
 	// trouble is what to log when steps keep failing.
 	trouble string
+	// reconnected, if set, comes before the first step on each connection.
+	reconnected func(context.Context) error
 }
 
 func (w watch) run(ctx context.Context, store *dao.Store, term *dao.Term, log *slog.Logger, step func(context.Context, *jobs.Clock) (watchful bool, err error)) {
 	always, sometimes := store.Watch(w.always), store.Watch(w.whileWatchful)
 	defer always.Close()
 	defer sometimes.Close()
+	var known coordinator.Link
+	look := func(link coordinator.Link, clock *jobs.Clock) (watchful bool, err error) {
+		if link != known && w.reconnected != nil {
+			if err := w.reconnected(ctx); err != nil {
+				return false, err
+			}
+		}
+		known, clock.Now = link, time.Now().UTC()
+		return step(ctx, clock)
+	}
 	for retry := lookPause; ; {
 		link, linkChanged := term.Link()
 		var news <-chan struct{}
@@ -37,8 +49,8 @@ func (w watch) run(ctx context.Context, store *dao.Store, term *dao.Term, log *s
 		if link.Up {
 			always.Take()
 			sometimes.Take()
-			clock := jobs.Clock{Now: time.Now().UTC()}
-			watchful, err := step(ctx, &clock)
+			var clock jobs.Clock
+			watchful, err := look(link, &clock)
 			switch {
 			case ctx.Err() != nil, errors.Is(err, coordinator.ErrDeposed):
 				return

@@ -98,10 +98,15 @@ func (c *Clock) reached(at time.Time) bool {
 	if !at.After(c.Now) {
 		return true
 	}
-	if c.Recheck.IsZero() || at.Before(c.Recheck) {
+	c.LookAt(at)
+	return false
+}
+
+// LookAt asks for a look no later than a moment, unless that is zero.
+func (c *Clock) LookAt(at time.Time) {
+	if !at.IsZero() && (c.Recheck.IsZero() || at.Before(c.Recheck)) {
 		c.Recheck = at
 	}
-	return false
 }
 
 func enforceDeadline(job *domain.Job, clock *Clock) {

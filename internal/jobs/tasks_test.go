@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -139,4 +141,24 @@ func TestNoTaskOpensAgainOnceItHasSucceeded(t *testing.T) {
 		}
 		require.Equal(t, len(succeeded) == count, job.Fate == domain.JobSucceeded)
 	})
+}
+
+func TestTheLargestRecordFitsOneNode(t *testing.T) {
+	job := submitted("j", domain.JobSpec{Count: domain.MaxInstances, Parallelism: domain.MaxParallelism, Retries: domain.MaxRetries})
+	job.Tasks = domain.Tasks{Next: job.Count - job.Parallelism, Generation: int64(job.Count * job.Retries)}
+	for index := range maxFailedTasks - 1 {
+		job.Tasks.Failed = append(job.Tasks.Failed, job.Tasks.Next-maxFailedTasks+index)
+	}
+	AdvanceTasks(job, false, nil, at(0))
+	var runs []Run
+	for i := range job.Tasks.Open {
+		task := &job.Tasks.Open[i]
+		task.Failures = job.Retries - 1
+		runs = append(runs, ended(job, task.Index, strings.Repeat("<", maxMessageBytes+i%maxEvents)))
+	}
+	AdvanceTasks(job, false, runs, at(0.123456789))
+	require.Len(t, job.Events, maxEvents)
+	record, err := json.Marshal(job)
+	require.NoError(t, err)
+	assert.Less(t, len(record), 700<<10)
 }
