@@ -157,9 +157,13 @@ type Brief struct {
 
 // Beside lists an application's services and then the brief's, as a child of their root with the given ID.
 func (b Brief) Beside(app *App, id string) []domain.Service {
+	return append(app.CopyServices(), b.in(app, id))
+}
+
+func (b Brief) in(app *App, id string) domain.Service {
 	own := *b.Service
 	own.ID, own.ParentServiceID, own.DeploymentID = id, app.ID, app.Root().DeploymentID
-	return append(app.CopyServices(), own)
+	return own
 }
 
 // AddJob stores a new job in an application, and fills in its ID, its place and its state.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/facade"
@@ -54,6 +55,7 @@ func (m *master) awaitJob(name string, wanted func(api.JobDetail) bool) (job api
 func TestABadJobIsRefusedAndChangesNothing(t *testing.T) {
 	m := newMaster(t)
 	m.deploy("prod", mill, true)
+	const perTask = "[{ResourcePath: '{{.InstanceID}}', ContainerPath: /v}]"
 	for text, cause := range map[string]string{
 		"{Name: j, Group: crew, Amount: 31}":                                                 "31 is more than prod/mill/crew can ever offer, which is 30",
 		"{Name: j, Group: crew, Amount: 31, Schedule: '@daily'}":                             "31 is more than",
@@ -65,6 +67,7 @@ func TestABadJobIsRefusedAndChangesNothing(t *testing.T) {
 		"{Name: web, ImageID: i, App: mill}":                                                 `has a service named "web"`,
 		"{Name: j, ImageID: i, Secrets: [key]}":                                              `secret "key" not found`,
 		"{Name: j, ImageID: i, DependsOn: [db]}":                                             "DependsOn",
+		"{Name: j, ImageID: i, Count: 2001, Volumes: " + perTask + "}":                       "past the limit of 2000",
 		"{Name: j, ImageID: i, HostPolicy: wild}":                                            "wild",
 		"{Name: j, LoadTest: {Service: web, Rate: 1, Duration: 5}}":                          "has several, so name one: http, admin",
 		"{Name: j, LoadTest: {Service: crew, Rate: 1, Duration: 5}}":                         "exports no TCP endpoint",
@@ -179,4 +182,38 @@ func TestAWorkerGetsItsShareFromAnyMasterAndNoOtherHostDoes(t *testing.T) {
 	require.NoError(t, m.Members.ReportShare(m.ctx, h.id, report))
 	done := m.awaitJob("j", func(j api.JobDetail) bool { return j.State == domain.JobSucceeded })
 	assert.EqualValues(t, 3, done.Measured.Requests)
+}
+
+func TestAScheduleThatCannotMakeAJobIsAProblemUntilItDoes(t *testing.T) {
+	m := newMaster(t)
+	const file = "{Name: nightly, ImageID: i, Schedule: '@daily'}"
+	id := m.submitJob(file).Schedule.ID
+	for _, mend := range []func(){func() { m.submitJob(file) }, func() { m.ok(m.Schedules.Trigger(m.ctx, id)) }} {
+		m.sync()
+		m.change(func(tx *dao.Tx) {
+			schedule := m.store.Schedule(id)
+			schedule.Fault = "its secret is gone"
+			tx.PutSchedule(schedule)
+		})
+		assert.Contains(t, m.problems(), "its secret is gone; once that is mended, run `serviced job schedule trigger "+id)
+		mend()
+		assert.NotContains(t, m.problems(), "its secret is gone")
+	}
+}
+
+func TestAMoveIsRefusedOnlyIfItWouldCutATaskShort(t *testing.T) {
+	b := newBank(t)
+	b.schedule()
+	const audit = "{Name: audit, App: bank, ImageID: i, Volumes: [{ResourcePath: common, ContainerPath: /b}]"
+	b.submitJob(audit + ", RAMCommitment: 900G}")
+	job := b.submitJob(audit + "}").Job
+	b.awaitJob(job.ID, func(j api.JobDetail) bool { return len(j.Instances) == 1 && j.Instances[0].Serial > 0 })
+	b.refused(domain.Conflict, "volume common would move while it is in use by job prod/bank/audit")(b.Volumes.Move(b.ctx, b.appID, api.VolumeMove{Name: "books"}))
+
+	b.ok(b.Jobs.Stop(b.ctx, job.ID))
+	key := (&domain.Assignment{Service: job.ID, Serial: b.awaitJob(job.ID, func(j api.JobDetail) bool { return len(j.Instances) == 1 }).Instances[0].Serial}).Key()
+	b.host.report.Instances[key] = domain.InstanceReport{State: domain.InstanceStopped}
+	require.NoError(t, b.host.session.Report(b.ctx, &b.host.report))
+	b.awaitJob(job.ID, func(j api.JobDetail) bool { return j.State.Ended() })
+	b.ok(b.Volumes.Move(b.ctx, b.appID, api.VolumeMove{Name: "books"}))
 }

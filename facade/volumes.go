@@ -192,6 +192,9 @@ func (v Volumes) Move(ctx context.Context, id string, request api.VolumeMove) (a
 			result.Warnings = append(result.Warnings, "volume "+request.Name+" is on host "+from.Report.Name+" already")
 			return nil
 		}
+		if err := v.checkNoTaskUses(ctx, h, request.Name); err != nil {
+			return err
+		}
 		return v.enqueue(tx, result, h, domain.Operation{Kind: domain.OperationMove, Volumes: []string{request.Name}, ToHost: hostID})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/scheduler"
 )
 
 // volumeUse is the services, jobs and schedules that mount a volume, and of those the ones that run or should.
@@ -63,6 +64,24 @@ func (s state) uses(ctx context.Context, h *dao.Holdings, mounted []domain.Assig
 		}
 	}
 	return uses
+}
+
+// checkNoTaskUses refuses a move that would cut a task short. A job whose tasks only wait may need that very move.
+func (s state) checkNoTaskUses(ctx context.Context, h *dao.Holdings, name string) error {
+	moving := scheduler.Companions(s.store.WithJobs(h.App), []string{name})
+	dependants := s.dependants()
+	for _, a := range s.mounted()[h.ID] {
+		at := slices.IndexFunc(dependants, func(d dependant) bool { return d.id == a.Service })
+		if !a.Once || at < 0 {
+			continue
+		}
+		for _, used := range dependants[at].job.Revision.Tree.VolumeNames(a.Service, a.Index) {
+			if slices.Contains(moving, used) {
+				return dependants[at].objection(ctx, "volume "+used+" would move while it is in use by")
+			}
+		}
+	}
+	return nil
 }
 
 // volumesOf names the volumes of all of a service's instances.

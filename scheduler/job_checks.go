@@ -2,12 +2,16 @@ package scheduler
 
 import (
 	"slices"
+	"strings"
 
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/template"
 	"serviced/internal/jobs"
 )
+
+// maxVolumes keeps jobs from growing the record of their application until it can no longer be written.
+const maxVolumes = 2000
 
 // CheckJob says why a job cannot run in its application and pool as they are now. A schedule's are checked at each tick.
 func CheckJob(store *dao.Store, job domain.Job, app *dao.App, brief dao.Brief) error {
@@ -24,7 +28,31 @@ func CheckJob(store *dao.Store, job domain.Job, app *dao.App, brief dao.Brief) e
 	case domain.JobTasks:
 	}
 	const id = "job" // any will do
-	return template.NewTree(brief.Beside(app, id)).Check(id)
+	tree := template.NewTree(brief.Beside(app, id))
+	if err := tree.Check(id); err != nil {
+		return err
+	}
+	return checkNewVolumes(app, tree, tree.Service(id))
+}
+
+func checkNewVolumes(app *dao.App, tree *template.Tree, own *domain.Service) error {
+	distinct := 1
+	if slices.ContainsFunc(own.Volumes, func(v domain.Volume) bool { return strings.Contains(v.ResourcePath, "{{") }) {
+		distinct = own.Instances
+	}
+	added := map[string]bool{}
+	for index := range distinct {
+		for _, name := range tree.VolumeNames(own.ID, index) {
+			if _, exists := app.Data.Volumes[name]; !exists {
+				added[name] = true
+			}
+		}
+		if len(added) > 0 && len(app.Data.Volumes)+len(added) > maxVolumes {
+			return domain.Errorf(domain.Conflict, "Volumes: %s has %d, and the job's would take it past the limit of %d; volumes outlast their tasks, so let tasks share one, or use Type tmp",
+				app.Tree.Path(app.ID), len(app.Data.Volumes), maxVolumes)
+		}
+	}
+	return nil
 }
 
 func checkGroup(job domain.Job, app *dao.App) error {

@@ -43,7 +43,9 @@ func (a *attempt) move(ctx context.Context, r *records) error {
 	if r.app != nil {
 		revision = r.app.Revision
 	}
-	targets, err := planMove(newPlacing(a.Store, a.Placer, r.holdings, revision, a.op.ToHost), a.op.Volumes)
+	p := newPlacing(a.Store, a.Placer, r.holdings, revision, a.op.ToHost)
+	p.withJobs = a.Store.WithJobs(r.app)
+	targets, err := planMove(p, a.op.Volumes)
 	if err != nil {
 		return err
 	}

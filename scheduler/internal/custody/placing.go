@@ -3,6 +3,7 @@ package custody
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"serviced/dao"
@@ -28,6 +29,8 @@ type placing struct {
 	toHost   string
 	// pools has that of each volume's users.
 	pools map[string]string
+	// withJobs, if set, is the application with its jobs and schedules, which then count as users.
+	withJobs *dao.App
 }
 
 // newPlacing is for an application that will run a revision, which is nil if it has been removed.
@@ -58,7 +61,7 @@ func (p *placing) group(names ...string) []string {
 	if p.holdings.App == nil {
 		return union(names)
 	}
-	return union(names, p.Companions(p.holdings.App, names))
+	return union(names, p.Companions(cmp.Or(p.withJobs, p.holdings.App), names))
 }
 
 func (p *placing) poolOf(old domain.Copy) string {
@@ -216,9 +219,29 @@ func (p *placing) choose(volumes []domain.Copy, avoid []string) (string, error) 
 		}
 		return p.toHost, nil
 	}
+	if hostID := p.hostForJobsToo(names, avoid); hostID != "" {
+		return hostID, nil
+	}
 	hostID, err := p.HostFor(p.holdings, services, names, avoid...)
 	if err != nil {
 		return "", fmt.Errorf("no host can take volume %s: %w", names[0], err)
 	}
 	return hostID, nil
+}
+
+// hostForJobsToo is a host that could also take a task of each job. That there is none must not keep data from moving.
+func (p *placing) hostForJobsToo(names, avoid []string) string {
+	if p.withJobs == nil || len(p.withJobs.Services) == len(p.holdings.App.Services) {
+		return ""
+	}
+	h, app := *p.holdings, *p.withJobs
+	h.App, app.Controls = &app, maps.Clone(app.Controls)
+	for _, s := range app.Services {
+		if control := app.Controls[s.ID]; s.JobKind != "" {
+			control.Slots = control.Slots[:min(len(control.Slots), 1)]
+			app.Controls[s.ID] = control
+		}
+	}
+	hostID, _ := p.HostFor(&h, app.Services, names, avoid...)
+	return hostID
 }

@@ -230,7 +230,7 @@ func (b *rollback) switchOver(e *edit, task *dao.Task) error {
 		}
 		task.Saved = b.saved.entry.ID
 	}
-	addWarnings(task, b.remarks)
+	addWarnings(task, slices.Concat(b.remarks, b.undoneTasks()))
 	if err := b.retire(e, task); err != nil {
 		return err
 	}
@@ -247,6 +247,19 @@ func (b *rollback) switchOver(e *edit, task *dao.Task) error {
 	e.app = next
 	addWarnings(task, warnings)
 	return err
+}
+
+// undoneTasks warns of the jobs that will go on to succeed without the data of some of their tasks.
+func (b *rollback) undoneTasks() (warnings []string) {
+	for _, job := range b.Store.ActiveJobs() {
+		if job.AppID != b.order.App || job.Revision == nil || job.Tasks.Succeeded() == 0 {
+			continue
+		}
+		if slices.ContainsFunc(job.Revision.Tree.VolumeNames(job.ID, 0), b.scope.has) {
+			warnings = append(warnings, fmt.Sprintf("job %s (%s) goes on, but what its completed tasks wrote since the snapshot is undone, and they do not run again", job.Path, job.ID))
+		}
+	}
+	return warnings
 }
 
 // retire makes spares of the copies that are replaced. It dooms none: the saved snapshot may share damage with older ones.
