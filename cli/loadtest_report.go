@@ -71,7 +71,6 @@ func measuredFacts(job api.Job, m *domain.Measurements) []fact {
 	if errs == nil {
 		errs = []string{"none"}
 	}
-	l := m.Latency
 	return slices.Concat([]fact{
 		{"Requests", fmt.Sprintf("%s, in %.1fs", requests, m.Seconds)},
 		{"Rate", rate},
@@ -80,9 +79,17 @@ func measuredFacts(job api.Job, m *domain.Measurements) []fact {
 		{"Status codes", strings.Join(codes, ", ")},
 	}, listed("Errors", errs), []fact{
 		{"Bytes", fmt.Sprintf("%s in, %s out", domain.Bytes(m.BytesIn), domain.Bytes(m.BytesOut))},
-		{"Latency", fmt.Sprintf("min %s, mean %s, p50 %s, p90 %s, p95 %s, p99 %s, max %s",
-			latency(l.Min), latency(l.Mean), latency(l.P50), latency(l.P90), latency(l.P95), latency(l.P99), latency(l.Max))},
+		{"Latency", latencies(m.Latency)},
 	})
+}
+
+// latencies allows for workers that count requests without timing them.
+func latencies(l domain.Latency) string {
+	if l.Max == 0 {
+		return "not measured"
+	}
+	return fmt.Sprintf("min %s, mean %s, p50 %s, p90 %s, p95 %s, p99 %s, max %s",
+		latency(l.Min), latency(l.Mean), latency(l.P50), latency(l.P90), latency(l.P95), latency(l.P99), latency(l.Max))
 }
 
 // listed gives each value a line, and the first of them the label.

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
+	"serviced/domain/api"
 	"serviced/domain/template"
 )
 
@@ -21,4 +22,8 @@ func TestARefusedLoadTestNamesFlags(t *testing.T) {
 --kill-at: must be at least 1s, and less than the --duration of 5s, not 9s
 --method: must be a method such as GET or POST, not "Rate: Capacity"
 --header: "Upgrade" cannot be set: each request is plain HTTP/1.1, with the length of its body`)
+}
+
+func TestRequestsThatWereNotTimedHaveNoLatency(t *testing.T) {
+	assert.Contains(t, measuredFacts(api.Job{}, &domain.Measurements{Requests: 3}), fact{"Latency", "not measured"})
 }

@@ -30,7 +30,9 @@ func TestALoadTestThatAnOutageStretchedSaysSo(t *testing.T) {
 	require.NoError(t, m.Members.ReportShare(m.ctx, h.id, rpc.ShareReport{
 		Worker: worker, Share: list.Shares[0].ID, Offset: 60, Metrics: []domain.Metrics{{Elapsed: 10, Requests: 100}}, Finished: true,
 	}))
-	m.awaitJob(id, func(j api.JobDetail) bool { return len(j.Instances) == 1 && j.Instances[0].State == domain.InstanceStopping })
+	m.awaitJob(id, func(j api.JobDetail) bool {
+		return len(j.Instances) == 1 && j.Instances[0].State == domain.InstanceStopping
+	})
 	h.report.Instances[worker.Key] = domain.InstanceReport{State: domain.InstanceStopped}
 	h.tell()
 	job = m.awaitJob(id, func(j api.JobDetail) bool { return j.State.Ended() })

@@ -31,12 +31,14 @@ export function LoadReport({ job }: { job: JobDetail }): ReactNode {
       <Card>
         <div className="stack service-facts">
           <LoadCharts job={job} measured={measured} />
-          <Facts
-            facts={(["Min", "Mean", "P50", "P90", "P95", "P99", "Max"] as const).map((name) => [
-              name.replace("P", "p"),
-              latency(measured.Latency[name]),
-            ])}
-          />
+          {measured.Latency.Max > 0 && (
+            <Facts
+              facts={(["Min", "Mean", "P50", "P90", "P95", "P99", "Max"] as const).map((name) => [
+                name.replace("P", "p"),
+                latency(measured.Latency[name]),
+              ])}
+            />
+          )}
         </div>
       </Card>
       <div className="columns">
@@ -83,9 +85,11 @@ function Figures({ job, measured }: { job: JobDetail; measured: Measurements }):
       <Figure title="Success" figure={percent(measured.Success)} tone={failed > 0 ? "bad" : undefined}>
         {failed > 0 ? count(failed) : "None"} failed
       </Figure>
-      <Figure title="Latency" figure={latency(measured.Latency.P99)} of="at p99">
-        Half took {latency(measured.Latency.P50)} or less
-      </Figure>
+      {measured.Latency.Max > 0 && (
+        <Figure title="Latency" figure={latency(measured.Latency.P99)} of="at p99">
+          Half took {latency(measured.Latency.P50)} or less
+        </Figure>
+      )}
       <Figure title="Bytes" figure={bytes(measured.BytesIn)} of="received">
         {bytes(measured.BytesOut)} sent
       </Figure>
