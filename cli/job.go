@@ -180,12 +180,13 @@ func jobSize(j api.Job) int {
 	return j.Amount
 }
 
-// jobTime is how long it ran, or has so far.
+// jobTime counts from its submission, as its deadline and its last event do.
 func jobTime(j api.Job, now time.Time) string {
-	if j.StartedAt.IsZero() {
-		return ""
+	took := cmp.Or(j.EndedAt, now).Sub(j.SubmittedAt)
+	if j.State.Ended() && took < time.Minute {
+		return took.Round(100 * time.Millisecond).String()
 	}
-	return age(cmp.Or(j.EndedAt, now).Sub(j.StartedAt))
+	return age(took)
 }
 
 func stopJobs(s *session) error {

@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/clip"
 )
 
 // maxJobRows bounds each table of a job's status, and its list of failed tasks.
@@ -51,7 +52,15 @@ func (s *session) printJob(job api.JobDetail, now time.Time) {
 		s.write("\n")
 		s.printLoadReport(job)
 	}
+	if slices.ContainsFunc(job.Instances, lacksHost) {
+		s.notef("\nSee what would make room for it with: serviced service why %s", job.ID)
+	}
 }
+
+// lacksHost is false for a task that only waits out its back-off.
+func lacksHost(i api.JobInstance) bool { return i.Condition == api.ConditionWaiting && !backsOff(i) }
+
+func backsOff(i api.JobInstance) bool { return strings.HasPrefix(i.Message, "retry ") }
 
 func trouble(i api.JobInstance) int {
 	switch {
@@ -93,18 +102,20 @@ func jobFacts(job api.JobDetail, now time.Time) []fact {
 		{"Pool", job.PoolID},
 		{"Submitted", timestamp(job.SubmittedAt) + jobOrigin(job.Job)},
 	}
-	if took := jobTime(job.Job, now); took != "" {
-		facts = append(facts, fact{"Started", timestamp(job.StartedAt)}, fact{"Running for", took})
-		if job.State.Ended() {
-			facts[len(facts)-1].label = "Took"
-		}
+	if !job.StartedAt.IsZero() {
+		facts = append(facts, fact{"Started", timestamp(job.StartedAt)})
 	}
+	label := "So far"
+	if job.State.Ended() {
+		label = "Took"
+	}
+	facts = append(facts, fact{label, jobTime(job.Job, now)})
 	if job.DeadlineSeconds > 0 && !job.State.Ended() {
 		facts = append(facts, fact{"Deadline", timestamp(job.SubmittedAt.Add(time.Duration(job.DeadlineSeconds) * time.Second))})
 	}
 	switch job.Kind {
 	case domain.JobTasks:
-		facts = append(facts, fact{"Progress", jobTally(job.Job)}, fact{"Failed tasks", indexRanges(job.FailedTasks)})
+		facts = append(facts, fact{"Progress", jobTally(job.Job)}, fact{"Failed tasks", clip.Ranges(job.FailedTasks, maxJobRows)})
 	case domain.JobWork:
 		facts = append(facts, fact{"Group", cmp.Or(job.GroupPath, job.Group)}, fact{"Progress", jobTally(job.Job)})
 	}
@@ -124,26 +135,6 @@ func jobOrigin(j api.Job) (text string) {
 	return text
 }
 
-// indexRanges spells ascending numbers as "1, 4-7".
-func indexRanges(indexes []int) string {
-	var parts []string
-	for len(indexes) > 0 && len(parts) < maxJobRows {
-		run := 1
-		for run < len(indexes) && indexes[run] == indexes[0]+run {
-			run++
-		}
-		part := strconv.Itoa(indexes[0])
-		if run > 1 {
-			part += "-" + strconv.Itoa(indexes[run-1])
-		}
-		parts, indexes = append(parts, part), indexes[run:]
-	}
-	if len(indexes) > 0 {
-		parts = append(parts, fmt.Sprintf("and %d more", len(indexes)))
-	}
-	return strings.Join(parts, ", ")
-}
-
 func jobInstanceColumns(kind domain.JobKind, now time.Time) []column[api.JobInstance] {
 	columns := []column[api.JobInstance]{
 		{"Task", func(i api.JobInstance) string { return strconv.Itoa(i.Index) }},
@@ -151,7 +142,12 @@ func jobInstanceColumns(kind domain.JobKind, now time.Time) []column[api.JobInst
 		{"State", func(i api.JobInstance) string { return instanceState(&i.Instance) }},
 		{"Uptime", func(i api.JobInstance) string { return uptime(&i.Instance, now) }},
 		{"Failures", func(i api.JobInstance) string { return strconv.Itoa(i.Failures) }},
-		{"Message", func(i api.JobInstance) string { return i.Message }},
+		{"Message", func(i api.JobInstance) string {
+			if i.Outcome != nil {
+				return cmp.Or(i.Outcome.Failure, i.Message)
+			}
+			return i.Message
+		}},
 	}
 	if kind != domain.JobTasks {
 		columns[0].title = "Worker"

@@ -12,6 +12,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/domain/template"
+	"serviced/internal/jobs"
 )
 
 func TestTheExampleJobsParseWithoutAWarning(t *testing.T) {
@@ -59,13 +60,29 @@ func TestOnlyAJobThatSucceededIsASuccess(t *testing.T) {
 	assert.ErrorContains(t, jobFailure(job(domain.JobWork, domain.JobFailed)), "serviced log search --service prod/encode")
 }
 
-func TestIndexRanges(t *testing.T) {
-	assert.Equal(t, "0-2, 5, 7-8", indexRanges([]int{0, 1, 2, 5, 7, 8}))
-	var odd []int
-	for i := range maxJobRows + 3 {
-		odd = append(odd, 2*i+1)
+func TestAJobsTimeIsTheOneThatItsLastEventTells(t *testing.T) {
+	submitted := time.Now()
+	record := domain.Job{State: domain.JobQueued}
+	jobs.Submit(&record, submitted)
+	jobs.Stop(&record, domain.JobFailed, "", submitted)
+	jobs.End(&record, nil, submitted.Add(2440*time.Millisecond))
+	job := api.JobDetail{Job: api.Job{State: record.State, SubmittedAt: submitted, StartedAt: submitted.Add(time.Second), EndedAt: record.EndedAt}}
+	assert.Equal(t, "failed after 2.4s", record.Events[1].Message)
+	assert.Contains(t, jobFacts(job, time.Time{}), fact{"Took", "2.4s"})
+
+	queued := api.JobDetail{Job: api.Job{State: domain.JobQueued, SubmittedAt: submitted}}
+	assert.Contains(t, jobFacts(queued, submitted.Add(time.Hour)), fact{"So far", "1h0m"})
+}
+
+func TestOnlyAJobThatLacksRoomIsSentToWhy(t *testing.T) {
+	status := func(message string) string {
+		s, out := recording(t.Context())
+		waiting := api.Instance{Condition: api.ConditionWaiting, InstanceReport: domain.InstanceReport{Message: message}}
+		s.printJob(api.JobDetail{Job: api.Job{ID: "j"}, Instances: []api.JobInstance{{Instance: waiting}}}, time.Time{})
+		return out.String()
 	}
-	assert.Regexp(t, ", 99, and 3 more$", indexRanges(odd))
+	assert.Contains(t, status("no host fits"), "serviced service why j")
+	assert.NotContains(t, status("retry 1 of 3 is due at noon"), "serviced service why")
 }
 
 func TestTheNextTickIsToldInItsOwnZone(t *testing.T) {

@@ -72,7 +72,7 @@ func jobWaits(job api.JobDetail) (lines []string) {
 		if i.Message == "" || i.State == domain.InstanceFinished {
 			continue
 		}
-		if told = told || strings.HasSuffix(job.Message, i.Message); held && !strings.HasPrefix(i.Message, "retry ") {
+		if told = told || strings.HasSuffix(job.Message, i.Message); held && !backsOff(i) {
 			lines = append(lines, "Waiting: "+i.Message)
 		}
 	}
@@ -129,6 +129,9 @@ func jobEnding(j api.Job) string {
 	subject := fmt.Sprintf("Job %s (%s)", j.ID, j.Path)
 	if j.State == domain.JobStopped {
 		return subject + " was stopped."
+	}
+	if j.State == domain.JobSucceeded && j.Message != "" {
+		return fmt.Sprintf("%s succeeded, but %s.", subject, j.Message)
 	}
 	return fmt.Sprintf("%s %s.", subject, j.State)
 }

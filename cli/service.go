@@ -54,11 +54,19 @@ func (s *session) findTarget(name string) (api.Match, error) {
 	case err != nil:
 		return api.Match{}, err
 	case len(matches) == 0:
-		return api.Match{}, domain.Errorf(domain.NotFound, "service not found: nothing matches %q; see: serviced service list", name)
+		return api.Match{}, s.noService(name)
 	case len(matches) > 1:
 		return api.Match{}, s.ambiguous(name, matches)
 	}
 	return matches[0], nil
+}
+
+// noService points to the job that has the name, if one does.
+func (s *session) noService(name string) error {
+	if job, err := s.cluster.Job(s.ctx, name); err == nil {
+		return domain.Errorf(domain.NotFound, "service not found: %s is a job; see: serviced job status %s", job.Path, job.ID)
+	}
+	return domain.Errorf(domain.NotFound, "service not found: nothing matches %q; see: serviced service list", name)
 }
 
 // ambiguous lists what a name could stand for.

@@ -38,13 +38,31 @@ func serviceTable() table[api.ServiceSummary] {
 			{"DState", func(s api.ServiceSummary) string { return strconv.Itoa(int(s.DesiredState)) }},
 			{"Launch", func(s api.ServiceSummary) string { return string(s.Launch) }},
 			{"DepID", func(s api.ServiceSummary) string { return s.DeploymentID }},
-			{"Status", func(s api.ServiceSummary) string { return s.CurrentState }},
+			{"Status", serviceState},
 			{"Path", func(s api.ServiceSummary) string { return s.Path }},
 		},
 	}
 }
 
+// forJobs stands for the count and the state of a service that holdsOnlyJobs, as neither says anything of its jobs.
+const forJobs = "for-jobs"
+
+// holdsOnlyJobs reports whether it is the application of a pool's jobs that name no other.
+func holdsOnlyJobs(s api.ServiceSummary) bool {
+	return s.Path == domain.JobsDeployment+"/"+s.PoolID && s.Instances == 0 && !s.EveryHost && s.Workers.Max == 0 && s.ImageID == ""
+}
+
+func serviceState(s api.ServiceSummary) string {
+	if holdsOnlyJobs(s) && s.HeldBack == "" {
+		return forJobs
+	}
+	return s.CurrentState
+}
+
 func instanceCount(s api.ServiceSummary) string {
+	if holdsOnlyJobs(s) {
+		return forJobs
+	}
 	if s.EveryHost {
 		return "every-host"
 	}

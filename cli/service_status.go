@@ -87,7 +87,7 @@ func statusTable(now time.Time) table[statusRow] {
 			{"HostID", ofPlaced(func(i *api.Instance) string { return i.HostID })},
 			{"Path", func(r statusRow) string { return r.service.Path }},
 			{"Message", func(r statusRow) string {
-				return cmp.Or(r.service.HeldBack, ofInstance(func(i *api.Instance) string { return i.Message })(r))
+				return cmp.Or(serviceNote(*r.service), ofInstance(func(i *api.Instance) string { return i.Message })(r))
 			}},
 		},
 	}
@@ -95,7 +95,7 @@ func statusTable(now time.Time) table[statusRow] {
 
 // state is one word. It adds what the whole service is going through, where the instance's own state hides that.
 func (r statusRow) state() string {
-	whole := r.service.CurrentState
+	whole := serviceState(*r.service)
 	if r.instance == nil {
 		return whole
 	}
@@ -258,12 +258,20 @@ func statusRows(services []api.ServiceStatus, style treeStyle) []statusRow {
 	return rows
 }
 
+// serviceNote is said of a whole service, in place of its instances' messages.
+func serviceNote(s api.ServiceSummary) string {
+	if serviceState(s) == forJobs {
+		return "it holds the pool's jobs that name no application; see: serviced job list"
+	}
+	return s.HeldBack
+}
+
 // statusNotes gives each of a service's messages once, with the instances that share it.
 func statusNotes(services []api.ServiceStatus) []string {
 	var notes []string
 	for _, service := range services {
-		if service.HeldBack != "" {
-			notes = append(notes, service.Path+": "+service.HeldBack)
+		if note := serviceNote(service.ServiceSummary); note != "" {
+			notes = append(notes, service.Path+": "+note)
 			continue
 		}
 		var messages []string

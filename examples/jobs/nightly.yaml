@@ -1,5 +1,6 @@
 # serviced job run examples/jobs/nightly.yaml                 adds the schedule, or replaces it
 # serviced job run examples/jobs/nightly.yaml --once --wait   tries it now
+# Without Docker, leave out ImageID, and the task is a process.
 Name: nightly
 ImageID: busybox:1.36
 Command: echo "tidying up at $(date)"

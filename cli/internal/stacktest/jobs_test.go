@@ -33,6 +33,10 @@ func TestJobsSchedulesAndLoadTests(t *testing.T) {
 	c.await("both tasks' lines have come", func() bool { return strings.Count(c.ok("job", "logs", id), " | part ") == 2 })
 	assert.Equal(t, "part 0", c.ok("job", "logs", id, "--task", "0"))
 	c.fails(1, "has no task 2", "job", "logs", id, "--task", "2")
+	c.fails(1, "serviced job status "+id, "service", "logs", "batch")
+
+	assert.Regexp(t, `(?m)^default +\w+ +for-jobs `, c.ok("service", "list"))
+	assert.Regexp(t, `for-jobs .* see: serviced job list`, c.ok("service", "status", "jobs/default"))
 
 	yearly := c.save("yearly.yaml", "Name: yearly\nCommand: exec sleep 600\nSchedule: '@every 8760h'\n")
 	c.fails(2, "has a Schedule", "job", "run", yearly, "--wait")
