@@ -10,7 +10,11 @@ import { Empty, Loaded, Outdated, Warnings } from "../kit/States";
 import { Dot, type Tone } from "../kit/Status";
 import { Ago, Prose } from "../kit/Text";
 import { links } from "../links";
+import { withoutRepeats } from "./activity";
 import "./parts.css";
+
+const recordsShown = 8;
+const recordsRead = 50;
 
 export function toneOfRecord(record: HistoryRecord): Tone {
   return record.Level === "error" ? "bad" : record.Level === "warning" ? "warn" : "idle";
@@ -19,6 +23,7 @@ export function toneOfRecord(record: HistoryRecord): Tone {
 /** The page of what a record concerns. */
 export function linkOfRecord(record: HistoryRecord): string | undefined {
   if (record.ServiceID) return links.service(record.ServiceID, undefined, record.Index ?? undefined);
+  if (record.Fields?.["schedule"]) return links.schedules;
   if (record.HostID) return links.host(record.HostID);
   return record.PoolID ? links.pool(record.PoolID) : undefined;
 }
@@ -46,7 +51,7 @@ export function RecordList({ records }: { records: HistoryRecord[] }): ReactNode
 /** The latest events and changes, in the cluster or in one part of it. */
 export function RecentActivity({ pool, host, path }: { pool?: string; host?: string; path?: string }): ReactNode {
   const kind: HistoryRecord["Kind"][] = useMay("operator") ? ["event", "audit"] : ["event"];
-  const query = { kind, pool: pool ? [pool] : undefined, host: host ? [host] : undefined, path, limit: 8 };
+  const query = { kind, pool: pool ? [pool] : undefined, host: host ? [host] : undefined, path, limit: recordsRead };
   const read = useRead("get", "/history", { params: { query } }, { refetchInterval: 3000 });
   return (
     <Card
@@ -64,7 +69,7 @@ export function RecentActivity({ pool, host, path }: { pool?: string; host?: str
             <Outdated read={read} />
             <Warnings warnings={page.Warnings} />
             {page.Records?.length ? (
-              <RecordList records={page.Records} />
+              <RecordList records={withoutRepeats(page.Records).slice(0, recordsShown)} />
             ) : (
               <Empty icon={History} title="Nothing has happened yet">
                 Starts, failures and changes appear here as they happen.

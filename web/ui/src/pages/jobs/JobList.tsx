@@ -12,12 +12,12 @@ import { Card } from "../../kit/Page";
 import { Empty, Loaded } from "../../kit/States";
 import { StateWithReason } from "../../kit/Status";
 import { Table } from "../../kit/Table";
-import { Ago, Command } from "../../kit/Text";
+import { Absent, Ago, Command } from "../../kit/Text";
 import { useChoice, useParam } from "../../kit/useParam";
 import { links } from "../../links";
 import { StopJobDialog } from "./JobDialogs";
-import { JobBadge, JobProgress, TimeRun } from "./JobProgress";
-import { canStop, hasEnded, kindNames, millisRun } from "./standing";
+import { JobBadge, JobProgress } from "./JobProgress";
+import { canStop, hasEnded, kindNames, millisTaken, timeTaken } from "./standing";
 
 export function JobList(): ReactNode {
   const [text, setText] = useParam("q");
@@ -117,10 +117,10 @@ export function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): R
         },
         { title: "Submitted", sortBy: (job) => Date.parse(job.SubmittedAt), cell: (job) => <Ago at={job.SubmittedAt} /> },
         {
-          title: "Duration",
+          title: "Took",
           align: "right",
-          sortBy: (job) => millisRun(job, Date.now()) ?? -1,
-          cell: (job) => <TimeRun job={job} />,
+          sortBy: (job) => millisTaken(job) ?? -1,
+          cell: (job) => <span className="nowrap number">{timeTaken(job) ?? <Absent />}</span>,
         },
         mayChange && {
           title: "",

@@ -15,9 +15,9 @@ import { RecordList } from "../../parts/RecordList";
 import { PlacementTab } from "../service/PlacementTab";
 import { StopJobDialog } from "./JobDialogs";
 import { JobOutput } from "./JobOutput";
-import { JobBadge, JobProgress, TimeRun } from "./JobProgress";
+import { JobBadge, JobProgress } from "./JobProgress";
 import { LoadReport } from "./LoadReport";
-import { canStop, describeWork, stateTones } from "./standing";
+import { canStop, describeWork, messageTone, timeTaken } from "./standing";
 import { FailedTasks, Shares, Tasks } from "./Tasks";
 import "./jobs.css";
 
@@ -77,7 +77,7 @@ function Job({ job, tab }: { job: JobDetail; tab?: string }): ReactNode {
 function Status({ job }: { job: JobDetail }): ReactNode {
   return (
     <>
-      {job.Message && <Notice tone={job.State === "running" ? "warn" : stateTones[job.State]}>{capitalized(job.Message)}</Notice>}
+      {job.Message && <Notice tone={messageTone(job)}>{capitalized(job.Message)}</Notice>}
       <Summary job={job} />
       <LoadReport job={job} />
       <FailedTasks job={job} />
@@ -110,15 +110,10 @@ function Summary({ job }: { job: JobDetail }): ReactNode {
               job.Kind === "work" && job.Group && job.GroupPath && <Link href={links.service(job.Group)}>{job.GroupPath}</Link>,
             ],
             ["Submitted", <Ago at={job.SubmittedAt} />],
-            [
-              "By",
-              job.ScheduleID ? (
-                <Link href={links.jobs({ schedule: job.ScheduleID })}>{job.Tick ? "Its schedule" : job.By}</Link>
-              ) : (
-                job.By
-              ),
-            ],
-            ["Duration", job.StartedAt && <TimeRun job={job} />],
+            ["By", job.Tick ? "Its schedule" : job.By],
+            ["Schedule", job.ScheduleID && <Link href={links.jobs({ schedule: job.ScheduleID })}>All its jobs</Link>],
+            ["Started", !job.EndedAt && job.StartedAt && <Ago at={job.StartedAt} />],
+            ["Took", timeTaken(job)],
             ["At once", job.Parallelism && count(job.Parallelism)],
             ["Retries", job.Retries],
             ["Deadline", job.DeadlineSeconds && exactDuration(job.DeadlineSeconds * 1000)],

@@ -62,7 +62,7 @@ export function Schedules(): ReactNode {
                   cell: (each) => (
                     <>
                       <code className="wrap">{each.Schedule}</code> <span className="muted small">{each.TimeZone}</span>
-                      <p className="muted small">
+                      <p className="muted small nowrap">
                         Overlap: {each.Overlap} · Missed: {each.Missed}
                       </p>
                     </>
@@ -73,7 +73,7 @@ export function Schedules(): ReactNode {
                   sortBy: (each) => (each.NextTick ? Date.parse(each.NextTick) : Number.MAX_SAFE_INTEGER),
                   cell: (each) => <NextTick schedule={each} />,
                 },
-                { title: "Last job", width: "30%", cell: (each) => <LastJob schedule={each} /> },
+                { title: "Last job", width: "26%", cell: (each) => <LastJob schedule={each} /> },
                 mayChange && { title: "", cell: (each) => <Actions schedule={each} /> },
               ]}
             />
@@ -89,7 +89,7 @@ function NextTick({ schedule: { Paused, NextTick } }: { schedule: Schedule }): R
   return (
     <>
       <Ago at={NextTick} />
-      {NextTick && <p className="muted small">{moment(new Date(NextTick))}, your time</p>}
+      {NextTick && <p className="muted small nowrap">{moment(new Date(NextTick))}, your time</p>}
     </>
   );
 }

@@ -4,7 +4,7 @@ import { percent } from "../../format";
 import { unbrokenRuns } from "../../kit/plot";
 import { linesOf } from "./output";
 import { latencies, rates } from "./series";
-import { progressOf } from "./standing";
+import { progressOf, timeTaken } from "./standing";
 
 const start = "2026-01-01T00:00:00Z";
 
@@ -23,6 +23,17 @@ test.each<[Partial<Job>, string]>([
   [{ Kind: "load", DurationSeconds: 60, StartedAt: start }, "30 s past its 1 min"],
 ])("90 s after the start, %o reads: %s", (more, sentence) => {
   expect(progressOf(job(more), Date.parse(start) + 90_000).sentence).toBe(sentence);
+});
+
+test("a timed job is at 100% only once it has ended", () => {
+  const figure = (more: Partial<Job>): string =>
+    progressOf(job({ Kind: "load", DurationSeconds: 88, StartedAt: start, ...more }), Date.parse(start) + 90_000).figure;
+  expect([figure({}), figure({ State: "stopping" }), figure({ State: "succeeded" })]).toEqual(["99%", "99%", "100%"]);
+});
+
+test("a job's time counts from its submission", () => {
+  const ended = job({ State: "failed", StartedAt: "2026-01-01T00:00:01Z", EndedAt: "2026-01-01T00:00:02.44Z" });
+  expect([ended, job({ StartedAt: start })].map(timeTaken)).toEqual(["2.4 s", undefined]);
 });
 
 function measured(Seconds: number, ...requests: number[]): Schemas["Measurements"] {

@@ -22,10 +22,24 @@ export function hasEnded(job: Job): boolean {
   return !canStop(job) && job.State !== "stopping";
 }
 
-/** How long it ran, or has run. */
-export function millisRun(job: Job, now: number): number | undefined {
-  if (!job.StartedAt) return undefined;
-  return Math.max((job.EndedAt ? Date.parse(job.EndedAt) : now) - Date.parse(job.StartedAt), 0);
+/** From its submission to its end, as its last event counts. */
+export function millisTaken(job: Job): number | undefined {
+  return job.EndedAt ? Math.max(Date.parse(job.EndedAt) - Date.parse(job.SubmittedAt), 0) : undefined;
+}
+
+export function timeTaken(job: Job): string | undefined {
+  const millis = millisTaken(job);
+  if (millis === undefined) return undefined;
+  return millis < 60_000 ? `${Math.round(millis / 100) / 10} s` : exactDuration(millis);
+}
+
+function millisRun(job: Job, now: number): number {
+  return job.StartedAt ? Math.max((job.EndedAt ? Date.parse(job.EndedAt) : now) - Date.parse(job.StartedAt), 0) : 0;
+}
+
+/** Whatever is said of a job that runs, or that succeeded, is a caveat. */
+export function messageTone(job: Job): Tone {
+  return job.State === "running" || job.State === "succeeded" ? "warn" : stateTones[job.State];
 }
 
 /** What is asked of it: "100 tasks", "500 requests a second for 1 min". */
@@ -48,7 +62,7 @@ export interface Progress {
 export function progressOf(job: Job, now: number): Progress {
   const { Succeeded, Failed, Running, DurationSeconds: seconds } = job;
   if (seconds) {
-    const run = (millisRun(job, now) ?? 0) / 1000;
+    const run = millisRun(job, now) / 1000;
     // What a lost worker did not do is made up for, which takes longer.
     if (job.State === "running" && run > seconds + windUpSeconds) {
       const sentence = `${exactDuration((run - seconds) * 1000)} past its ${exactDuration(seconds * 1000)}`;
@@ -58,7 +72,7 @@ export function progressOf(job: Job, now: number): Progress {
     return {
       parts: [[stateTones[job.State], passed]],
       total: seconds,
-      figure: `${Math.floor((100 * passed) / seconds)}%`,
+      figure: `${Math.min(Math.floor((100 * passed) / seconds), hasEnded(job) ? 100 : 99)}%`,
       sentence: `${exactDuration(passed * 1000)} of ${exactDuration(seconds * 1000)}`,
     };
   }

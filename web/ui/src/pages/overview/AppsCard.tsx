@@ -42,7 +42,7 @@ export function AppsCard(): ReactNode {
       <Loaded read={read}>
         {(apps) =>
           apps.length === 0 ? (
-            <Empty icon={Boxes} title="Nothing runs here yet" next={deploy}>
+            <Empty icon={Boxes} title="No applications yet" next={deploy}>
               An application is a template or a Compose file that was deployed to a pool.
             </Empty>
           ) : (

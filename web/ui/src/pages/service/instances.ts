@@ -12,8 +12,9 @@ export function usePickedIndex(): number | undefined {
   return /^\d+$/.test(text) ? Number(text) : undefined;
 }
 
-/** The state in a word, with the verdict of its checks once it has one. */
+/** The state in a word, with the verdict of its checks once it has one, or a task's outcome. */
 export function stateOf(instance: Instance): string {
+  if (instance.State === "finished" && instance.Outcome) return instance.Outcome.Failure ? "failed" : "succeeded";
   return instance.State === "started" ? (instance.Health ?? "started") : instance.State;
 }
 
