@@ -12,12 +12,7 @@ import (
 	"serviced/domain/api"
 )
 
-const (
-	// A load test fell short if it sent less than these parts of the count, or of the rate, that was asked for.
-	enoughRequests = 0.98
-	enoughRate     = 0.95
-	maxErrorLines  = 10
-)
+const maxErrorLines = 10
 
 // printLoadReport prints nothing for a job that neither measures nor is a load test.
 func (s *session) printLoadReport(job api.JobDetail) {
@@ -76,7 +71,6 @@ func measuredFacts(job api.Job, m *domain.Measurements) []fact {
 	if errs == nil {
 		errs = []string{"none"}
 	}
-	l := m.Latency
 	return slices.Concat([]fact{
 		{"Requests", fmt.Sprintf("%s, in %.1fs", requests, m.Seconds)},
 		{"Rate", rate},
@@ -85,9 +79,17 @@ func measuredFacts(job api.Job, m *domain.Measurements) []fact {
 		{"Status codes", strings.Join(codes, ", ")},
 	}, listed("Errors", errs), []fact{
 		{"Bytes", fmt.Sprintf("%s in, %s out", domain.Bytes(m.BytesIn), domain.Bytes(m.BytesOut))},
-		{"Latency", fmt.Sprintf("min %s, mean %s, p50 %s, p90 %s, p95 %s, p99 %s, max %s",
-			latency(l.Min), latency(l.Mean), latency(l.P50), latency(l.P90), latency(l.P95), latency(l.P99), latency(l.Max))},
+		{"Latency", latencies(m.Latency)},
 	})
+}
+
+// latencies allows for workers that count requests without timing them.
+func latencies(l domain.Latency) string {
+	if l.Max == 0 {
+		return "not measured"
+	}
+	return fmt.Sprintf("min %s, mean %s, p50 %s, p90 %s, p95 %s, p99 %s, max %s",
+		latency(l.Min), latency(l.Mean), latency(l.P50), latency(l.P90), latency(l.P95), latency(l.P99), latency(l.Max))
 }
 
 // listed gives each value a line, and the first of them the label.
@@ -151,17 +153,11 @@ func loadCaveats(job api.JobDetail) (caveats []string) {
 	if job.Kind != domain.JobLoad || !job.State.Ended() {
 		return caveats
 	}
-	sent := float64(m.Requests) / float64(requestedCount(job.Job))
-	switch {
-	case job.State == domain.JobStopped:
-		caveats = append(caveats, fmt.Sprintf("The test was stopped, with %s of its requests sent.", percent(sent)))
-	case sent < enoughRequests || m.Rate < enoughRate*float64(job.Amount):
-		caveat := fmt.Sprintf("The workers fell short: they sent %s of the requests, at %s of the rate, so the target bore less load than was asked for.",
-			percent(sent), percent(m.Rate/float64(job.Amount)))
-		if len(lost) == 0 {
-			caveat += " A lower worker capacity spreads the rate over more workers."
-		}
-		caveats = append(caveats, caveat)
+	if job.State == domain.JobStopped {
+		return append(caveats, fmt.Sprintf("The test was stopped, with %s of its requests sent.", percent(float64(m.Requests)/float64(requestedCount(job.Job)))))
+	}
+	if shortfall := domain.LoadShortfall(job.Amount, job.DurationSeconds, m, len(lost) > 0); shortfall != "" {
+		caveats = append(caveats, shortfall)
 	}
 	return caveats
 }
