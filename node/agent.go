@@ -111,7 +111,11 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	}
 	address := cfg.Address(member.Directory.Masters)
 	a := &Agent{member: member, uplink: newUplink(member, machineID(cfg.DataDir, address), cfg.Coordinator, cfg.Log), log: cfg.Log}
-	if a.network, err = newNetwork(cfg, a.uplink, address); err != nil {
+	supervisors, err := runner.NewCopies(cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	if a.network, err = newNetwork(cfg, a.uplink, address, supervisors); err != nil {
 		return nil, err
 	}
 	if a.data, err = openData(cfg, a.uplink); err != nil {
@@ -124,7 +128,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	a.runner, err = runner.New(runner.Config{
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
 		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images,
-		Journals: a.shipper, Masters: member.masters, CPUClass: cfg.Hardware.CPUClass, FindCards: cfg.Hardware.FindCards, Cards: cfg.Hardware.Cards, Log: cfg.Log,
+		Copies: supervisors, Journals: a.shipper, Masters: member.masters, CPUClass: cfg.Hardware.CPUClass, FindCards: cfg.Hardware.FindCards, Cards: cfg.Hardware.Cards, Log: cfg.Log,
 	}, a.uplink)
 	if err != nil {
 		return nil, err

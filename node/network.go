@@ -15,6 +15,7 @@ import (
 	"serviced/domain"
 	"serviced/internal/await"
 	"serviced/node/internal/gateway"
+	"serviced/node/internal/selfcopy"
 )
 
 const (
@@ -53,7 +54,7 @@ type network struct {
 	describing     sync.Mutex
 }
 
-func newNetwork(cfg Config, u *uplink, address string) (*network, error) {
+func newNetwork(cfg Config, u *uplink, address string, supervisors *selfcopy.Store) (*network, error) {
 	dir, err := filepath.Abs(cfg.DataDir)
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func newNetwork(cfg Config, u *uplink, address string) (*network, error) {
 			HostID: u.member.HostID, CA: u.member.CA, Cert: u.member.Cert, Key: u.member.Key,
 			BindIP: n.cfg.Loopback, MeshPort: n.cfg.MeshPort, HTTPPort: n.cfg.HTTPPort, HTTPSPort: n.cfg.HTTPSPort, NoEdge: n.cfg.NoEdge,
 		},
-		Dir: filepath.Join(dir, "gateway"), InProcess: n.cfg.InProcess, Changed: n.gatewayChanged.Wake, Log: cfg.Log,
+		Dir: filepath.Join(dir, "gateway"), Supervisors: supervisors, InProcess: n.cfg.InProcess, Changed: n.gatewayChanged.Wake, Log: cfg.Log,
 	}, recalled)
 	n.addresses = newAddresses(u, n.cfg.Loopback != "" || n.cfg.InProcess, n.Quiesce, cfg.Log)
 	return n, nil

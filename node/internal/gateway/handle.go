@@ -19,6 +19,8 @@ type Config struct {
 	Settings
 	// Dir is absolute. A gateway quits when it is deleted.
 	Dir string
+	// Supervisors has their copy of the binary, which the gateway shares. It may be nil.
+	Supervisors *selfcopy.Store
 	// InProcess runs the gateway in the agent's process, which it then cannot outlive.
 	InProcess bool
 	// Changed is called when State may have changed. It must not block.
@@ -69,7 +71,7 @@ type Handle struct {
 func NewHandle(cfg Config, recalled *route.Table) *Handle {
 	dir := directory(cfg.Dir)
 	return &Handle{
-		cfg: cfg, dir: dir, copies: selfcopy.NewStore(dir.join("program")), wishes: wishes{table: recalled, recalled: true},
+		cfg: cfg, dir: dir, copies: selfcopy.NewTwinStore(dir.join("program"), cfg.Supervisors), wishes: wishes{table: recalled, recalled: true},
 		wake: await.NewSignal(), changed: make(chan struct{}),
 	}
 }

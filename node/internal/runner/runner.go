@@ -68,6 +68,8 @@ type Config struct {
 	Images docker.Peers
 	// Journals may be nil, and lines then stay on the host.
 	Journals Journals
+	// Copies may be nil, or else is from NewCopies.
+	Copies *selfcopy.Store
 	// Masters may be nil, and workers then fail to start.
 	Masters  rpc.Relay
 	CPUClass int
@@ -100,6 +102,12 @@ type Runner struct {
 	census    atomic.Pointer[Census]
 }
 
+// NewCopies returns the store of the binary that a data directory's supervisors run from.
+func NewCopies(dataDir string) (*selfcopy.Store, error) {
+	dir, err := filepath.Abs(filepath.Join(dataDir, "supervisor"))
+	return selfcopy.NewStore(dir), err
+}
+
 // New prepares the data directory. It calls neither the uplink nor the engine.
 func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	if cfg.ClusterID == "" || cfg.HostID == "" || cfg.DataDir == "" {
@@ -108,9 +116,14 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	if cfg.DataDir, err = filepath.Abs(cfg.DataDir); err != nil {
 		return nil, err
 	}
+	if cfg.Copies == nil {
+		if cfg.Copies, err = NewCopies(cfg.DataDir); err != nil {
+			return nil, err
+		}
+	}
 	r := &Runner{
 		cfg: cfg, up: up, log: cfg.Log,
-		copies:      selfcopy.NewStore(filepath.Join(cfg.DataDir, "supervisor")),
+		copies:      cfg.Copies,
 		switchboard: newSwitchboard(cfg),
 		farewells:   make(chan farewell), returned: make(chan struct{}), fillTurns: make(chan struct{}, maxFills),
 	}

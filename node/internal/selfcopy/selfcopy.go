@@ -38,7 +38,8 @@ func (c Copy) Command(dir string, args ...string) []string {
 
 // Store is a directory of copies.
 type Store struct {
-	dir string
+	dir  string
+	twin *Store
 
 	mu      sync.Mutex
 	current Copy
@@ -46,6 +47,9 @@ type Store struct {
 
 // NewStore returns the store in dir, which need not exist.
 func NewStore(dir string) *Store { return &Store{dir: dir} }
+
+// NewTwinStore is NewStore, but links to the files of twin where it can, rather than read and write them again. Twin may be nil.
+func NewTwinStore(dir string, twin *Store) *Store { return &Store{dir: dir, twin: twin} }
 
 // Current returns the copy of the running binary, which it makes if need be.
 func (s *Store) Current() (Copy, error) {
@@ -87,11 +91,16 @@ func (s *Store) install() (Copy, error) {
 	if err != nil {
 		return Copy{}, err
 	}
-	hash := sha256.New()
-	if err := copyFrom(hash, files[programName]); err != nil {
-		return Copy{}, err
+	var shared Copy
+	if s.twin != nil {
+		shared, _ = s.twin.Current() // without it this store makes its own
 	}
-	name := hex.EncodeToString(hash.Sum(nil)[:12])
+	name := shared.Name
+	if name == "" {
+		if name, err = hashOf(files[programName]); err != nil {
+			return Copy{}, err
+		}
+	}
 	made := Copy{Name: name, Dir: filepath.Join(s.dir, name), dynamic: files[loaderName] != ""}
 	if _, err := os.Stat(filepath.Join(made.Dir, programName)); !errors.Is(err, fs.ErrNotExist) {
 		return made, err
@@ -105,11 +114,21 @@ func (s *Store) install() (Copy, error) {
 		return Copy{}, err
 	}
 	for name, source := range files {
-		if err := copyProgram(filepath.Join(partial, name), source); err != nil {
+		target := filepath.Join(partial, name)
+		if shared.Dir != "" && os.Link(filepath.Join(shared.Dir, name), target) == nil {
+			continue
+		}
+		if err := copyProgram(target, source); err != nil {
 			return Copy{}, errors.Join(err, os.RemoveAll(partial))
 		}
 	}
 	return made, os.Rename(partial, made.Dir)
+}
+
+func hashOf(program string) (string, error) {
+	hash := sha256.New()
+	err := copyFrom(hash, program)
+	return hex.EncodeToString(hash.Sum(nil)[:12]), err
 }
 
 func copyProgram(target, source string) error {
