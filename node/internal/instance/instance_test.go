@@ -94,3 +94,20 @@ func TestLoadTellsALaterReleaseFromDamage(t *testing.T) {
 		assert.Equal(t, newer, errors.Is(err, ErrNewerFormat), content)
 	}
 }
+
+func TestAskingForAPauseRingsTheBell(t *testing.T) {
+	dir := newDir(t)
+	require.NoError(t, dir.AskPause(true), "with nobody listening")
+	bell, err := dir.Listen()
+	require.NoError(t, err)
+	defer bell.Close()
+	for _, paused := range []bool{false, true} {
+		require.NoError(t, dir.AskPause(paused))
+		_ = bell.SetReadDeadline(time.Now().Add(time.Minute)) // some systems have none for a pipe
+		_, err := bell.Read(make([]byte, 1))
+		require.NoError(t, err)
+		asked, err := dir.PauseAsked()
+		require.NoError(t, err)
+		require.Equal(t, paused, asked)
+	}
+}

@@ -10,14 +10,16 @@ import (
 func (d Dir) pauseFile() string { return filepath.Join(d.Control(), "paused") }
 
 // AskPause tells the supervisor whether its command should be paused.
-func (d Dir) AskPause(paused bool) error {
+func (d Dir) AskPause(paused bool) (err error) {
 	if paused {
-		return os.WriteFile(d.pauseFile(), nil, 0o600)
+		err = os.WriteFile(d.pauseFile(), nil, 0o600)
+	} else if err = os.Remove(d.pauseFile()); errors.Is(err, fs.ErrNotExist) {
+		err = nil
 	}
-	if err := os.Remove(d.pauseFile()); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if err == nil {
+		_, err = d.Ring()
 	}
-	return nil
+	return err
 }
 
 // PauseAsked returns what AskPause was last told.

@@ -75,7 +75,7 @@ func (d Dir) ReadAnswer() (answer Answer, err error) {
 	return answer, err
 }
 
-// Ring has the supervisor read the order, and reports whether one listens.
+// Ring has the supervisor read the order and PauseAsked, and reports whether one listens.
 func (d Dir) Ring() (heard bool, err error) {
 	fd, err := syscall.Open(d.bellFile(), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if errors.Is(err, syscall.ENXIO) || errors.Is(err, fs.ErrNotExist) {

@@ -96,7 +96,7 @@ func supervise(dir instance.Dir, names *imports.Redirect) error {
 		dir: dir, quiet: quiet, names: names, importsChanged: await.NewSignal(), workerChanged: await.NewSignal(),
 	}
 	s.status.StopSeconds = plan.StopSeconds
-	s.pauseAsked, _ = dir.PauseAsked() // it is read again soon
+	s.pauseAsked, _ = dir.PauseAsked() // watchPause reads it again
 	go s.watchPause(dir, s.pauseAsked)
 	if plan.Lease > 0 {
 		s.lease.deadline, s.lease.err = dir.ReadLease(clock)

@@ -11,14 +11,18 @@ import (
 )
 
 const (
-	// pauseInterval is how often the agent's wish is read. A host has too few inotify instances to give each supervisor one.
-	pauseInterval = 500 * time.Millisecond
+	// pauseInterval is how often the agent's wish is read with no ring of the bell, in case a reading failed or the agent is older.
+	pauseInterval = 15 * time.Second
 	hookTimeout   = 5 * time.Minute
 )
 
 // watchPause tells the loop whenever the agent's wish changes, for as long as the process lives.
 func (s *supervisor) watchPause(dir instance.Dir, known bool) {
-	for range time.Tick(pauseInterval) {
+	for ticks := time.Tick(pauseInterval); ; {
+		select {
+		case <-s.quiet.rung:
+		case <-ticks:
+		}
 		if asked, err := dir.PauseAsked(); err == nil && asked != known {
 			known = asked
 			s.news <- func() { s.pauseAsked = asked }

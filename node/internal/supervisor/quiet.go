@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"time"
 
+	"serviced/internal/await"
 	"serviced/node/internal/backoff"
 	"serviced/node/internal/instance"
 )
@@ -15,6 +16,7 @@ import (
 // quiet is the state of the pause for a snapshot, which unlike an operator's is not reported as a state.
 type quiet struct {
 	orders  <-chan instance.Quiet
+	rung    await.Signal // the bell is for an operator's pause too
 	answers *board[instance.Answer]
 	order   instance.Quiet
 	answer  instance.Answer
@@ -40,7 +42,7 @@ func openQuiet(dir instance.Dir, clock instance.Clock, out *output) (*quiet, err
 	}
 	orders := make(chan instance.Quiet)
 	last, _ := dir.ReadAnswer() // the first finds none
-	q := &quiet{orders: orders, answers: openBoard(dir.WriteAnswer, out), answer: instance.Answer{Supervisor: rand.Text(), Owed: last.Owed}}
+	q := &quiet{orders: orders, rung: await.NewSignal(), answers: openBoard(dir.WriteAnswer, out), answer: instance.Answer{Supervisor: rand.Text(), Owed: last.Owed}}
 	q.answers.last = q.answer
 	for range 3 { // a read may overlap a write
 		if q.order, err = dir.ReadQuiet(clock); err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -53,6 +55,7 @@ func openQuiet(dir instance.Dir, clock instance.Clock, out *output) (*quiet, err
 			if _, err := bell.Read(rings); err != nil {
 				return
 			}
+			q.rung.Wake()
 			if order, err := dir.ReadQuiet(clock); err == nil { // a write that it overlaps brings another ring
 				orders <- order
 			}
