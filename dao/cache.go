@@ -45,7 +45,8 @@ type cache struct {
 	deployed    map[string][]string // applications' IDs, by deploymentKey
 	jobs        map[string]*Job
 	activeJobs  map[string]struct{}
-	faults      map[string]string // why a node cannot be read, by path
+	imageHosts  map[string]struct{} // those whose stocks have any
+	faults      map[string]string   // why a node cannot be read, by path
 }
 
 type table[T any] map[string]versioned[T]
@@ -63,7 +64,7 @@ func newCache(position Position) *cache {
 		certificates: table[certificateRecord]{}, liveMasters: map[string]struct{}{}, work: map[string]*Work{}, presences: map[string][]string{},
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
 		renewals: map[string]time.Time{}, users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
-		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{}, deployed: map[string][]string{},
+		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{}, deployed: map[string][]string{}, imageHosts: map[string]struct{}{},
 	}
 }
 
@@ -173,9 +174,21 @@ func (s *Store) AppOf(serviceID string) *App {
 
 // Apps lists the applications by deployment and name.
 func (s *Store) Apps() []*App {
-	return all(s.cache, s.cache.apps, s.cache.app, func(a, b *App) int {
-		return cmp.Or(cmp.Compare(a.Root().DeploymentID, b.Root().DeploymentID), cmp.Compare(a.Root().Name, b.Root().Name), cmp.Compare(a.ID, b.ID))
-	})
+	return all(s.cache, s.cache.apps, s.cache.app, compareApps)
+}
+
+// AppsWhere is Apps for those that pass a test, which must not use the store.
+func (s *Store) AppsWhere(test func(*App) bool) []*App {
+	return all(s.cache, s.cache.apps, func(id string) *App {
+		if app := s.cache.apps[id]; test(app) {
+			return app
+		}
+		return nil
+	}, compareApps)
+}
+
+func compareApps(a, b *App) int {
+	return cmp.Or(cmp.Compare(a.Root().DeploymentID, b.Root().DeploymentID), cmp.Compare(a.Root().Name, b.Root().Name), cmp.Compare(a.ID, b.ID))
 }
 
 func (c *cache) app(id string) *App { return c.apps[id] }

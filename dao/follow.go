@@ -95,7 +95,9 @@ func followTable[T any](s *Store, dir string, records table[T], topic Topics) co
 			s.cache.noteFault(dir+"/"+name, fault)
 			switch {
 			case fault == nil:
-				put(records, id, stored, e != nil)
+				if put(records, id, stored, e != nil); dir == stocksDir {
+					s.cache.noteImages(id)
+				}
 			case dir == reportsDir:
 				// Masters never write a report, but plans check its version: an old one would refuse them all.
 				records[id] = versioned[T]{record: records[id].record, version: stored.version}

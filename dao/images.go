@@ -1,6 +1,10 @@
 package dao
 
-import "serviced/domain"
+import (
+	"slices"
+
+	"serviced/domain"
+)
 
 // ImageOf is the image that a service of any of the application's revisions runs. It is empty until some host has had one.
 func (a *App) ImageOf(s *domain.Service) domain.ImagePin {
@@ -10,23 +14,28 @@ func (a *App) ImageOf(s *domain.Service) domain.ImagePin {
 	return domain.ImagePin{ID: a.Data.Pulled[s.ImageID]}
 }
 
-// HostImages is what one host's engine has.
-type HostImages struct {
-	Host   *Host
-	Images []domain.Image
+// Sighting is an image that one host's engine has.
+type Sighting struct {
+	Host  *Host
+	Image domain.Image
 }
 
-// Images lists the hosts that have any, alive or not, in no order.
-func (s *Store) Images() (list []HostImages) {
+// Sightings gives, for each of a pool's hosts, alive or not, the first image that passes a test. They are in no order.
+func (s *Store) Sightings(poolID string, test func(domain.Image) bool) (list []Sighting) {
 	s.cache.mu.RLock()
 	defer s.cache.mu.RUnlock()
-	for id, stock := range s.cache.stocks {
-		if stock.record == nil || len(stock.record.Images) == 0 {
-			continue
-		}
-		if host := s.cache.host(id); host != nil {
-			list = append(list, HostImages{Host: host, Images: stock.record.Images})
+	for id := range s.cache.imageHosts {
+		images := s.cache.stocks[id].record.Images
+		if i := slices.IndexFunc(images, test); i >= 0 {
+			if host := s.cache.host(id); host != nil && host.PoolID == poolID {
+				list = append(list, Sighting{Host: host, Image: images[i]})
+			}
 		}
 	}
 	return list
+}
+
+func (c *cache) noteImages(hostID string) {
+	stock := c.stocks[hostID].record
+	put(c.imageHosts, hostID, struct{}{}, stock != nil && len(stock.Images) > 0)
 }

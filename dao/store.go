@@ -52,6 +52,7 @@ type Store struct {
 	blobs            *blobCodec
 	clients          storeClients
 	loaded           atomic.Bool
+	updates          atomic.Int64 // under way
 	usage            usage.Book
 
 	distrust await.Signal // the data must be verified again

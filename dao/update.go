@@ -21,6 +21,8 @@ const updatePatience = 20 * time.Second
 func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, updatePatience)
 	defer cancel()
+	s.updates.Add(1)
+	defer s.updates.Add(-1)
 	for attempt := 1; ; attempt++ {
 		// Read before catching up, so that the cache holds at least every edit that this counts.
 		tx := &Tx{store: s, edits: s.position().Edits}
@@ -43,6 +45,9 @@ func (s *Store) Update(ctx context.Context, build func(*Tx) error) error {
 		}
 	}
 }
+
+// Changing reports whether an Update is under way on this master.
+func (s *Store) Changing() bool { return s.updates.Load() > 0 }
 
 func overtaken(err error) bool {
 	return errors.Is(err, coordinator.ErrBadVersion) || errors.Is(err, coordinator.ErrExists) ||

@@ -50,25 +50,19 @@ func (n imageName) pin(image domain.Image) domain.ImagePin {
 	return pin
 }
 
-// sighting is an image under some name on some host.
-type sighting struct {
-	host  *dao.Host
-	image domain.Image
-}
-
 type poolImage struct{ pool, name string }
 
 // pinner finds the images that the names in one change stand for.
 type pinner struct {
-	stocks []dao.HostImages
+	store *dao.Store
 	// pulled overrides the stocks, which may not show a pull yet.
 	pulled   map[poolImage]domain.Image
-	seen     map[poolImage][]sighting
+	seen     map[poolImage][]dao.Sighting
 	warnings []string
 }
 
 func (s state) pinner(pulled map[poolImage]domain.Image) *pinner {
-	return &pinner{stocks: s.store.Images(), pulled: pulled, seen: map[poolImage][]sighting{}}
+	return &pinner{store: s.store, pulled: pulled, seen: map[poolImage][]dao.Sighting{}}
 }
 
 func (p *pinner) warn(format string, args ...any) {
@@ -78,22 +72,14 @@ func (p *pinner) warn(format string, args ...any) {
 }
 
 // sightings are those on the pool's hosts, alive or not, the most lately tagged first.
-func (p *pinner) sightings(wanted poolImage) []sighting {
+func (p *pinner) sightings(wanted poolImage) []dao.Sighting {
 	found, known := p.seen[wanted]
-	if known || len(p.stocks) == 0 {
+	if known {
 		return found
 	}
-	name := parseImageName(wanted.name)
-	for _, stock := range p.stocks {
-		if stock.Host.PoolID != wanted.pool {
-			continue
-		}
-		if i := slices.IndexFunc(stock.Images, name.names); i >= 0 {
-			found = append(found, sighting{stock.Host, stock.Images[i]})
-		}
-	}
-	slices.SortFunc(found, func(a, b sighting) int {
-		return cmp.Or(b.image.TaggedAt.Compare(a.image.TaggedAt), cmp.Compare(a.image.ID, b.image.ID), cmp.Compare(a.host.ID, b.host.ID))
+	found = p.store.Sightings(wanted.pool, parseImageName(wanted.name).names)
+	slices.SortFunc(found, func(a, b dao.Sighting) int {
+		return cmp.Or(b.Image.TaggedAt.Compare(a.Image.TaggedAt), cmp.Compare(a.Image.ID, b.Image.ID), cmp.Compare(a.Host.ID, b.Host.ID))
 	})
 	p.seen[wanted] = found
 	return found
@@ -107,14 +93,14 @@ func (p *pinner) resolve(service *domain.Service, inUse string) domain.ImagePin 
 		return parseImageName(wanted.name).pin(image)
 	}
 	found := p.sightings(wanted)
-	i := slices.IndexFunc(found, func(s sighting) bool { return s.host.Alive || s.image.ID == inUse })
+	i := slices.IndexFunc(found, func(s dao.Sighting) bool { return s.Host.Alive || s.Image.ID == inUse })
 	if i < 0 {
 		return domain.ImagePin{}
 	}
 	winner, others := found[i], map[string]bool{}
 	for _, s := range found {
-		if s.host.Alive && s.image.ID != winner.image.ID {
-			others[s.host.Report.Name] = true
+		if s.Host.Alive && s.Image.ID != winner.Image.ID {
+			others[s.Host.Report.Name] = true
 		}
 	}
 	if names := slices.Sorted(maps.Keys(others)); len(names) > 0 {
@@ -123,9 +109,9 @@ func (p *pinner) resolve(service *domain.Service, inUse string) domain.ImagePin 
 			names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
 		}
 		p.warn("hosts disagree on %s: %s from %s was tagged last and is used, and another image has that name on %s",
-			wanted.name, domain.ShortImageID(winner.image.ID), winner.host.Report.Name, strings.Join(names, ", "))
+			wanted.name, domain.ShortImageID(winner.Image.ID), winner.Host.Report.Name, strings.Join(names, ", "))
 	}
-	return parseImageName(wanted.name).pin(winner.image)
+	return parseImageName(wanted.name).pin(winner.Image)
 }
 
 // precedents finds the service whose image another of the same ImageID would run, were it not resolved afresh.

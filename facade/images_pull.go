@@ -65,8 +65,8 @@ func (a Apps) pull(ctx context.Context, request api.Apply, deployment string, ap
 			switch {
 			case err == nil:
 				pulled[wanted] = *image
-			case ctx.Err() == nil && len(known) > 0 && parseImageName(wanted.name).pin(known[0].image).Digest == "":
-				pins.warn("%v; the one that was built or loaded on %s is used", err, known[0].host.Report.Name)
+			case ctx.Err() == nil && len(known) > 0 && parseImageName(wanted.name).pin(known[0].Image).Digest == "":
+				pins.warn("%v; the one that was built or loaded on %s is used", err, known[0].Host.Report.Name)
 			default:
 				return nil, nil, err
 			}
@@ -76,13 +76,13 @@ func (a Apps) pull(ctx context.Context, request api.Apply, deployment string, ap
 }
 
 // pullOne prefers a host that has the name, as it has most of the layers.
-func (a Apps) pullOne(ctx context.Context, wanted poolImage, known []sighting) (*domain.Image, error) {
+func (a Apps) pullOne(ctx context.Context, wanted poolImage, known []dao.Sighting) (*domain.Image, error) {
 	hosts := slices.DeleteFunc(a.dockerHosts(), func(h *dao.Host) bool { return h.PoolID != wanted.pool })
 	if len(hosts) == 0 {
 		return nil, domain.Errorf(domain.Conflict, "cannot pull %s: pool %s has no live host with the docker runtime", wanted.name, wanted.pool)
 	}
 	rank := func(h *dao.Host) int {
-		return cmp.Or(1+slices.IndexFunc(known, func(s sighting) bool { return s.host.ID == h.ID }), 1+len(known))
+		return cmp.Or(1+slices.IndexFunc(known, func(s dao.Sighting) bool { return s.Host.ID == h.ID }), 1+len(known))
 	}
 	host := slices.MinFunc(hosts, func(x, y *dao.Host) int { return cmp.Compare(rank(x), rank(y)) })
 	engine, err := engineOn(a.agents, host)

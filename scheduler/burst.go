@@ -4,25 +4,34 @@ import (
 	"context"
 	"time"
 
-	"serviced/dao"
 	"serviced/internal/await"
 )
 
 const (
 	// largePlan is how many hosts a plan must write for a burst of changes to be gathered after it.
 	largePlan = 32
-	// burstLull ends a burst.
-	burstLull = 15 * time.Millisecond
-	// burstPerHost bounds the wait by about what it takes to write every host's work, and longestBurst bounds it in any pool.
-	burstPerHost = 300 * time.Microsecond
-	longestBurst = time.Second
+	// burstLull, with no change made or under way, ends a burst.
+	burstLull = 5 * time.Millisecond
+	// A burst is gathered for a few times what it takes to write every host's work, as guessed from their number
+	// or as shown by the last plan.
+	burstPerHost = 500 * time.Microsecond
+	burstPerPlan = 4
+	longestBurst = 5 * time.Second
 )
 
-// gatherBurst waits while applications keep changing. A host's work is written whole, so a plan for a hundred
-// deploys costs little more than one for ten. It is for after a large plan: a change that comes by itself never waits.
-func gatherBurst(ctx context.Context, apps *dao.Feed, hosts int) {
-	end := time.Now().Add(min(time.Duration(hosts)*burstPerHost, longestBurst))
-	for len(apps.Take().Apps) > 0 && time.Now().Before(end) && await.Pause(ctx, burstLull) {
-		continue
+// burstPatience is how long changes may be gathered after a plan. A host's work is written whole,
+// so a plan for a hundred deploys costs little more than one for ten.
+func burstPatience(hosts, written int, took time.Duration) time.Duration {
+	if written < largePlan {
+		return 0
+	}
+	return min(max(time.Duration(hosts)*burstPerHost, burstPerPlan*took), longestBurst)
+}
+
+// gatherBurst waits while applications keep changing. A change that comes by itself never waits.
+func gatherBurst(ctx context.Context, patience time.Duration, changed, changing func() bool) {
+	end := time.Now().Add(patience)
+	for more := changed(); more && time.Now().Before(end) && await.Pause(ctx, burstLull); {
+		more = changed() || changing()
 	}
 }

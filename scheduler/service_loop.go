@@ -37,9 +37,9 @@ type serviceLoop struct {
 	stamp   dao.Stamp
 	restamp *dao.Feed
 
-	// edits tells of a burst, and wrote counts the hosts of the last plan.
-	edits *dao.Feed
-	wrote int
+	// edits tells of a burst, and patience is how long the next step may gather one.
+	edits    *dao.Feed
+	patience time.Duration
 
 	view *poolView // nil until the pool has been loaded
 	// link is the connection that the cache was last caught up on.
@@ -94,10 +94,8 @@ func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolI
 }
 
 func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck time.Time, err error) {
-	if l.wrote >= largePlan && l.view != nil {
-		gatherBurst(ctx, l.edits, len(l.view.hosts))
-	}
-	l.edits.Take()
+	gatherBurst(ctx, l.patience, func() bool { return len(l.edits.Take().Apps) > 0 }, l.store.Changing)
+	l.patience = 0
 	if err := l.observe(ctx, link); err != nil {
 		return time.Time{}, err
 	}
@@ -107,14 +105,16 @@ func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck 
 	began := time.Now()
 	next := l.view.plan(began)
 	planned := time.Now()
-	l.wrote = len(next.Work)
 	for _, name := range next.Lost {
 		l.log.Info("a silent host's time is up", "host", name)
 	}
 	if next.Backlog != nil {
 		l.backlog = next.Backlog
 	}
-	err = l.carryOut(ctx, next)
+	written := len(next.Work)
+	if err = l.carryOut(ctx, next); err == nil {
+		l.patience = burstPatience(len(l.view.hosts), written, time.Since(began))
+	}
 	if l.timings != nil {
 		l.timings(planned.Sub(began), time.Since(planned), err)
 	}

@@ -53,10 +53,8 @@ func (l *updateLoop) restartClocks(ctx context.Context) error {
 // step looks at every rollout once. One whose verdict cannot be written holds up no other.
 func (l *updateLoop) step(ctx context.Context, clock *jobs.Clock) (rolling bool, err error) {
 	open := map[string]*dao.App{}
-	for _, app := range l.store.Apps() {
-		if l.judges(app) {
-			open[app.ID] = app
-		}
+	for _, app := range l.store.AppsWhere(l.judges) {
+		open[app.ID] = app
 	}
 	maps.DeleteFunc(l.clocks, func(id string, _ *rolloutClock) bool { return open[id] == nil })
 	if len(open) == 0 {

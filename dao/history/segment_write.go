@@ -27,8 +27,15 @@ func (s *segment) insert(ctx context.Context, records []domain.Record) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range records {
-		if err := w.write(rowCtx, r, s.to.Load()); err != nil {
+	// Origins come first: the statement that adds one makes the text index write out all that it has gathered.
+	origins := make([]origin, len(records))
+	for i, r := range records {
+		if origins[i], err = w.originOf(rowCtx, r); err != nil {
+			return err
+		}
+	}
+	for i, r := range records {
+		if err := w.write(rowCtx, r, origins[i], s.to.Load()); err != nil {
 			return err
 		}
 	}
@@ -69,11 +76,7 @@ func newSegmentWriter(ctx context.Context, tx *sql.Tx) (w *segmentWriter, err er
 }
 
 // write adds a record to a segment whose newest, before the transaction, was at that nanosecond.
-func (w *segmentWriter) write(ctx context.Context, r domain.Record, newest int64) error {
-	from, err := w.originOf(ctx, r)
-	if err != nil {
-		return err
-	}
+func (w *segmentWriter) write(ctx context.Context, r domain.Record, from origin, newest int64) error {
 	at := r.At.UnixNano()
 	first := firstKey(at)
 	if w.key < first {
@@ -89,7 +92,7 @@ func (w *segmentWriter) write(ctx context.Context, r domain.Record, newest int64
 	if _, err := w.addRecord.ExecContext(ctx, w.key, at, r.ID, from.id, r.Message); err != nil {
 		return err
 	}
-	_, err = w.addTokens.ExecContext(ctx, w.key, from.tags+" "+words(r.Message))
+	_, err := w.addTokens.ExecContext(ctx, w.key, from.tags+" "+words(r.Message))
 	return err
 }
 

@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// A burst is over after a lull. One that goes on is told of in parts.
-	lull     = 200 * time.Millisecond
-	maxBurst = time.Second
+	// A burst is over after a lull. One that goes on is told of in parts, which are longer where a look costs more.
+	lull         = 200 * time.Millisecond
+	maxBurst     = time.Second
+	burstPerHost = time.Millisecond
 
 	peerPatience = time.Second
 	// maxHeld bounds the events that are held for each pool. The oldest go first.
@@ -114,7 +115,8 @@ func (c *chronicler) begin(ctx context.Context) (silent []*host, ok bool) {
 }
 
 func (c *chronicler) awaitLull(ctx context.Context) {
-	for begun := time.Now(); await.Pause(ctx, lull) && time.Since(begun) < maxBurst; {
+	patience := max(maxBurst, time.Duration(len(c.world.hosts))*burstPerHost)
+	for begun := time.Now(); await.Pause(ctx, lull) && time.Since(begun) < patience; {
 		select {
 		case <-c.feed.Wake():
 		default:

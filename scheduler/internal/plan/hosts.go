@@ -41,6 +41,7 @@ type Standing struct {
 type host struct {
 	Host
 	lender
+	planner    *Planner
 	labels     map[string]string // with its name
 	rank       int               // its place in the order of names
 	lastSerial int64
@@ -52,7 +53,6 @@ type host struct {
 	claims                     []domain.Claim
 	volumeBytes                int
 	deck                       deck
-	quote                      quote
 
 	// evicted is as in its work, and justEvicted is what the plan being made adds.
 	evicted, justEvicted []domain.Eviction
@@ -101,7 +101,7 @@ func (h *host) work() *domain.Work {
 func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 	// A host that is found silent may have been so for long. Unless its work
 	// shows otherwise it counts as lost, and so as no part of a mass loss.
-	h := &host{Host: facts, listeners: set[*run]{}, upSince: now, runtimesSince: now, silentSince: now, lost: !facts.Alive}
+	h := &host{Host: facts, planner: p, listeners: set[*run]{}, upSince: now, runtimesSince: now, silentSince: now, lost: !facts.Alive}
 	h.relabel()
 	h.dealCards()
 	p.hosts[h.ID], p.byName = h, nil

@@ -97,6 +97,7 @@ func (p *Planner) askAnew(s *service) ask {
 // offer is a host that can take an instance.
 type offer struct {
 	host *host
+	name int // the host's rank, which is at hand here
 	// crowded is set if the host has the room only once others have left it.
 	crowded       bool
 	overcommitted bool
@@ -132,7 +133,7 @@ func compareOffers(a, b *offer) int {
 	if order := compareMerits(a, b); order != 0 {
 		return order
 	}
-	return a.host.rank - b.host.rank
+	return a.name - b.name
 }
 
 // market holds the offers for an ask. Placing on one host changes no other's rank, so one
@@ -166,13 +167,12 @@ func (p *Planner) newMarket(want ask) *market {
 	m := &market{planner: p, ask: want}
 	counts, byValue := want.service.spreadCounts(), map[string]*tier{}
 	var g *tier
-	round := p.quotes.roundFor(want)
 	for _, h := range p.hostsFor(want.service) {
 		if want.gpu != nil && want.home == nil && p.plainlyFull(h, &want) {
 			continue
 		}
-		q := p.quoted(&want, h, round)
-		if q.broken != 0 {
+		o, broken := p.consider(want, h)
+		if broken != 0 {
 			continue
 		}
 		if g == nil || counts != nil {
@@ -185,7 +185,7 @@ func (p *Planner) newMarket(want ask) *market {
 				byValue[value], m.tiers = g, append(m.tiers, g)
 			}
 		}
-		g.offers = append(g.offers, q.offer)
+		g.offers = append(g.offers, o)
 	}
 	for _, g := range m.tiers {
 		heap.Init(&g.offers)

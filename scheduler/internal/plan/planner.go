@@ -86,7 +86,7 @@ type Planner struct {
 	addressAlarm   time.Time
 
 	now     time.Time // of the plan being made
-	quotes  quotes
+	board   *board    // nil between plans, when hosts and the pool may change
 	changed set[*host]
 	crowded bool // some hold waits for room
 	guards  struct{ apps, reports, starts set[string] }
@@ -209,8 +209,6 @@ func (p *Planner) service(id, appID string) *service {
 func (p *Planner) Plan(now time.Time) Plan {
 	p.now = now
 	lost, recheck := p.judgeSilence()
-	p.quotes.open()
-	defer p.quotes.close()
 	for s, at := range p.alarms {
 		if !at.After(now) {
 			p.dirty.add(s)
@@ -336,7 +334,7 @@ func (p *Planner) collect() Plan {
 	clear(p.guards.apps)
 	clear(p.guards.reports)
 	clear(p.guards.starts)
-	p.data = nil
+	p.data, p.board = nil, nil
 	return plan
 }
 

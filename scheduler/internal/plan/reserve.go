@@ -145,6 +145,15 @@ func (p *Planner) reserveVacancies(s *service) {
 			market = nil
 			continue
 		}
+		if want.plain() {
+			h := p.boardFor(want).best()
+			if market = nil; h == nil {
+				s.unplaced = p.explain(want)
+				return
+			}
+			p.assign(s, a, h)
+			continue
+		}
 		if market == nil || market.ask != want {
 			market = p.newMarket(want)
 		}

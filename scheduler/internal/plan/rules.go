@@ -74,7 +74,7 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		Load:   strategy.Load{Capacity: h.Capacity, Committed: taken.Plus(want.request), Instances: h.staying, Siblings: siblings},
 		Labels: h.labels, Request: want.request, Cards: h.deck.planned,
 	}
-	o = offer{host: h, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
+	o = offer{host: h, name: h.rank, overcommitted: candidate.Overcommitted(), crowded: p.shortages(h, h.occupied, want.request) != 0}
 	if want.ports != "" {
 		o.crowded = o.crowded || h.rival(want.ports, anyRun) != nil
 		broken = rulePorts.when(h.rival(want.ports, staying) != nil)

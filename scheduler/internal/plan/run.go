@@ -77,7 +77,8 @@ func (r *run) count(sign int) {
 	if sign < 0 {
 		amount = domain.Resources{}.Minus(amount)
 	}
-	h.occupied, h.outlook, h.quote.round = h.occupied.Plus(amount), nil, 0
+	h.occupied, h.outlook = h.occupied.Plus(amount), nil
+	h.planner.board.spoil(h)
 	if r.BestEffort {
 		r.countBorrowed(sign)
 	}
