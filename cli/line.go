@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -24,8 +23,6 @@ type setting struct {
 	typed    string // as it was written, without the value
 	value    string
 	hasValue bool
-	// owner is the command that had such a flag where it was written, if any did.
-	owner *cli.Command
 }
 
 func (s setting) name() string { return strings.TrimPrefix(s.typed[1:], "-") }
@@ -72,8 +69,7 @@ func (l *commandLine) command() *cli.Command { return l.path[len(l.path)-1] }
 func (l *commandLine) addFlag(word string, rest []string) []string {
 	var s setting
 	s.typed, s.value, s.hasValue = strings.Cut(word, "=")
-	var flag cli.Flag
-	flag, s.owner = l.lookUp(s.name())
+	flag, _ := l.lookUp(s.name())
 	switch {
 	case flag == nil && (s.name() == "h" || s.name() == "help"):
 		l.help = true
@@ -185,7 +181,7 @@ func (l *commandLine) words() []string {
 	for _, command := range l.path {
 		words = append(words, command.Name)
 		for _, s := range l.flags {
-			if flag, owner := l.lookUp(s.name()); cmp.Or(s.owner, owner) == command {
+			if flag, owner := l.lookUp(s.name()); owner == command {
 				word := "--" + flag.Names()[0]
 				if s.hasValue {
 					word += "=" + s.value

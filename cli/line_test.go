@@ -60,17 +60,6 @@ func TestFlagsGoAnywhere(t *testing.T) {
 	}
 }
 
-func TestAFlagOfTwoCommandsBelongsToTheOneThatItFollows(t *testing.T) {
-	root := echoing()
-	echo := root.Command("group").Command("echo")
-	echo.Flags = append(echo.Flags, &cli.StringFlag{Name: "global"})
-	echo.Action = local(func(s *session) error {
-		s.write(s.global("global") + "/" + s.String("global"))
-		return nil
-	})
-	assert.Equal(t, outcome{stdout: "outer/inner"}, runCommand(t, root, strings.Fields("--global outer group echo a --global inner")...))
-}
-
 func TestABadValueIsWrongUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"group echo a --count x":         `invalid value "x"`,

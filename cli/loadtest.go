@@ -33,7 +33,7 @@ func loadTestCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "rate", Required: true, Usage: "send `N` requests a second; required"},
 			&cli.StringFlag{Name: "duration", Required: true, Usage: "keep at it for this `DURATION`, such as 30s or 5m; required"},
-			&cli.StringFlag{Name: "endpoint", Usage: "the `NAME` of the export to call, if the service has several; the global flag of this name goes before loadtest"},
+			&cli.StringFlag{Name: "export", Usage: "the `NAME` of the endpoint to call, if the service exports several"},
 			&cli.StringFlag{Name: "path", DefaultText: "/", Usage: "the request's `PATH`, which may have a query"},
 			&cli.StringFlag{Name: "method", DefaultText: "GET", Usage: "the request's `METHOD`"},
 			&cli.StringSliceFlag{Name: "header", KeepSpace: true, Usage: "add a header, as `'NAME: VALUE'`; may be repeated"},
@@ -91,7 +91,7 @@ var faultKey = regexp.MustCompile(`^(\w+)(?:\[\d+\])?: `)
 // inLoadTestFlags words a master's refusal, which names the keys of a job's file, by the flags that set those.
 func inLoadTestFlags(err error) error {
 	flags := map[string]string{
-		"Rate": "--rate", "Duration": "--duration", "Endpoint": "--endpoint", "Method": "--method", "Path": "--path", "Headers": "--header",
+		"Rate": "--rate", "Duration": "--duration", "Endpoint": "--export", "Method": "--method", "Path": "--path", "Headers": "--header",
 		"Body": "--body-file", "Timeout": "--timeout", "Capacity": "--worker-capacity", "MaxWorkers": "--max-workers",
 		"Kill": "--kill", "KillAt": "--kill-at", "Thresholds": "--threshold",
 	}
@@ -130,7 +130,7 @@ func (s *session) stopLoadTest(follower *jobFollower) error {
 
 // loadTestRun reads the flags. What they may be is for a master to judge.
 func (s *session) loadTestRun() (api.LoadTestRun, error) {
-	faults := []error{s.checkChangeFlags("endpoint", "path", "method", "body-file", "pool")}
+	faults := []error{s.checkChangeFlags("export", "path", "method", "body-file", "pool")}
 	number := func(flag string, parse func(string) (int, error)) int {
 		if n := optional(s, flag, parse, &faults); n != nil {
 			return *n
@@ -141,7 +141,7 @@ func (s *session) loadTestRun() (api.LoadTestRun, error) {
 		Rate: number("rate", parsePositive), DurationSeconds: number("duration", parseWholeSeconds),
 		Thresholds: s.StringSlice("threshold"), PoolID: s.String("pool"),
 		LoadTest: domain.LoadTest{
-			Endpoint: s.String("endpoint"), Capacity: number("worker-capacity", parsePositive), MaxWorkers: number("max-workers", parsePositive),
+			Endpoint: s.String("export"), Capacity: number("worker-capacity", parsePositive), MaxWorkers: number("max-workers", parsePositive),
 			Kill: number("kill", parseCount), KillAtSeconds: number("kill-at", parseWholeSeconds),
 		},
 		Request: domain.LoadRequest{Method: s.String("method"), Path: s.String("path"), Headers: s.StringSlice("header"), TLS: s.Bool("tls")},

@@ -54,7 +54,7 @@ func remote(act func(*session) error) cli.ActionFunc {
 		if s.IsSet("config-file") && s.String("config-file") == "" {
 			return usageErrorf("--config-file is empty")
 		}
-		found, err := locate(s.global("endpoint"), s.String("config-file"), os.Getenv, conf.DefaultFiles())
+		found, err := locate(s.String("endpoint"), s.String("config-file"), os.Getenv, conf.DefaultFiles())
 		if err != nil {
 			return err
 		}
@@ -74,16 +74,6 @@ func remote(act func(*session) error) cli.ActionFunc {
 		}
 		return err
 	})
-}
-
-// global reads one of the program's own flags, although the command may have one of that name.
-func (s *session) global(flag string) string {
-	for _, c := range s.Lineage() {
-		if c.Command != nil && c.Command.Name == programName {
-			return c.String(flag)
-		}
-	}
-	return ""
 }
 
 func (s *session) arg(i int) string { return s.Args().Get(i) }

@@ -73,6 +73,9 @@ func TestSetMemory(t *testing.T) {
 	assert.EqualValues(t, 8<<30, h.describe().Capacity.Memory)
 	assert.Contains(t, m.ok(limit("512M")).Warnings[0], "already")
 	assert.Contains(t, m.problems(), "more than the pool now allows")
+	h.work.Assignments[0].Order = domain.OrderStop
+	h.write()
+	assert.NotContains(t, m.problems(), "more than the pool now allows", "what is leaving needs no operator")
 	m.addHost("h1")
 	m.refused(domain.Conflict, h.id)(limit(""))
 }

@@ -38,7 +38,7 @@ func (h Hosts) volumeSteps(host *dao.Host) (steps []api.VolumeStep) {
 			step := api.VolumeStep{App: holdings.Label(), Name: name, Size: sizes.of(holdings.ID, holdings.Data.Volumes[name].Copy), From: host.Report.Name}
 			names := []string{name}
 			var services []*domain.Service
-			if app := holdings.App; app != nil {
+			if app := h.store.WithJobs(holdings.App); app != nil {
 				names, services = scheduler.Companions(app, names), app.Services
 			}
 			if !host.Alive {

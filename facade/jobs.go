@@ -51,6 +51,9 @@ func (s state) jobsNamed(ctx context.Context, name string) ([]*dao.Job, error) {
 	slices.Sort(meanings)
 	switch meanings = slices.Compact(meanings); len(meanings) {
 	case 0:
+		if schedule, err := s.schedule(ctx, name); err == nil {
+			return nil, domain.Errorf(domain.NotFound, "schedule %s has made no job yet; see `serviced job schedule list`", schedule.Path)
+		}
 		return nil, domain.Errorf(domain.NotFound, "job %q not found; see `serviced job list`", name)
 	case 1:
 		return found, nil
@@ -64,13 +67,17 @@ func (j Jobs) List(ctx context.Context, filter api.JobFilter) ([]api.Job, error)
 	if err := j.refresh(ctx); err != nil {
 		return nil, err
 	}
+	visible := within(ctx, j.store.Jobs(), jobPool)
 	if filter.ScheduleID != "" {
-		if schedule, err := j.schedule(ctx, filter.ScheduleID); err == nil { // a removed one's jobs are still found by its ID
+		schedule, err := j.schedule(ctx, filter.ScheduleID)
+		if err == nil {
 			filter.ScheduleID = schedule.ID
+		} else if !slices.ContainsFunc(visible, func(job *dao.Job) bool { return job.ScheduleID == filter.ScheduleID }) {
+			return nil, err // a removed one's jobs are still found by its ID
 		}
 	}
 	survey, list := j.lazySurvey(), []api.Job{}
-	for _, job := range slices.Backward(within(ctx, j.store.Jobs(), jobPool)) {
+	for _, job := range slices.Backward(visible) {
 		switch {
 		case filter.Name != "" && !namesJob(filter.Name, job), filter.Active && job.State.Ended():
 		case cmp.Or(filter.ScheduleID, job.ScheduleID) != job.ScheduleID, cmp.Or(filter.Kind, job.Kind) != job.Kind:

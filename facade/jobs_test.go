@@ -139,6 +139,10 @@ func TestAScheduleIsReplacedByNameAndKeepsItsRuleWhenTriggered(t *testing.T) {
 	second := m.submitJob("{Name: nightly, ImageID: i, Count: 2, Schedule: '@daily'}").Schedule
 	assert.Equal(t, first.ID, second.ID)
 	assert.True(t, second.Paused)
+	_, err := m.Jobs.Get(m.ctx, "nightly")
+	assert.ErrorContains(t, err, "schedule jobs/default/nightly has made no job yet")
+	_, err = m.Jobs.List(m.ctx, api.JobFilter{ScheduleID: "nigthly"})
+	assert.ErrorContains(t, err, `schedule "nigthly" not found`)
 
 	id := m.ok(m.Schedules.Trigger(m.ctx, "nightly")).IDs[0]
 	m.refused(domain.Conflict, "job "+id+" of jobs/default/nightly has not ended")(m.Schedules.Trigger(m.ctx, "nightly"))

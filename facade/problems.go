@@ -123,8 +123,14 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool, 
 	for _, problem := range described.Problems {
 		p.fail(subject, "%s", problem)
 	}
-	if pool != nil && float64(described.Committed.Memory) > float64(described.Capacity.Memory)*pool.MemoryRatio {
-		p.warn(subject, "its instances request %s of memory, more than the pool now allows it; move some with `serviced service restart SVC/N`", described.Committed.Memory)
+	var running domain.Bytes // a hold may be waiting for the room of one that stops
+	for _, a := range assignments(host) {
+		if a.Order == domain.OrderRun {
+			running += a.Memory
+		}
+	}
+	if pool != nil && float64(running) > float64(described.Capacity.Memory)*pool.MemoryRatio {
+		p.warn(subject, "its instances request %s of memory, more than the pool now allows it; move some with `serviced service restart SVC/N`", running)
 	}
 }
 

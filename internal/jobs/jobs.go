@@ -143,20 +143,5 @@ func listed(noun string, indexes []int) string {
 	if len(indexes) > 1 {
 		noun += "s"
 	}
-	var ranges []string
-	for len(indexes) > 0 && len(ranges) < mostRanges {
-		n := 1
-		for n < len(indexes) && indexes[n] == indexes[0]+n {
-			n++
-		}
-		text := strconv.Itoa(indexes[0])
-		if n > 1 {
-			text += "-" + strconv.Itoa(indexes[n-1])
-		}
-		ranges, indexes = append(ranges, text), indexes[n:]
-	}
-	if len(indexes) > 0 {
-		return fmt.Sprintf("%s %s and %d more", noun, strings.Join(ranges, ", "), len(indexes))
-	}
-	return noun + " " + strings.Join(ranges, ", ")
+	return noun + " " + clip.Ranges(indexes, mostRanges)
 }

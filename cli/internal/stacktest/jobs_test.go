@@ -21,7 +21,7 @@ func TestJobsSchedulesAndLoadTests(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
 	c.ok("apply", c.save("deaf.yaml", deaf))
-	brief := c.ok("loadtest", "deaf", "--endpoint", "http", "--rate", "10", "--duration", "1", "--header", "Accept: a, b", "--threshold", "success>50%", "--detach")
+	brief := c.ok("loadtest", "deaf", "--export", "http", "--rate", "10", "--duration", "1", "--header", "Accept: a, b", "--threshold", "success>50%", "--detach")
 	endless := c.begin("loadtest", "deaf", "--rate", "1", "--duration", "1h")
 
 	batch := c.feed("Name: batch\nCount: 2\nCommand: echo part {{.InstanceID}}; exit {{.InstanceID}}\n", "job", "run", "-", "--wait")
