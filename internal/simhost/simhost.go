@@ -17,6 +17,8 @@ import (
 	"serviced/internal/rpc"
 )
 
+const connectTries = 5
+
 // Host is a simulated host that is alive.
 type Host struct {
 	rpc.HostWelcome
@@ -73,14 +75,18 @@ func Join(ctx context.Context, tokenText, name string, cores int, memory domain.
 	if err := h.join(ctx, tokenText); err != nil {
 		return nil, fmt.Errorf("join simulated host %s: %w", name, err)
 	}
-	if err := h.connect(ctx); err != nil {
-		return nil, fmt.Errorf("connect simulated host %s: %w", name, err)
+	for tries := 1; ; tries++ { // an agent tries again too
+		err := h.connect(ctx)
+		if err == nil {
+			if err = h.announce(ctx); err == nil {
+				return h, nil
+			}
+			h.session.Close()
+		}
+		if tries == connectTries || !await.Pause(ctx, reconnectPause) {
+			return nil, fmt.Errorf("connect simulated host %s: %w", name, err)
+		}
 	}
-	if err := h.announce(ctx); err != nil {
-		h.Close()
-		return nil, fmt.Errorf("announce simulated host %s: %w", name, err)
-	}
-	return h, nil
 }
 
 func (h *Host) join(ctx context.Context, tokenText string) error {
