@@ -104,7 +104,7 @@ func (l *lab) watchCalm(ctx context.Context, o calmOptions, progress io.Writer) 
 	if err != nil {
 		return r, err
 	}
-	if want := len(l.hosts) + 1; len(before.sessions) < want || len(before.work) != len(l.hosts) {
+	if want := len(l.hosts) + 1; len(before.sessions) != want || len(before.work) != len(l.hosts) {
 		return r, fmt.Errorf("ZooKeeper has %d sessions and the work of %d hosts, for a master and %d hosts", len(before.sessions), len(before.work), len(l.hosts))
 	}
 	fmt.Fprintf(progress, "saturating %d cores for %g minutes\n", runtime.NumCPU(), o.minutes)

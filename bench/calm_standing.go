@@ -9,7 +9,6 @@ import (
 	"log"
 	"net"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -19,8 +18,8 @@ import (
 
 // standing is what ZooKeeper holds that an alarm would change for good.
 type standing struct {
-	// sessions are those that own a node: each agent's and the master's.
-	sessions map[int64]bool
+	// sessions has a name for each agent's and the master's, which no later session has.
+	sessions map[string]bool
 	// work has the version of each host's.
 	work map[string]int32
 }
@@ -43,7 +42,7 @@ func (s standing) since(before standing) (sessionsEnded, workChanges int) {
 
 // readStanding asks ZooKeeper itself, with the password that the lab's master has.
 func (l *lab) readStanding(ctx context.Context) (standing, error) {
-	s := standing{sessions: map[int64]bool{}, work: map[string]int32{}}
+	s := standing{sessions: map[string]bool{}, work: map[string]int32{}}
 	var master struct{ Cluster struct{ Key pki.Key } }
 	data, err := os.ReadFile(l.scratch.Path(l.near.name, "master.json"))
 	if err == nil {
@@ -63,26 +62,28 @@ func (l *lab) readStanding(ctx context.Context) (standing, error) {
 	if err := conn.AddAuth("digest", []byte("master:"+master.Cluster.Key.Password("master"))); err != nil {
 		return s, fmt.Errorf("log in to ZooKeeper: %w", err)
 	}
-	return s, s.gather(conn, "/serviced")
+	return s, errors.Join(
+		// Only a host may read the node of its session, but the name will do.
+		eachChild(conn, "/serviced/alive", func(_ string, _ *zk.Stat, sessions []string) {
+			for _, name := range sessions {
+				s.sessions[name] = true
+			}
+		}),
+		eachChild(conn, "/serviced/live-masters", func(_ string, stat *zk.Stat, _ []string) { s.sessions[fmt.Sprint(stat.EphemeralOwner)] = true }),
+		eachChild(conn, "/serviced/work", func(host string, stat *zk.Stat, _ []string) { s.work[host] = stat.Version }))
 }
 
-func (s standing) gather(conn *zk.Conn, node string) error {
-	children, stat, err := conn.Children(node)
-	if errors.Is(err, zk.ErrNoNode) { // it has just gone
-		return nil
-	}
+func eachChild(conn *zk.Conn, dir string, visit func(name string, stat *zk.Stat, children []string)) error {
+	names, _, err := conn.Children(dir)
 	if err != nil {
-		return fmt.Errorf("read %s: %w", node, err)
+		return fmt.Errorf("list %s: %w", dir, err)
 	}
-	if stat.EphemeralOwner != 0 {
-		s.sessions[stat.EphemeralOwner] = true
-	}
-	if host, isWork := strings.CutPrefix(node, "/serviced/work/"); isWork {
-		s.work[host] = stat.Version
-	}
-	for _, child := range children {
-		if err := s.gather(conn, node+"/"+child); err != nil {
-			return err
+	for _, name := range names {
+		switch children, stat, err := conn.Children(dir + "/" + name); {
+		case err == nil:
+			visit(name, stat, children)
+		case !errors.Is(err, zk.ErrNoNode): // it may just have gone
+			return fmt.Errorf("read %s/%s: %w", dir, name, err)
 		}
 	}
 	return nil

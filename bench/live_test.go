@@ -38,8 +38,8 @@ func TestAProcessIsChargedForItsChildren(t *testing.T) {
 }
 
 func TestAHostThatWasLostAndCameBackStillCounts(t *testing.T) {
-	before := standing{sessions: map[int64]bool{1: true, 2: true}, work: map[string]int32{"a": 4, "b": 4}}
-	after := standing{sessions: map[int64]bool{1: true, 3: true}, work: map[string]int32{"a": 4, "b": 6}}
+	before := standing{sessions: map[string]bool{"a1": true, "b1": true}, work: map[string]int32{"a": 4, "b": 4}}
+	after := standing{sessions: map[string]bool{"a1": true, "b2": true}, work: map[string]int32{"a": 4, "b": 6}}
 	ended, changes := after.since(before)
 	assert.Equal(t, []int{1, 2}, []int{ended, changes})
 }
