@@ -31,6 +31,7 @@ type Session interface {
 	// Commit applies all the operations or none. It passes through the quorum even if it only checks,
 	// so when it succeeds, later reads see every earlier change, and their watchers have been told.
 	// A refusal is an *OpError. ErrUncertain means that it may have been applied, or may yet be.
+	// The caller may reuse the operations and their data once it returns.
 	Commit(ctx context.Context, ops ...Op) error
 	// Link is the state of the connection now, and a channel that closes when that changes.
 	Link() (Link, <-chan struct{})

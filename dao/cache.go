@@ -157,9 +157,11 @@ func (c *cache) hostWith(id string, stored versioned[domain.Host]) *Host {
 	if stored.record == nil || work == nil {
 		return nil
 	}
+	if report.record == nil {
+		report.record = &domain.Report{Name: id}
+	}
 	return &Host{
-		Host: *stored.record, Work: work, Alive: len(c.presences[id]) > 0,
-		Report:  cmp.Or(report.record, &domain.Report{Name: id}),
+		Host: *stored.record, Work: work, Alive: len(c.presences[id]) > 0, Report: report.record,
 		version: stored.version, reportVersion: report.version, presences: c.presences[id],
 	}
 }

@@ -48,7 +48,7 @@ type Store struct {
 	catalog, runtime *coordinator.Mirror
 	feeds            feeds
 	revisions        revisions
-	sent             sentWork
+	sent             *sentWork
 	blobs            *blobCodec
 	clients          storeClients
 	loaded           atomic.Bool
@@ -76,6 +76,7 @@ func NewStore(cfg Config) (*Store, error) {
 	s := &Store{
 		backend: cfg.Backend, cluster: cfg.Cluster, grant: masterGrant(cfg.Cluster.Key), self: cfg.Self, remember: cfg.Remember, log: cfg.Log,
 		cache: newCache(cfg.Seen), feeds: feeds{open: map[*Feed]struct{}{}}, revisions: revisions{byName: map[string]*keptRevision{}}, blobs: blobs,
+		sent:     newSentWork(),
 		distrust: await.NewSignal(), retry: await.NewSignal(), chores: await.NewSignal(),
 		trouble: errConnecting, changed: make(chan struct{}),
 	}

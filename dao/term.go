@@ -82,19 +82,28 @@ func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, p
 	for _, op := range common {
 		reserve += op.Size()
 	}
-	ops, encoder := make([]coordinator.Op, len(changes)), newWorkEncoder()
-	for i, change := range changes {
+	// Each batch is written from the same buffer, as a large plan takes tens of megabytes.
+	encoder, batch, size := newWorkEncoder(), common, reserve
+	var buffer []byte
+	for _, change := range changes {
 		record := &workRecord{Stamp: stamp, Work: *change.Work}
 		record.Claims, record.Evicted = slices.Clone(record.Claims), slices.Clone(record.Evicted)
-		ops[i] = coordinator.Set(child(workDir, change.HostID), encoder.encode(record), change.Version)
-		t.store.sent.note(change.HostID, encodedWork{data: ops[i].Data, record: record})
-	}
-	for _, batch := range coordinator.Batches(ops, reserve) {
-		if err := t.term.Commit(ctx, slices.Concat(common, batch)...); err != nil {
-			return err
+		op := coordinator.Set(child(workDir, change.HostID), encoder.encode(record), change.Version)
+		if len(batch) > len(common) && size+op.Size() > coordinator.MaxCommitBytes {
+			if err := t.term.Commit(ctx, batch...); err != nil {
+				return err
+			}
+			batch, size, buffer = batch[:len(common)], reserve, buffer[:0]
 		}
+		t.store.sent.note(change.HostID, op.Data, record)
+		buffer = append(buffer, op.Data...)
+		op.Data = buffer[len(buffer)-len(op.Data):]
+		batch, size = append(batch, op), size+op.Size()
 	}
-	return nil
+	if len(changes) == 0 {
+		return nil
+	}
+	return t.term.Commit(ctx, batch...)
 }
 
 // SetBacklog records what waits in the pool, or as much of it as fits.

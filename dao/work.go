@@ -1,8 +1,8 @@
 package dao
 
 import (
-	"bytes"
 	"fmt"
+	"hash/maphash"
 	"sync"
 
 	"serviced/coordinator"
@@ -21,22 +21,25 @@ func newWork(hostID string, node coordinator.Node) *Work {
 // sentWork holds what this master's leaders have sent for each host, until it comes back by the watch.
 // The cache then need not decode it, and shares its memory with the leader.
 type sentWork struct {
-	mu sync.Mutex
+	seed maphash.Seed
+	mu   sync.Mutex
 	// byHost has the last two, the newer first, as the next plan may be sent before the last has been read back.
 	byHost map[string][2]encodedWork
 }
 
 type encodedWork struct {
-	data   []byte
+	digest uint64
 	record *workRecord
 }
 
-func (s *sentWork) note(hostID string, sent encodedWork) {
+func newSentWork() *sentWork {
+	return &sentWork{seed: maphash.MakeSeed(), byHost: map[string][2]encodedWork{}}
+}
+
+func (s *sentWork) note(hostID string, data []byte, record *workRecord) {
+	sent := encodedWork{digest: maphash.Bytes(s.seed, data), record: record}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byHost == nil {
-		s.byHost = map[string][2]encodedWork{}
-	}
 	s.byHost[hostID] = [2]encodedWork{sent, s.byHost[hostID][0]}
 }
 
@@ -49,8 +52,9 @@ func (s *sentWork) receive(hostID string, e *coordinator.Entry) *Work {
 	if e == nil {
 		return nil
 	}
+	digest := maphash.Bytes(s.seed, e.Data)
 	for age, sent := range recent {
-		if record := sent.record; record != nil && bytes.Equal(sent.data, e.Data) {
+		if record := sent.record; record != nil && sent.digest == digest {
 			if age > 0 {
 				s.byHost[hostID] = [2]encodedWork{recent[0]}
 			}

@@ -23,6 +23,7 @@ type pattern struct {
 
 func newWorkEncoder() *workEncoder { return &workEncoder{byService: map[string]*pattern{}} }
 
+// encode returns bytes that last until its next call.
 func (e *workEncoder) encode(record *workRecord) []byte {
 	bare := *record
 	bare.Assignments = nil
@@ -38,7 +39,7 @@ func (e *workEncoder) encode(record *workRecord) []byte {
 		out = append(append(append(out, ','), e.patternOf(*a).json[1:]...), ',')
 	}
 	e.buffer = append(out[:len(out)-1], "]}"...)
-	return append([]byte(nil), e.buffer...)
+	return e.buffer
 }
 
 func (e *workEncoder) patternOf(a domain.Assignment) *pattern {

@@ -1,6 +1,7 @@
 package dao
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,7 +24,7 @@ func TestWorkIsReadAsItWasWritten(t *testing.T) {
 				a.Memory, a.Estimate.Memory, a.Cards.Memory = 1<<20, 0, 0
 				record.Assignments = append(record.Assignments, a)
 			}
-			records, encoded = append(records, record), append(encoded, encoder.encode(record))
+			records, encoded = append(records, record), append(encoded, slices.Clone(encoder.encode(record)))
 		}
 		for i, data := range encoded {
 			got, err := decode[workRecord](data)
@@ -34,22 +35,18 @@ func TestWorkIsReadAsItWasWritten(t *testing.T) {
 }
 
 func TestWhatWasSentIsNotDecodedAgain(t *testing.T) {
-	var sent sentWork
-	var versions []encodedWork
-	for serial := range int64(3) {
-		record := &workRecord{Work: domain.Work{LastSerial: serial}}
-		versions = append(versions, encodedWork{data: encode(record), record: record})
-	}
+	sent, versions := newSentWork(), []*workRecord{{}, {Work: domain.Work{LastSerial: 1}}, {Work: domain.Work{LastSerial: 2}}}
+	send := func(version int) { sent.note("h", encode(versions[version]), versions[version]) }
 	receive := func(version int) *domain.Work {
-		work, _, err := sent.receive("h", &coordinator.Entry{Node: coordinator.Node{Data: versions[version].data}}).Read()
+		work, _, err := sent.receive("h", &coordinator.Entry{Node: coordinator.Node{Data: encode(versions[version])}}).Read()
 		require.NoError(t, err)
 		return work
 	}
-	sent.note("h", versions[0])
-	sent.note("h", versions[1])
-	assert.Same(t, &versions[0].record.Work, receive(0))
-	assert.Same(t, &versions[1].record.Work, receive(1))
-	sent.note("h", versions[0])
-	assert.Equal(t, &versions[2].record.Work, receive(2), "another leader's write won")
+	send(0)
+	send(1)
+	assert.Same(t, &versions[0].Work, receive(0))
+	assert.Same(t, &versions[1].Work, receive(1))
+	send(0)
+	assert.Equal(t, &versions[2].Work, receive(2), "another leader's write won")
 	assert.Empty(t, sent.byHost)
 }

@@ -12,6 +12,9 @@ import (
 	"serviced/coordinator/internal/rules"
 )
 
+// largeCommit is the size from which commits tend to come in a row, and share a buffer.
+const largeCommit = coordinator.MaxCommitBytes / 2
+
 func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 	l, err := s.acquire(ctx)
 	if err != nil {
@@ -30,9 +33,13 @@ func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 			return s.notDone(ctx, l, err)
 		}
 	}
-	requests := toRequests(ops, size)
+	room := s.takeRoom(size)
+	requests := toRequests(ops, room)
 	results, err := await(ctx, func() ([]zk.MultiResponse, error) { return l.client.Multi(requests...) })
 	if err == nil {
+		if size > largeCommit {
+			s.spare.Put(&room) // only an answer shows that the library is done with it
+		}
 		return nil
 	}
 	// Operations before the refused one report no error, and those after it a meaningless one.
@@ -52,10 +59,20 @@ func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 	return fmt.Errorf("%w: %w", coordinator.ErrUncertain, err)
 }
 
+// takeRoom gives an empty buffer for a commit's data.
+func (s *session) takeRoom(size int) []byte {
+	if size <= largeCommit {
+		return make([]byte, 0, size)
+	}
+	if room, ok := s.spare.Get().(*[]byte); ok {
+		return *room
+	}
+	return make([]byte, 0, coordinator.MaxCommitBytes)
+}
+
 // toRequests copies the data, since the library may still be sending it after the caller has given up.
-func toRequests(ops []coordinator.Op, size int) []any {
+func toRequests(ops []coordinator.Op, copies []byte) []any {
 	requests := make([]any, len(ops))
-	copies := make([]byte, 0, size)
 	var (
 		grants []coordinator.Grant
 		acl    []zk.ACL

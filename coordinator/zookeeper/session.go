@@ -25,6 +25,7 @@ type session struct {
 	cancel   context.CancelFunc
 	done     chan struct{}
 	released chan struct{} // closes when it has no connection left
+	spare    sync.Pool     // of buffers for large commits
 
 	// Only whoever is connecting uses these.
 	ticket ticket

@@ -15,14 +15,14 @@ import (
 )
 
 // ZooKeeperOptions describes an ensemble. The zero value is one server on
-// loopback with the settings of packaging/zookeeper/zoo.cfg, fsync included.
+// loopback with the settings in packaging/zookeeper, fsync included.
 type ZooKeeperOptions struct {
 	Members   int
 	Namespace *Namespace
 	IP        string // to listen on; 127.0.0.1 by default
 
-	// Quick gives up durability against power loss and peak speed for a fast
-	// start, a small heap and sessions as short as 400 ms.
+	// Quick gives up durability against power loss for a fast
+	// start and sessions as short as 400 ms.
 	Quick bool
 
 	Settings map[string]string // laid over zoo.cfg

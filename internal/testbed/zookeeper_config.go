@@ -29,8 +29,13 @@ func zooKeeperCommand(options ZooKeeperOptions) ([]string, error) {
 		java, "-cp", classPath, "-XX:-UsePerfData",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 	}
+	for line := range strings.Lines(zookeeper.JavaOptions()) {
+		if strings.HasPrefix(line, "-") {
+			command = append(command, strings.TrimSpace(line))
+		}
+	}
 	if options.Quick {
-		command = append(command, "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true")
+		command = append(command, "-Dzookeeper.jmx.log4j.disable=true")
 	}
 	return slices.Concat(command, options.JVMFlags, []string{"org.apache.zookeeper.server.quorum.QuorumPeerMain"}), nil
 }

@@ -6,5 +6,11 @@ import _ "embed"
 //go:embed zoo.cfg
 var config string
 
+//go:embed jvm.options
+var javaOptions string
+
 // Config returns the text of zoo.cfg.
 func Config() string { return config }
+
+// JavaOptions returns the text of jvm.options, which is one of Java's argument files.
+func JavaOptions() string { return javaOptions }

@@ -76,10 +76,6 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
 	p.server.AddMaster(creds, m.facade.Members, m.monitored(ctx, web.New(m.facade, p.Log)))
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
-	p.start(ctx, func(ctx context.Context) error {
-		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents), scheduler.WithTimings(p.metrics.TimePlans()))
-		return nil
-	})
 	p.start(ctx, func(ctx context.Context) error { m.facade.History.Watch(ctx); return nil })
 	context.AfterFunc(ctx, m.facade.Views.Close)
 	p.start(ctx, m.saveOnceConnected)
@@ -87,7 +83,11 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		m.store.KeepLocalStore(ctx, filepath.Join(p.DataDir, "snapshots"))
 		return nil
 	})
-	p.serve(ctx)
+	// These end together, so that the pools are handed over while calls drain, which takes a second or two.
+	p.start(ctx, func(ctx context.Context) error { return p.server.Serve(ctx, p.listener) }, func(ctx context.Context) error {
+		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents), scheduler.WithTimings(p.metrics.TimePlans()))
+		return nil
+	})
 	// It ends before the server does: other masters record what it leaves only once they get no answer here.
 	p.start(ctx, func(ctx context.Context) error { chronicle.Run(ctx, m.store, m.facade.History, peers); return nil })
 	return m, nil

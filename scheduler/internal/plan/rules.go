@@ -83,7 +83,7 @@ func (p *Planner) consider(want ask, h *host) (o offer, broken rules) {
 		broken |= ruleTied.when(want.hostID != "" && want.hostID != h.ID) | ruleUnfit.when(p.unfitFor(want.group, h) != "") | ruleMates.when(!p.takesMates(want, h))
 	}
 	if s.gang != nil || s.Apart != "" || want.newcomer {
-		broken |= p.considerGroups(&want, &o)
+		broken |= p.considerGroups(new(want), &o) // a copy, or every ask would be allocated
 	}
 	// An instance goes to its volume whatever is to become of the host, as the volume may never get away.
 	cordoned, leaving := h.Draining || (h.Cordoned && (want.home == nil || want.home.host != h)), h.leaving()
