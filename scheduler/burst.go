@@ -10,8 +10,8 @@ import (
 const (
 	// largePlan is how many hosts a plan must write for a burst of changes to be gathered after it.
 	largePlan = 32
-	// burstLull, with no change made or under way, ends a burst.
-	burstLull = 5 * time.Millisecond
+	// A lull of that fraction of the patience, with no change made or under way, ends a burst.
+	burstLulls = 50
 	// A burst is gathered for a few times what it takes to write every host's work, as guessed from their number
 	// or as shown by the last plan.
 	burstPerHost = 500 * time.Microsecond
@@ -28,10 +28,12 @@ func burstPatience(hosts, written int, took time.Duration) time.Duration {
 	return min(max(time.Duration(hosts)*burstPerHost, burstPerPlan*took), longestBurst)
 }
 
-// gatherBurst waits while applications keep changing. A change that comes by itself never waits.
-func gatherBurst(ctx context.Context, patience time.Duration, changed, changing func() bool) {
+// gatherBurst waits while applications keep changing. With none made or under way, it does not wait at all.
+func gatherBurst(ctx context.Context, patience time.Duration, busy func() bool) {
 	end := time.Now().Add(patience)
-	for more := changed(); more && time.Now().Before(end) && await.Pause(ctx, burstLull); {
-		more = changed() || changing()
+	for busy() && time.Now().Before(end) {
+		if !await.Pause(ctx, patience/burstLulls) {
+			return
+		}
 	}
 }

@@ -17,15 +17,14 @@ func TestOnlyALargePlanIsFollowedByAWait(t *testing.T) {
 
 func TestABurstIsGatheredWhileItLastsButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		waited := func(changed, changing time.Duration) time.Duration {
+		waited := func(patience, burst time.Duration) time.Duration {
 			began := time.Now()
-			until := func(d time.Duration) func() bool { return func() bool { return time.Since(began) < d } }
-			gatherBurst(t.Context(), time.Second, until(changed), until(changing))
+			gatherBurst(t.Context(), patience, func() bool { return time.Since(began) < burst })
 			return time.Since(began)
 		}
-		assert.Zero(t, waited(0, time.Hour), "nothing has changed since the plan")
-		assert.Equal(t, 4*burstLull, waited(4*burstLull, 0))
-		assert.Equal(t, 9*burstLull, waited(1, 9*burstLull))
-		assert.Equal(t, time.Second, waited(time.Hour, 0))
+		assert.Zero(t, waited(time.Second, 0))
+		assert.Zero(t, waited(0, time.Hour))
+		assert.Equal(t, 100*time.Millisecond, waited(time.Second, 90*time.Millisecond))
+		assert.Equal(t, time.Second, waited(time.Second, time.Hour))
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"serviced/coordinator"
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/internal/jobs"
 	"serviced/scheduler/rollout"
 )
@@ -52,6 +53,7 @@ func runEmergencyLoop(ctx context.Context, store *dao.Store, term *dao.Term, poo
 		}
 		select {
 		case <-stocks.Wake():
+			await.Pause(ctx, lookPause)
 		case <-again:
 		case <-ctx.Done():
 			return
