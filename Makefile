@@ -61,7 +61,7 @@ vet:
 	$(call in_extender,go vet)
 
 bench:
-	go run ./bench $(or $(ARGS),place --hosts 1000 --services 100 --instances 100)
+	go run ./bench $(or $(ARGS),all)
 
 clean:
 	rm -rf bin .cache

@@ -1,4 +1,4 @@
-// Bench measures serviced on real servers, and a peer beside it. docs/benchmarks.md has the method.
+// Bench measures serviced on real servers, and a peer beside it. docs/performance.md and docs/benchmarks.md have the methods.
 package main
 
 import (
@@ -11,7 +11,8 @@ import (
 	"syscall"
 )
 
-const usage = `usage: go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM] [--program PATH]
+const usage = `usage: go run ./bench all [--only PARTS] [--nomad PROGRAM] [--program PATH]
+       go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM] [--program PATH]
        go run ./bench full [--hosts N] [--services N] [--instances N] [--samples N] [--nomad PROGRAM] [--program PATH]
        go run ./bench fleet [--hosts N] [--services N] [--instances N] [--drop N] [--program PATH]
        go run ./bench pages [--hosts N] [--services N] [--instances N] [--nomad PROGRAM]
@@ -35,6 +36,8 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	switch {
 	case len(args) == 0:
+	case args[0] == "all":
+		return all(ctx, args[1:], stdout, stderr)
 	case args[0] == "place":
 		return place(ctx, args[1:], stdout, stderr)
 	case args[0] == "full":
