@@ -9,6 +9,8 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -146,6 +148,9 @@ func (c *fullCluster) awaitRest(ctx context.Context) error {
 
 func (c *fullCluster) timeOneMore(ctx context.Context, samples int) (p50, p99 float64, err error) {
 	fmt.Fprintf(c.progress, "timing %d single instances\n", samples)
+	// This process holds thousands of hosts, and a collection of its heap would be taken for the cluster's slowness.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	millis := make([]float64, samples)
 	for i := range millis {
 		began := time.Now()

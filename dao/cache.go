@@ -128,7 +128,10 @@ func (s *Store) Host(id string) *Host { return one(s.cache, s.cache.host, id) }
 // Hosts lists the hosts by name.
 func (s *Store) Hosts() []*Host {
 	return all(s.cache, s.cache.hosts, s.cache.host, func(a, b *Host) int {
-		return cmp.Or(cmp.Compare(a.Report.Name, b.Report.Name), cmp.Compare(a.ID, b.ID))
+		if order := strings.Compare(a.Report.Name, b.Report.Name); order != 0 {
+			return order
+		}
+		return strings.Compare(a.ID, b.ID)
 	})
 }
 

@@ -3,14 +3,22 @@ package dao
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"serviced/coordinator"
 	"serviced/domain"
 )
 
-// maxBacklogBytes leaves a backlog well inside one request.
-const maxBacklogBytes = 600_000
+const (
+	// maxBacklogBytes leaves a backlog well inside one request.
+	maxBacklogBytes = 600_000
+	batchesInFlight = 3
+	// manyHosts are likely to fill a batch.
+	manyHosts = 200
+)
 
 // Term is this master's leadership of one pool. Every write through it is fenced.
 type Term struct {
@@ -82,28 +90,48 @@ func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, p
 	for _, op := range common {
 		reserve += op.Size()
 	}
-	// Each batch is written from the same buffer, as a large plan takes tens of megabytes.
-	encoder, batch, size := newWorkEncoder(), common, reserve
-	var buffer []byte
+	// A few batches are in flight at once. They take turns at as many buffers, as a large plan takes tens of megabytes.
+	var sending errgroup.Group
+	var failed atomic.Bool
+	buffers := make(chan []byte, batchesInFlight)
+	for range batchesInFlight {
+		buffers <- nil
+	}
+	for encoder := newWorkEncoder(); len(changes) > 0; {
+		buffer := <-buffers
+		if failed.Load() {
+			break
+		}
+		ops, buffer := t.fillBatch(encoder, stamp, changes, buffer[:0], coordinator.MaxCommitBytes-reserve)
+		changes = changes[len(ops):]
+		sending.Go(func() error {
+			err := t.term.Commit(ctx, slices.Concat(common, ops)...)
+			failed.CompareAndSwap(false, err != nil)
+			buffers <- buffer
+			return err
+		})
+	}
+	return sending.Wait()
+}
+
+// fillBatch encodes into a buffer the first changes that fit some room, and at least one.
+func (t *Term) fillBatch(encoder *workEncoder, stamp Stamp, changes []WorkChange, buffer []byte, room int) (ops []coordinator.Op, grown []byte) {
+	if len(changes) >= manyHosts {
+		buffer = slices.Grow(buffer, max(room, 0))
+	}
 	for _, change := range changes {
 		record := &workRecord{Stamp: stamp, Work: *change.Work}
 		record.Claims, record.Evicted = slices.Clone(record.Claims), slices.Clone(record.Evicted)
 		op := coordinator.Set(child(workDir, change.HostID), encoder.encode(record), change.Version)
-		if len(batch) > len(common) && size+op.Size() > coordinator.MaxCommitBytes {
-			if err := t.term.Commit(ctx, batch...); err != nil {
-				return err
-			}
-			batch, size, buffer = batch[:len(common)], reserve, buffer[:0]
+		if room -= op.Size(); room < 0 && len(ops) > 0 {
+			break
 		}
 		t.store.sent.note(change.HostID, op.Data, record)
 		buffer = append(buffer, op.Data...)
 		op.Data = buffer[len(buffer)-len(op.Data):]
-		batch, size = append(batch, op), size+op.Size()
+		ops = append(ops, op)
 	}
-	if len(changes) == 0 {
-		return nil
-	}
-	return t.term.Commit(ctx, batch...)
+	return ops, buffer
 }
 
 // SetBacklog records what waits in the pool, or as much of it as fits.

@@ -95,11 +95,13 @@ func (s *survey) pools() []api.Pool {
 			}
 		}
 	}
-	for _, host := range describeHosts(s.hosts) {
-		pool := byID[host.PoolID]
+	successors := findSuccessors(s.hosts)
+	for _, stored := range s.hosts {
+		pool := byID[stored.PoolID]
 		if pool == nil {
 			continue
 		}
+		host := describeHost(stored, successors)
 		pool.Hosts++
 		countCards(pool, &host)
 		pool.Placed += host.Instances

@@ -79,6 +79,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	p.start(ctx, func(ctx context.Context) error { m.facade.History.Watch(ctx); return nil })
 	context.AfterFunc(ctx, m.facade.Views.Close)
 	p.start(ctx, m.saveOnceConnected)
+	p.start(ctx, m.paceCollector)
 	p.start(ctx, func(ctx context.Context) error {
 		m.store.KeepLocalStore(ctx, filepath.Join(p.DataDir, "snapshots"))
 		return nil

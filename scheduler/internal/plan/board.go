@@ -7,8 +7,8 @@ import (
 	"serviced/domain"
 )
 
-// board is a market that one plan's like services share, so that it ranks every host once and not once for each.
-// A host's offer for a plain ask depends only on the terms, on the host's runs, and on which of them are the service's own.
+// board is a market that like services share, from plan to plan, so that placing asks again only the hosts that have changed.
+// A host's offer for a plain ask depends only on the pool, the terms, the host and its runs, and which of those are the service's own.
 type board struct {
 	planner *Planner
 	terms   terms
@@ -46,7 +46,7 @@ type listing struct {
 	stale bool
 }
 
-// boardFor makes the plan's board answer a plain ask.
+// boardFor makes the board answer a plain ask.
 func (p *Planner) boardFor(want ask) *board {
 	s, b := want.service, p.board
 	t := terms{request: want.request, runtime: want.runtime, strategy: s.Strategy, class: s.CPUClass, constraints: s.Constraints, tolerations: s.Tolerations}
@@ -55,9 +55,7 @@ func (p *Planner) boardFor(want ask) *board {
 		return p.board
 	}
 	if former := b.ask.service; former != s {
-		for h := range former.staying {
-			b.spoil(h)
-		}
+		b.forget(former)
 		for h := range s.staying {
 			b.spoil(h)
 		}
@@ -77,6 +75,17 @@ func (p *Planner) newBoard(want ask, t terms) *board {
 	}
 	heap.Init(&b.open)
 	return b
+}
+
+// forget ends the board's regard for a service's own runs. Either may be nil.
+func (b *board) forget(s *service) {
+	if b == nil || s == nil || b.ask.service != s {
+		return
+	}
+	for h := range s.staying {
+		b.spoil(h)
+	}
+	b.ask = ask{}
 }
 
 // spoil has a host asked again. The board may be nil.

@@ -104,7 +104,7 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 	h := &host{Host: facts, planner: p, listeners: set[*run]{}, upSince: now, runtimesSince: now, silentSince: now, lost: !facts.Alive}
 	h.relabel()
 	h.dealCards()
-	p.hosts[h.ID], p.byName = h, nil
+	p.hosts[h.ID], p.byName, p.board = h, nil, nil
 	p.SetWork(h.ID, work, now)
 	p.noteFailures(h, now)
 	p.noteStanding(h)
@@ -118,8 +118,9 @@ func (p *Planner) SetHost(facts Host, now time.Time) {
 		facts.Leaving = old.Leaving // a returning agent writes its report and its session at once, but the report may be heard of first
 	}
 	h.Host, h.outlook = facts, nil
+	p.board.spoil(h)
 	if old.Name != h.Name || !maps.Equal(old.Labels, h.Labels) {
-		p.byName = nil
+		p.byName, p.board = nil, nil
 		h.relabel()
 		p.noteStanding(h)
 	}
@@ -218,7 +219,7 @@ func (p *Planner) RemoveHost(hostID string) {
 	p.forgetHost(h)
 	delete(p.hosts, hostID)
 	delete(p.removing, h)
-	p.byName = nil
+	p.byName, p.board = nil, nil
 }
 
 func (p *Planner) hostsByName() []*host {

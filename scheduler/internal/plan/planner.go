@@ -51,6 +51,7 @@ type Planner struct {
 
 	hosts    map[string]*host
 	byName   []*host // nil when it must be sorted again
+	board    *board  // nil when it must be made again
 	services map[string]*service
 	apps     map[string]*app
 	frozen   map[string]bool // applications that cannot be read
@@ -86,7 +87,6 @@ type Planner struct {
 	addressAlarm   time.Time
 
 	now     time.Time // of the plan being made
-	board   *board    // nil between plans, when hosts and the pool may change
 	changed set[*host]
 	crowded bool // some hold waits for room
 	guards  struct{ apps, reports, starts set[string] }
@@ -122,7 +122,7 @@ func New(pool domain.Pool, strategies strategy.Registry, sessionTimeout time.Dur
 
 // SetPool changes the pool's settings.
 func (p *Planner) SetPool(pool domain.Pool) {
-	p.pool, p.backlogStale = pool, true
+	p.pool, p.backlogStale, p.board = pool, true, nil
 	p.setVirtualIPs()
 	p.renewLedgers()
 	for _, a := range p.apps {
@@ -178,6 +178,9 @@ func (p *Planner) SetApp(appID string, services []Service) {
 	}
 	p.mix.count(p.apps[appID], -1)
 	p.mix.count(next, 1)
+	if p.mix != nil {
+		p.board = nil // a strategy may now rank otherwise
+	}
 	p.queue.noteRanks(appID, services)
 	if p.pool.AppQuota != (domain.Quota{}) {
 		p.meter(next)
@@ -303,6 +306,7 @@ func (p *Planner) advanceAll(services []*service) {
 		if s.Count == 0 && len(s.slots) == 0 {
 			p.dismiss(s)
 			p.discharge(s)
+			p.board.forget(s)
 			delete(p.services, s.ID)
 			delete(p.alarms, s)
 		}
@@ -334,7 +338,7 @@ func (p *Planner) collect() Plan {
 	clear(p.guards.apps)
 	clear(p.guards.reports)
 	clear(p.guards.starts)
-	p.data, p.board = nil, nil
+	p.data = nil
 	return plan
 }
 

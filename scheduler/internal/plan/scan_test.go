@@ -91,6 +91,10 @@ func TestPlacementEqualsAPlainScan(t *testing.T) {
 					}
 					w.edit(id, count(w.services[id].Count+rapid.IntRange(0, 8).Draw(t, "more")))
 				}
+				h := sc.hosts[pick(t, "host", slices.Sorted(maps.Keys(sc.hosts))...)]
+				h.Taints = pick(t, "taints", nil, []domain.Taint{"spot"})
+				sc.hosts[h.ID] = h
+				p.SetHost(h, w.now)
 				p.SetApp(appID, w.wanted())
 				for _, s := range slices.SortedFunc(maps.Values(p.services), largestFirst) {
 					sc.fill(s.Service)
