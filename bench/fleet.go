@@ -143,7 +143,7 @@ func (s *simulation) timeRunning(ctx context.Context, load workload) (float64, e
 // timeStatus gives the median milliseconds of the whole command.
 func (s *simulation) timeStatus(ctx context.Context, total int) (float64, error) {
 	fmt.Fprintln(s.progress, "timing service status")
-	if err := s.awaitQuiet(ctx, quietPeriod); err != nil {
+	if err := s.awaitQuiet(ctx); err != nil {
 		return 0, err
 	}
 	millis := make([]float64, statusRounds)
@@ -169,7 +169,7 @@ func (s *simulation) countWakes(ctx context.Context, total int) (int, error) {
 	if err := s.awaitRunning(ctx, s.hosts, total); err != nil {
 		return 0, err
 	}
-	if err := s.awaitQuiet(ctx, quietPeriod); err != nil {
+	if err := s.awaitQuiet(ctx); err != nil {
 		return 0, err
 	}
 	return takeTallies(s.hosts).wokenSince(before)
@@ -208,7 +208,7 @@ func (s *simulation) timeDrop(ctx context.Context, count, total int) (seconds fl
 	}
 	seconds = round(time.Since(began).Seconds(), 2)
 	each(dropped, (*simhost.Host).Plug)
-	if err := errors.Join(s.awaitBack(ctx, total), s.awaitQuiet(ctx, quietPeriod)); err != nil {
+	if err := errors.Join(s.awaitBack(ctx, total), s.awaitQuiet(ctx)); err != nil {
 		return 0, 0, err
 	}
 	return seconds, moved, s.checkStarts(starts + moved)
@@ -228,7 +228,7 @@ func (s *simulation) timeReconnection(ctx context.Context, total int, cut func()
 		return r, err
 	}
 	r.BackSeconds = round(time.Since(began).Seconds(), 2)
-	err = s.awaitQuiet(ctx, quietPeriod)
+	err = s.awaitQuiet(ctx)
 	r.Disturbed = takeTallies(s.hosts).sum().Starts - starts
 	return r, err
 }

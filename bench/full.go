@@ -143,7 +143,7 @@ func (c *fullCluster) awaitRest(ctx context.Context) error {
 	if err := c.awaitRunning(ctx, c.hosts, c.total); err != nil {
 		return err
 	}
-	return c.awaitQuiet(ctx, quietPeriod)
+	return c.awaitQuiet(ctx)
 }
 
 func (c *fullCluster) timeOneMore(ctx context.Context, samples int) (p50, p99 float64, err error) {

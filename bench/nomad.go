@@ -91,7 +91,7 @@ func (n nomadAPI) call(ctx context.Context, method, path, body string, out any) 
 	if err != nil {
 		return err
 	}
-	reply, err := n.client.Do(request) //nolint:gosec // the address is the benchmark's own
+	reply, err := n.client.Do(request)
 	if err != nil {
 		return err
 	}

@@ -250,9 +250,9 @@ func awaitHosts(ctx context.Context, hosts []*simhost.Host, what string, met fun
 }
 
 // awaitQuiet waits until no host has been woken for a period.
-func (s *simulation) awaitQuiet(ctx context.Context, period time.Duration) error {
+func (s *simulation) awaitQuiet(ctx context.Context) error {
 	last := -1
-	return poll(ctx, period, func() error {
+	return poll(ctx, quietPeriod, func() error {
 		before := last
 		if last = takeTallies(s.hosts).sum().Wakes; last != before {
 			return errors.New("the hosts' work keeps changing")

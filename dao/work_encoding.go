@@ -38,8 +38,10 @@ func (e *workEncoder) encode(record *workRecord) []byte {
 		out = strconv.AppendInt(append(out, `,"Serial":`...), a.Serial, 10)
 		out = append(append(append(out, ','), e.patternOf(*a).json[1:]...), ',')
 	}
-	e.buffer = append(out[:len(out)-1], "]}"...)
-	return e.buffer
+	out[len(out)-1] = ']'
+	out = append(out, '}')
+	e.buffer = out
+	return out
 }
 
 func (e *workEncoder) patternOf(a domain.Assignment) *pattern {

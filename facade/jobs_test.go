@@ -141,8 +141,8 @@ func TestAScheduleIsReplacedByNameAndKeepsItsRuleWhenTriggered(t *testing.T) {
 	assert.True(t, second.Paused)
 	_, err := m.Jobs.Get(m.ctx, "nightly")
 	assert.ErrorContains(t, err, "schedule jobs/default/nightly has made no job yet")
-	_, err = m.Jobs.List(m.ctx, api.JobFilter{ScheduleID: "nigthly"})
-	assert.ErrorContains(t, err, `schedule "nigthly" not found`)
+	_, err = m.Jobs.List(m.ctx, api.JobFilter{ScheduleID: "weekly"})
+	assert.ErrorContains(t, err, `schedule "weekly" not found`)
 
 	id := m.ok(m.Schedules.Trigger(m.ctx, "nightly")).IDs[0]
 	m.refused(domain.Conflict, "job "+id+" of jobs/default/nightly has not ended")(m.Schedules.Trigger(m.ctx, "nightly"))

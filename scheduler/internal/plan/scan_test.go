@@ -61,6 +61,16 @@ func (sc *scanner) fill(s Service) {
 	}
 }
 
+func (sc *scanner) bySlot() map[string]string {
+	names := map[string]string{}
+	for id, hosts := range sc.placed {
+		for index, name := range hosts {
+			names[domain.Slot(id, index)] = name
+		}
+	}
+	return names
+}
+
 // anyTerm changes one thing that decides where a service may go. Services that differ in nothing else share what hosts have answered.
 func anyTerm(t *rapid.T) option {
 	return pick(t, "term", func(*Service) {}, policy(anyStrategy(t)), memory(pick(t, "memory", 0, gib/2, gib, 3*gib)), cores(pick[int64](t, "cores", 0, 1, 2)),
@@ -104,13 +114,7 @@ func TestPlacementEqualsAPlainScan(t *testing.T) {
 						got[domain.Slot(a.Service, a.Index)] = name
 					}
 				}
-				want := map[string]string{}
-				for id, hosts := range sc.placed {
-					for index, name := range hosts {
-						want[domain.Slot(id, index)] = name
-					}
-				}
-				require.Equal(t, want, got)
+				require.Equal(t, sc.bySlot(), got)
 			}
 		})
 	}
