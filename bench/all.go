@@ -8,7 +8,9 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -26,9 +28,12 @@ type results struct {
 	Calm  *calmResult  `json:"calm,omitempty"`
 }
 
+// programs are what is measured. A peer is left out if empty.
+type programs struct{ serviced, nomad, kube string }
+
 type part struct {
 	name    string
-	measure func(ctx context.Context, program, nomad string, progress io.Writer) error
+	measure func(context.Context, programs, io.Writer) error
 }
 
 // keep stores a result unless there is an error, which it returns.
@@ -43,45 +48,51 @@ func keep[T any](into **T) func(T, error) error {
 
 func (s *results) parts() []part {
 	return []part{
-		{"place", func(ctx context.Context, program, nomad string, progress io.Writer) error {
-			return keep(&s.Place)(medianPlace(ctx, placeOptions{workload: defaultWorkload(), program: program, nomad: nomad}, progress))
+		{"place", func(ctx context.Context, p programs, progress io.Writer) error {
+			err := keep(&s.Place)(medianPlace(ctx, placeOptions{workload: defaultWorkload(), program: p.serviced, nomad: p.nomad}, progress))
+			if err == nil && p.kube != "" {
+				fmt.Fprintln(progress, "measuring kube-scheduler")
+				s.Place.Kube, err = placeKube(ctx, p.kube, defaultWorkload())
+			}
+			return err
 		}},
-		{"full", func(ctx context.Context, program, nomad string, progress io.Writer) error {
+		{"full", func(ctx context.Context, p programs, progress io.Writer) error {
 			o := defaultFullOptions()
-			o.program, o.nomad = program, nomad
+			o.program, o.nomad = p.serviced, p.nomad
 			return keep(&s.Full)(measureFull(ctx, o, progress))
 		}},
-		{"fleet", func(ctx context.Context, program, _ string, progress io.Writer) error {
+		{"fleet", func(ctx context.Context, p programs, progress io.Writer) error {
 			o := defaultFleetOptions()
-			o.program = program
+			o.program = p.serviced
 			return keep(&s.Fleet)(measureFleet(ctx, o, progress))
 		}},
-		{"live", func(ctx context.Context, program, nomad string, progress io.Writer) (err error) {
+		{"live", func(ctx context.Context, p programs, progress io.Writer) (err error) {
 			o := defaultLiveOptions()
-			o.program, o.nomad = program, nomad
+			o.program, o.nomad = p.serviced, p.nomad
 			s.Live, err = measureLive(ctx, o, progress)
 			return err
 		}},
-		{"idle", func(ctx context.Context, program, _ string, progress io.Writer) error {
+		{"idle", func(ctx context.Context, p programs, progress io.Writer) error {
 			o := defaultIdleOptions()
-			o.program = program
+			o.program = p.serviced
 			return keep(&s.Idle)(measureIdle(ctx, o, progress))
 		}},
-		{"calm", func(ctx context.Context, program, _ string, progress io.Writer) error {
+		{"calm", func(ctx context.Context, p programs, progress io.Writer) error {
 			o := defaultCalmOptions()
-			o.program = program
+			o.program = p.serviced
 			return keep(&s.Calm)(measureCalm(ctx, o, progress))
 		}},
 	}
 }
 
-// all runs what docs/performance.md has figures of, and prints one table. A part that fails stops no other.
+// all runs what docs/performance.md has figures of, and prints one table. A part that fails stops no other, but that and a missed target fail the run.
 func all(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags := flag.NewFlagSet("all", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	installed, _ := exec.LookPath("nomad") // without it, its column is empty
-	given := flags.String("program", "", programHelp)
-	nomad := flags.String("nomad", installed, "the Nomad `program` to measure too, or none if empty")
+	p := installed()
+	flags.StringVar(&p.serviced, "program", "", programHelp)
+	flags.StringVar(&p.nomad, "nomad", p.nomad, "the Nomad `program` to measure too, or none if empty")
+	flags.StringVar(&p.kube, "kube", p.kube, "the `directory` of kube-scheduler, kube-apiserver and etcd, or none if empty")
 	only := flags.String("only", "", "run only these `parts`, with commas between: place, full, fleet, live, idle, calm")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -94,23 +105,39 @@ func all(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if _, err := exec.LookPath(*nomad); *nomad != "" && err != nil {
+	if _, err := exec.LookPath(p.nomad); p.nomad != "" && err != nil {
 		return fmt.Errorf("--nomad: %w", err)
 	}
-	var failures []error
-	err = withProgram(ctx, *given, func(program string) error {
-		for _, p := range parts {
-			fmt.Fprintln(stderr, "==", p.name)
-			if err := p.measure(ctx, program, *nomad, stderr); ctx.Err() != nil {
+	if _, err := exec.LookPath(filepath.Join(p.kube, "kube-scheduler")); p.kube != "" && err != nil {
+		return fmt.Errorf("--kube: %w", err)
+	}
+	return withProgram(ctx, p.serviced, func(program string) error {
+		p.serviced = program
+		var failed []score
+		for _, part := range parts {
+			fmt.Fprintln(stderr, "==", part.name)
+			if err := part.measure(ctx, p, stderr); ctx.Err() != nil {
 				break
 			} else if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %w", p.name, err))
-				fmt.Fprintln(stderr, "it gave no figures:", err)
+				failed = append(failed, score{measure: "bench " + part.name, verdict: "FAILED"})
+				fmt.Fprintln(stderr, "it failed:", err)
 			}
 		}
-		return errors.Join(ctx.Err(), printRows(stdout, s.rows()), json.NewEncoder(stdout).Encode(s))
+		rows := append(s.rows(), failed...)
+		return errors.Join(ctx.Err(), printRows(stdout, rows), json.NewEncoder(stdout).Encode(s), judge(rows))
 	})
-	return errors.Join(append(failures, err)...)
+}
+
+// installed finds the peers on the PATH. They run in network namespaces, and so only for root.
+func installed() (p programs) {
+	if os.Geteuid() != 0 {
+		return p
+	}
+	p.nomad, _ = exec.LookPath("nomad")
+	if scheduler, err := exec.LookPath("kube-scheduler"); err == nil {
+		p.kube = filepath.Dir(scheduler)
+	}
+	return p
 }
 
 func choose(parts []part, only string) (chosen []part, err error) {

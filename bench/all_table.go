@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -20,6 +21,19 @@ func met(ok bool) string {
 // under is a score whose target is a bound.
 func under(measure string, figure, bound float64, unit string) score {
 	return score{measure, fmt.Sprintf("%g %s", figure, unit), "", fmt.Sprintf("under %g %s", bound, unit), met(figure < bound)}
+}
+
+func judge(rows []score) error {
+	var wrong []string
+	for _, r := range rows {
+		if r.verdict != "" && r.verdict != met(true) {
+			wrong = append(wrong, r.verdict+": "+strings.TrimSpace(r.measure))
+		}
+	}
+	if len(wrong) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(wrong, "; "))
 }
 
 func printRows(out io.Writer, rows []score) error {
@@ -58,6 +72,9 @@ func (r *result) rateRow(measure string, times float64) score {
 		rate.ours += fmt.Sprintf(", %g times", r.TimesNomad)
 		rate.peers, rate.verdict = fmt.Sprintf("Nomad %.0f/s", r.Nomad.PerSecond), met(r.PerSecond >= times*r.Nomad.PerSecond)
 	}
+	if r.Kube != nil {
+		rate.peers = strings.TrimPrefix(fmt.Sprintf("%s, kube-scheduler %.0f/s", rate.peers, r.Kube.PerSecond), ", ")
+	}
 	return rate
 }
 
@@ -75,7 +92,7 @@ func (r *fullResult) rows(smaller *result) []score {
 	return append(rows,
 		under("  the master's peak", float64(r.MasterMiB), 500, "MiB"),
 		memory,
-		score{measure: "  the master's peak once all run", ours: fmt.Sprintf("%d MiB", r.RunningMasterMiB)},
+		under("  the master's peak once all run", float64(r.RunningMasterMiB), 500, "MiB"),
 		under("One more instance, p99", r.OneMoreP99Millis, 25, "ms"),
 		under("A new leader's first placement, after a kill", r.FailoverSeconds, r.SessionTimeoutSeconds+2, "s"),
 		under("  after a handover", r.HandoverSeconds, 1, "s"),

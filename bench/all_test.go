@@ -22,6 +22,8 @@ func TestTheTableJudgesOnlyWhatWasMeasured(t *testing.T) {
 	assert.Equal(t, []string{"MISSED", "met", "met"}, verdicts(results{Live: live}))
 	live["engines"], live["nomad"] = liveTimes{Start: 4.2}, liveTimes{CutOff: 18}
 	assert.Equal(t, []string{"met", "met", "MISSED"}, verdicts(results{Live: live}))
+	assert.ErrorContains(t, judge(live.rows()), "MISSED: A cut-off host's")
+	assert.NoError(t, judge(live.rows()[:2]))
 }
 
 func TestAllRefusesAnUnknownPart(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-const usage = `usage: go run ./bench all [--only PARTS] [--nomad PROGRAM] [--program PATH]
+const usage = `usage: go run ./bench all [--only PARTS] [--nomad PROGRAM] [--kube DIR] [--program PATH]
        go run ./bench place [--hosts N] [--services N] [--instances N] [--nomad PROGRAM] [--program PATH]
        go run ./bench full [--hosts N] [--services N] [--instances N] [--samples N] [--nomad PROGRAM] [--program PATH]
        go run ./bench fleet [--hosts N] [--services N] [--instances N] [--drop N] [--program PATH]

@@ -91,14 +91,9 @@ func (n nomadAPI) call(ctx context.Context, method, path, body string, out any) 
 	if err != nil {
 		return err
 	}
-	reply, err := n.client.Do(request)
+	data, err := fetch(n.client, request)
 	if err != nil {
 		return err
-	}
-	defer reply.Body.Close()
-	data, err := io.ReadAll(reply.Body)
-	if err != nil || reply.StatusCode != http.StatusOK {
-		return errors.Join(fmt.Errorf("%s %s: %s: %.300s", method, path, reply.Status, data), err)
 	}
 	return json.Unmarshal(data, out)
 }

@@ -64,6 +64,7 @@ type result struct {
 	PeakMiB    int     `json:"peak_mib"`
 	MasterMiB  int     `json:"master_mib,omitempty"`
 	Nomad      *result `json:"nomad,omitempty"`
+	Kube       *result `json:"kube_scheduler,omitempty"`
 	TimesNomad float64 `json:"times_nomad,omitempty"`
 }
 
@@ -88,8 +89,13 @@ func (w workload) measure(ctx context.Context, submit func(ctx context.Context, 
 			seconds := time.Since(began).Seconds()
 			return &result{Seconds: round(seconds, 3), PerSecond: round(float64(w.total())/seconds, 0)}, nil
 		}
-		time.Sleep(pollEvery)
+		time.Sleep(pollPause(time.Since(began)))
 	}
+}
+
+// pollPause is a twentieth of the time so far, within bounds. So a quick contestant is not charged for the wait, nor a slow one for the asking.
+func pollPause(elapsed time.Duration) time.Duration {
+	return min(max(elapsed/20, 5*time.Millisecond), 100*time.Millisecond)
 }
 
 func inParallel(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {

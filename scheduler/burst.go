@@ -13,9 +13,10 @@ const (
 	// A lull of that fraction of the patience, with no change made or under way, ends a burst.
 	burstLulls = 50
 	// A burst is gathered for a few times what it takes to write every host's work, as guessed from their number
-	// or as shown by the last plan.
+	// or as shown by the last plan. A lost host waits as long, so a plan that merely stalled counts for little.
 	burstPerHost = 500 * time.Microsecond
 	burstPerPlan = 4
+	longestPlan  = 250 * time.Millisecond
 	longestBurst = 5 * time.Second
 )
 
@@ -25,7 +26,7 @@ func burstPatience(hosts, written int, took time.Duration) time.Duration {
 	if written < largePlan {
 		return 0
 	}
-	return min(max(time.Duration(hosts)*burstPerHost, burstPerPlan*took), longestBurst)
+	return min(max(time.Duration(hosts)*burstPerHost, burstPerPlan*min(took, longestPlan)), longestBurst)
 }
 
 // gatherBurst waits while applications keep changing. With none made or under way, it does not wait at all.

@@ -12,7 +12,8 @@ func TestOnlyALargePlanIsFollowedByAWait(t *testing.T) {
 	assert.Zero(t, burstPatience(5000, largePlan-1, time.Minute))
 	assert.Equal(t, 250*time.Millisecond, burstPatience(500, largePlan, time.Millisecond))
 	assert.Equal(t, 400*time.Millisecond, burstPatience(500, 500, 100*time.Millisecond))
-	assert.Equal(t, longestBurst, burstPatience(500, 500, time.Minute))
+	assert.Equal(t, time.Second, burstPatience(500, 500, time.Minute))
+	assert.Equal(t, longestBurst, burstPatience(50_000, 500, time.Millisecond))
 }
 
 func TestABurstIsGatheredWhileItLastsButNotForEver(t *testing.T) {

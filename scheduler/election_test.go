@@ -36,3 +36,27 @@ func TestAMasterThatResignsWhileStillLiveIsNotWaitedFor(t *testing.T) {
 		require.Equal(c.t, map[string]int{"m1": 2, "m2": 2}, c.loads(), "once restarted, it gets its share at once")
 	})
 }
+
+func TestAMasterThatIsShuttingDownIsHandedNoPool(t *testing.T) {
+	for range 5 { // who wins its seat is up to chance
+		inCluster(t, func(c *cluster) {
+			c.start("m1", true)
+			c.start("m2", true)
+			leaving := c.start("m3", false)
+			ctx, resign := context.WithCancel(c.t.Context())
+			var scheduling sync.WaitGroup
+			scheduling.Go(func() { Run(ctx, leaving.store, strategy.Builtin(), slog.New(slog.DiscardHandler)) })
+			c.addPools("p1", "p2", "p3", "p4", "p5")
+			pass(2 * time.Second)
+			require.Equal(c.t, map[string]int{"m1": 2, "m2": 2, "m3": 2}, c.loads())
+
+			resign()
+			scheduling.Wait()
+			for range 8 {
+				pass(courtesy / 4)
+				loads := c.loads()
+				require.Equal(c.t, 6, loads["m1"]+loads["m2"], loads)
+			}
+		})
+	}
+}

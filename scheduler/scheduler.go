@@ -88,7 +88,7 @@ type contender struct {
 	ended       chan string
 	vacantSince map[string]time.Time
 	lastHolder  map[string]string // by pool
-	// No pool is handed over before keepUntil while snubber, which left its turn to this master, is live.
+	// No pool is handed over before keepUntil while snubber, which left its turn or its seats, is live.
 	keepUntil time.Time
 	snubber   string
 }
@@ -101,6 +101,9 @@ func (c *contender) contend(ctx context.Context) (settled bool) {
 	self, now := c.store.Self().ID, time.Now()
 	seats, masters := c.seats(), c.liveMasters()
 	turns, surplus := share(self, masters, seats)
+	if leaver := resigned(c.lastHolder, seats); leaver != "" && leaver != self {
+		c.keepUntil, c.snubber = now.Add(snubbed), leaver
+	}
 	c.lastHolder = lastHolders(c.lastHolder, seats)
 	if !slices.Contains(masters, c.snubber) {
 		c.keepUntil = time.Time{}
@@ -128,6 +131,16 @@ func (c *contender) contend(ctx context.Context) (settled bool) {
 		stop()
 	}
 	return len(turns) == 0 && surplus == ""
+}
+
+// resigned names a master, if there is one, that has lost its last seat. A handover never does that, so it is shutting down.
+func resigned(before map[string]string, seats []seat) string {
+	for _, s := range seats {
+		if was := before[s.pool]; was != "" && !slices.ContainsFunc(seats, func(other seat) bool { return other.holder == was }) {
+			return was
+		}
+	}
+	return ""
 }
 
 // lastHolders gives each seat's holder or, if it is vacant, the one from before.

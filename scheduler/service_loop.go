@@ -63,6 +63,8 @@ func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolI
 	l.stamp = store.Stamp()
 	retry := firstRetry
 	for {
+		gatherBurst(ctx, l.patience, func() bool { return len(l.edits.Take().Apps) > 0 || l.store.Changing() })
+		l.patience = 0
 		link, linkChanged := term.Link()
 		var wake <-chan struct{}
 		var alarm <-chan time.Time
@@ -94,8 +96,6 @@ func runServiceLoop(ctx context.Context, store *dao.Store, term *dao.Term, poolI
 }
 
 func (l *serviceLoop) step(ctx context.Context, link coordinator.Link) (recheck time.Time, err error) {
-	gatherBurst(ctx, l.patience, func() bool { return len(l.edits.Take().Apps) > 0 || l.store.Changing() })
-	l.patience = 0
 	if err := l.observe(ctx, link); err != nil {
 		return time.Time{}, err
 	}
