@@ -94,11 +94,8 @@ func all(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.StringVar(&p.nomad, "nomad", p.nomad, "the Nomad `program` to measure too, or none if empty")
 	flags.StringVar(&p.kube, "kube", p.kube, "the `directory` of kube-scheduler, kube-apiserver and etcd, or none if empty")
 	only := flags.String("only", "", "run only these `parts`, with commas between: place, full, fleet, live, idle, calm")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	var s results
 	parts, err := choose(s.parts(), *only)

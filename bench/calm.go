@@ -55,11 +55,8 @@ func calm(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.IntVar(&o.containers, "containers", o.containers, "containers on the three hosts together, of which a third are fenced")
 	flags.IntVar(&o.busy, "busy", o.busy, "busy processes for each core")
 	flags.DurationVar(&o.settle, "settle", o.settle, "rest before the load, and after it")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	result, err := measureCalm(ctx, o, stderr)
 	if err != nil {

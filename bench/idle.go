@@ -47,11 +47,8 @@ func idle(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.IntVar(&o.instances, "instances", o.instances, "containers, all on the one agent")
 	flags.IntVar(&o.starts, "starts", o.starts, "starts of serviced dev, of which the median counts")
 	flags.DurationVar(&o.settle, "settle", o.settle, "rest between the last container's start and the measurement")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	result, err := measureIdle(ctx, o, stderr)
 	if err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -58,11 +57,8 @@ func live(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	flags.IntVar(&o.rounds, "rounds", o.rounds, "runs of each, of which the median counts")
 	flags.IntVar(&o.containers, "containers", o.containers, "containers on the three hosts together")
 	flags.DurationVar(&o.settle, "settle", o.settle, "rest between the start and the kill; the other rests are a quarter of it")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	result, err := measureLive(ctx, o, stderr)
 	if err != nil {

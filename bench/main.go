@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -66,4 +67,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return serveBackend(ctx)
 	}
 	return errors.New(usage)
+}
+
+// parseFlags is for a command that takes nothing else.
+func parseFlags(flags *flag.FlagSet, args []string) error {
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 {
+		return errors.New(usage)
+	}
+	return nil
 }

@@ -75,11 +75,8 @@ func proxy(ctx context.Context, args []string, stdout, stderr io.Writer) (err er
 	flags.IntVar(&o.rounds, "rounds", 3, "measurements of each kind, of which the median counts")
 	flags.IntVar(&o.connections, "connections", 64, "wrk's connections")
 	flags.IntVar(&o.containers, "containers", 10, "containers on the host whose memory is measured")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	if min(o.seconds, o.rounds, o.connections, o.containers-1) < 1 {
 		return errors.New("--seconds, --rounds and --connections must each be at least 1, and --containers at least 2")

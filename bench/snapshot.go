@@ -55,11 +55,8 @@ func snapshot(ctx context.Context, args []string, stdout, stderr io.Writer) (err
 	flags.IntVar(&o.data.MiB, "mib", 1024, "size of the volume's data")
 	flags.IntVar(&o.data.Files, "files", 10000, "files that it is in")
 	flags.IntVar(&o.rounds, "rounds", 2, "repeats of each kind, of which the median time and the longest pause count")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	if o.data.MiB < 1 || o.rounds < 1 || o.data.Files < 10 {
 		return errors.New("--mib and --rounds must each be at least 1, and --files at least 10")

@@ -37,11 +37,8 @@ func (w *workload) parse(flags *flag.FlagSet, args []string) error {
 	flags.IntVar(&w.hosts, "hosts", w.hosts, "simulated hosts")
 	flags.IntVar(&w.services, "services", w.services, "services, each submitted on its own")
 	flags.IntVar(&w.instances, "instances", w.instances, "instances of each service")
-	if err := flags.Parse(args); err != nil {
+	if err := parseFlags(flags, args); err != nil {
 		return err
-	}
-	if flags.NArg() > 0 {
-		return errors.New(usage)
 	}
 	return w.validate()
 }

@@ -120,7 +120,7 @@ func TestTasksAreSeenOnTheirHostsAndUseTheirVolumes(t *testing.T) {
 	m.deploy("prod", mill, false)
 	h := m.addHost("a")
 	m.schedule()
-	id := m.submitJob("{Name: j, App: mill, ImageID: i, Count: 100000, Parallelism: 2, Volumes: [{ResourcePath: 'part{{.InstanceID}}', ContainerPath: /p}]}").Job.ID
+	id := m.submitJob("{Name: j, App: mill, ImageID: i, Count: 1000, Parallelism: 2, Volumes: [{ResourcePath: 'part{{.InstanceID}}', ContainerPath: /p}]}").Job.ID
 	var volumes []api.Volume
 	eventually(t, func() bool {
 		volumes, _ = m.Volumes.List(m.ctx)

@@ -11,7 +11,8 @@ const (
 	// largePlan is how many hosts a plan must write for a burst of changes to be gathered after it.
 	largePlan = 32
 	// A lull of that fraction of the patience, with no change made or under way, ends a burst.
-	burstLulls = 50
+	burstLulls   = 50
+	looksPerLull = 4
 	// A burst is gathered for a few times what it takes to write every host's work, as guessed from their number
 	// or as shown by the last plan. A lost host waits as long, so a plan that merely stalled counts for little.
 	burstPerHost = 500 * time.Microsecond
@@ -31,10 +32,13 @@ func burstPatience(hosts, written int, took time.Duration) time.Duration {
 
 // gatherBurst waits while applications keep changing. With none made or under way, it does not wait at all.
 func gatherBurst(ctx context.Context, patience time.Duration, busy func() bool) {
-	end := time.Now().Add(patience)
-	for busy() && time.Now().Before(end) {
-		if !await.Pause(ctx, patience/burstLulls) {
-			return
+	if !busy() {
+		return
+	}
+	end, lull := time.Now().Add(patience), patience/burstLulls
+	for quiet := 0; quiet < looksPerLull && time.Now().Before(end) && await.Pause(ctx, lull/looksPerLull); quiet++ {
+		if busy() {
+			quiet = -1
 		}
 	}
 }

@@ -25,7 +25,7 @@ func TestABurstIsGatheredWhileItLastsButNotForEver(t *testing.T) {
 		}
 		assert.Zero(t, waited(time.Second, 0))
 		assert.Zero(t, waited(0, time.Hour))
-		assert.Equal(t, 100*time.Millisecond, waited(time.Second, 90*time.Millisecond))
+		assert.Equal(t, 110*time.Millisecond, waited(time.Second, 92*time.Millisecond))
 		assert.Equal(t, time.Second, waited(time.Second, time.Hour))
 	})
 }

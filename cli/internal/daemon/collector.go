@@ -26,7 +26,7 @@ func gcPercent(liveBytes uint64, busy bool) int {
 	if busy {
 		most = 400
 	}
-	return int(min(max(100*heapRoom/max(liveBytes, 1), 60), most))
+	return int(min(max(100*heapRoom/max(liveBytes, 1), 50), most))
 }
 
 // paceCollector applies gcPercent until ctx ends, unless the operator has set GOGC.
