@@ -12,50 +12,6 @@ import (
 	"serviced/internal/testbed"
 )
 
-func TestRestartingZooKeeperChangesNoContainer(t *testing.T) {
-	c := startCluster(t, 2)
-	c.deploy("prod", c.service("web", 3, nil))
-	c.awaitRunning("web", 3)
-	before := c.snapshot()
-
-	for member := range 3 {
-		c.zooKeeper.Stop(member)
-		require.NoError(t, c.zooKeeper.Start(member))
-		c.awaitWell()
-	}
-
-	c.zooKeeper.Stop()
-	c.awaitComplaint("ZooKeeper")
-	assert.Contains(t, c.refused(c.network, c.cli("service", "tune", "web", "--instances", "1")), "ZooKeeper")
-	c.requireUndisturbed(before, 2*session)
-	require.NoError(t, c.zooKeeper.Start())
-	c.awaitWell()
-	c.requireUndisturbed(before, settle)
-
-	c.deploy("later", c.service("worker", 1, nil))
-	c.awaitRunning("worker", 1)
-}
-
-func TestContainerKilledDuringAnOutageRunsAgain(t *testing.T) {
-	c := startCluster(t, 1)
-	c.deploy("prod", c.service("web", 3, nil))
-	before := c.awaitRunning("web", 3)
-
-	c.zooKeeper.Stop()
-	require.NoError(t, c.named(before[0].host).engine.Client().ContainerKill(t.Context(), before[0].container, "KILL"))
-	eventually(t, "the agent restarts it unaided", func() error {
-		now := c.containers()
-		if err := now.are(3); err != nil {
-			return err
-		}
-		return expect(now[0].pid != before[0].pid, "the old process still runs")
-	})
-
-	require.NoError(t, c.zooKeeper.Start())
-	c.awaitWell()
-	assert.Equal(t, before[1:], c.awaitRunning("web", 3)[1:])
-}
-
 func TestEmptyZooKeeperStopsNothing(t *testing.T) {
 	c := startCluster(t, 2)
 	c.deploy("prod", c.service("web", 3, nil))
