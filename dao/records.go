@@ -175,6 +175,9 @@ type JoinToken struct {
 	PoolID  string
 	Master  bool `json:",omitempty"`
 	Expires time.Time
+	// By is who made it.
+	By        string `json:",omitempty"`
+	CreatedAt time.Time
 }
 
 type seatRecord struct {
