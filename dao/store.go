@@ -32,6 +32,8 @@ type Config struct {
 	Seen     Position
 	Remember func(Position) error
 	Log      *slog.Logger
+	// Dir is where the master keeps its copy of the state, and what it last knew of the time. Without one it keeps neither.
+	Dir string
 }
 
 // Store is a master's access to the cluster's state. It is safe for concurrent use.
@@ -54,6 +56,8 @@ type Store struct {
 	loaded           atomic.Bool
 	updates          atomic.Int64 // under way
 	usage            usage.Book
+	copier           *copier
+	vitals           *vitals
 
 	distrust await.Signal // the data must be verified again
 	retry    await.Signal // verifying it may now succeed
@@ -80,7 +84,8 @@ func NewStore(cfg Config) (*Store, error) {
 		distrust: await.NewSignal(), retry: await.NewSignal(), chores: await.NewSignal(),
 		trouble: errConnecting, changed: make(chan struct{}),
 	}
-	s.catalog, s.runtime = coordinator.NewMirror(s.catalogDirs()...), coordinator.NewMirror(s.runtimeDirs()...)
+	s.copier, s.vitals = newCopier(cfg.Dir, cfg.Backend), newVitals(cfg.Dir, cfg.Log)
+	s.catalog, s.runtime = coordinator.NewMirror(s.copier.following(s.catalogDirs())...), coordinator.NewMirror(s.copier.following(s.runtimeDirs())...)
 	return s, nil
 }
 
