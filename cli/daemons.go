@@ -42,25 +42,27 @@ func daemonCommands() []*cli.Command {
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk, --session-timeout, --no-agent, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class, the three ports and the history's flags.\nWith SERVICED_MASTER=0 it is only an agent.",
+				"It remembers --zk and what its TLS files held, --session-timeout, --cert-life, --no-agent, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class, the three ports and the history's flags.\nWith SERVICED_MASTER=0 it is only an agent.",
 			Action: runServer,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
 				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
 				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
-			}, slices.Concat(hostFlags(), historyFlags())...),
+				&cli.StringFlag{Name: "cert-life", DefaultText: "90d", Usage: "the `DURATION` of the certificates that it issues, which are renewed after a third of it"},
+			}, slices.Concat(zooKeeperTLSFlags(), hostFlags(), historyFlags())...),
 		},
 		{
 			Name:  "agent",
 			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
 			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.\n" +
-				"It remembers --zk, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class and the three ports.",
+				"It learns from the masters how to reach ZooKeeper, so --zk and its TLS flags are only for a host that differs.\n" +
+				"It remembers those, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class and the three ports.",
 			Action: runAgent,
 			Flags: append([]cli.Flag{
 				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`, if not where the masters reach them"},
-			}, hostFlags()...),
+			}, slices.Concat(zooKeeperTLSFlags(), hostFlags())...),
 		},
 	}
 }
@@ -104,6 +106,9 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 	if err := anchorCardsFile(c); err != nil {
 		return daemon.Options{}, err
 	}
+	if err := anchorTLSFiles(c); err != nil {
+		return daemon.Options{}, err
+	}
 	remember, err := recallFlags(c, remembered)
 	if err != nil {
 		return daemon.Options{}, err
@@ -145,7 +150,8 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 }
 
 func runAgent(c *cli.Context) error {
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "zk", "mesh-port", "http-port", "https-port")
+	cluster := daemon.AgentOptions{Join: c.String("join"), MayDropTLS: c.IsSet("zk-ca") && c.String("zk-ca") == ""}
+	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "zk", "zk-ca", "zk-cert", "zk-key", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err
 	}
@@ -153,13 +159,19 @@ func runAgent(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return daemon.Agent(c.Context, options, host, c.String("join"), conf.SplitList(c.String("zk")))
+	if cluster.ZooKeeperTLS, err = zooKeeperTLS(c); err != nil {
+		return err
+	}
+	// An agent's empty flag takes back its own file, and leaves the matter to the masters.
+	cluster.ZooKeeperTLS.DropCA, cluster.ZooKeeperTLS.DropCert = false, false
+	cluster.ZooKeeper = conf.SplitList(c.String("zk"))
+	return daemon.Agent(c.Context, options, host, cluster)
 }
 
 func runServer(c *cli.Context) error {
 	if slices.Contains([]string{"0", "false", "f", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv("SERVICED_MASTER")))) {
-		if c.Bool("no-agent") || c.IsSet("session-timeout") {
-			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes neither --no-agent nor --session-timeout")
+		if c.Bool("no-agent") || c.IsSet("session-timeout") || c.IsSet("cert-life") {
+			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes none of --no-agent, --session-timeout and --cert-life")
 		}
 		if slices.ContainsFunc(withHistoryFlags(), c.IsSet) {
 			fmt.Fprintln(c.App.ErrWriter, "warning: the settings of the history and of Elasticsearch do nothing with SERVICED_MASTER=0")
@@ -188,6 +200,12 @@ func runServer(c *cli.Context) error {
 		return err
 	}
 	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
+		return err
+	}
+	if cluster.ZooKeeperTLS, err = zooKeeperTLS(c); err != nil {
+		return err
+	}
+	if cluster.CertificateLife, err = certificateLife(c); err != nil {
 		return err
 	}
 	host, err := hostOptions(c)

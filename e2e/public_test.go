@@ -57,10 +57,10 @@ func (c *cluster) certify(name string) *x509.CertPool {
 	require.NoError(c.t, err)
 	creds, err := ca.NewCredentials(name)
 	require.NoError(c.t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(creds.Cert.PrivateKey)
+	key, err := x509.MarshalPKCS8PrivateKey(creds.Certificate().PrivateKey)
 	require.NoError(c.t, err)
 	c.run("cert", "add", name,
-		"--cert", c.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: creds.Cert.Certificate[0]}))),
+		"--cert", c.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: creds.Certificate().Certificate[0]}))),
 		"--key", c.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
 	return creds.Roots
 }

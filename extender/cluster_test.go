@@ -133,11 +133,11 @@ func (c *cluster) log(name string) string {
 func (c *cluster) certify(ca pki.CA, file, name string) tls.Certificate {
 	made, err := ca.NewCredentials(name)
 	require.NoError(c.t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(made.Cert.PrivateKey)
+	key, err := x509.MarshalPKCS8PrivateKey(made.Certificate().PrivateKey)
 	require.NoError(c.t, err)
-	c.write(file+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: made.Cert.Certificate[0]})))
+	c.write(file+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: made.Certificate().Certificate[0]})))
 	c.write(file+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	return made.Cert
+	return *made.Certificate()
 }
 
 // client shows its certificate, whoever signed it.

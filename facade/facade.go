@@ -13,6 +13,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/pki"
 	"serviced/scheduler/strategy"
 )
 
@@ -21,8 +22,9 @@ type Config struct {
 	Store      *dao.Store
 	Strategies strategy.Registry
 	Agents     Agents
-	// ZooKeeper and SessionTimeout are passed on to machines that join. The first is empty on the embedded coordinator.
+	// ZooKeeper, ZooKeeperTLS and SessionTimeout are passed on to machines that join. The first is empty on the embedded coordinator.
 	ZooKeeper      []string
+	ZooKeeperTLS   pki.ClientTLS
 	SessionTimeout time.Duration
 	// History is where this master keeps records. Without it none are kept.
 	History Archive

@@ -45,7 +45,9 @@ type Config struct {
 	// LocalMaster is the address of a master in the same process, if there is one.
 	LocalMaster string
 	Coordinator func(rpc.Directory) (coordinator.Backend, error)
-	Server      *rpc.Server
+	// MayDropTLS lets the host follow masters back from TLS to plain ZooKeeper.
+	MayDropTLS bool
+	Server     *rpc.Server
 	// Metrics may be nil, and the host then exports none.
 	Metrics *monitor.Registry
 	Log     *slog.Logger
@@ -91,6 +93,7 @@ type Agent struct {
 	shipper  *shipper.Shipper
 	gauge    *gauge
 	exporter exporter
+	renewer  *renewer
 	log      *slog.Logger
 }
 
@@ -118,6 +121,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	if a.network, err = newNetwork(cfg, a.uplink, address, supervisors); err != nil {
 		return nil, err
 	}
+	a.renewer = openRenewer(member, a.network.usePapers)
 	if a.data, err = openData(cfg, a.uplink); err != nil {
 		return nil, err
 	}
@@ -164,6 +168,10 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 	parts.Go(func() { a.images.sweep(working) })
 	parts.Go(func() { a.gauge.run(working) })
 	parts.Go(func() { a.exporter.run(working) })
+	parts.Go(func() { a.renewer.run(working, a.network.trouble("cannot renew the host's certificate")) })
+	parts.Go(func() {
+		a.member.followZooKeeper(working, a.network.routed, a.network.trouble("cannot take on the masters' TLS settings for ZooKeeper"))
+	})
 	// Orders end first, while the runner can still resume what they have paused.
 	obeying, stopObeying := context.WithCancel(lasting)
 	var custody sync.WaitGroup
@@ -200,7 +208,7 @@ func (a *Agent) Run(ctx context.Context, exit func() Exit) error {
 		return errors.Join(err, fmt.Errorf("cannot stop all of the host's instances; start the agent again to finish that: %w", stopErr))
 	}
 	if errors.Is(err, ErrRemoved) {
-		return errors.Join(err, a.network.forget(), a.member.forget())
+		return errors.Join(err, a.network.forget(), a.renewer.forget(), a.member.forget())
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"serviced/dao"
 	"serviced/internal/format"
@@ -35,10 +36,15 @@ type membership struct {
 	cfg     Config
 	creds   *pki.Credentials
 	masters *rpc.Masters
+	// hello asks any master how the host stands.
+	hello func(context.Context) (*rpc.Greeting, error)
+	// zooKeeperTLS is the Directory's, for other goroutines.
+	zooKeeperTLS atomic.Pointer[pki.ClientTLS]
+	moves        chan move
 }
 
 func openMembership(ctx context.Context, cfg Config) (*membership, error) {
-	m := &membership{cfg: cfg}
+	m := &membership{cfg: cfg, moves: make(chan move)}
 	if err := identityFormat.ReadFile(m.path(), &m.identity); err != nil {
 		return nil, err
 	}
@@ -57,7 +63,9 @@ func openMembership(ctx context.Context, cfg Config) (*membership, error) {
 	if m.creds, err = pki.LoadCredentials(m.CA, m.Cert, m.Key); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", m.path(), err)
 	}
+	m.zooKeeperTLS.Store(new(m.Directory.ZooKeeperTLS))
 	m.masters = rpc.NewMasters(m.creds, m.masterAddresses())
+	m.hello = m.masters.Hello
 	return m, nil
 }
 
@@ -95,6 +103,7 @@ func (m *membership) join(ctx context.Context) (err error) {
 		return fmt.Errorf("join the cluster: %w", err)
 	}
 	m.HostWelcome, m.WorkVersion = *welcome, 0
+	m.zooKeeperTLS.Store(new(m.Directory.ZooKeeperTLS))
 	m.cfg.Log.Info("joined the cluster", "host", m.HostID, "pool", m.PoolID)
 	return m.save()
 }
@@ -118,6 +127,7 @@ func (m *membership) learn(directory rpc.Directory, epoch int64, workVersion int
 		return
 	}
 	m.Directory, m.Epoch, m.WorkVersion = directory, epoch, workVersion
+	m.zooKeeperTLS.Store(new(directory.ZooKeeperTLS))
 	m.masters.SetAddresses(m.masterAddresses())
 	if err := m.save(); err != nil {
 		m.cfg.Log.Warn("cannot save what the host knows of the cluster", "error", err)
@@ -148,12 +158,12 @@ var errForgotten = errors.New("the cluster lost its record of this host along wi
 
 // consult asks a master what to make of trouble with the coordinator. It returns nil if the trouble stands as it is.
 func (m *membership) consult(ctx context.Context, mayRejoin bool) error {
-	greeting, err := m.masters.Hello(ctx)
+	greeting, err := m.hello(ctx)
 	if err != nil {
 		return nil //nolint:nilerr // without a master's word, nothing is concluded
 	}
 	if !greeting.Unknown {
-		if greeting.Sure {
+		if greeting.Sure && !m.dropsTLS(m.Directory.ZooKeeperTLS, greeting.Directory.ZooKeeperTLS) {
 			m.learn(greeting.Directory, m.Epoch, m.WorkVersion)
 		}
 		return nil

@@ -6,20 +6,15 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"serviced/domain"
-	"serviced/internal/await"
 	"serviced/internal/format"
 	"serviced/internal/monitor"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
 )
 
-const (
-	metricsPassFormat format.Version = 1
-	metricsPassRetry                 = 5 * time.Second
-)
+const metricsPassFormat format.Version = 1
 
 // exporter offers a host's metrics, health and readiness.
 type exporter struct {
@@ -54,19 +49,19 @@ func (e exporter) run(ctx context.Context) {
 	if metricsPassFormat.ReadFile(path, &stored) != nil || stored.HostID != e.who.HostID || e.serve(stored.MetricsPass) != nil {
 		_ = e.serve(rpc.MetricsPass{Cert: e.who.Cert}) // the membership has loaded the same
 	}
-	for {
+	var term pki.Term // none, so that one is fetched at each start
+	keepRenewed(ctx, func() pki.Term { return term }, func(ctx context.Context) error {
 		pass, err := e.fetchPass(ctx)
-		if err == nil {
-			if err := metricsPassFormat.WriteFile(path, storedPass{e.who.HostID, *pass}); err != nil {
-				e.cfg.Log.Warn("cannot save the certificate for metrics", "error", err)
-			}
-			return
+		if err != nil {
+			e.cfg.Log.Debug("cannot get a certificate for metrics", "error", err)
+			return err
 		}
-		e.cfg.Log.Debug("cannot get a certificate for metrics", "error", err)
-		if !await.Pause(ctx, metricsPassRetry) {
-			return
+		if err := metricsPassFormat.WriteFile(path, storedPass{e.who.HostID, *pass}); err != nil {
+			e.cfg.Log.Warn("cannot save the certificate for metrics", "error", err)
 		}
-	}
+		term, err = pki.ReadTerm(pass.Cert)
+		return err
+	})
 }
 
 func (e exporter) fetchPass(ctx context.Context) (*rpc.MetricsPass, error) {

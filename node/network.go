@@ -14,6 +14,7 @@ import (
 
 	"serviced/domain"
 	"serviced/internal/await"
+	"serviced/internal/route"
 	"serviced/node/internal/gateway"
 	"serviced/node/internal/selfcopy"
 )
@@ -52,6 +53,9 @@ type network struct {
 	gatewayChanged await.Signal
 	parts          sync.WaitGroup
 	describing     sync.Mutex
+	// routed is woken when a master begins to give routes.
+	routed   await.Signal
+	troubles troubles
 }
 
 func newNetwork(cfg Config, u *uplink, address string, supervisors *selfcopy.Store) (*network, error) {
@@ -61,7 +65,7 @@ func newNetwork(cfg Config, u *uplink, address string, supervisors *selfcopy.Sto
 	}
 	n := &network{
 		routes: openRoutes(filepath.Join(dir, "routes.json"), cfg.Log),
-		cfg:    cfg.Network, uplink: u, log: cfg.Log, gatewayChanged: await.NewSignal(),
+		cfg:    cfg.Network, uplink: u, log: cfg.Log, gatewayChanged: await.NewSignal(), routed: await.NewSignal(),
 	}
 	n.host, _, _ = net.SplitHostPort(address)
 	recalled, _ := n.Routes()
@@ -85,7 +89,7 @@ func (n *network) start(ctx context.Context) {
 	n.describe()
 
 	offered := await.NewSignal()
-	n.parts.Go(func() { n.follow(ctx, n.uplink.member.masters.Routes, offered) })
+	n.parts.Go(func() { n.follow(ctx, n.streamRoutes, offered) })
 	n.parts.Go(func() { n.save(ctx) })
 	n.parts.Go(func() {
 		for {
@@ -103,6 +107,20 @@ func (n *network) start(ctx context.Context) {
 			}
 		}
 	})
+}
+
+func (n *network) streamRoutes(ctx context.Context, each func(route.Update)) error {
+	begun := sync.OnceFunc(n.routed.Wake)
+	return n.uplink.member.masters.Routes(ctx, func(update route.Update) {
+		begun()
+		each(update)
+	})
+}
+
+// usePapers gives the gateway and the instances their certificates.
+func (n *network) usePapers(p papers) {
+	n.SetPapers(gateway.Papers{Cert: p.Cert, Horizon: p.Horizon})
+	n.setPasses(p.Passes)
 }
 
 // takeRoutes takes none from a cluster that has gone back in time, as the host takes no work from it.
@@ -127,7 +145,20 @@ func (n *network) describe() {
 		report.HTTPPort, report.HTTPSPort = n.cfg.HTTPPort, n.cfg.HTTPSPort
 	}
 	n.addresses.describe(&report)
-	n.uplink.setNetwork(report, abridge(state.Problems))
+	n.uplink.setNetwork(report, abridge(slices.Concat(n.troubles.list(), state.Problems)))
+}
+
+// trouble returns a function that shows a problem of that subject in the host's reports, or with nil takes it back.
+func (n *network) trouble(subject string) func(error) {
+	return func(err error) {
+		if !n.troubles.set(subject, err) {
+			return
+		}
+		if err != nil {
+			n.log.Warn(subject, "reason", err)
+		}
+		n.describe()
+	}
 }
 
 func abridge(problems []string) []string {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"serviced/domain"
 	"serviced/internal/await"
 	"serviced/internal/format"
 	"serviced/internal/route"
@@ -30,6 +31,7 @@ type routes struct {
 	mu      sync.Mutex
 	offered *route.Table // the stream's newest
 	table   *route.Table
+	passes  map[string]*domain.Pass
 	changed chan struct{}
 }
 
@@ -49,6 +51,21 @@ func (r *routes) Routes() (*route.Table, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.table, r.changed
+}
+
+// Pass implements runner.Network.
+func (r *routes) Pass(appID string) *domain.Pass {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.passes[appID]
+}
+
+func (r *routes) setPasses(passes map[string]*domain.Pass) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.passes = passes
+	close(r.changed)
+	r.changed = make(chan struct{})
 }
 
 // follow keeps a stream open until ctx ends, and wakes offered whenever there is a table to take.

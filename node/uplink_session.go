@@ -94,6 +94,8 @@ func (u *uplink) serve(ctx context.Context, announced func()) error {
 			f.workRead = false
 		case <-u.reportDue:
 		case <-u.stockDue:
+		case to := <-u.member.moves:
+			u.member.move(backend, to)
 		case <-again:
 		case <-linkChanged:
 		case <-session.Done():

@@ -7,6 +7,7 @@ package zookeeper
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,6 +36,8 @@ var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
 type Config struct {
 	// Servers are HOST or HOST:PORT. Names are resolved at each attempt to connect.
 	Servers []string
+	// TLS is nil for none. With it nothing is ever sent in the clear, and each server must prove the name that it has in Servers.
+	TLS *tls.Config
 	// SessionTimeout is what sessions ask for, 5 s if zero. A server grants between 2 and 20 of its ticks.
 	SessionTimeout time.Duration
 	// Log hears of lost and regained connections. It may be nil.
@@ -45,11 +48,19 @@ type Config struct {
 
 // Backend is a coordinator.Backend. It holds no connection of its own.
 type Backend struct {
+	ensemble atomic.Pointer[ensemble]
+	timeout  time.Duration
+	log      *slog.Logger
+	dial     func(ctx context.Context, network, address string) (net.Conn, error)
+	warned   atomic.Bool // of a timeout that was not granted
+}
+
+// ensemble is where the servers are, and how they are spoken to.
+type ensemble struct {
 	servers []string
-	timeout time.Duration
-	log     *slog.Logger
-	dial    func(ctx context.Context, network, address string) (net.Conn, error)
-	warned  atomic.Bool // of a timeout that was not granted
+	tls     *tls.Config
+	// left closes when the backend has moved to another.
+	left chan struct{}
 }
 
 // New checks the configuration, without connecting.
@@ -70,16 +81,27 @@ func New(config Config) (*Backend, error) {
 	if len(config.Servers) == 0 {
 		return nil, errors.New("no ZooKeeper server is given")
 	}
+	e := &ensemble{tls: config.TLS, left: make(chan struct{})}
 	for _, given := range config.Servers {
 		server, err := parseServer(strings.TrimSpace(given))
 		if err != nil {
 			return nil, fmt.Errorf("the ZooKeeper address %q: %w", given, err)
 		}
-		if !slices.Contains(b.servers, server) {
-			b.servers = append(b.servers, server)
+		if !slices.Contains(e.servers, server) {
+			e.servers = append(e.servers, server)
 		}
 	}
+	b.ensemble.Store(e)
 	return b, nil
+}
+
+// MoveTo takes on the addresses and TLS settings of another backend of this package.
+// Open sessions are resumed there, so they keep their ephemeral nodes.
+func (b *Backend) MoveTo(other coordinator.Backend) {
+	if other, ok := other.(*Backend); ok {
+		to := other.ensemble.Load()
+		close(b.ensemble.Swap(&ensemble{servers: to.servers, tls: to.tls, left: make(chan struct{})}).left)
+	}
 }
 
 func parseServer(address string) (string, error) {
@@ -100,7 +122,7 @@ func parseServer(address string) (string, error) {
 }
 
 // String is the servers' addresses, joined by commas.
-func (b *Backend) String() string { return strings.Join(b.servers, ",") }
+func (b *Backend) String() string { return strings.Join(b.ensemble.Load().servers, ",") }
 
 // Connect opens a session. It keeps trying until ctx ends, which has no effect on the session afterwards.
 func (b *Backend) Connect(ctx context.Context, as coordinator.Identity) (coordinator.Session, error) {

@@ -22,7 +22,8 @@ const (
 // connect tries the servers in turn, starting after the one last used, until one opens or resumes
 // the session. It fails with errExpired, or with ErrUnavailable when ctx ends.
 func (s *session) connect(ctx context.Context) (*link, error) {
-	servers := s.backend.servers
+	s.ensemble = s.backend.ensemble.Load()
+	servers := s.ensemble.servers
 	failures := make([]error, len(servers))
 	// A frozen server must not use up the time in which another could save the session.
 	patience := max(s.ticket.timeout/3, minPatience)
@@ -74,7 +75,7 @@ func (s *session) connectTo(ctx context.Context, server string, patience time.Du
 	addresses, err := net.DefaultResolver.LookupHost(lookup, host)
 	for _, i := range rand.Perm(len(addresses)) {
 		var l *link
-		l, err = s.open(ctx, net.JoinHostPort(addresses[i], port), patience)
+		l, err = s.open(ctx, host, net.JoinHostPort(addresses[i], port), patience)
 		if err == nil || errors.Is(err, errExpired) {
 			return l, err
 		}
@@ -83,17 +84,22 @@ func (s *session) connectTo(ctx context.Context, server string, patience time.Du
 }
 
 // open makes a link that is ready for calls.
-func (s *session) open(ctx context.Context, address string, patience time.Duration) (*link, error) {
+func (s *session) open(ctx context.Context, host, address string, patience time.Duration) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	conn, err := s.backend.dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
+	explain := explainPlain
+	if s.ensemble.tls != nil {
+		secure := newSecureConn(conn, s.ensemble.tls, host)
+		conn, explain = secure, secure.explain
+	}
 	granted, welcome, err := handshake(ctx, conn, s.ticket)
 	if err != nil {
 		_ = conn.Close()
-		return nil, err
+		return nil, explain(err)
 	}
 	l, err := newLink(conn, welcome, s.backend.log, s.lose)
 	if err != nil {

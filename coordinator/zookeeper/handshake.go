@@ -61,7 +61,7 @@ func handshake(ctx context.Context, conn net.Conn, t ticket) (ticket, []byte, er
 	switch {
 	case !stop():
 		return t, nil, errSilent
-	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return t, nil, errHungUp
 	case err != nil:
 		return t, nil, err
@@ -92,6 +92,9 @@ func exchange(conn net.Conn, t ticket) ([]byte, error) {
 	frame := make([]byte, lengthBytes+maxWelcomeBytes)
 	if _, err := io.ReadFull(conn, frame[:lengthBytes]); err != nil {
 		return nil, err
+	}
+	if frame[0] == tlsAlert && frame[1] == tlsMajorVersion {
+		return nil, errWantsTLS
 	}
 	length := binary.BigEndian.Uint32(frame)
 	if length > maxWelcomeBytes {

@@ -28,8 +28,9 @@ type session struct {
 	spare    sync.Pool     // of buffers for large commits
 
 	// Only whoever is connecting uses these.
-	ticket ticket
-	server int
+	ticket   ticket
+	ensemble *ensemble
+	server   int
 
 	mu      sync.Mutex
 	current *link // nil while there is no connection
@@ -45,7 +46,7 @@ func newSession(b *Backend, as coordinator.Identity) *session {
 		done:     make(chan struct{}),
 		released: make(chan struct{}),
 		ticket:   ticket{timeout: b.timeout},
-		server:   rand.N(len(b.servers)),
+		server:   rand.N(len(b.ensemble.Load().servers)),
 		changed:  make(chan struct{}),
 	}
 }
@@ -66,9 +67,10 @@ func (s *session) keep(ctx context.Context, l *link) {
 			l.closeSession()
 			return
 		case <-l.broken:
-			l.retire()
+			log.WarnContext(ctx, "lost the connection to ZooKeeper", "server", s.ensemble.servers[s.server], "cause", l.cause)
+		case <-s.ensemble.left:
 		}
-		log.WarnContext(ctx, "lost the connection to ZooKeeper", "server", s.backend.servers[s.server], "cause", l.cause)
+		l.retire()
 		next, err := s.reconnect(ctx, l)
 		if err != nil {
 			if s.end(fmt.Errorf("%w: %s", coordinator.ErrSessionEnded, err.Error())) {
@@ -78,7 +80,7 @@ func (s *session) keep(ctx context.Context, l *link) {
 		}
 		s.adopt(next, l)
 		l = next
-		log.InfoContext(ctx, "reconnected to ZooKeeper", "server", s.backend.servers[s.server])
+		log.InfoContext(ctx, "reconnected to ZooKeeper", "server", s.ensemble.servers[s.server])
 	}
 }
 

@@ -29,10 +29,7 @@ func ReadBundle(chainFile string, chain []byte, keyFile string, key []byte) (*Bu
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", keyFile, err)
 	}
-	leaf := slices.IndexFunc(certs, func(cert *x509.Certificate) bool {
-		public, ok := cert.PublicKey.(interface{ Equal(x crypto.PublicKey) bool })
-		return ok && public.Equal(signer.Public())
-	})
+	leaf := slices.IndexFunc(certs, func(cert *x509.Certificate) bool { return certifies(cert, signer) })
 	if leaf < 0 {
 		return nil, fmt.Errorf("%s: the key does not match any certificate in %s; give the key that the certificate was requested with", keyFile, chainFile)
 	}
@@ -112,7 +109,7 @@ func readKey(data []byte) (crypto.Signer, error) {
 	case err != nil:
 		return nil, err
 	case len(blocks) == 0:
-		return nil, errors.New("it holds no private key; give the file that does with --key")
+		return nil, errors.New("it holds no private key; name the file that does as the key")
 	case len(blocks) > 1:
 		return nil, fmt.Errorf("it holds %d private keys; leave only the certificate's own", len(blocks))
 	case blocks[0].Type == "ENCRYPTED PRIVATE KEY" || strings.Contains(blocks[0].Headers["Proc-Type"], "ENCRYPTED"):

@@ -1,12 +1,12 @@
 package pki
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/hex"
@@ -21,6 +21,8 @@ import (
 
 const (
 	caYears = 30
+	// DefaultLife is how long the certificates that a CA issues last.
+	DefaultLife = 90 * 24 * time.Hour
 	// backdate lets a machine whose clock is behind accept a new certificate.
 	backdate = 48 * time.Hour
 )
@@ -73,14 +75,34 @@ func ReadRequest(der []byte) (Applicant, error) {
 	if err != nil {
 		return Applicant{}, fmt.Errorf("read the certificate request: %w", err)
 	}
-	sum := sha256.Sum256(request.RawSubjectPublicKeyInfo)
-	return Applicant{key: request.PublicKey, KeyHash: hex.EncodeToString(sum[:])}, nil
+	return newApplicant(request.PublicKey, request.RawSubjectPublicKeyInfo), nil
+}
+
+// Holder is whoever has shown a certificate in a TLS handshake, which proves that they hold its key.
+func Holder(cert *x509.Certificate) Applicant {
+	return newApplicant(cert.PublicKey, cert.RawSubjectPublicKeyInfo)
+}
+
+func newApplicant(key crypto.PublicKey, der []byte) Applicant {
+	sum := sha256.Sum256(der)
+	return Applicant{key: key, KeyHash: hex.EncodeToString(sum[:])}
 }
 
 // CA is a cluster's certificate authority.
 type CA struct {
 	Cert []byte // DER
 	Key  PrivateKey
+	// Life is that of the certificates that it issues, or 0 for DefaultLife.
+	Life time.Duration `json:",omitempty"`
+	// Clock is nil for the machine's.
+	Clock func() time.Time `json:"-"`
+}
+
+func (ca CA) now() time.Time {
+	if ca.Clock == nil {
+		return time.Now()
+	}
+	return ca.Clock()
 }
 
 // NewCA makes a certificate authority.
@@ -112,8 +134,7 @@ func NewCA(clusterID string, now time.Time) (CA, error) {
 // PEM is the CA's certificate as clients take it.
 func (ca CA) PEM() []byte { return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Cert}) }
 
-// Issue certifies an applicant under host names or IP addresses. The certificate lasts as long as
-// the CA: a host loses its rights by being removed, and never because a cluster was switched off.
+// Issue certifies an applicant under host names or IP addresses.
 func (ca CA) Issue(to Applicant, names ...string) ([]byte, error) {
 	return ca.issue(to, names, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
 }
@@ -127,10 +148,11 @@ func (ca CA) issue(to Applicant, names []string, uses ...x509.ExtKeyUsage) ([]by
 	if err != nil {
 		return nil, err
 	}
+	now := ca.now()
 	leaf := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: names[0]},
-		NotBefore:   parent.NotBefore,
-		NotAfter:    parent.NotAfter,
+		NotBefore:   now.Add(-backdate),
+		NotAfter:    now.Add(cmp.Or(ca.Life, DefaultLife)),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: uses,
 	}
@@ -148,54 +170,19 @@ func (ca CA) issue(to Applicant, names []string, uses ...x509.ExtKeyUsage) ([]by
 	return cert, nil
 }
 
-// NewCredentials makes a key and certifies it.
-func (ca CA) NewCredentials(names ...string) (*Credentials, error) {
-	cert, key, err := ca.certifyNewKey(names, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+// NewPass makes a key and certifies it for a client only, so that its bearer can never pose as a server.
+func (ca CA) NewPass(name string) (*domain.Pass, error) {
+	key, err := NewPrivateKey()
 	if err != nil {
 		return nil, err
 	}
-	return LoadCredentials(ca.Cert, cert, key)
-}
-
-// NewPass makes a key and certifies it for a client only, so that its bearer can never pose as a server.
-func (ca CA) NewPass(name string) (*domain.Pass, error) {
-	cert, key, err := ca.certifyNewKey([]string{name}, x509.ExtKeyUsageClientAuth)
+	signer, err := key.signer()
+	if err != nil {
+		return nil, err
+	}
+	cert, err := ca.issue(Applicant{key: signer.Public()}, []string{name}, x509.ExtKeyUsageClientAuth)
 	if err != nil {
 		return nil, err
 	}
 	return &domain.Pass{CA: ca.Cert, Cert: cert, Key: key}, nil
-}
-
-func (ca CA) certifyNewKey(names []string, uses ...x509.ExtKeyUsage) (cert []byte, key PrivateKey, err error) {
-	if key, err = NewPrivateKey(); err != nil {
-		return nil, nil, err
-	}
-	signer, err := key.signer()
-	if err != nil {
-		return nil, nil, err
-	}
-	cert, err = ca.issue(Applicant{key: signer.Public()}, names, uses...)
-	return cert, key, err
-}
-
-// Credentials are what a daemon shows and trusts in a TLS handshake.
-type Credentials struct {
-	Roots *x509.CertPool
-	// Cert carries the CA after the leaf, for joining machines that know only its hash.
-	Cert tls.Certificate
-}
-
-// LoadCredentials parses a CA, a certificate and its key.
-func LoadCredentials(ca, cert []byte, key PrivateKey) (*Credentials, error) {
-	root, err := x509.ParseCertificate(ca)
-	if err != nil {
-		return nil, fmt.Errorf("read the cluster's CA: %w", err)
-	}
-	signer, err := key.signer()
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	roots.AddCert(root)
-	return &Credentials{Roots: roots, Cert: tls.Certificate{Certificate: [][]byte{cert, ca}, PrivateKey: signer}}, nil
 }

@@ -97,7 +97,8 @@ func TestCertificates(t *testing.T) {
 		return err
 	}
 	assert.NoError(t, verify("a.example", now.Add(-24*time.Hour)), "a slow clock")
-	assert.NoError(t, verify("10.0.0.1", now.AddDate(20, 0, 0)))
+	assert.NoError(t, verify("10.0.0.1", now.AddDate(0, 0, 89)))
+	assert.Error(t, verify("10.0.0.1", now.AddDate(0, 0, 91)))
 	assert.Error(t, verify("b.example", now))
 
 	_, err = pki.LoadCredentials(ca.Cert, der, key[1:])

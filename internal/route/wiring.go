@@ -1,5 +1,7 @@
 package route
 
+import "serviced/domain"
+
 // Wiring is all that one instance's supervisor needs to carry its connections out.
 // A supervisor outlives upgrades of its agent, so fields may be added but never change meaning.
 type Wiring struct {
@@ -11,6 +13,8 @@ type Wiring struct {
 	Names []Name `json:",omitempty"`
 	// Own are the names of the instance's own service, which stand for the instance itself.
 	Own []string `json:",omitempty"`
+	// Pass, once there is one, replaces that with which the instance started.
+	Pass *domain.Pass `json:",omitempty"`
 }
 
 // Peer is an instance that may be connected to.

@@ -43,7 +43,10 @@ func newTransport(config *tls.Config) *http.Transport {
 }
 
 func mutualTLS(creds *pki.Credentials, serverName string) *tls.Config {
-	return &tls.Config{RootCAs: creds.Roots, Certificates: []tls.Certificate{creds.Cert}, ServerName: serverName, MinVersion: tls.VersionTLS13}
+	return &tls.Config{
+		RootCAs: creds.Roots, ServerName: serverName, MinVersion: tls.VersionTLS13,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return creds.Certificate(), nil },
+	}
 }
 
 // post returns the body of a successful reply. A failure to get any reply is Unavailable.
@@ -59,6 +62,9 @@ func post(ctx context.Context, transport *http.Transport, address, path string, 
 	}
 	reply, err := transport.RoundTrip(request)
 	if err != nil {
+		if name := transport.TLSClientConfig.ServerName; name == MasterName || name == renewalName {
+			err = pki.ExplainDates(err, time.Now())
+		}
 		return nil, domain.Errorf(domain.Unavailable, "%v", err)
 	}
 	if reply.StatusCode == http.StatusOK {
@@ -74,6 +80,7 @@ func post(ctx context.Context, transport *http.Transport, address, path string, 
 
 // Masters calls whichever master answers. Every call is safe to repeat.
 type Masters struct {
+	creds     *pki.Credentials // nil for a joiner
 	tls       *tls.Config
 	transport *http.Transport
 	polls     *http.Transport
@@ -84,7 +91,9 @@ type Masters struct {
 
 // NewMasters is a client for a host that has joined.
 func NewMasters(creds *pki.Credentials, addresses []string) *Masters {
-	return newMasters(addresses, mutualTLS(creds, MasterName))
+	m := newMasters(addresses, mutualTLS(creds, MasterName))
+	m.creds = creds
+	return m
 }
 
 func newMasters(addresses []string, config *tls.Config) *Masters {
@@ -136,6 +145,9 @@ func (m *Masters) JoinMaster(ctx context.Context, request MasterJoin) (*MasterWe
 
 // Hello asks where the calling host stands.
 func (m *Masters) Hello(ctx context.Context) (*Greeting, error) {
+	if m.creds != nil && !m.creds.Term().Valid(time.Now()) {
+		return callUndated[Greeting](ctx, m, pathHello)
+	}
 	return call[Greeting](ctx, m, pathHello, struct{}{})
 }
 
@@ -215,6 +227,7 @@ func noMaster(failures []string) error {
 	if len(failures) == 0 {
 		return domain.Errorf(domain.Unavailable, "no master's address is known")
 	}
+	slices.Sort(failures) // so that the same trouble reads the same each time
 	return domain.Errorf(domain.Unavailable, "no master could answer (%s); check that one is running and that this machine can reach its port",
 		strings.Join(failures, "; "))
 }

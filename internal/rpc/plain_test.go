@@ -59,7 +59,7 @@ func TestAnOperatorsCertificateServesOnlyPublicNames(t *testing.T) {
 		if name == "" {
 			return nil
 		}
-		return &site.Cert
+		return site.Certificate()
 	}})
 	for name, trusted := range map[string]cluster{"control.test": operator, "127.0.0.1": c, rpc.MasterName: c} {
 		conn, err := tls.Dial("tcp", address, &tls.Config{ServerName: name, RootCAs: trusted.master.Roots, NextProtos: []string{"h2"}, MinVersion: tls.VersionTLS12})

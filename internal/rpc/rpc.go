@@ -62,7 +62,8 @@ type Agent interface {
 type Directory struct {
 	Masters []string
 	// ZooKeeper is empty on the embedded coordinator.
-	ZooKeeper            []string `json:",omitempty"`
+	ZooKeeper            []string      `json:",omitempty"`
+	ZooKeeperTLS         pki.ClientTLS `json:",omitzero"`
 	SessionTimeoutMillis int64
 }
 

@@ -108,9 +108,10 @@ func (m *master) Spec(ctx context.Context, hostID string, request domain.SpecReq
 
 func TestAJoinerTrustsOnlyAMasterOfItsCluster(t *testing.T) {
 	ours, theirs, m := newCluster(t), newCluster(t), &master{}
-	mixedUp := *theirs.master
-	mixedUp.Cert.Certificate = [][]byte{theirs.master.Cert.Certificate[0], ours.ca.Cert}
-	for why, creds := range map[string]*pki.Credentials{"another cluster": theirs.master, "unknown authority": &mixedUp, "not " + rpc.MasterName: ours.host} {
+	mixedUp, err := theirs.ca.NewCredentials(rpc.MasterName)
+	require.NoError(t, err)
+	mixedUp.Certificate().Certificate[1] = ours.ca.Cert
+	for why, creds := range map[string]*pki.Credentials{"another cluster": theirs.master, "unknown authority": mixedUp, "not " + rpc.MasterName: ours.host} {
 		address := ours.serveMaster(creds, m)
 		_, err := ours.joiner(address).JoinMaster(t.Context(), rpc.MasterJoin{Secret: []byte("s")})
 		assert.ErrorContains(t, err, why)
@@ -130,7 +131,8 @@ func TestAJoinerTrustsOnlyAMasterOfItsCluster(t *testing.T) {
 func TestOnlyAHostsCertificateGetsASpec(t *testing.T) {
 	c, m := newCluster(t), &master{}
 	addresses := []string{c.serveMaster(c.master, m)}
-	foreign := &pki.Credentials{Roots: c.host.Roots, Cert: newCluster(t).host.Cert}
+	foreign := newCluster(t).host
+	foreign.Roots = c.host.Roots
 	for _, client := range []*rpc.Masters{c.joiner(addresses...), c.closing(rpc.NewMasters(c.master, addresses))} {
 		_, err := client.Spec(t.Context(), domain.SpecRequest{})
 		assert.Equal(t, domain.Unauthenticated, domain.KindOf(err))
@@ -141,7 +143,7 @@ func TestOnlyAHostsCertificateGetsASpec(t *testing.T) {
 	require.Error(t, err)
 
 	// Any other name leads to the public API alone.
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: c.host.Roots, Certificates: []tls.Certificate{c.host.Cert}}, DisableKeepAlives: true}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: c.host.Roots, Certificates: []tls.Certificate{*c.host.Certificate()}}, DisableKeepAlives: true}
 	reply, err := (&http.Client{Transport: transport}).Post("https://"+addresses[0]+"/v1/spec", "", strings.NewReader("{}"))
 	require.NoError(t, err)
 	defer reply.Body.Close()

@@ -48,6 +48,7 @@ func (s *Server) AddMaster(creds *pki.Credentials, master Master, api http.Handl
 	s.add("", creds, tls.NoClientCert, api)
 	// A machine that joins has no certificate yet; the other calls insist on one.
 	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master, s.stopping))
+	s.addRenewal(creds, master)
 }
 
 // Browsers says how the public API meets clients that do not know the cluster's CA.
@@ -77,15 +78,23 @@ func (s *Server) AddAgent(creds *pki.Credentials, hostID string, agent Agent) {
 }
 
 func (s *Server) add(name string, creds *pki.Credentials, auth tls.ClientAuthType, handler http.Handler) {
+	s.setRole(name, role{tls: serverTLS(creds, auth), handler: handler})
+}
+
+func (s *Server) setRole(name string, r role) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.roles[name] = role{handler: handler, tls: &tls.Config{
-		Certificates: []tls.Certificate{creds.Cert},
-		ClientAuth:   auth,
-		ClientCAs:    creds.Roots,
-		MinVersion:   tls.VersionTLS12,
-		NextProtos:   []string{"h2", "http/1.1"},
-	}}
+	s.roles[name] = r
+}
+
+func serverTLS(creds *pki.Credentials, auth tls.ClientAuthType) *tls.Config {
+	return &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return creds.Certificate(), nil },
+		ClientAuth:     auth,
+		ClientCAs:      creds.Roots,
+		MinVersion:     tls.VersionTLS12,
+		NextProtos:     []string{"h2", "http/1.1"},
+	}
 }
 
 func (s *Server) role(name string) (role, error) {
@@ -101,7 +110,9 @@ func (s *Server) role(name string) (role, error) {
 	return found, nil
 }
 
-func isPublic(name string) bool { return name != MasterName && !strings.HasSuffix(name, hostSuffix) }
+func isPublic(name string) bool {
+	return name != MasterName && name != renewalName && !strings.HasSuffix(name, hostSuffix)
+}
 
 func (s *Server) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	found, err := s.role(hello.ServerName)
@@ -114,7 +125,7 @@ func (s *Server) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		return found.tls, nil
 	}
 	config := found.tls.Clone()
-	config.Certificates = []tls.Certificate{*chosen}
+	config.GetCertificate, config.Certificates = nil, []tls.Certificate{*chosen}
 	return config, nil
 }
 

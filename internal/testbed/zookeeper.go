@@ -25,8 +25,19 @@ type ZooKeeperOptions struct {
 	// start and sessions as short as 400 ms.
 	Quick bool
 
+	// TLS adds a secure port to each member, with the settings in packaging/zookeeper/tls.cfg.
+	TLS *ZooKeeperTLS
+
 	Settings map[string]string // laid over zoo.cfg
 	JVMFlags []string
+}
+
+// ZooKeeperTLS holds an ensemble's certificates, as PEM.
+type ZooKeeperTLS struct {
+	// Identity is the key and the certificate that every member shows.
+	Identity string
+	// CA is that of the members and of their clients.
+	CA string
 }
 
 // A ZooKeeper is an ensemble of real servers, whose members count from 0.
@@ -40,7 +51,7 @@ type ZooKeeper struct {
 }
 
 type member struct {
-	clientPort, quorumPort, electionPort int
+	clientPort, securePort, quorumPort, electionPort int
 
 	dir     string
 	process *Process
@@ -87,6 +98,15 @@ func (z *ZooKeeper) Addrs() []string {
 	addrs := make([]string, len(z.members))
 	for i, m := range z.members {
 		addrs[i] = z.addr(m)
+	}
+	return addrs
+}
+
+// SecureAddrs returns each member's HOST:PORT for clients that use TLS.
+func (z *ZooKeeper) SecureAddrs() []string {
+	addrs := make([]string, len(z.members))
+	for i, m := range z.members {
+		addrs[i] = net.JoinHostPort(z.options.IP, strconv.Itoa(m.securePort))
 	}
 	return addrs
 }

@@ -14,6 +14,8 @@ import (
 	"serviced/packaging/zookeeper"
 )
 
+const identityFile, caFile = "server.pem", "ca.pem"
+
 // zooKeeperCommand returns the command line of a server, less its configuration file.
 func zooKeeperCommand(options ZooKeeperOptions) ([]string, error) {
 	classPath, err := zooKeeperClassPath()
@@ -53,13 +55,17 @@ func zooKeeperClassPath() (string, error) {
 	if _, err := os.Stat(debian); err != nil {
 		return "", fmt.Errorf("ZooKeeper (Debian's package zookeeper, or a release unpacked at ZOOKEEPER_HOME) is %w", ErrUnavailable)
 	}
-	return debian + ":/usr/share/java/slf4j-simple.jar", nil
+	return strings.Join(slices.Concat([]string{debian, "/usr/share/java/slf4j-simple.jar"}, zookeeper.DebianTLSJars()), ":"), nil
 }
 
 // settings returns what the members have in common.
 func (z *ZooKeeper) settings() map[string]string {
 	settings := map[string]string{}
-	for line := range strings.Lines(zookeeper.Config()) {
+	shipped := zookeeper.Config()
+	if z.options.TLS != nil {
+		shipped += zookeeper.TLSConfig()
+	}
+	for line := range strings.Lines(shipped) {
 		if key, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok && !strings.HasPrefix(key, "#") {
 			settings[key] = value
 		}
@@ -71,6 +77,12 @@ func (z *ZooKeeper) settings() map[string]string {
 		})
 	}
 	settings["clientPortAddress"] = z.options.IP
+	if z.options.TLS != nil {
+		settings["secureClientPortAddress"] = z.options.IP
+		for _, prefix := range []string{"ssl.", "ssl.quorum."} {
+			settings[prefix+"keyStore.location"], settings[prefix+"trustStore.location"] = z.scratch.Path(identityFile), z.scratch.Path(caFile)
+		}
+	}
 	if len(z.members) > 1 {
 		for i, m := range z.members {
 			settings["server."+strconv.Itoa(i+1)] = fmt.Sprintf("%s:%d:%d", z.options.IP, m.quorumPort, m.electionPort)
@@ -82,19 +94,29 @@ func (z *ZooKeeper) settings() map[string]string {
 
 // configure makes the members and writes their files.
 func (z *ZooKeeper) configure() error {
-	ports, err := FreePorts(z.options.Namespace, z.options.IP, 3*z.options.Members)
+	ports, err := FreePorts(z.options.Namespace, z.options.IP, 4*z.options.Members)
 	if err != nil {
 		return err
 	}
 	for i := range z.options.Members {
 		z.members = append(z.members, &member{
 			dir:        z.scratch.Path("zookeeper-" + strconv.Itoa(i)),
-			clientPort: ports[3*i], quorumPort: ports[3*i+1], electionPort: ports[3*i+2],
+			clientPort: ports[4*i], quorumPort: ports[4*i+1], electionPort: ports[4*i+2], securePort: ports[4*i+3],
 		})
+	}
+	if secure := z.options.TLS; secure != nil {
+		for file, text := range map[string]string{identityFile: secure.Identity, caFile: secure.CA} {
+			if err := os.WriteFile(z.scratch.Path(file), []byte(text), 0o600); err != nil {
+				return err
+			}
+		}
 	}
 	settings := z.settings()
 	for i, m := range z.members {
 		settings["dataDir"], settings["clientPort"] = m.dir, strconv.Itoa(m.clientPort)
+		if z.options.TLS != nil {
+			settings["secureClientPort"] = strconv.Itoa(m.securePort)
+		}
 		var config []byte
 		for _, key := range slices.Sorted(maps.Keys(settings)) {
 			config = fmt.Appendf(config, "%s=%s\n", key, settings[key])

@@ -9,6 +9,17 @@ var config string
 //go:embed jvm.options
 var javaOptions string
 
+//go:embed tls.cfg
+var tlsConfig string
+
+// TLSConfig returns the text of tls.cfg, which is added to zoo.cfg.
+func TLSConfig() string { return tlsConfig }
+
+// DebianTLSJars returns what Debian's zookeeper.jar needs on its class path for TLS, and does not name.
+func DebianTLSJars() []string {
+	return []string{"/usr/share/java/netty-codec.jar", "/usr/share/java/netty-transport-native-unix-common.jar"}
+}
+
 // Config returns the text of zoo.cfg.
 func Config() string { return config }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"serviced/coordinator"
-	"serviced/coordinator/zookeeper"
 	"serviced/domain"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
@@ -69,24 +68,40 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 	}
 }
 
-// Agent runs an agent until ctx ends. The token is needed only to join, and servers replace the ZooKeeper addresses that masters give.
-func Agent(ctx context.Context, options Options, host HostOptions, token string, servers []string) error {
+// AgentOptions say how an agent finds its cluster.
+type AgentOptions struct {
+	// Join is a token, which is needed only once.
+	Join string
+	// ZooKeeper and ZooKeeperTLS replace what masters give.
+	ZooKeeper    []string
+	ZooKeeperTLS TLSChange
+	// MayDropTLS lets the host follow masters back from TLS to plain ZooKeeper.
+	MayDropTLS bool
+}
+
+// Agent runs an agent until ctx ends.
+func Agent(ctx context.Context, options Options, host HostOptions, cluster AgentOptions) error {
 	return run(ctx, options, func(ctx context.Context, p *process) error {
 		cfg := p.agentConfig(host)
+		cfg.MayDropTLS = cluster.MayDropTLS
 		cfg.Coordinator = func(directory rpc.Directory) (coordinator.Backend, error) {
-			if len(servers) > 0 {
-				directory.ZooKeeper = servers
+			own := cluster.ZooKeeperTLS
+			if own.Cert != "" && own.CA == "" && directory.ZooKeeperTLS.CA == "" {
+				p.Log.Warn("--zk-cert does nothing until the masters speak TLS to ZooKeeper")
+				own = TLSChange{}
 			}
-			return zookeeper.New(zookeeper.Config{
-				Servers: directory.ZooKeeper, SessionTimeout: time.Duration(directory.SessionTimeoutMillis) * time.Millisecond, Log: p.Log,
-			})
+			access, err := zooKeeperAccess{directory.ZooKeeper, directory.ZooKeeperTLS}.with(cluster.ZooKeeper, own)
+			if err != nil {
+				return nil, err
+			}
+			return access.open(time.Duration(directory.SessionTimeoutMillis)*time.Millisecond, p.Log)
 		}
 		var err error
-		if len(servers) > 0 {
-			_, err = cfg.Coordinator(rpc.Directory{})
+		if len(cluster.ZooKeeper) > 0 {
+			_, err = zooKeeperAccess{ZooKeeper: cluster.ZooKeeper}.open(0, nil)
 		}
-		if err == nil && token != "" {
-			cfg.Invitation, err = invitation(token)
+		if err == nil && cluster.Join != "" {
+			cfg.Invitation, err = invitation(cluster.Join)
 		}
 		if err != nil {
 			return err

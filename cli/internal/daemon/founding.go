@@ -11,7 +11,6 @@ import (
 
 	"serviced/coordinator"
 	"serviced/coordinator/embedded"
-	"serviced/coordinator/zookeeper"
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/internal/format"
@@ -31,13 +30,12 @@ type masterState struct {
 	Cluster dao.Cluster
 	// Founded is set once the coordinator is known to have held the cluster.
 	Founded bool
-	// ZooKeeper is empty on the embedded coordinator.
-	ZooKeeper            []string `json:",omitempty"`
+	zooKeeperAccess
 	SessionTimeoutMillis int64
 	// PoolID is the pool of the master's own agent.
 	PoolID string
-	// Proven holds ZooKeeper's earlier addresses, until the present ones have worked.
-	Proven []string `json:"-"`
+	// Proven holds the earlier way to ZooKeeper, until the present one has worked.
+	Proven *zooKeeperAccess `json:"-"`
 }
 
 func (s *masterState) sessionTimeout() time.Duration {
@@ -60,10 +58,14 @@ func (p *process) establish(ctx context.Context, options MasterOptions) (*master
 			return nil, nil, err
 		}
 	}
-	proven := state.ZooKeeper
+	proven := state.zooKeeperAccess
 	moving := state.Founded && len(state.ZooKeeper) == 0 && len(options.ZooKeeper) > 0
-	if len(options.ZooKeeper) > 0 || !state.Founded {
-		state.ZooKeeper = options.ZooKeeper
+	if !state.Founded {
+		state.zooKeeperAccess = zooKeeperAccess{}
+	}
+	var err error
+	if state.zooKeeperAccess, err = state.with(options.ZooKeeper, options.ZooKeeperTLS); err != nil {
+		return nil, nil, err
 	}
 	state.SessionTimeoutMillis = cmp.Or(options.SessionTimeout.Milliseconds(), state.SessionTimeoutMillis)
 	backend, err := p.openCoordinator(state)
@@ -75,7 +77,7 @@ func (p *process) establish(ctx context.Context, options MasterOptions) (*master
 	case moving:
 		err = p.moveToZooKeeper(ctx, state, backend)
 	default:
-		state.Proven, err = proven, state.Cluster.Key.Validate()
+		state.Proven, err = &proven, state.Cluster.Key.Validate()
 	}
 	if errors.Is(err, dao.ErrOtherCluster) {
 		return nil, nil, fmt.Errorf("cannot use ZooKeeper at %s: %w; to add a master to that cluster, give --join what `serviced host token default --master` prints", backend, err)
@@ -83,14 +85,14 @@ func (p *process) establish(ctx context.Context, options MasterOptions) (*master
 	if err != nil {
 		return nil, nil, err
 	}
-	state.Founded = true
+	state.Founded, state.Cluster.CA.Life = true, cmp.Or(options.CertificateLife, state.Cluster.CA.Life)
 	return state, backend, p.saveMaster(*state)
 }
 
-// saveMaster keeps the last ZooKeeper addresses that worked until new ones have, so that a typing slip is not remembered.
+// saveMaster keeps the last way to ZooKeeper that worked until a new one has, so that a typing slip is not remembered.
 func (p *process) saveMaster(state masterState) error {
 	if state.Proven != nil {
-		state.ZooKeeper = state.Proven
+		state.zooKeeperAccess = *state.Proven
 	}
 	return masterFormat.WriteFile(p.masterFile(), state)
 }
@@ -131,7 +133,8 @@ func (p *process) joinAsMaster(ctx context.Context, state *masterState, text str
 		return fmt.Errorf("join the cluster: %w", err)
 	}
 	state.Cluster, state.Founded, state.PoolID = dao.Cluster{ID: welcome.ClusterID, Key: welcome.Key, CA: welcome.CA}, true, welcome.PoolID
-	state.ZooKeeper, state.SessionTimeoutMillis = welcome.Directory.ZooKeeper, welcome.Directory.SessionTimeoutMillis
+	state.zooKeeperAccess = zooKeeperAccess{welcome.Directory.ZooKeeper, welcome.Directory.ZooKeeperTLS}
+	state.SessionTimeoutMillis = welcome.Directory.SessionTimeoutMillis
 	return nil
 }
 
@@ -144,7 +147,7 @@ func (p *process) openCoordinator(state *masterState) (coordinator.Backend, erro
 		p.onClose(tree.Close)
 		return tree, nil
 	}
-	backend, err := zookeeper.New(zookeeper.Config{Servers: state.ZooKeeper, SessionTimeout: state.sessionTimeout(), Log: p.Log})
+	backend, err := state.open(state.sessionTimeout(), p.Log)
 	if err != nil {
 		return nil, err
 	}

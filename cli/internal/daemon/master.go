@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
@@ -27,9 +28,11 @@ const readyPatience = 5 * time.Second
 
 // MasterOptions say which cluster a master belongs to. Those left empty stay as they were at its last start.
 type MasterOptions struct {
-	ZooKeeper      []string
-	SessionTimeout time.Duration
-	Join           string
+	ZooKeeper       []string
+	ZooKeeperTLS    TLSChange
+	SessionTimeout  time.Duration
+	CertificateLife time.Duration
+	Join            string
 	// MeantToJoin is set if a token was given, if only an empty one.
 	MeantToJoin bool
 	Dev         bool
@@ -71,7 +74,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	p.onClose(func() error { peers.Close(); return nil })
 	m.facade = facade.New(facade.Config{
 		Store: m.store, History: m.history, Strategies: strategies, Agents: agents, Peers: peers, Log: p.Log,
-		ZooKeeper: forOthers(state.ZooKeeper, address), SessionTimeout: state.sessionTimeout(),
+		ZooKeeper: forOthers(state.ZooKeeper, address), ZooKeeperTLS: state.ZooKeeperTLS, SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
 	p.server.AddMaster(creds, m.facade.Members, m.monitored(ctx, web.New(m.facade, p.Log)))
@@ -95,7 +98,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 }
 
 func (m *master) saveOnceConnected(ctx context.Context) error {
-	if m.state.Proven == nil || slices.Equal(m.state.Proven, m.state.ZooKeeper) {
+	if m.state.Proven == nil || reflect.DeepEqual(*m.state.Proven, m.state.zooKeeperAccess) {
 		return nil
 	}
 	feed := m.store.Watch(dao.TopicSeats)

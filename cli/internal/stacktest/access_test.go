@@ -116,10 +116,10 @@ func TestTheAPIShowsTheOperatorsCertificateForItsName(t *testing.T) {
 	add := func(name string) {
 		site, err := ca.NewCredentials(name)
 		require.NoError(t, err)
-		key, err := x509.MarshalPKCS8PrivateKey(site.Cert.PrivateKey)
+		key, err := x509.MarshalPKCS8PrivateKey(site.Certificate().PrivateKey)
 		require.NoError(t, err)
 		var text strings.Builder
-		require.NoError(t, pem.Encode(&text, &pem.Block{Type: "CERTIFICATE", Bytes: site.Cert.Certificate[0]}))
+		require.NoError(t, pem.Encode(&text, &pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Certificate[0]}))
 		require.NoError(t, pem.Encode(&text, &pem.Block{Type: "PRIVATE KEY", Bytes: key}))
 		c.ok("cert", "add", "site", "--cert", c.save("site.pem", text.String()))
 		c.ok("cert", "list") // so that the master has caught up

@@ -42,7 +42,9 @@ type keyring struct {
 	// These are only for update, under the Edge's lock.
 	source   []domain.Certificate
 	unusable []string
-	unsaved  error
+
+	signing sync.Mutex
+	unsaved error
 }
 
 // config is shared by all connections, so that they can resume sessions.
@@ -72,22 +74,30 @@ func (k *keyring) update(source []domain.Certificate, now time.Time) []string {
 		}
 		k.operators.Store(&usable)
 	}
+	if err := k.renewSelfSigned(now); err != nil {
+		return append(slices.Clone(k.unusable), fmt.Sprintf("cannot keep a self-signed certificate: %v", err))
+	}
+	return k.unusable
+}
+
+// renewSelfSigned makes another if need be, and says why the one in use is not on disk.
+func (k *keyring) renewSelfSigned(now time.Time) error {
+	k.signing.Lock()
+	defer k.signing.Unlock()
 	if !lasts(k.selfSigned.Load(), now) {
 		var made *tls.Certificate
 		if made, k.unsaved = loadSelfSigned(filepath.Join(k.dir, selfSignedFile), now); made != nil {
 			k.selfSigned.Store(made)
 		}
 	}
-	if k.unsaved != nil {
-		return append(slices.Clone(k.unusable), fmt.Sprintf("cannot keep a self-signed certificate: %v", k.unsaved))
-	}
-	return k.unusable
+	return k.unsaved
 }
 
 func (k *keyring) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if c := choose(*k.operators.Load(), hello, time.Now()); c != nil {
 		return c, nil
 	}
+	_ = k.renewSelfSigned(time.Now()) // routes may not change for years; the next update reports a failure
 	if c := k.selfSigned.Load(); c != nil {
 		return c, nil
 	}
@@ -123,7 +133,7 @@ func choose(certificates []*tls.Certificate, hello *tls.ClientHelloInfo, now tim
 }
 
 func lasts(c *tls.Certificate, now time.Time) bool {
-	return c != nil && c.Leaf.NotAfter.Sub(now) > selfSignedMargin
+	return c != nil && !now.Before(c.Leaf.NotBefore) && c.Leaf.NotAfter.Sub(now) > selfSignedMargin
 }
 
 // loadSelfSigned makes a certificate unless the file has a good one. It is returned even if it cannot be saved.

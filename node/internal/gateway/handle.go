@@ -43,6 +43,7 @@ type wishes struct {
 	locals   *[]route.Local
 	keep     *bool
 	quiet    *[]string
+	papers   *Papers
 }
 
 // needGateway is true from a host's first assignment, so that its gateway listens by the time an instance does.
@@ -91,6 +92,11 @@ func (h *Handle) SetTable(table *route.Table) {
 // SetLocal never blocks. Until it is first called, a gateway that has run on keeps the list that it has.
 func (h *Handle) SetLocal(locals []route.Local) {
 	h.wish(func(w *wishes) { w.locals = listOf(locals) })
+}
+
+// SetPapers never blocks, and cuts no connection.
+func (h *Handle) SetPapers(papers Papers) {
+	h.wish(func(w *wishes) { w.papers = &papers })
 }
 
 // listOf is never JSON's null, which would mean no change.

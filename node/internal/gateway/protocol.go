@@ -28,7 +28,7 @@ const (
 	socketSuffix   = ".sock"
 )
 
-// Settings are fixed for the life of a gateway.
+// Settings are fixed for the life of a gateway, but for Cert, which is only its first.
 type Settings struct {
 	HostID   string
 	CA, Cert []byte
@@ -41,6 +41,13 @@ type Settings struct {
 	HTTPPort, HTTPSPort uint16
 	// NoEdge leaves virtual hosts and public ports to another gateway on the same machine.
 	NoEdge bool `json:",omitempty"`
+}
+
+// Papers are what changes when a host's certificate is renewed.
+type Papers struct {
+	Cert []byte
+	// Horizon is the time by which the dates of callers' certificates are judged.
+	Horizon time.Time
 }
 
 // launch is what a gateway reads from disk when it starts.
@@ -56,6 +63,7 @@ type order struct {
 	// Whole says that Routes starts from an empty table.
 	Whole  bool           `json:",omitempty"`
 	Locals *[]route.Local `json:",omitempty"`
+	Papers *Papers        `json:",omitempty"`
 	// Keep says whether to stand in for the agent in holding virtual IPs.
 	Keep *bool `json:",omitempty"`
 	// Quiet are the local addresses to get clients off. They lapse with the connection.

@@ -35,7 +35,9 @@ func (h *Handle) edition() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(append(settingsFormat.Encode(h.cfg.Settings), program.Name...))
+	fixed := h.cfg.Settings
+	fixed.Cert = nil
+	sum := sha256.Sum256(append(settingsFormat.Encode(fixed), program.Name...))
 	return hex.EncodeToString(sum[:12]), nil
 }
 

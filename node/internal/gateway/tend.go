@@ -86,6 +86,9 @@ func (s *session) tell(want wishes) {
 	if want.quiet != sent.quiet {
 		o.Quiet = want.quiet
 	}
+	if want.papers != sent.papers {
+		o.Papers = want.papers
+	}
 	if s.sent == nil || o != (order{}) {
 		s.say(o)
 	}

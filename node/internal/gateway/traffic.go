@@ -20,6 +20,7 @@ import (
 type traffic struct {
 	Settings
 	log    *slog.Logger
+	creds  *pki.Credentials
 	mesh   *mesh.Server
 	dialer *mesh.Dialer
 	edge   *edge.Edge
@@ -43,7 +44,7 @@ func newTraffic(settings Settings, dir directory, changed func(), log *slog.Logg
 		return nil, err
 	}
 	t := &traffic{
-		Settings: settings, log: log, ended: make(chan struct{}),
+		Settings: settings, log: log, creds: creds, ended: make(chan struct{}),
 		mesh: mesh.NewServer(creds, settings.HostID, changed, log), dialer: mesh.NewDialer(creds),
 	}
 	t.lasting, t.cut = context.WithCancel(context.Background())
@@ -70,6 +71,12 @@ func (t *traffic) update(o order) {
 	if !t.started {
 		t.estate.collect()
 		defer t.estate.close()
+	}
+	if o.Papers != nil {
+		t.mesh.SetHorizon(o.Papers.Horizon)
+		if err := t.creds.Replace(o.Papers.Cert); err != nil {
+			t.log.Warn("cannot use the host's new certificate", "error", err)
+		}
 	}
 	if o.Routes != nil {
 		if o.Whole || t.table == nil {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -53,6 +54,7 @@ type Proxy struct {
 	failures *throttle
 
 	wiring  atomic.Pointer[route.Wiring]
+	far     atomic.Pointer[farDialer]
 	problem atomic.Pointer[string]
 
 	// mu guards the following of the wiring.
@@ -72,10 +74,12 @@ func Start(cfg Config) *Proxy {
 
 func newProxy(cfg Config) *Proxy {
 	p := &Proxy{
-		cfg: cfg, dial: dialer(cfg.Pass), balancer: newBalancer(), links: newLinks(), failures: &throttle{note: cfg.Note},
+		cfg: cfg, balancer: newBalancer(), links: newLinks(), failures: &throttle{note: cfg.Note},
 		source: source{dir: cfg.Dir}, listeners: map[string]*net.TCPListener{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.dial = p.dialPeer
+	p.far.Store(newFarDialer(cfg.Pass))
 	p.wiring.Store(&route.Wiring{})
 	p.problem.Store(new(""))
 	if cfg.Names != nil {
@@ -139,6 +143,9 @@ func (p *Proxy) follow(retry bool) *route.Wiring {
 		p.failures.add("the last known routes stay in use: "+err.Error(), time.Now())
 	}
 	if next != nil {
+		if next.Pass != nil && !reflect.DeepEqual(next.Pass, p.far.Load().pass) {
+			p.far.Store(newFarDialer(next.Pass))
+		}
 		p.wiring.Store(next)
 		p.links.keepOnly(next.Peers)
 	}
@@ -166,9 +173,14 @@ func (p *Proxy) report(problems []string) {
 	p.cfg.Changed()
 }
 
-// dialer reads the pass only when it is needed, which for many instances is never.
-func dialer(pass *domain.Pass) func(context.Context, route.Peer, uint16) (net.Conn, error) {
-	far := sync.OnceValues(func() (*mesh.Dialer, error) {
+// farDialer is the dialer for one pass. It reads that only when it is needed, which for many instances is never.
+type farDialer struct {
+	pass *domain.Pass
+	get  func() (*mesh.Dialer, error)
+}
+
+func newFarDialer(pass *domain.Pass) *farDialer {
+	return &farDialer{pass: pass, get: sync.OnceValues(func() (*mesh.Dialer, error) {
 		if pass == nil {
 			return nil, errors.New("this instance has no certificate for other hosts; restart it to get one")
 		}
@@ -177,18 +189,19 @@ func dialer(pass *domain.Pass) func(context.Context, route.Peer, uint16) (net.Co
 			return nil, fmt.Errorf("this instance's certificate for other hosts is damaged; restart it to get another: %w", err)
 		}
 		return mesh.NewDialer(creds), nil
-	})
-	return func(ctx context.Context, peer route.Peer, port uint16) (net.Conn, error) {
-		switch {
-		case peer.IP != "":
-			return new(net.Dialer).DialContext(ctx, "tcp", address(peer.IP, port))
-		case peer.Mesh == "":
-			return nil, errors.New("its host has no gateway")
-		}
-		d, err := far()
-		if err != nil {
-			return nil, err
-		}
-		return d.Dial(ctx, peer.Mesh, peer.HostID, mesh.Request{Key: peer.Key, Port: port})
+	})}
+}
+
+func (p *Proxy) dialPeer(ctx context.Context, peer route.Peer, port uint16) (net.Conn, error) {
+	switch {
+	case peer.IP != "":
+		return new(net.Dialer).DialContext(ctx, "tcp", address(peer.IP, port))
+	case peer.Mesh == "":
+		return nil, errors.New("its host has no gateway")
 	}
+	d, err := p.far.Load().get()
+	if err != nil {
+		return nil, err
+	}
+	return d.Dial(ctx, peer.Mesh, peer.HostID, mesh.Request{Key: peer.Key, Port: port})
 }

@@ -18,13 +18,14 @@ const (
 )
 
 // Dialer connects to instances on other hosts.
-type Dialer struct{ tls *tls.Config }
+type Dialer struct {
+	creds    *pki.Credentials
+	sessions tls.ClientSessionCache
+}
 
 // NewDialer makes a dialer that shows a host's certificate or an instance's pass.
 func NewDialer(creds *pki.Credentials) *Dialer {
-	config := tlsConfig(creds)
-	config.ClientSessionCache = tls.NewLRUClientSessionCache(keptSessions)
-	return &Dialer{tls: config}
+	return &Dialer{creds: creds, sessions: tls.NewLRUClientSessionCache(keptSessions)}
 }
 
 // Dial returns once the gateway at address has connected to the instance, so after an error
@@ -34,8 +35,8 @@ func (d *Dialer) Dial(ctx context.Context, address, hostID string, r Request) (n
 	if err != nil {
 		return nil, fmt.Errorf("reach the gateway: %w", err)
 	}
-	config := d.tls.Clone()
-	config.ServerName = rpc.HostName(hostID)
+	config := clientTLS(d.creds, rpc.HostName(hostID))
+	config.ClientSessionCache = d.sessions
 	conn := tls.Client(newLink(tcp, silence), config)
 
 	stop := context.AfterFunc(ctx, func() { _ = tcp.Close() })

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"log/slog"
 	"net"
@@ -32,17 +33,18 @@ type Server struct {
 	log     *slog.Logger
 	quota   *Quota
 
-	mu     sync.Mutex
-	table  *route.Table
-	locals map[string]*route.Local
-	public map[string]int // connections by key
+	mu      sync.Mutex
+	table   *route.Table
+	locals  map[string]*route.Local
+	public  map[string]int // connections by key
+	horizon time.Time
 }
 
 // NewServer makes a server that refuses everyone until Update. It calls drained, which
 // must not block, when the last public connection to an instance that is Leaving has ended.
 func NewServer(creds *pki.Credentials, hostID string, drained func(), log *slog.Logger) *Server {
 	return &Server{
-		hostID: hostID, tls: tlsConfig(creds), drained: drained, log: log, table: &route.Table{}, public: map[string]int{},
+		hostID: hostID, tls: serverTLS(creds), drained: drained, log: log, table: &route.Table{}, public: map[string]int{},
 		quota: NewQuota("public connections to this host's instances", arrivalShare, log),
 	}
 }
@@ -56,6 +58,22 @@ func (s *Server) Update(table *route.Table, locals []route.Local) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.table, s.locals = table, byKey
+}
+
+// SetHorizon refuses new connections from callers whose certificates ended before that time.
+func (s *Server) SetHorizon(horizon time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.horizon = horizon
+}
+
+func (s *Server) checkDates(caller *x509.Certificate) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if caller.NotAfter.Before(s.horizon) {
+		return errors.New("the caller's certificate lapsed long ago; check that the agent on its host runs and reaches a master")
+	}
+	return nil
 }
 
 // Drained are the keys of the instances that are Leaving and have no public connection, in order.
@@ -114,12 +132,16 @@ func (s *Server) Serve(ctx context.Context, listener *net.TCPListener) {
 
 func (s *Server) attend(ctx context.Context, conn *tls.Conn) error {
 	var from caller
-	if names := conn.ConnectionState().PeerCertificates[0].DNSNames; len(names) == 1 {
+	cert := conn.ConnectionState().PeerCertificates[0]
+	if names := cert.DNSNames; len(names) == 1 {
 		from.app, from.hostID = rpc.Bearer(names[0])
 	}
 	var request Request
 	var instance net.Conn
 	err := receive(conn, &request)
+	if err == nil {
+		err = s.checkDates(cert)
+	}
 	if err == nil {
 		instance, err = s.connect(ctx, from, request)
 	}

@@ -6,15 +6,12 @@
 package mesh
 
 import (
-	"crypto/tls"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"time"
-
-	"serviced/internal/pki"
 )
 
 const (
@@ -103,14 +100,4 @@ func receive(r io.Reader, message any) error {
 		return err
 	}
 	return json.Unmarshal(body, message)
-}
-
-func tlsConfig(creds *pki.Credentials) *tls.Config {
-	cert := creds.Cert
-	cert.Certificate = cert.Certificate[:1] // both ends have the CA
-	return &tls.Config{
-		Certificates: []tls.Certificate{cert}, RootCAs: creds.Roots, ClientCAs: creds.Roots,
-		ClientAuth: tls.RequireAndVerifyClientCert, MinVersion: tls.VersionTLS13,
-		DynamicRecordSizingDisabled: true, // small first records serve browsers, and cost us system calls
-	}
 }

@@ -16,6 +16,8 @@ import (
 type Network interface {
 	// Routes is the newest table, which is nil until one is known, and a channel that closes when it changes.
 	Routes() (table *route.Table, changed <-chan struct{})
+	// Pass is the renewed one for an application's instances, or nil. The channel of Routes also closes when it changes.
+	Pass(appID string) *domain.Pass
 	// SetLocal never blocks. It is first called once the runner has adopted what runs, so a restart of
 	// the agent unlists nothing. The list is in order of Key, and the runner does not modify it afterwards.
 	SetLocal([]route.Local)

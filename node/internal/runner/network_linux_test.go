@@ -35,6 +35,8 @@ func (n *network) Routes() (*route.Table, <-chan struct{}) {
 	return n.table, n.changed
 }
 
+func (*network) Pass(string) *domain.Pass { return nil }
+
 func (n *network) SetLocal(locals []route.Local) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

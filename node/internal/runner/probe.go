@@ -45,7 +45,9 @@ func (r *Runner) Probe(ctx context.Context, key string) ([]domain.Finding, error
 		return nil, domain.Errorf(domain.Conflict, "the instance does not run on host %s; it is %s", r.cfg.Name, report.State)
 	}
 	attempts := r.attempts(&spec, report, id.runtime == domain.RuntimeProcess)
-	dialer := sync.OnceValues(func() (*mesh.Dialer, error) { return meshDialer(spec.Pass) })
+	dialer := sync.OnceValues(func() (*mesh.Dialer, error) {
+		return meshDialer(cmp.Or(r.switchboard.renewedPass(spec.AppID), spec.Pass))
+	})
 
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

@@ -55,6 +55,7 @@ type line struct {
 	mu      sync.Mutex
 	closed  bool
 	scene   *route.Scene // from which it was last written
+	pass    *domain.Pass // likewise
 	written *route.Wiring
 }
 
@@ -77,6 +78,13 @@ func (b *switchboard) routes() (*route.Table, <-chan struct{}) {
 		return nil, nil
 	}
 	return b.network.Routes()
+}
+
+func (b *switchboard) renewedPass(app string) *domain.Pass {
+	if b.network == nil {
+		return nil
+	}
+	return b.network.Pass(app)
 }
 
 // covers reports whether there are no routes of an application still to wait for.
@@ -146,7 +154,8 @@ func (b *switchboard) rewire(l *line) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	scene, whole := b.scene(l.app)
-	if l.closed || scene == l.scene {
+	pass := b.renewedPass(l.app)
+	if l.closed || scene == l.scene && pass == l.pass {
 		return nil
 	}
 	if l.written == nil {
@@ -157,6 +166,9 @@ func (b *switchboard) rewire(l *line) error {
 		}
 	}
 	wiring, notes := route.Wire(scene, l.client, l.written)
+	if wiring.Pass = pass; pass == nil && l.written != nil { // an instance that is stopping keeps its last
+		wiring.Pass = l.written.Pass
+	}
 	if !reflect.DeepEqual(wiring, l.written) {
 		if err := l.dir.WriteWiring(wiring); err != nil {
 			err = fmt.Errorf("the agent cannot give it its routes: %w; check the disk of the data directory", err)
@@ -164,7 +176,7 @@ func (b *switchboard) rewire(l *line) error {
 			return err
 		}
 	}
-	l.scene, l.written = scene, wiring
+	l.scene, l.pass, l.written = scene, pass, wiring
 	l.note.Store(strings.Join(notes, "; "))
 	return nil
 }
