@@ -10,7 +10,7 @@ import (
 )
 
 // maxDocumentBytes is the most that a master accepts.
-const maxDocumentBytes = 64 << 20
+const maxDocumentBytes = 32 << 20
 
 // readDocument reads a file as it was saved, or standard input for "-".
 func (s *session) readDocument(path string) (api.Document, error) {

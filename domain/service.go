@@ -57,6 +57,12 @@ const (
 // MaxInstances is the most instances that one service may have.
 const MaxInstances = 100_000
 
+// The most that an application, or all those of one template, may have.
+const (
+	MaxServices     = 10_000
+	MaxAppInstances = 200_000
+)
+
 // Runtime is a way to run an instance.
 type Runtime string
 

@@ -5,25 +5,20 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/format"
 )
-
-const (
-	maxBodyBytes = 64 << 20
-	maxBodyTime  = 2 * time.Minute
-)
-
-var errTooLarge = domain.Errorf(domain.Invalid, "the body is larger than the limit of %d MiB", maxBodyBytes>>20)
 
 // request is what a route may read of an HTTP request.
 type request struct {
@@ -32,11 +27,12 @@ type request struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	trail  *trail
+	share  *share
 }
 
 // newRequest refuses a query parameter or a body that the handler would not read.
-func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string]string, h handler) (*request, error) {
-	req := &request{params: map[string]string{}, w: w, r: r}
+func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string]string, h handler, held *share) (*request, error) {
+	req := &request{params: map[string]string{}, w: w, r: r, share: held}
 	var err error
 	for name, encoded := range encodedParams {
 		if req.params[name], err = url.PathUnescape(encoded); err != nil {
@@ -95,30 +91,14 @@ func (r *request) flag(name string) (bool, error) {
 	return value, nil
 }
 
-func (r *request) body() ([]byte, error) {
-	if r.r.ContentLength > maxBodyBytes {
-		return nil, errTooLarge
-	}
-	// A writer that cannot set deadlines leaves the bound to its server.
-	control := http.NewResponseController(r.w)
-	_ = control.SetReadDeadline(time.Now().Add(maxBodyTime))
-	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.r.Body, maxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge
-	}
-	if err != nil {
-		return nil, domain.Errorf(domain.Invalid, "read the body: %v", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	return body, nil
-}
+func (r *request) body(limit int64) ([]byte, error) { return r.share.read(r.r.Context(), r.r, limit) }
 
 // noBody refuses a body that the route would ignore, since its sender expects it to matter.
 func (r *request) noBody() error {
 	if r.r.ContentLength == 0 {
 		return nil
 	}
-	body, err := r.body()
+	body, err := r.body(maxBodyBytes)
 	if text := string(bytes.TrimSpace(body)); err == nil && text != "" && text != "{}" {
 		return domain.Errorf(domain.Invalid, "this route takes no body")
 	}
@@ -130,20 +110,23 @@ func (r *request) document() (api.Document, error) {
 	if strings.HasPrefix(r.r.Header.Get("Content-Type"), "multipart/") {
 		return api.Document{}, domain.Errorf(domain.Invalid, "send the file itself as the body, not a form: curl --data-binary @FILE")
 	}
-	body, err := r.body()
+	body, err := r.body(maxUploadBytes)
 	return api.Document{Name: cmp.Or(r.query.Get("name"), "body"), Content: body}, err
 }
 
 // decode reads one JSON object, whatever Content-Type claims: curl's default is that of a form.
 func decode[T any](r *request) (T, error) {
 	var value T
-	body, err := r.body()
+	body, err := r.body(limitFor(reflect.TypeFor[T]()))
 	if err != nil {
 		return value, err
 	}
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return value, domain.Errorf(domain.Invalid, "the body must be a JSON object")
+	}
+	if format.CountValues(body) > maxBodyValues {
+		return value, fmt.Errorf("%w of %d values", errTooLarge, maxBodyValues)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()

@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/facade"
+	"serviced/internal/doorway"
 )
 
 const prefix = "/api/v3"
@@ -26,11 +27,12 @@ type server struct {
 	pages      http.Handler
 	identities identities
 	auditor    *auditor // nil records nothing
+	intake     *intake
 	log        *slog.Logger
 }
 
 func newServer(routes []route, who identities, log *slog.Logger) *server {
-	s := &server{mux: goji.New(), pages: pages(), identities: who, log: log}
+	s := &server{mux: goji.New(), pages: pages(), identities: who, intake: newIntake(), log: log}
 	register := map[string]func(goji.PatternType, goji.HandlerType){
 		http.MethodGet:    s.mux.Get,
 		http.MethodPost:   s.mux.Post,
@@ -65,6 +67,7 @@ func (s *server) admit(r *http.Request, route route) (*http.Request, error) {
 	err := checkOrigin(r)
 	if err == nil && route.needs != public {
 		if caller, err = s.identify(r); err == nil {
+			doorway.Admit(r.Context())
 			err = route.permit(caller)
 		}
 	}
@@ -84,8 +87,10 @@ func (s *server) handler(route route) goji.HandlerFunc {
 		}
 		r, release := s.whileAdmitted(r, route)
 		defer release()
+		held := &share{intake: s.intake}
+		defer held.release() // even if the handler panics
 		var result any
-		req, err := newRequest(w, r, c.URLParams, route.handler)
+		req, err := newRequest(w, r, c.URLParams, route.handler, held)
 		if err == nil {
 			req.trail = trail
 			if route.handler.in.media != mediaJSON { // or else decode does
@@ -93,6 +98,7 @@ func (s *server) handler(route route) goji.HandlerFunc {
 			}
 			result, err = route.handler.serve(r.Context(), req)
 		}
+		held.release() // the client may be slow to take the reply
 		// A terminal says what it is to run only once it is open, and records that itself.
 		if err != nil || route.handler.out.media != mediaWebSocket {
 			trail.end(result, err)

@@ -179,8 +179,8 @@ func TestBodiesAreBoundedAndWhole(t *testing.T) {
 	s := serving(testRoute(post, "/files", withDocument(func(_ context.Context, _ string, doc api.Document) (api.Result, error) {
 		return api.Result{IDs: []string{fmt.Sprint(len(doc.Content))}}, nil
 	})))
-	content := make([]byte, maxBodyBytes+1)
-	assert.JSONEq(t, `{"IDs": ["67108864"]}`, ask(s, http.MethodPost, "/files", bytes.NewReader(content[1:])).Body.String())
+	content := make([]byte, maxUploadBytes+1)
+	assert.JSONEq(t, `{"IDs": ["50331648"]}`, ask(s, http.MethodPost, "/files", bytes.NewReader(content[1:])).Body.String())
 	assert.Equal(t, http.StatusRequestEntityTooLarge, ask(s, http.MethodPost, "/files", bytes.NewReader(content)).Code)
 	undeclared := io.MultiReader(bytes.NewReader(content))
 	assert.Equal(t, http.StatusRequestEntityTooLarge, ask(s, http.MethodPost, "/files", undeclared).Code)

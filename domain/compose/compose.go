@@ -41,6 +41,10 @@ func IsDocument(name string, content []byte) bool {
 }
 
 func isText(path string, content []byte) bool {
+	// Parsing takes a hundred times the size, and what is larger can only be a template or be refused.
+	if len(content) > maxFileBytes {
+		return servicesAsMap.Match(content[:maxFileBytes])
+	}
 	if documents, err := parseYAML(content); err == nil && len(documents) > 0 {
 		for key, value := range members(documents[0]) {
 			if name := strings.ToLower(key.Value); name == "services" && value.Kind != yaml.ScalarNode {

@@ -39,9 +39,14 @@ func (r *reader) load() (p *project) {
 			r.faultIn(r.sources[0].name, 0, "a value is not of the kind that Compose expects there: %v", cause)
 		}
 	}()
-	p, err := r.loadProject()
+	dir, env, err := r.surroundings()
+	if err == nil && r.checkExpansion(env) {
+		p, err = r.loadProject(dir, env)
+	}
 	if err != nil {
 		r.explain(err)
+	}
+	if err != nil || p == nil {
 		return nil
 	}
 	for name, s := range p.Services {
@@ -64,11 +69,7 @@ func (r *reader) surroundings() (dir string, env types.Mapping, err error) {
 	return dir, env, err
 }
 
-func (r *reader) loadProject() (*project, error) {
-	dir, env, err := r.surroundings()
-	if err != nil {
-		return nil, err
-	}
+func (r *reader) loadProject(dir string, env types.Mapping) (p *project, err error) {
 	name := env[consts.ComposeProjectName]
 	options := func(o *loader.Options) {
 		o.SetProjectName(cmp.Or(name, loader.NormalizeProjectName(filepath.Base(dir))), name != "")
@@ -83,7 +84,7 @@ func (r *reader) loadProject() (*project, error) {
 	for _, s := range r.sources {
 		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{Filename: s.name, Content: s.content})
 	}
-	p := new(project)
+	p = new(project)
 	if p.Project, err = loader.LoadWithContext(context.Background(), details, options); err != nil {
 		return nil, err
 	}
@@ -133,6 +134,9 @@ func (r *reader) lacks(name string) bool {
 
 func (r *reader) envFile(name string, lookUp dotenv.LookupFn) types.Mapping {
 	content, _ := r.text(name)
+	if !r.admitVariables(name, content, lookUp) {
+		return nil
+	}
 	variables, err := dotenv.ParseWithLookup(bytes.NewReader(content), lookUp)
 	if err != nil {
 		r.faultIn(name, 0, "%v", err)
@@ -142,6 +146,9 @@ func (r *reader) envFile(name string, lookUp dotenv.LookupFn) types.Mapping {
 
 func (r *reader) rawEnvFile(name string) types.Mapping {
 	content, _ := r.text(name)
+	if !r.admitVariables(name, content, nil) {
+		return nil
+	}
 	variables := types.Mapping{}
 	for line := range strings.SplitSeq(string(content), "\n") {
 		if name, value, ok := strings.Cut(strings.TrimLeft(line, " \t"), "="); ok && !strings.HasPrefix(name, "#") {

@@ -27,6 +27,8 @@ type reader struct {
 	notes            []string // warnings that are already worded
 	// upload is set if it is all there is to read: nothing may then be taken from this machine.
 	upload *Upload
+	// expanded is what the files come to, so far as they have been measured.
+	expanded bulk
 }
 
 // source is a Compose file. Its content is what the library is given, and its documents keep the author's lines.
@@ -147,6 +149,8 @@ func (r *reader) addText(name string, content []byte) {
 	s := source{name: name, content: content, documents: documents}
 	if len(documents) == 0 {
 		r.faultIn(name, 0, "the file is empty")
+	} else if !r.checkShape(&s) {
+		return
 	} else if err := r.review(&s); err != nil {
 		r.faultIn(name, 0, "%v", err)
 	}

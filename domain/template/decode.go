@@ -174,6 +174,9 @@ func (d decoder) list(at *place, from *node, to reflect.Value) {
 	if !d.is(at, from, listNode) || len(from.items) == 0 {
 		return
 	}
+	if to.Type().Elem() == reflect.TypeFor[domain.Definition]() && !d.admitServices(at, len(from.items)) {
+		return
+	}
 	to.Set(reflect.MakeSlice(to.Type(), len(from.items), len(from.items)))
 	for i, item := range from.items {
 		d.value(at.item(i), item, to.Index(i))

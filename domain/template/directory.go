@@ -25,7 +25,7 @@ func Compile(path string, images map[string]string) (t *domain.Template, warning
 	c := newCompiler(images)
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		t = c.rootDirectory(path)
-	} else if content, ok := c.read(path); ok {
+	} else if content, ok := c.readFile(path); ok {
 		t = c.file(path, content)
 	}
 	return c.finish(t)
@@ -52,6 +52,9 @@ func (c *compiler) directory(dir, name string, depth int) (def domain.Definition
 	}
 	if depth > maxDirectoryDepth {
 		c.faultIn(dir, 0, "services are nested more than %d deep", maxDirectoryDepth)
+		return def, true
+	}
+	if !c.admitServices(top(&document{name: dir}), 1) {
 		return def, true
 	}
 	var at *place
@@ -117,6 +120,8 @@ func (c *compiler) configs(at *place, dir string, def *domain.Definition) {
 	}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(relative string, entry fs.DirEntry, err error) error {
 		switch path := filepath.Join(dir, relative); {
+		case c.read.overflows():
+			return fs.SkipAll
 		case err != nil:
 			c.unreadable(path, err)
 		case entry.IsDir():
@@ -159,6 +164,9 @@ func isDir(path string) bool {
 
 // readText reads a file that goes into the template byte for byte, which JSON can do only for UTF-8.
 func (c *compiler) readText(path string) string {
+	if c.read.values++; c.read.values == maxValues+1 {
+		c.faultIn(path, 0, "the template holds more than %d values", maxValues)
+	}
 	content, _ := c.readRegular(path)
 	if !utf8.Valid(content) {
 		c.faultIn(path, 0, "is not UTF-8 text, so a template cannot hold it")
@@ -173,10 +181,13 @@ func (c *compiler) readRegular(path string) ([]byte, bool) {
 		c.faultIn(path, 0, "is not a regular file")
 		return nil, false
 	}
-	return c.read(path)
+	return c.readFile(path)
 }
 
-func (c *compiler) read(path string) ([]byte, bool) {
+func (c *compiler) readFile(path string) ([]byte, bool) {
+	if c.bytesRead > maxDocumentBytes {
+		return nil, false // an earlier file has the fault
+	}
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		c.unreadable(path, err)
@@ -187,11 +198,10 @@ func (c *compiler) read(path string) ([]byte, bool) {
 		c.unreadable(path, err)
 		return nil, false
 	}
-	if c.bytesRead+len(content) > maxDocumentBytes {
+	if c.bytesRead += len(content); c.bytesRead > maxDocumentBytes {
 		c.faultIn(path, 0, "makes the template larger than %d MiB", maxDocumentBytes>>20)
 		return nil, false
 	}
-	c.bytesRead += len(content)
 	return content, true
 }
 

@@ -80,6 +80,7 @@ type report struct {
 	faults, warnings findings
 	// faulty holds the values that have a fault. Whatever else is found in them is only its echo.
 	faulty map[spot]bool
+	read   tally
 }
 
 type spot struct {

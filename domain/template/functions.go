@@ -34,6 +34,9 @@ func (e *evaluator) functions() gotemplate.FuncMap {
 		"js":       e.metered(gotemplate.JSEscaper),
 		"urlquery": e.metered(gotemplate.URLQueryEscaper),
 		"printf":   e.printf,
+
+		weighText: e.weighText,
+		weighKeys: e.weighKeys,
 	}
 }
 
@@ -47,6 +50,7 @@ func (e *evaluator) parent(of *view) (*view, error) {
 
 // child gives an empty service where there is none, which templates use to ask whether there is.
 func (e *evaluator) child(of *view, name string) *view {
+	e.owe(len(name) / bytesPerStep)
 	child := e.tree.byName[sibling{of.ID, name}]
 	if child == nil || of.ID == "" {
 		child = new(domain.Service)
@@ -58,6 +62,7 @@ func (e *evaluator) context(of *view) (map[string]any, error) { return e.context
 
 func (e *evaluator) getContext(of *view, key string) any {
 	for s := range e.tree.lineage(of.Service) {
+		e.owe(len(key) / bytesPerStep)
 		if value, ok := s.Context[key]; ok {
 			return value
 		}
@@ -72,6 +77,7 @@ func (e *evaluator) contextFilter(of *view, prefix string) (map[string]any, erro
 			return nil, err
 		}
 		for key, value := range s.Context {
+			e.owe(len(key) / bytesPerStep)
 			if rest, ok := strings.CutPrefix(key, prefix); ok {
 				merged[rest] = value
 			}

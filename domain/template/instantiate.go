@@ -29,6 +29,9 @@ func Instantiate(t *domain.Template, d Deployment) ([][]domain.Service, error) {
 	// One tree holds all the applications, so that their roots are siblings and they share one bound on work.
 	all := d.flatten(make([]domain.Service, 0, countDefinitions(t.Services)), t.Services, "")
 	tree := newTree(all, v.programs)
+	if !tree.checkSize(v.report) {
+		return nil, v.err()
+	}
 	tree.checkNames(v.report)
 	tree.checkOrder(v.report, tree.placeOf)
 	tree.checkGroups(v.report, tree.placeOf)

@@ -13,11 +13,11 @@ type jsonReader struct {
 	data   []byte
 	offset int
 	line   int
-	values int
+	read   *tally
 }
 
-func readJSON(valid []byte) (*node, *syntaxError) {
-	return (&jsonReader{data: valid, line: 1}).value(0)
+func readJSON(valid []byte, read *tally) (*node, *syntaxError) {
+	return (&jsonReader{data: valid, line: 1, read: read}).value(0)
 }
 
 // peek moves past spaces and separators, to the first byte of a value or a closing bracket.
@@ -38,8 +38,8 @@ func (j *jsonReader) value(depth int) (*node, *syntaxError) {
 	if depth > maxDepth {
 		return nil, tooDeep(j.line)
 	}
-	if j.values++; j.values > maxValues {
-		return nil, syntaxErrorf(j.line, "the file holds more than %d values", maxValues)
+	if j.read.values++; j.read.values > maxValues {
+		return nil, syntaxErrorf(j.line, "the template holds more than %d values", maxValues)
 	}
 	n := &node{line: j.line}
 	var err *syntaxError

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"serviced/domain"
 )
 
 // node is a value of JSON or YAML, with its line and its spelling.
@@ -70,9 +72,16 @@ func (n *node) String() string {
 const (
 	maxDocumentBytes = 32 << 20
 	maxDepth         = 100
-	// maxValues bounds the memory that a document takes, which its size alone does not.
+	// maxValues bounds the memory that a template takes, which its size alone does not.
 	maxValues = 500_000
 )
+
+// tally is what the files of one template hold, with their aliases written out.
+type tally struct{ values, bytes, services int }
+
+func (t *tally) overflows() bool {
+	return t.values > maxValues || t.bytes > maxDocumentBytes || t.services > domain.MaxServices
+}
 
 // syntaxError is a fault that stops the reading of a file.
 type syntaxError struct {
@@ -90,6 +99,9 @@ func tooDeep(line int) *syntaxError {
 
 // readDocument reads a file of JSON or YAML. It is nil after a fault.
 func readDocument(r *report, name string, content []byte) *document {
+	if r.read.overflows() {
+		return nil // an earlier file has the fault
+	}
 	if len(content) > maxDocumentBytes {
 		r.faultIn(name, 0, "the file is larger than %d MiB", maxDocumentBytes>>20)
 		return nil
@@ -98,7 +110,7 @@ func readDocument(r *report, name string, content []byte) *document {
 	if !ok {
 		return nil
 	}
-	root, err := readValues(name, content)
+	root, err := readValues(name, content, &r.read)
 	if err != nil {
 		r.faultIn(name, err.line, "%s", err.message)
 		return nil
@@ -107,20 +119,20 @@ func readDocument(r *report, name string, content []byte) *document {
 }
 
 // readValues goes by the content where it can, since standard input has no name.
-func readValues(name string, content []byte) (*node, *syntaxError) {
+func readValues(name string, content []byte, read *tally) (*node, *syntaxError) {
 	start := bytes.TrimSpace(content)
 	if len(start) == 0 {
 		return nil, syntaxErrorf(0, "the file is empty")
 	}
 	if json.Valid(content) {
-		return readJSON(content)
+		return readJSON(content, read)
 	}
 	extension := strings.ToLower(filepath.Ext(name))
 	looksLikeJSON := strings.IndexByte("{[/", start[0]) >= 0
 	if extension == ".json" || looksLikeJSON && extension != ".yaml" && extension != ".yml" {
 		return nil, explainJSON(content)
 	}
-	return readYAML(content)
+	return readYAML(content, read)
 }
 
 func lineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:offset], []byte("\n")) }

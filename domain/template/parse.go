@@ -89,6 +89,9 @@ func (c *compiler) file(name string, content []byte) *domain.Template {
 	}
 	t := new(domain.Template)
 	decode(c.report, at, at.doc.root, t)
+	if c.read.overflows() {
+		return nil
+	}
 	if t.Name == "" {
 		c.fault(at.field("Name"), "is required")
 	}

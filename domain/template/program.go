@@ -16,6 +16,7 @@ const (
 	maxProgramBytes = 1 << 20
 	maxActions      = 10_000 // which bounds the depth of the parser's stack
 	maxDefinitions  = 100
+	maxVariables    = 1000 // which are looked up one by one
 )
 
 // program is a parsed Go template, or the reason why there is none.
@@ -58,6 +59,9 @@ func parseProgram(source string) (*gotemplate.Template, error) {
 		if err := m.list(defined.Root, 0); err != nil {
 			return nil, err
 		}
+		if m.variables > maxVariables {
+			return nil, fmt.Errorf("a text may declare %d variables at most", maxVariables)
+		}
 		calls[defined.Name()] = m.calls
 	}
 	if name, found := findCycle(calls, programName, map[string]bool{}); found {
@@ -66,16 +70,21 @@ func parseProgram(source string) (*gotemplate.Template, error) {
 	return t, nil
 }
 
+var errTooDeep = fmt.Errorf("actions are nested more than %d deep", maxDepth)
+
 // meter makes a template's work visible. Package text/template cannot be interrupted, but it stops when
 // a write fails. So an empty text goes before each piece of work, and the evaluator counts the writes.
-type meter struct{ calls []string }
+type meter struct {
+	calls     []string
+	variables int
+}
 
 func (m *meter) list(list *parse.ListNode, depth int) error {
 	if list == nil {
 		return nil
 	}
 	if depth > maxDepth {
-		return fmt.Errorf("actions are nested more than %d deep", maxDepth)
+		return errTooDeep
 	}
 	tick := &parse.TextNode{NodeType: parse.NodeText}
 	metered := []parse.Node{tick}
@@ -84,7 +93,14 @@ func (m *meter) list(list *parse.ListNode, depth int) error {
 		if err != nil {
 			return err
 		}
-		for range operands(pipe) {
+		steps, err := m.operands(pipe, depth)
+		if err != nil {
+			return err
+		}
+		if _, loops := n.(*parse.RangeNode); loops {
+			pipe.Cmds = append(pipe.Cmds, call(weighKeys, pipe.Pos))
+		}
+		for range steps {
 			metered = append(metered, tick)
 		}
 		metered = append(metered, n)
@@ -117,22 +133,37 @@ func (m *meter) node(n parse.Node, depth int) (*parse.PipeNode, error) {
 	return branch.Pipe, m.list(branch.ElseList, depth+1)
 }
 
-func operands(n parse.Node) (count int) {
+// operands gives the steps that n takes, and has the text that it compares weighed.
+func (m *meter) operands(n parse.Node, depth int) (steps int, err error) {
 	switch n := n.(type) {
 	case *parse.ChainNode:
-		return operands(n.Node)
+		steps, err = m.operands(n.Node, depth)
+		return steps + len(strings.Join(n.Field, "."))/bytesPerStep, err
 	case *parse.PipeNode:
 		if n == nil {
-			return 0
+			return 0, nil
+		}
+		if depth > maxDepth {
+			return 0, errTooDeep
+		}
+		for _, variable := range n.Decl {
+			if steps += len(variable.Ident[0]) / bytesPerStep; !n.IsAssign {
+				m.variables++
+			}
 		}
 		for _, command := range n.Cmds {
 			for _, arg := range command.Args {
-				count += operands(arg)
+				more, err := m.operands(arg, depth+1)
+				if err != nil {
+					return 0, err
+				}
+				steps += more
 			}
 		}
-		return count
+		weighComparisons(n)
+		return steps, nil
 	default:
-		return 1
+		return 1 + len(n.String())/bytesPerStep, nil
 	}
 }
 
@@ -161,7 +192,7 @@ func (r *report) templateFault(t text, prefix string, err error) {
 	line, message := 0, err.Error()
 	if match := templateError.FindStringSubmatch(message); match != nil {
 		line, _ = strconv.Atoi(match[1])
-		message = strings.NewReplacer("in type *template.view", "of a service", "started at "+programName+":", "started on line ").Replace(match[2])
+		message = strings.NewReplacer(" | "+weighText, "", " | "+weighKeys, "", "in type *template.view", "of a service", "started at "+programName+":", "started on line ").Replace(match[2])
 	}
 	switch file, included := t.at.doc.included[t.at.key()]; {
 	case included:

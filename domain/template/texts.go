@@ -6,6 +6,7 @@ import (
 	"net"
 	"path"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
@@ -202,10 +203,14 @@ func validAddress(result string) error {
 }
 
 func validPattern(result string) error {
+	const maxLength = 1000 // every host that needs it compiles it
+	if len(result) > maxLength {
+		return fmt.Errorf("may be %d bytes long at most", maxLength)
+	}
 	if regexp.QuoteMeta(result) == result {
 		return nil
 	}
-	if _, err := regexp.Compile(result); err != nil {
+	if _, err := syntax.Parse(result, syntax.Perl); err != nil {
 		return fmt.Errorf("must be a name or a regular expression: %w", err)
 	}
 	return nil

@@ -133,10 +133,14 @@ func notInTree(id string) error {
 	return domain.Errorf(domain.NotFound, "the application has no service with the ID %s", quote(id))
 }
 
-// Check makes sure that siblings have different names, that every DependsOn can be met, and that the templates of the given
-// services (all, if none is given) evaluate for each of their instances. An unknown ID aside, the error is of type Faults.
+// Check makes sure that the application is not too large, that siblings have different names, that every DependsOn can be met,
+// and that the templates of the given services (all, if none is given) evaluate for each of their instances.
+// An unknown ID aside, the error is of type Faults.
 func (t *Tree) Check(ids ...string) error {
 	e := &evaluator{report: new(report), tree: t}
+	if !t.checkSize(e.report) {
+		return e.err()
+	}
 	t.checkNames(e.report)
 	t.checkOrder(e.report, t.placeOf)
 	t.checkGroups(e.report, t.placeOf)

@@ -21,7 +21,7 @@ const (
 	noBreakHint  = "a no-break space (U+00A0) stands where an ordinary space should"
 )
 
-func readYAML(content []byte) (*node, *syntaxError) {
+func readYAML(content []byte, read *tally) (*node, *syntaxError) {
 	if len(content) > maxYAMLBytes {
 		return nil, syntaxErrorf(0, "a YAML file may be %d MiB at most: use a directory or JSON", maxYAMLBytes>>20)
 	}
@@ -34,8 +34,7 @@ func readYAML(content []byte) (*node, *syntaxError) {
 	case len(bodies) > 1:
 		return nil, syntaxErrorf(bodies[1].Line, "a second YAML document starts here, but a file holds only one")
 	}
-	reader := yamlReader{valuesLeft: maxValues, bytesLeft: maxDocumentBytes}
-	return reader.value(bodies[0], 0)
+	return (&yamlReader{read}).value(bodies[0], 0)
 }
 
 // parseYAML gives the body of each document that has one.
@@ -89,16 +88,16 @@ func explainYAML(content []byte, err error) *syntaxError {
 }
 
 // yamlReader turns the parser's nodes into ours, with every alias written out, within bounds.
-type yamlReader struct{ valuesLeft, bytesLeft int }
+type yamlReader struct{ read *tally }
 
 func (y *yamlReader) value(from *yaml.Node, depth int) (*node, *syntaxError) {
-	y.valuesLeft--
-	y.bytesLeft -= len(from.Value)
+	y.read.values++
+	y.read.bytes += len(from.Value)
 	switch {
 	case depth > maxDepth:
 		return nil, tooDeep(from.Line)
-	case y.valuesLeft < 0 || y.bytesLeft < 0:
-		return nil, syntaxErrorf(from.Line, "with its aliases written out, the file holds more than %d values or %d MiB", maxValues, maxDocumentBytes>>20)
+	case y.read.overflows():
+		return nil, syntaxErrorf(from.Line, "with its aliases written out, the template holds more than %d values or %d MiB", maxValues, maxDocumentBytes>>20)
 	case from.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, from.ShortTag()):
 		return nil, syntaxErrorf(from.Line, "the YAML tag %s is not supported: put text that starts with ! in quotes", quote(from.Tag))
 	case from.Kind == yaml.AliasNode:
@@ -157,6 +156,7 @@ func (y *yamlReader) mapping(from *yaml.Node, depth int) (*node, *syntaxError) {
 		if source.kind != mapNode {
 			return nil, syntaxErrorf(source.line, "<< merges maps, not %s", source)
 		}
+		y.read.values += len(source.members) // merges within merges copy them again
 		for _, m := range source.members {
 			m.merged = true
 			merged = append(merged, m)

@@ -31,7 +31,10 @@ const (
 
 const (
 	maxIndexBytes   = 32 << 20
+	maxIndexValues  = 1_000_000
 	maxRecordsBytes = 256 << 20
+	// maxHoleBytes bounds the zeros that are read for sparse files in a foreign form, of which a few bytes can claim exabytes.
+	maxHoleBytes    = 1 << 30
 	maxSmallBytes   = 1 << 10
 	maxSegmentBytes = 200
 	bufferBytes     = 256 << 10

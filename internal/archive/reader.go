@@ -13,6 +13,7 @@ import (
 
 	"serviced/domain"
 	"serviced/internal/filetree"
+	"serviced/internal/format"
 	"serviced/internal/pki"
 )
 
@@ -30,6 +31,7 @@ type Reader struct {
 	key  pki.Key
 	// ahead is the member after a volume's last.
 	ahead *tar.Header
+	holes int64
 }
 
 // source remembers its failure, which is then told from that of whoever is given the data.
@@ -71,6 +73,9 @@ func Open(from io.Reader, key pki.Key) (*Reader, error) {
 	text, err := r.readFile(indexName, maxIndexBytes)
 	if err != nil {
 		return nil, err
+	}
+	if format.CountValues(text) > maxIndexValues {
+		return nil, damaged(fmt.Errorf("%s holds more than %d values", indexName, maxIndexValues))
 	}
 	if err := version.Decode(text, &r.Index); err != nil {
 		return nil, domain.Errorf(domain.Invalid, "cannot read the archive's %s: %v", indexName, err)
@@ -131,36 +136,46 @@ func (r *Reader) openRecords(indexSum string) error {
 // OnProgress has progress told how many bytes have been read, after decompression.
 func (r *Reader) OnProgress(progress func(done int64)) { r.tape.progress = progress }
 
-func (r *Reader) peek() (_ *tar.Header, err error) {
-	if r.ahead == nil {
-		if r.ahead, err = r.tar.Next(); err != nil {
-			return nil, damaged(err)
-		}
+func (r *Reader) peek() (*tar.Header, error) {
+	if r.ahead != nil {
+		return r.ahead, nil
 	}
-	return r.ahead, nil
+	header, err := r.tar.Next()
+	if err != nil {
+		return nil, damaged(err)
+	}
+	if r.tar.ReadsHoles(header) {
+		if header.Size > maxHoleBytes-r.holes {
+			return nil, damaged(fmt.Errorf("with %.200q, sparse files in a form that serviced does not write expand to more than %s", header.Name, domain.Bytes(maxHoleBytes)))
+		}
+		r.holes += header.Size
+	}
+	r.ahead = header
+	return header, nil
 }
 
 // enter moves to a member that must be the next, and a file of at most some size.
-func (r *Reader) enter(name string, most int64) error {
+func (r *Reader) enter(name string, most int64) (size int64, _ error) {
 	header, err := r.peek()
 	switch {
 	case err != nil:
-		return err
+		return 0, err
 	case header.Name != name || header.Typeflag != tar.TypeReg:
-		return damaged(fmt.Errorf("it has %.200q where the file %s should be", header.Name, name))
+		return 0, damaged(fmt.Errorf("it has %.200q where the file %s should be", header.Name, name))
 	case header.Size > most:
-		return damaged(fmt.Errorf("%s is larger than %s", name, domain.Bytes(most)))
+		return 0, damaged(fmt.Errorf("%s is larger than %s", name, domain.Bytes(most)))
 	}
 	r.ahead = nil
-	return nil
+	return header.Size, nil
 }
 
 func (r *Reader) readFile(name string, most int64) ([]byte, error) {
-	if err := r.enter(name, most); err != nil {
+	size, err := r.enter(name, most)
+	if err != nil {
 		return nil, err
 	}
-	content, err := io.ReadAll(r.tar)
-	if err != nil {
+	content := make([]byte, size)
+	if _, err := io.ReadFull(r.tar, content); err != nil {
 		return nil, damaged(err)
 	}
 	return content, nil
@@ -176,7 +191,7 @@ func (r *Reader) blame(err error) error {
 
 // Image hands an image to take, or passes over it if that is nil.
 func (r *Reader) Image(image Image, take func(io.Reader) error) error {
-	if err := r.enter(image.Path, int64(image.Size)); err != nil || take == nil {
+	if _, err := r.enter(image.Path, int64(image.Size)); err != nil || take == nil {
 		return err
 	}
 	return r.blame(take(r.tar))

@@ -17,6 +17,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"serviced/internal/filetree"
+	"serviced/internal/format"
 	"serviced/internal/pki"
 	"serviced/internal/vault"
 )
@@ -60,6 +61,9 @@ func NewWriter(to io.Writer, index *Index, records *Records, key pki.Key, includ
 	sealed := key.Seal(version.Encode(sealedRecords{IndexSum: sumOf(text.Bytes()), Records: *records}))
 	if text.Len() > maxIndexBytes || len(sealed) > maxRecordsBytes {
 		return nil, fmt.Errorf("a backup holds at most %d MiB of definitions, templates and secrets, and an index of %d MiB", maxRecordsBytes>>20, maxIndexBytes>>20)
+	}
+	if format.CountValues(text.Bytes()) > maxIndexValues {
+		return nil, fmt.Errorf("a backup's index holds at most %d values, five for each volume", maxIndexValues)
 	}
 	w := &Writer{out: bufio.NewWriterSize(to, bufferBytes), tape: &tape{Hash: sha256.New()}, key: key, at: index.TakenAt.Truncate(time.Second)}
 	w.zip, _ = gzip.NewWriterLevel(w.out, gzip.BestSpeed) // the level is valid

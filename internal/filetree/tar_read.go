@@ -90,6 +90,18 @@ func (r *TarReader) Read(p []byte) (int, error) {
 	return r.member.Read(p)
 }
 
+// ReadsHoles reports whether the current member is sparse in a form whose holes cannot be passed over. WriteTar makes none.
+func (r *TarReader) ReadsHoles(header *tar.Header) bool { return r.end == 0 && isSparse(header) }
+
+func isSparse(h *tar.Header) bool {
+	for key := range h.PAXRecords {
+		if strings.HasPrefix(key, "GNU.sparse.") {
+			return true
+		}
+	}
+	return h.Typeflag == tar.TypeGNUSparse
+}
+
 // packed gives a sparse member's data without its holes, if it can.
 func (r *TarReader) packed() (_ []extent, _ io.Reader, ok bool) {
 	if r.end == 0 || r.member == nil {

@@ -121,6 +121,9 @@ type peekedConn struct {
 	peeked []byte
 }
 
+// NetConn is the connection as it was accepted.
+func (c *peekedConn) NetConn() net.Conn { return c.Conn }
+
 func (c *peekedConn) Read(p []byte) (int, error) {
 	if len(c.peeked) == 0 {
 		return c.Conn.Read(p)

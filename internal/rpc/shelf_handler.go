@@ -85,14 +85,15 @@ func (h *shelfHandler) serve(do func(*http.Request, shelfRequest) ([]byte, error
 		if in.length < 0 || r.URL.Path == pathShelfList {
 			share = vault.MaxObject / 2
 		}
+		// Setting a deadline fails only if the caller has gone.
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Time{}) // a wait for the budget is not the caller's fault
 		if err := budget.Acquire(r.Context(), share); err != nil {
 			writeError(w, domain.Errorf(domain.Unavailable, "%v", err))
 			return
 		}
 		defer budget.Release(share)
 
-		// Setting a deadline fails only if the caller has gone.
-		control := http.NewResponseController(w)
 		if r.ContentLength > 0 {
 			_ = control.SetReadDeadline(time.Now().Add(transferTimeout)) // the server lifts it at the end of the body
 		}
