@@ -3,6 +3,8 @@
 PKGS := ./...
 BIN := bin
 ARGS :=
+FOR := 10m
+SEED := 0
 
 LINT_VERSION := 2.12.2
 LINT_PREFIX := .cache/golangci-lint-$(LINT_VERSION)
@@ -16,7 +18,7 @@ UI_PACKAGES := $(UI)/node_modules/.package-lock.json
 # The extender is a module of its own, which is checked too unless PKGS picks a part.
 in_extender = $(if $(filter ./...,$(PKGS)),cd extender && $(1) ./...)
 
-.PHONY: build extender ui ui-check browser examples run test e2e lint fmt vet bench clean
+.PHONY: build extender ui ui-check browser examples run test e2e chaos sim fuzz vuln lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
@@ -46,6 +48,20 @@ test:
 
 e2e:
 	go test -tags e2e -count 1 -timeout 20m -parallel 4 -v ./e2e $(ARGS)
+
+# One after the other, since the field failures at their full size would starve the cluster under faults.
+chaos:
+	go test -tags e2e -count 1 -timeout 0 -v ./e2e -run '^TestChaos$$' -chaos.for $(FOR) -chaos.seed $(SEED)
+	go test -tags e2e,chaos -count 1 -timeout 60m -v ./e2e -run '^TestFieldFailure(03|05|18)' $(ARGS)
+
+sim:
+	go run ./scripts/sim $(ARGS)
+
+fuzz:
+	scripts/fuzz $(ARGS)
+
+vuln:
+	scripts/vuln
 
 lint: $(LINT)
 	$(LINT) run $(PKGS)

@@ -29,17 +29,18 @@ type cluster struct {
 	lab             *lab
 	zooKeeper       *testbed.ZooKeeper
 	masters, agents []*daemon
+	masterFlags     []string
 }
 
 // superUser passes every ACL of a cluster's ZooKeeper.
 const superUser, superPassword = "super", "e2e"
 
 // startCluster returns a new cluster once it is well. The test runs in parallel with others.
-func startCluster(t *testing.T, masters int) *cluster {
+func startCluster(t *testing.T, masters int, masterFlags ...string) *cluster {
 	t.Helper()
 	t.Parallel()
 	l := borrowLab(t)
-	c := &cluster{operator: newOperator(t, l.network), lab: l}
+	c := &cluster{operator: newOperator(t, l.network), lab: l, masterFlags: masterFlags}
 	c.startZooKeeper()
 	c.found(masters)
 	return c
@@ -92,8 +93,10 @@ func (c *cluster) found(masters int) {
 }
 
 func (c *cluster) newMaster(m *machine) *daemon {
-	return c.daemon(m, "server", "--no-agent", "--name", m.name, "--listen", m.ip+":4979",
-		"--zk", strings.Join(c.zooKeeper.Addrs(), ","), "--session-timeout", session.String())
+	return c.daemon(m, append([]string{
+		"server", "--no-agent", "--name", m.name, "--listen", m.ip + ":4979",
+		"--zk", strings.Join(c.zooKeeper.Addrs(), ","), "--session-timeout", session.String(),
+	}, c.masterFlags...)...)
 }
 
 func (c *cluster) startZooKeeper() {

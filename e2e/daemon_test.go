@@ -41,12 +41,16 @@ func (o *operator) daemon(m *machine, args ...string) *daemon {
 
 // killGateways frees the machine's ports, which its gateway holds even without an agent.
 func (d *daemon) killGateways() {
-	for _, pid := range processes(func(dir string) bool {
-		program, _ := os.Readlink(dir + "/exe")
-		return strings.HasPrefix(program, d.dataDir()+"/agent/gateway/")
-	}) {
+	for _, pid := range d.gateways() {
 		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have just ended
 	}
+}
+
+func (d *daemon) gateways() []int {
+	return processes(func(dir string) bool {
+		program, _ := os.Readlink(dir + "/exe")
+		return strings.HasPrefix(program, d.dataDir()+"/agent/gateway/")
+	})
 }
 
 func (d *daemon) dataDir() string { return d.operator.scratch.Path(d.name) }

@@ -22,7 +22,7 @@ func (o *operator) books(version string) []keys {
 			"Volumes":      []keys{{"ResourcePath": "redis", "ContainerPath": "/data"}},
 		}),
 		o.service("writer", 1, keys{
-			"ImageID": toolsImage, "Command": "peer 8080 " + version, "Environment": []string{"LEDGER=1"}, "Constraints": []string{"host=h1"}, "DependsOn": "redis",
+			"ImageID": toolsImage, "Command": "peer 8080 " + version, "Environment": []string{"LEDGER=5ms"}, "Constraints": []string{"host=h1"}, "DependsOn": "redis",
 			"Endpoints": []keys{
 				{"Name": "redis", "Purpose": "import", "Application": "redis"},
 				{"Name": "http", "Purpose": "export", "Application": "writer", "PortNumber": 8080, "HostPort": keys{"Port": 8080}},

@@ -134,22 +134,24 @@ func (o *operator) awaitStatus(what string, check func(api.Status) error) (statu
 // awaitWell waits until so many masters and hosts are up, and nothing is unwell.
 func (o *operator) awaitWell(masters, hosts int) api.Status {
 	o.t.Helper()
-	return o.awaitStatus("the cluster is well", func(s api.Status) error {
-		errs := []error{
-			expect(complaints(s) == "", "it says: %s", complaints(s)),
-			expect(len(s.Masters) == masters && len(s.Hosts) == hosts, "%d masters and %d hosts", len(s.Masters), len(s.Hosts)),
-		}
-		for _, m := range s.Masters {
-			errs = append(errs, expect(m.Up, "master %s is down", m.Name))
-		}
-		for _, p := range s.Pools {
-			errs = append(errs, expect(p.Leader != "", "pool %s has no leader", p.ID))
-		}
-		for _, h := range s.Hosts {
-			errs = append(errs, expect(h.State == api.HostUp && len(h.Runtimes) > 0, "host %s is %s, with the runtimes %v", h.Name, h.State, h.Runtimes))
-		}
-		return errors.Join(errs...)
-	})
+	return o.awaitStatus("the cluster is well", func(s api.Status) error { return well(s, masters, hosts) })
+}
+
+func well(s api.Status, masters, hosts int) error {
+	errs := []error{
+		expect(complaints(s) == "", "it says: %s", complaints(s)),
+		expect(len(s.Masters) == masters && len(s.Hosts) == hosts, "%d masters and %d hosts", len(s.Masters), len(s.Hosts)),
+	}
+	for _, m := range s.Masters {
+		errs = append(errs, expect(m.Up, "master %s is down", m.Name))
+	}
+	for _, p := range s.Pools {
+		errs = append(errs, expect(p.Leader != "", "pool %s has no leader", p.ID))
+	}
+	for _, h := range s.Hosts {
+		errs = append(errs, expect(h.State == api.HostUp && len(h.Runtimes) > 0, "host %s is %s, with the runtimes %v", h.Name, h.State, h.Runtimes))
+	}
+	return errors.Join(errs...)
 }
 
 // awaitComplaint waits until the status mentions something, in any letter case.

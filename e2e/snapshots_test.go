@@ -213,31 +213,37 @@ func (c *cluster) killAt(step string, victim *daemon, args ...string) (succeeded
 	return command.Wait() == nil
 }
 
-// awaitUnpaused waits until the kernel shows no stopped process in any container.
 func (c *cluster) awaitUnpaused() {
 	c.t.Helper()
-	eventually(c.t, "no process is stopped", func() error {
-		all := c.containers()
-		stopped := processes(func(dir string) bool {
-			status, _ := os.ReadFile(dir + "/status")
-			cgroups, _ := os.ReadFile(dir + "/cgroup")
-			return strings.Contains(string(status), "State:\tT") && len(all.where(func(i instance) bool { return strings.Contains(string(cgroups), i.container) })) > 0
-		})
-		return expect(len(stopped) == 0, "%v are", stopped)
+	eventually(c.t, "no process is stopped", c.unpaused)
+}
+
+// unpaused checks that the kernel shows no stopped process in any container.
+func (c *cluster) unpaused() error {
+	all, err := c.listContainers()
+	stopped := processes(func(dir string) bool {
+		if status, _ := os.ReadFile(dir + "/status"); !strings.Contains(string(status), "State:\tT") {
+			return false
+		}
+		cgroups, _ := os.ReadFile(dir + "/cgroup")
+		return len(all.where(func(i instance) bool { return strings.Contains(string(cgroups), i.container) })) > 0
 	})
+	return errors.Join(err, expect(len(stopped) == 0, "the processes %v are stopped", stopped))
 }
 
 func (c *cluster) awaitIdle() {
 	c.t.Helper()
-	eventually(c.t, "no operation is under way", func() error {
-		operations, err := read[[]domain.Operation](c.operator, "operation", "list")
-		for _, o := range operations {
-			if !o.Ended() {
-				return fmt.Errorf("there is %+v", o)
-			}
+	eventually(c.t, "no operation is under way", c.idle)
+}
+
+func (c *cluster) idle() error {
+	operations, err := read[[]domain.Operation](c.operator, "operation", "list")
+	for _, o := range operations {
+		if !o.Ended() {
+			return fmt.Errorf("an operation is under way: %+v", o)
 		}
-		return err
-	})
+	}
+	return err
 }
 
 func TestKillsLeaveNothingPausedOrMixed(t *testing.T) {

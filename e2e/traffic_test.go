@@ -96,6 +96,10 @@ func (v *visitor) do(method, url, body string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return v.send(request)
+}
+
+func (v *visitor) send(request *http.Request) (string, error) {
 	reply, err := v.Do(request)
 	if err != nil {
 		return "", err

@@ -30,7 +30,7 @@ type ledger struct {
 	file    *os.File
 }
 
-func keepLedger() {
+func keepLedger(pace time.Duration) {
 	redis, err := net.Dial("tcp", "localhost:6379")
 	must(err)
 	l := &ledger{redis: redis, replies: bufio.NewReader(redis)}
@@ -49,7 +49,7 @@ func keepLedger() {
 			found, len(own)/entryBytes, bytes.Equal(own, theirs), sha256.Sum256(own[:min(len(own), first*entryBytes)]))
 	})
 	go func() {
-		for range time.Tick(5 * time.Millisecond) {
+		for range time.Tick(pace) {
 			l.enter(rand.Text()[:entryBytes])
 		}
 	}()

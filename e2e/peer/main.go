@@ -21,8 +21,8 @@ func main() {
 		log.Fatal("usage: peer PORT VERSION | peer URL")
 	}
 	address, self := ":"+os.Args[1], os.Args[2]+" "+os.Getenv("CONTROLPLANE_INSTANCE_ID")
-	if os.Getenv("LEDGER") != "" {
-		keepLedger()
+	if pace, err := time.ParseDuration(os.Getenv("LEDGER")); err == nil {
+		keepLedger(pace)
 	}
 	keepCounts()
 	go answerUDP(address)
