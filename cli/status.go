@@ -55,13 +55,32 @@ func clusterCommand() *cli.Command {
 		Name:  "cluster",
 		Usage: "Recover the cluster",
 		Subcommands: []*cli.Command{{
+			Name:  "recover",
+			Usage: "Fill a ZooKeeper that came back empty or older from the masters' own copies",
+			Description: "It takes the newest copy, and no instance is restarted. If ZooKeeper has lost nothing,\n" +
+				"it changes nothing and says how current that copy is.",
+			Flags:  []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "go on although the copy may lack changes"}},
+			Action: remote(func(s *session) error { return s.report(s.cluster.Recover(s.ctx, s.Bool("force"))) }),
+		}, {
 			Name:  "confirm",
-			Usage: "Accept a ZooKeeper that came back older than the cluster last saw it",
+			Usage: "Accept a ZooKeeper that came back empty or older, as it is",
 			Description: "Until then nothing is stopped. Afterwards what ZooKeeper holds is the truth: later changes are lost,\n" +
-				"and instances that it does not know of are stopped.",
-			Action: remote(func(s *session) error { return s.report(s.cluster.Confirm(s.ctx)) }),
+				"and instances that it does not know of are stopped. No volume is deleted. Try `cluster recover` first.",
+			Flags:  []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "do not ask"}},
+			Action: remote(confirmCluster),
 		}},
 	}
+}
+
+func confirmCluster(s *session) error {
+	status, err := s.cluster.Status(s.ctx)
+	if err == nil && status.Stale != "" && !s.Bool("force") {
+		err = s.confirm("This gives up whatever ZooKeeper lacks, and the masters' copies of it, which `serviced cluster recover` would put back")
+	}
+	if err != nil {
+		return err
+	}
+	return s.report(s.cluster.Confirm(s.ctx))
 }
 
 // printStatus ends with the problems, which are then still on the screen.

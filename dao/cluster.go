@@ -1,6 +1,7 @@
 package dao
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ type clusterRecord struct {
 	SealedCAKey []byte
 	// Older is set by a master that has seen later data, so that those that have not hold back too.
 	Older bool `json:",omitempty"`
+	// Partial comes with Older while a copy is being put back, when the data is of no one moment.
+	Partial bool `json:",omitempty"`
 }
 
 // Position is how far the tree's history has come. A master keeps it on disk to notice a coordinator that has lost data.
@@ -49,16 +52,31 @@ func (p Position) behind(seen Position) bool {
 	return p.Edits-seen.Edits < 0 || p.Plans-seen.Plans < 0
 }
 
+// Compare orders positions, by users' changes before leaders'.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), cmp.Compare(p.Edits-other.Edits, 0), cmp.Compare(p.Plans-other.Plans, 0))
+}
+
 // ErrOtherCluster means that the coordinator holds a cluster that was made with another key.
 var ErrOtherCluster = errors.New("it holds the data of another serviced cluster")
 
 var (
 	errEmpty = errors.New("it is empty, though this cluster had data there. Nothing is being stopped or moved. " +
-		"Check that it is the right one, and restore its data from a backup. " +
-		"To start afresh instead, run `serviced cluster confirm` and join each host again")
+		"Check that it is the right one, and then run `serviced cluster recover`, which fills it from the masters' own copies")
 	errOlder = errors.New("it holds older data than this cluster has seen, as after a restore from a backup. Nothing is being stopped or moved. " +
-		"Restore newer data if there is any. Otherwise run `serviced cluster confirm`, which makes the hosts run what the older data says")
+		"Run `serviced cluster recover`, which brings it up to date from the masters' own copies. " +
+		"Failing that, `serviced cluster confirm` makes the hosts run what the older data says")
+	errPartial error = partialError{}
 )
+
+// partialError is a kind of errOlder.
+type partialError struct{}
+
+func (partialError) Is(target error) bool { return target == errOlder }
+
+func (partialError) Error() string {
+	return "a recovery is under way there, or was cut short. Nothing is being stopped or moved. If this lasts, run `serviced cluster recover` again"
+}
 
 // Found records a new cluster. It may be repeated.
 func Found(ctx context.Context, backend coordinator.Backend, cluster Cluster, now time.Time) error {
@@ -74,14 +92,17 @@ func Found(ctx context.Context, backend coordinator.Backend, cluster Cluster, no
 	return err
 }
 
+func (c Cluster) record(epoch int64) clusterRecord {
+	return clusterRecord{ID: c.ID, Epoch: epoch, CACert: c.CA.Cert, SealedCAKey: c.Key.Seal(c.CA.Key)}
+}
+
 func (c Cluster) foundingOps(epoch int64, now time.Time) []coordinator.Op {
 	grant := masterGrant(c.Key)
 	var ops []coordinator.Op
 	for _, path := range emptyNodes() {
 		ops = append(ops, coordinator.Create(path, nil, grant))
 	}
-	record := clusterRecord{ID: c.ID, Epoch: epoch, CACert: c.CA.Cert, SealedCAKey: c.Key.Seal(c.CA.Key)}
-	ops = append(ops, coordinator.Create(clusterPath, encode(record), grant))
+	ops = append(ops, coordinator.Create(clusterPath, encode(c.record(epoch)), grant))
 	return append(ops, newPoolOps(domain.NewPool(domain.DefaultPool, now), grant)...)
 }
 
@@ -129,6 +150,9 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 		return err
 	}
 	found.Epoch = record.Epoch
+	if record.Partial {
+		return errPartial
+	}
 	if record.Older {
 		return errOlder
 	}
@@ -141,30 +165,6 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 		s.change(TopicPools, "", func() { s.cache.position = found })
 		s.chores.Wake()
 	}
-	return nil
-}
-
-// Accept takes the coordinator's data as it stands, however much was lost, by starting a new epoch.
-func (s *Store) Accept(ctx context.Context, now time.Time) error {
-	session, err := connectMaster(ctx, s.backend, s.cluster)
-	if err != nil {
-		return s.explain(err)
-	}
-	defer session.Close()
-	// The time keeps the epoch above those that only a master that is down, or a host, has seen.
-	epoch := max(now.UnixMilli(), s.position().Epoch+1)
-	record, version, err := readCluster(ctx, session)
-	switch {
-	case errors.Is(err, errEmpty):
-		err = session.Commit(ctx, s.cluster.foundingOps(epoch, now)...)
-	case err == nil:
-		record.Epoch, record.Older = max(epoch, record.Epoch+1), false
-		err = session.Commit(ctx, coordinator.Set(clusterPath, encode(record), version))
-	}
-	if err != nil {
-		return s.explain(fmt.Errorf("cannot accept the data in %s: %w", s.where(), err))
-	}
-	s.retry.Wake()
 	return nil
 }
 

@@ -81,7 +81,7 @@ func TestZooKeeperRestoredAndWiped(t *testing.T) {
 	restarted.holds(errOlder, "")
 	err = a.countUp()
 	assert.Equal(t, domain.Unavailable, domain.KindOf(err))
-	assert.ErrorContains(t, err, "serviced cluster confirm")
+	assert.ErrorContains(t, err, "serviced cluster recover")
 	assert.Equal(t, late, restarted.stop())
 
 	require.NoError(t, unaware.Accept(s.ctx, time.Now()))

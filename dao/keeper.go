@@ -46,6 +46,8 @@ func (s *Store) Run(ctx context.Context) {
 	defer chores.Wait()
 	saved := s.position()
 	chores.Go(func() { s.doChores(ctx, saved) })
+	chores.Go(func() { s.keepCopy(ctx) })
+	chores.Go(func() { s.vitals.keepMark(ctx) })
 	for ctx.Err() == nil {
 		session, err := connectMaster(ctx, s.backend, s.cluster)
 		if err == nil {
@@ -80,7 +82,7 @@ func (s *Store) keep(ctx context.Context, session coordinator.Session) error {
 		mirrors.Go(func() { failed <- mirror.Run(ctx, verified) })
 	}
 	presence := child(liveMastersDir, s.self.ID+"."+pki.RandomID(8))
-	mirrors.Go(func() { renew(ctx, verified, presence) })
+	mirrors.Go(func() { s.renew(ctx, verified, presence) })
 	for {
 		link, changed := session.Link()
 		again, err := s.admit(ctx, verified, link, presence)
@@ -140,7 +142,7 @@ func (s *Store) register(ctx context.Context, session coordinator.Session, prese
 	if err := s.refuseTwin(ctx, session); err != nil {
 		return err
 	}
-	live := coordinator.CreateEphemeral(presence, renewal(), s.grant)
+	live := coordinator.CreateEphemeral(presence, s.renewal(), s.grant)
 	err := session.Commit(ctx, coordinator.Set(path, record, coordinator.AnyVersion), live)
 	if errors.Is(err, coordinator.ErrNoNode) {
 		err = session.Commit(ctx, coordinator.Create(path, record, s.grant), live)

@@ -99,7 +99,7 @@ func (m mover) copyTree(ctx context.Context, path string) error {
 	}
 	node, err := m.source.Get(ctx, path, nil)
 	if err == nil && strings.HasPrefix(path, workDir+"/") {
-		node.Data, err = m.restamp(node.Data)
+		node.Data, err = restamp(node.Data, m.epoch)
 	}
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
@@ -115,12 +115,12 @@ func (m mover) copyTree(ctx context.Context, path string) error {
 }
 
 // restamp keeps a host from taking its copied work for an older one.
-func (m mover) restamp(data []byte) ([]byte, error) {
+func restamp(data []byte, epoch int64) ([]byte, error) {
 	work, err := decode[workRecord](data)
 	if err != nil {
 		return nil, err
 	}
-	work.Epoch = m.epoch
+	work.Epoch = epoch
 	return encode(work), nil
 }
 

@@ -14,13 +14,18 @@ const renewEvery = 15 * time.Second
 
 type renewalRecord struct {
 	At time.Time
+	// Aged is the master's own steady time.
+	Aged        time.Time `json:",omitzero"`
+	DiskTrouble string    `json:",omitempty"`
 }
 
-func renewal() []byte { return encode(renewalRecord{At: time.Now().UTC().Truncate(time.Second)}) }
+func (s *Store) renewal() []byte {
+	return encode(renewalRecord{At: time.Now().UTC().Truncate(time.Second), Aged: s.vitals.clock.Read().Time, DiskTrouble: s.DiskTrouble(s.self.ID)})
+}
 
-func renew(ctx context.Context, session coordinator.Session, presence string) {
+func (s *Store) renew(ctx context.Context, session coordinator.Session, presence string) {
 	for await.Pause(ctx, renewEvery) {
-		_ = session.Commit(ctx, coordinator.Set(presence, renewal(), coordinator.AnyVersion)) // a failure shows as an old renewal
+		_ = session.Commit(ctx, coordinator.Set(presence, s.renewal(), coordinator.AnyVersion)) // a failure shows as an old renewal
 	}
 }
 
@@ -31,7 +36,9 @@ func (s *Store) applyPresence(_ context.Context, _ coordinator.Session, name str
 	put(s.cache.liveMasters, name, struct{}{}, e != nil)
 	if id, _, _ := strings.Cut(name, "."); e != nil {
 		if record, err := decode[renewalRecord](e.Data); err == nil {
-			s.cache.renewals[id] = record.At
+			if s.cache.renewals[id] = record.At; id != s.self.ID {
+				s.vitals.note(s.vitals.masters, id, *record)
+			}
 		}
 	}
 	for id := range s.cache.renewals {

@@ -1,5 +1,7 @@
 package domain
 
+import "time"
+
 // Usage is what was measured, where Resources is what was asked for.
 type Usage struct {
 	Millicores int64
@@ -26,7 +28,9 @@ func AddUsage(a, b *Usage) *Usage {
 
 // Measurement is what a host and its instances have used since the one before.
 type Measurement struct {
-	Host Usage
+	// SentAt is by the host's clock, which it shows to be right or wrong.
+	SentAt time.Time `json:",omitzero"`
+	Host   Usage
 	// Instances are keyed by Assignment.Key. One that could not be measured is left out.
 	Instances map[string]Usage `json:",omitempty"`
 }

@@ -82,6 +82,8 @@ type Data struct {
 	Spares  []SpareCopy           `json:",omitempty"`
 	// Generation is that of a volume that is entered now. It is above that of every spare or deleted copy.
 	Generation int64 `json:",omitempty"`
+	// Floor is above the generations that may have been given in changes which the coordinator lost.
+	Floor int64 `json:",omitempty"`
 	// Halted says why all of the application's instances must be stopped, whatever their controls say.
 	Halted string `json:",omitempty"`
 	// Pulled has the ID of each image that no host had at deploy, as the first host to pull it found it.
@@ -101,7 +103,7 @@ func (d Data) Clone() Data {
 
 // Reserve returns a generation for new copies that no other has or will have.
 func (d *Data) Reserve() int64 {
-	d.Generation += 2
+	d.Generation = max(d.Generation, d.Floor) + 2
 	return d.Generation - 1
 }
 

@@ -51,7 +51,7 @@ func TestOlderZooKeeperStopsNothingUntilConfirmed(t *testing.T) {
 	c.awaitComplaint("older")
 	c.requireUndisturbed(before, settle)
 
-	c.run("cluster", "confirm")
+	c.run("cluster", "confirm", "--force")
 	eventually(t, "what the older state lacks is removed", func() error { return c.containers().of("worker").are(0) })
 	c.awaitWell()
 	assert.Equal(t, web, c.awaitRunning("web", 3))

@@ -2,8 +2,6 @@ package facade
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"serviced/dao"
 	"serviced/domain"
@@ -55,27 +53,6 @@ func (s *survey) describeMasters(pools []api.Pool) []api.Master {
 		}
 	}
 	return list
-}
-
-// Confirm accepts a coordinator that has come back empty or older, and lets leaders and hosts act on it.
-func (c Cluster) Confirm(ctx context.Context) (api.Result, error) {
-	if !c.store.Holding() {
-		if err := c.sync(ctx); err != nil {
-			return api.Result{}, err
-		}
-		if !slices.ContainsFunc(c.store.Hosts(), func(host *dao.Host) bool { return host.Alive && host.Report.Ahead }) {
-			return api.Result{IDs: []string{}}, nil
-		}
-	}
-	accepting, cancel := context.WithTimeout(ctx, syncPatience)
-	defer cancel()
-	if err := c.store.Accept(accepting, now()); err != nil {
-		return api.Result{}, err
-	}
-	_ = c.store.Sync(accepting) // so that the caller's next request finds this master ready
-	return api.Result{IDs: []string{c.store.Cluster().ID}, Warnings: []string{fmt.Sprintf(
-		"the cluster now has the %d hosts and %d applications that ZooKeeper holds; any other host runs on unmanaged until it joins again with a new token",
-		len(c.store.Hosts()), len(c.store.Apps()))}}, nil
 }
 
 // RemoveMaster forgets a master that is down for good. It is named by ID, or by a name that only it has.

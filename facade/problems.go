@@ -61,6 +61,7 @@ const (
 func (c Cluster) problems(ctx context.Context, s *survey, stale string, how blame) *problems {
 	found := &problems{}
 	found.addControl(s, stale, c.store.Faults())
+	found.addMachines(c.store, s)
 	if how == byCause {
 		for _, pool := range s.poolList {
 			found.addSilence(pool.ID, s.hosts)

@@ -101,6 +101,9 @@ func (m Members) NoteUsage(hostID string, measured domain.Measurement) error {
 			entry.Instances[key] = usage.Instance{ServiceID: a.Service, Usage: used, Passing: a.Once}
 		}
 	}
+	if !measured.SentAt.IsZero() {
+		m.store.NoteClock(hostID, measured.SentAt)
+	}
 	m.store.Usage().Note(hostID, entry, time.Now())
 	return nil
 }

@@ -59,7 +59,20 @@ func (d *data) takeOrders(r *runner.Runner) {
 }
 
 // Custodian is what the host does with data for leaders.
-func (d *data) Custodian() rpc.Custodian { return d.custodian }
+func (d *data) Custodian() rpc.Custodian { return waryCustodian{d.custodian, d.uplink} }
+
+// waryCustodian deletes nothing on the word of a leader whose records may be older than the host's data.
+type waryCustodian struct {
+	rpc.Custodian
+	uplink *uplink
+}
+
+func (c waryCustodian) Delete(ctx context.Context, appID string, doomed domain.Copy) error {
+	if work, _, _ := c.uplink.Work(); work == nil {
+		return domain.Errorf(domain.Unavailable, "the host deletes no data while it cannot tell that the coordinator's is current")
+	}
+	return c.Custodian.Delete(ctx, appID, doomed)
+}
 
 // takeStock publishes what the host has on its disks, until ctx ends.
 func (d *data) takeStock(ctx context.Context) {

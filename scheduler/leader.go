@@ -33,7 +33,7 @@ func (c *contender) lead(ctx context.Context, term *dao.Term, poolID string, log
 		})
 	}
 	if poolID == domain.DefaultPool { // it always exists, so the cluster has exactly one janitor
-		loops.Go(func() { runJanitor(ctx, term.Janitor(), log) })
+		loops.Go(func() { runJanitor(ctx, term.Janitor(), c.store.AgeTime, log) })
 	}
 	select {
 	case <-term.Done():
@@ -53,11 +53,11 @@ func (c *contender) placer() custody.Placer {
 	}
 }
 
-func runJanitor(ctx context.Context, janitor *dao.Janitor, log *slog.Logger) {
+func runJanitor(ctx context.Context, janitor *dao.Janitor, now func() time.Time, log *slog.Logger) {
 	for {
 		select {
-		case now := <-time.After(sweepEvery):
-			if err := janitor.Sweep(ctx, now); err != nil && ctx.Err() == nil {
+		case <-time.After(sweepEvery):
+			if err := janitor.Sweep(ctx, now()); err != nil && ctx.Err() == nil {
 				log.Warn("cannot clear away unused records", "error", err)
 			}
 		case <-ctx.Done():

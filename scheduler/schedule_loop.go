@@ -75,8 +75,8 @@ func (l *scheduleLoop) tick(s *dao.Schedule, active []*dao.Job, clock *jobs.Cloc
 			going = append(going, job)
 		}
 	}
-	if len(own) > 0 && s.Overlap != domain.OverlapAllow && clock.Now.Before(l.informed) {
-		clock.LookAt(l.informed)
+	if wait := time.Until(l.informed); len(own) > 0 && s.Overlap != domain.OverlapAllow && wait > 0 {
+		clock.LookAt(clock.Now.Add(wait))
 		return firing{}
 	}
 	if ticks, err := template.ParseTimetable(s.Timetable); err != nil {
@@ -148,7 +148,7 @@ func (l *scheduleLoop) forget(ctx context.Context, keep map[string]int) (err err
 			ended, stored[job.ID] = append(ended, &job.Job), job
 		}
 	}
-	for _, id := range jobs.Surplus(ended, keep) {
+	for _, id := range jobs.Surplus(ended, keep, time.Now()) {
 		if failed := l.term.RemoveJob(ctx, stored[id]); failed != nil {
 			err = errors.Join(err, fmt.Errorf("forget job %s: %w", id, failed))
 		}

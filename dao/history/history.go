@@ -37,11 +37,19 @@ type Config struct {
 	MaxBuffered domain.Bytes
 	Log         *slog.Logger
 
+	// AgeTime is the time by which records age. By default it is the wall clock's.
+	AgeTime func() time.Time
+
 	now func() time.Time
 }
 
 // cutoff is the time of the oldest record that is still kept.
-func (c Config) cutoff() time.Time { return c.now().Add(-c.MaxAge) }
+func (c Config) cutoff() time.Time {
+	if c.AgeTime != nil {
+		return c.AgeTime().Add(-c.MaxAge)
+	}
+	return c.now().Add(-c.MaxAge)
+}
 
 // engine is a place for records. Its methods may be called at the same time.
 type engine interface {

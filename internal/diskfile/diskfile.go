@@ -2,6 +2,7 @@
 package diskfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -11,10 +12,20 @@ import (
 // Write replaces the file at path, and returns once the change is on disk.
 // The file gets exactly perm, whatever the umask. Missing parents are made with mode 0700.
 func Write(path string, data []byte, perm os.FileMode) error {
-	if err := write(path, data, perm); err != nil {
+	if err := write(path, data, perm); err != nil && !holds(path, data, perm) {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
+}
+
+// holds reports whether the file is durably as it should be already. So a daemon can start again on a full disk.
+func holds(path string, data []byte, perm os.FileMode) bool {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode() != perm || info.Size() != int64(len(data)) {
+		return false
+	}
+	old, err := os.ReadFile(path)
+	return err == nil && bytes.Equal(old, data) && syncPath(path) == nil && syncPath(filepath.Dir(path)) == nil
 }
 
 func write(path string, data []byte, perm os.FileMode) error {
@@ -34,7 +45,7 @@ func write(path string, data []byte, perm os.FileMode) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(temp.Name()))
 	}
-	return syncDir(dir)
+	return syncPath(dir)
 }
 
 // makeDir is os.MkdirAll, but also makes each new directory's entry durable.
@@ -50,11 +61,11 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
-	return syncDir(parent)
+	return syncPath(parent)
 }
 
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
+func syncPath(path string) error {
+	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}

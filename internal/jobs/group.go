@@ -231,7 +231,7 @@ func (g *Group) scale(idle map[int]time.Time, clock *Clock) {
 			continue
 		}
 		idle[index] = cmp.Or(idle[index], clock.Now)
-		if index >= g.Max || (len(g.Slots) > wanted && clock.reached(idle[index].Add(g.Idle()))) {
+		if index >= g.Max || (len(g.Slots) > wanted && clock.waited(idle[index].Add(g.Idle()), g.Idle())) {
 			g.Slots = slices.Delete(g.Slots, at, at+1)
 		}
 	}

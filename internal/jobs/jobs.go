@@ -19,6 +19,8 @@ const (
 	maxEvents       = 50
 	maxMessageBytes = 600
 	longestBackoff  = 5 * time.Minute
+	// longestStepBack is how far a clock may be set back without any tick coming twice.
+	longestStepBack = 3 * time.Hour
 )
 
 // Run is an assignment, with what its host last said of it.
@@ -102,6 +104,14 @@ func (c *Clock) reached(at time.Time) bool {
 	return false
 }
 
+// waited is reached for the end of a wait that takes at most so long. One that would take longer was timed by a clock that was ahead.
+func (c *Clock) waited(until time.Time, longest time.Duration) bool {
+	return until.Sub(c.Now) > longest+lateness || c.reached(until)
+}
+
+// Misdated reports whether a moment that has passed was noted by a clock so far ahead that it is not worth waiting for.
+func Misdated(passed, now time.Time) bool { return passed.Sub(now) > longestStepBack }
+
 // LookAt asks for a look no later than a moment, unless that is zero.
 func (c *Clock) LookAt(at time.Time) {
 	if !at.IsZero() && (c.Recheck.IsZero() || at.Before(c.Recheck)) {
@@ -123,8 +133,11 @@ func enforceDeadline(job *domain.Job, clock *Clock) {
 
 // backoff is the wait after a number of failures.
 func backoff(job *domain.Job, failures int) time.Duration {
-	first := seconds(job.BackoffSeconds)
-	return min(first<<min(failures-1, 16), max(first, longestBackoff))
+	return min(seconds(job.BackoffSeconds)<<min(failures-1, 16), longestWait(job))
+}
+
+func longestWait(job *domain.Job) time.Duration {
+	return max(seconds(job.BackoffSeconds), longestBackoff)
 }
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }

@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -12,6 +14,8 @@ import (
 const (
 	// lateness is how long after its time a tick counts as missed.
 	lateness = time.Minute
+	// countedTicks is how many missed ticks are gone through one by one, which keeps the rhythm of an @every.
+	countedTicks = 2000
 	// maxOverlapping bounds the jobs that one schedule has at once.
 	maxOverlapping = 20
 	// keptJobs is how many ended jobs a pool keeps, beside those of its schedules.
@@ -24,10 +28,11 @@ func Tick(s *domain.Schedule, ticks template.Ticks, active []*domain.Job, clock 
 	if s.Paused {
 		return time.Time{}
 	}
-	var latest time.Time
-	for next := ticks.Next(s.Through); !next.IsZero() && clock.reached(next); next = ticks.Next(next) {
-		latest = next.UTC()
+	if Misdated(s.Through, clock.Now) {
+		s.Note = fmt.Sprintf("a clock had taken it ahead to %s, so it began again", s.Through.UTC().Format(time.RFC3339))
+		s.Through, s.Waiting = clock.Now, time.Time{}
 	}
+	latest := lastTick(ticks, s.Through, clock)
 	if !latest.IsZero() {
 		if s.Through, s.Waiting = latest, latest; s.Missed == domain.MissedSkip && clock.Now.Sub(latest) > lateness {
 			Skip(s, latest, "the pool had no leader then")
@@ -46,6 +51,20 @@ func Tick(s *domain.Schedule, ticks template.Ticks, active []*domain.Job, clock 
 		Skip(s, tick, fmt.Sprintf("job %s had not ended", active[0].ID))
 	}
 	return time.Time{}
+}
+
+// lastTick is the last that has come since a moment, if any. It leaps over most of a long gap, which may hold billions.
+func lastTick(ticks template.Ticks, since time.Time, clock *Clock) (latest time.Time) {
+	come := func(tick time.Time) bool { return !tick.IsZero() && clock.reached(tick) }
+	for n, next := 1, ticks.Next(since); come(next); n, next = n+1, ticks.Next(latest) {
+		if latest = next.UTC(); n%countedTicks > 0 {
+			continue
+		}
+		if later := ticks.Next(latest.Add(clock.Now.Sub(latest) / 2)); !later.IsZero() && !later.After(clock.Now) {
+			latest = later.UTC()
+		}
+	}
+	return latest
 }
 
 // Skip records that a tick makes no job.
@@ -68,8 +87,15 @@ func FromSchedule(s *domain.Schedule, tick time.Time, by string, now time.Time) 
 }
 
 // Surplus gives the IDs of the ended jobs that a pool keeps no longer. Keep holds each schedule's, by its ID.
-func Surplus(ended []*domain.Job, keep map[string]int) (ids []string) {
-	ended = slices.SortedFunc(slices.Values(ended), func(a, b *domain.Job) int { return b.EndedAt.Compare(a.EndedAt) })
+func Surplus(ended []*domain.Job, keep map[string]int, now time.Time) (ids []string) {
+	// Those dated in the future would otherwise push out every job that really is the latest.
+	age := func(job *domain.Job) time.Duration {
+		if Misdated(job.EndedAt, now) {
+			return math.MaxInt64
+		}
+		return now.Sub(job.EndedAt)
+	}
+	ended = slices.SortedFunc(slices.Values(ended), func(a, b *domain.Job) int { return cmp.Or(cmp.Compare(age(a), age(b)), b.EndedAt.Compare(a.EndedAt)) })
 	seen := map[string]int{}
 	for _, job := range ended {
 		owner, most := "", keptJobs

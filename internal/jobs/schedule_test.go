@@ -63,5 +63,44 @@ func TestTheOldestJobsAreSurplus(t *testing.T) {
 		ended = append(ended, &domain.Job{ID: strconv.Itoa(i), EndedAt: at(float64(i)).Now})
 	}
 	ended[0].ScheduleID, ended[1].ScheduleID, ended[2].ScheduleID, ended[3].ScheduleID = "kept", "kept", "kept", "removed"
-	assert.Equal(t, []string{"3", "0"}, Surplus(ended, map[string]int{"kept": 2}))
+	assert.Equal(t, []string{"3", "0"}, Surplus(ended, map[string]int{"kept": 2}, at(hour).Now))
+	ended[2].EndedAt = at(100 * hour).Now
+	assert.Equal(t, []string{"3", "2"}, Surplus(ended, map[string]int{"kept": 2}, at(hour).Now), "one dated in the future is not the latest")
+}
+
+// countingTicks fails a test that goes through a long gap tick by tick.
+type countingTicks struct {
+	template.Ticks
+	t     *testing.T
+	calls int
+}
+
+func (c *countingTicks) Next(after time.Time) time.Time {
+	if c.calls++; c.calls > 100_000 {
+		c.t.Fatal("it counts every tick")
+	}
+	return c.Ticks.Next(after)
+}
+
+func TestAScheduleOutlivesAClockThatLeapsAheadAndBack(t *testing.T) {
+	const decade = 10 * 365 * 24 * hour
+	for schedule, period := range map[string]float64{"@every 1s": 1, "* * * * *": 60, "0 * * * *": hour} {
+		s := &domain.Schedule{Timetable: domain.Timetable{Schedule: schedule, TimeZone: "UTC"}, Through: epoch()}
+		parsed, err := template.ParseTimetable(s.Timetable)
+		require.NoError(t, err)
+		ticks := &countingTicks{Ticks: parsed, t: t}
+		assert.Equal(t, at(decade).Now, Tick(s, ticks, nil, at(decade)), schedule)
+		assert.Zero(t, Tick(s, ticks, nil, at(decade)), schedule)
+
+		back := at(hour)
+		assert.Zero(t, Tick(s, ticks, nil, back), schedule)
+		assert.Contains(t, s.Note, "a clock")
+		assert.Equal(t, at(hour+period).Now, back.Recheck, schedule)
+		assert.Equal(t, at(hour+period).Now, Tick(s, ticks, nil, at(hour+period)), schedule)
+	}
+}
+
+func TestAWaitTimedByAClockThatWasAheadIsOver(t *testing.T) {
+	assert.False(t, at(0).waited(at(300).Now, longestBackoff))
+	assert.True(t, at(0).waited(at(hour).Now, longestBackoff))
 }

@@ -65,7 +65,7 @@ func reviewShares(job *domain.Job, runs map[domain.Worker]Run, clock *Clock) (de
 		if share.State == domain.ShareRunning {
 			if why := loss(share.Worker, runs); why != "" {
 				share.State, share.Error = domain.ShareLost, why
-			} else if !Going(job) && clock.reached(job.StoppingAt.Add(stopPatience)) {
+			} else if !Going(job) && clock.waited(job.StoppingAt.Add(stopPatience), stopPatience) {
 				share.State, share.Error, deaf = domain.ShareLost, fmt.Sprintf("it was killed, as it had not stopped after %s", stopPatience), append(deaf, share.Worker)
 			}
 		}
@@ -145,7 +145,7 @@ func due(job *domain.Job, clock *Clock) (amount int) {
 		return job.Amount
 	}
 	for _, share := range job.Shares {
-		if share.State == domain.SharePending && clock.reached(share.RetryAt) {
+		if share.State == domain.SharePending && clock.waited(share.RetryAt, longestWait(job)) {
 			amount += share.Amount
 		}
 	}
@@ -161,7 +161,7 @@ func place(job *domain.Job, offers []offer, clock *Clock) {
 	var takers []int
 	for i := 0; i < len(job.Shares); i++ {
 		share := job.Shares[i]
-		if share.State != domain.SharePending || !clock.reached(share.RetryAt) {
+		if share.State != domain.SharePending || !clock.waited(share.RetryAt, longestWait(job)) {
 			continue
 		}
 		o := &offers[slices.IndexFunc(offers, func(o offer) bool { return o.free > 0 })]

@@ -120,7 +120,7 @@ func fail(job *domain.Job, now time.Time) {
 func openTasks(job *domain.Job, gang bool, clock *Clock) {
 	tasks := &job.Tasks
 	for i := range tasks.Open {
-		if task := &tasks.Open[i]; !task.RetryAt.IsZero() && clock.reached(task.RetryAt) {
+		if task := &tasks.Open[i]; !task.RetryAt.IsZero() && clock.waited(task.RetryAt, longestWait(job)) {
 			task.RetryAt = time.Time{}
 		}
 	}

@@ -21,7 +21,8 @@ type Record struct {
 
 // Following is the record once a policy has been seen to be in force.
 func (r Record) Following(policy domain.SnapshotPolicy, now time.Time) Record {
-	if r.Seen && r.Policy != policy && shortens(r.Policy, policy) {
+	misdated := r.Reprieve.Sub(now) > 2*reprieve // it was given by a clock that was far ahead
+	if misdated || r.Seen && r.Policy != policy && shortens(r.Policy, policy) {
 		r.Reprieve = now.UTC().Add(reprieve)
 	}
 	r.Policy, r.Seen = policy, true

@@ -23,7 +23,9 @@ type historian interface {
 	CatchUp(ctx context.Context) error
 }
 
+// handleHistory serves what masters ask of each other.
 func handleHistory(mux *http.ServeMux, master Master) {
+	handleRecovery(mux, master)
 	able, ok := master.(historian)
 	if !ok {
 		return

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"time"
 
 	"serviced/domain"
 )
@@ -44,6 +45,7 @@ func usageHandler(taker usageTaker) http.HandlerFunc {
 // TellUsage gives a measurement to every master at once, since each answers users from its own memory.
 // It returns how many addresses took it, and why the others did not.
 func (m *Masters) TellUsage(ctx context.Context, measured domain.Measurement) (told int, err error) {
+	measured.SentAt = time.Now().UTC()
 	addresses := m.order()
 	failures := make([]error, len(addresses))
 	var calls sync.WaitGroup

@@ -52,6 +52,7 @@ type loop struct {
 	newWriters chan []*user
 	anyStarved atomic.Bool
 
+	roomProblems []string
 	cacheProblem string
 	leaseProblem string
 	leaving      domain.Leaving
@@ -91,6 +92,7 @@ func (l *loop) run(ctx context.Context) error {
 	l.tasks.Go(func() { l.renewLeases(ctx) })
 	l.tasks.Go(func() { l.switchboard.run(ctx, func() { l.tell(ctx, func() {}) }) })
 	l.tasks.Go(func() { l.watchDisks(ctx) })
+	l.tasks.Go(func() { l.watchRoom(ctx) })
 	l.tasks.Go(func() { l.cards.Run(ctx, func() { l.tell(ctx, func() {}) }) })
 	l.tasks.Go(l.installSupervisor)
 	l.tasks.Go(l.shellSweeper(ctx))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/diskfile"
 	"serviced/node/internal/driver"
 	"serviced/node/internal/instance"
 )
@@ -62,7 +63,7 @@ func (s *slot) hopeless() string {
 func ownFault(what action, err error) bool {
 	_, refused := errors.AsType[driver.RefusalError](err)
 	return (what == actionFetch || what == actionFill || what == actionStart) &&
-		!refused && !errors.Is(err, errNoSpec) && domain.KindOf(err) != domain.Unavailable
+		!refused && !diskfile.IsFull(err) && !errors.Is(err, errNoSpec) && domain.KindOf(err) != domain.Unavailable
 }
 
 // giveUp clears away what the tries have left. One of them may have run the task after all, and that result stands.

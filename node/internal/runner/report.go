@@ -42,7 +42,7 @@ func (l *loop) publish(instances map[slotID]domain.InstanceReport) {
 	}
 	stock := l.cards.Stock()
 	report.Cards = stock.Reported()
-	for _, problem := range stock.Problems {
+	for _, problem := range slices.Concat(stock.Problems, l.roomProblems) {
 		report.Problems = append(report.Problems, clip(problem))
 	}
 	if l.cacheProblem != "" {

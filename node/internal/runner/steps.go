@@ -118,7 +118,7 @@ func (l *loop) step(ctx context.Context, s *slot, what action, work func(context
 
 func (l *loop) fail(s *slot, what action, err error) {
 	// With the leader away nothing would come of a refusal, so it is tried again like any failure.
-	if refusal, ok := errors.AsType[driver.RefusalError](err); ok && l.workKnown {
+	if refusal, ok := errors.AsType[driver.RefusalError](turnAway(s, what, err)); ok && l.workKnown {
 		l.log.Warn("refusing an instance", "instance", s.key, "error", err)
 		s.refusal = string(refusal)
 		return
@@ -205,6 +205,7 @@ func (l *loop) start(ctx context.Context, s *slot) {
 	}
 	if err != nil {
 		l.fail(s, actionStart, err)
+		l.ledger.wake.Wake()
 		return
 	}
 	u := newUser(id, launch.Dir, s.spec)

@@ -8,6 +8,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/template"
+	"serviced/internal/jobs"
 	"serviced/internal/retention"
 )
 
@@ -22,8 +23,8 @@ const (
 	forgetDelay = time.Minute
 )
 
-// tend does the chores that are due, and says when the next one will be.
-func tend(e *edit, w world, now, litteredAt time.Time) (next time.Time) {
+// tend does the chores that are due, and says when the next one will be. Snapshots expire by ageTime.
+func tend(e *edit, w world, now, ageTime, litteredAt time.Time) (next time.Time) {
 	for _, task := range slices.Clone(e.agenda.Queue) {
 		if task.Canceled && task.State == domain.OperationQueued {
 			e.agenda.End(task.ID, "it was canceled before it began", now.UTC())
@@ -46,7 +47,7 @@ func tend(e *edit, w world, now, litteredAt time.Time) (next time.Time) {
 		}
 	}
 	if e.app != nil {
-		next = followPolicy(e, named, now)
+		next = followPolicy(e, named, now, ageTime)
 	}
 	next = sooner(next, drain(e, w, now))
 	next = sooner(next, queueReclaim(e, now, litteredAt))
@@ -77,7 +78,7 @@ func namedSnapshots(agenda *dao.Agenda) map[string]bool {
 	return named
 }
 
-func followPolicy(e *edit, named map[string]bool, now time.Time) time.Time {
+func followPolicy(e *edit, named map[string]bool, now, ageTime time.Time) time.Time {
 	policy, err := template.ParsePolicy(e.app.Root().SnapshotPolicy)
 	if err != nil {
 		return time.Time{} // it was checked when it was stored, and what it keeps is not for guessing
@@ -88,7 +89,11 @@ func followPolicy(e *edit, named map[string]bool, now time.Time) time.Time {
 		e.catalog.Retention = e.catalog.Retention.Following(e.app.Root().SnapshotPolicy, now)
 	}
 	grace := retention.Grace{Reprieve: e.catalog.Retention.Reprieve, TakenOver: e.data.TakenOver}
-	return sooner(expire(e.catalog, policy, grace, named, now), schedule(e, policy.Next, now))
+	next := expire(e.catalog, policy, grace, named, ageTime)
+	if !next.IsZero() {
+		next = now.Add(next.Sub(ageTime))
+	}
+	return sooner(next, schedule(e, policy.Next, now))
 }
 
 // expire discards the snapshots whose time is up, unless a task names them, and says when that of another will be.
@@ -114,7 +119,7 @@ func schedule(e *edit, tickAfter func(time.Time) time.Time, now time.Time) time.
 	case tickAfter(now).IsZero():
 		*last = time.Time{}
 		return time.Time{}
-	case last.IsZero():
+	case last.IsZero(), jobs.Misdated(*last, now):
 		*last = now
 	case !tickAfter(*last).After(now):
 		if *last = tickAfter(*last).UTC(); !tickAfter(*last).After(now) {
@@ -132,7 +137,7 @@ func queue(e *edit, op domain.Operation, notBefore, now time.Time) time.Time {
 	if len(e.agenda.Queue) > 0 {
 		return time.Time{}
 	}
-	if last, failures := lastOutcome(e.agenda, op.Kind); failures > 0 {
+	if last, failures := lastOutcome(e.agenda, op.Kind); failures > 0 && !jobs.Misdated(last.EndedAt, now) {
 		if retry := last.EndedAt.Add(doubled(firstBackoff, failures, lastBackoff)); retry.After(notBefore) {
 			notBefore = retry
 		}
@@ -192,7 +197,7 @@ func queueReclaim(e *edit, now, litteredAt time.Time) time.Time {
 		return time.Time{}
 	}
 	notBefore := litteredAt.Add(reclaimDelay)
-	if last, _ := lastOutcome(e.agenda, domain.OperationReclaim); last.Ended() {
+	if last, _ := lastOutcome(e.agenda, domain.OperationReclaim); last.Ended() && !jobs.Misdated(last.EndedAt, now) {
 		if rested := last.EndedAt.Add(min(reclaimDelay+reclaimShare*last.EndedAt.Sub(last.AskedAt), lastBackoff)); rested.After(notBefore) {
 			notBefore = rested
 		}
@@ -205,7 +210,7 @@ func forget(e *edit, now time.Time) time.Time {
 		return time.Time{}
 	}
 	if ended := e.agenda.Ended; len(ended) > 0 {
-		if at := ended[len(ended)-1].EndedAt.Add(forgetDelay); now.Before(at) {
+		if at := ended[len(ended)-1].EndedAt.Add(forgetDelay); now.Before(at) && !jobs.Misdated(at, now) {
 			return at
 		}
 	}

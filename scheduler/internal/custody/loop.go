@@ -185,7 +185,7 @@ func (l *loop) look(ctx context.Context, appID string) {
 		next = sooner(next, l.start(ctx, appID, &w.deletions, func() error { return l.deleteDoomed(ctx, appID) }))
 	}
 	trial, litteredAt := r.edit(), w.litteredAt
-	next = sooner(next, tend(trial, l.Store, now, litteredAt))
+	next = sooner(next, tend(trial, l.Store, now, l.Store.AgeTime(), litteredAt))
 	if trial.changed() {
 		next = sooner(next, l.start(ctx, appID, &w.chores, func() error { return l.doChores(ctx, appID, litteredAt) }))
 	}
@@ -236,7 +236,7 @@ func (l *loop) doChores(ctx context.Context, appID string, litteredAt time.Time)
 	}
 	defer l.chores.give()
 	return l.change(ctx, appID, func(e *edit) error {
-		tend(e, l.Store, time.Now(), litteredAt)
+		tend(e, l.Store, time.Now(), l.Store.AgeTime(), litteredAt)
 		return nil
 	})
 }

@@ -49,7 +49,7 @@ func metDamage(kind domain.OperationKind, cause error) bool {
 func inquiryDue(e *edit, now time.Time) bool {
 	queued := slices.ContainsFunc(e.agenda.Queue, func(t dao.Task) bool { return t.Kind == domain.OperationVerify && t.Snapshot == "" })
 	recent := slices.ContainsFunc(e.agenda.Ended, func(op domain.Operation) bool {
-		return op.Kind == domain.OperationVerify && op.Description == inquiry && now.Sub(op.EndedAt) < inquiryRest
+		return op.Kind == domain.OperationVerify && op.Description == inquiry && now.Sub(op.EndedAt).Abs() < inquiryRest
 	})
 	return len(e.catalog.Snapshots) > 0 && !queued && !recent
 }

@@ -1,0 +1,140 @@
+package dao
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"serviced/coordinator"
+)
+
+const (
+	copyBucket = "nodes"
+	// aboutKey holds a Copy. Every other key is a node's path.
+	aboutKey = "about"
+	// A value is a checksum of the rest, the node's version, and its data.
+	sumBytes, versionBytes = 4, 4
+)
+
+var errDamagedCopy = errors.New("it is damaged")
+
+// Copy describes a master's copy of the state.
+type Copy struct {
+	ClusterID string
+	Position
+	TakenAt time.Time
+}
+
+// copyFile holds the coordinator's lasting nodes as they were at one moment.
+type copyFile struct {
+	path string
+	db   *bolt.DB // nil until it is used
+}
+
+// use opens the file if need be, and turns the panics with which bbolt meets a damaged one into an error.
+func (f *copyFile) use(do func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errDamagedCopy, cause)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", f.path, err)
+		}
+	}()
+	if f.db == nil {
+		if f.db, err = bolt.Open(f.path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}); err != nil {
+			return err
+		}
+	}
+	return do()
+}
+
+func (f *copyFile) close() {
+	if f.db != nil {
+		_ = f.db.Close() // every change is on disk already
+		f.db = nil
+	}
+}
+
+// each gives the nodes whose paths have a prefix. Their data lasts only for the call.
+func (f *copyFile) each(prefix string, visit func(path string, node coordinator.Node)) error {
+	if _, err := os.Stat(f.path); f.db == nil && errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return f.use(func() error {
+		return f.db.View(func(tx *bolt.Tx) error {
+			bucket := tx.Bucket([]byte(copyBucket))
+			if bucket == nil {
+				return nil
+			}
+			cursor := bucket.Cursor()
+			for key, value := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, value = cursor.Next() {
+				if len(value) < sumBytes+versionBytes || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[sumBytes:]) {
+					return fmt.Errorf("%w at %s", errDamagedCopy, key)
+				}
+				visit(string(key), coordinator.Node{Version: int32(binary.BigEndian.Uint32(value[sumBytes:])), Data: value[sumBytes+versionBytes:]})
+			}
+			return nil
+		})
+	})
+}
+
+// load gives what it says of itself, which is nil if there is no copy, and the nodes whose paths have a prefix.
+func (f *copyFile) load(prefix string) (about *Copy, nodes map[string]coordinator.Node, err error) {
+	nodes = map[string]coordinator.Node{}
+	keep := func(path string, node coordinator.Node) {
+		node.Data = slices.Clone(node.Data)
+		nodes[path] = node
+	}
+	if err := errors.Join(f.each(aboutKey, keep), f.each(prefix, keep)); err != nil || len(nodes) == 0 {
+		return nil, nil, err
+	}
+	about, err = decode[Copy](nodes[aboutKey].Data)
+	delete(nodes, aboutKey)
+	return about, nodes, err
+}
+
+// save makes changes in one durable step. A nil node is deleted.
+func (f *copyFile) save(about Copy, changes map[string]*coordinator.Node) error {
+	return f.use(func() error {
+		return f.db.Update(func(tx *bolt.Tx) error {
+			bucket, err := tx.CreateBucketIfNotExists([]byte(copyBucket))
+			if err != nil {
+				return err
+			}
+			for _, path := range slices.Sorted(maps.Keys(changes)) { // bbolt inserts fastest in order
+				if err := putCopied(bucket, path, changes[path]); err != nil {
+					return err
+				}
+			}
+			return putCopied(bucket, aboutKey, &coordinator.Node{Data: encode(about)})
+		})
+	})
+}
+
+func putCopied(bucket *bolt.Bucket, path string, node *coordinator.Node) error {
+	if node == nil {
+		return bucket.Delete([]byte(path))
+	}
+	value := make([]byte, sumBytes, sumBytes+versionBytes+len(node.Data))
+	value = append(binary.BigEndian.AppendUint32(value, uint32(node.Version)), node.Data...)
+	binary.BigEndian.PutUint32(value, crc32.ChecksumIEEE(value[sumBytes:]))
+	if bytes.Equal(bucket.Get([]byte(path)), value) {
+		return nil
+	}
+	return bucket.Put([]byte(path), value)
+}
+
+// below gives the rest of a path that lies under a dir.
+func below(dir, path string) (rest string, ok bool) { return strings.CutPrefix(path, dir+"/") }

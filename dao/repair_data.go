@@ -1,0 +1,121 @@
+package dao
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+const (
+	// lostSteps is more than a counter is likely to have risen by in the changes that were lost.
+	lostSteps = 1000
+	// FoundDeployment holds the volumes of applications that the cluster has lost its record of.
+	FoundDeployment = "lost+found"
+)
+
+// disarm keeps records that may be out of date from costing any data on the hosts' disks, and lists the data that they lack.
+func (r *repair) disarm(ctx context.Context) error {
+	paths, err := r.paths(ctx, appsDir, remainsDir, operationsDir, hostsDir, stocksDir)
+	if err != nil {
+		return err
+	}
+	nodes, err := readAll(ctx, r.session, paths)
+	if err != nil {
+		return err
+	}
+	stocked := stockedCopies(nodes)
+	var ops []coordinator.Op
+	for _, at := range slices.Sorted(maps.Keys(nodes)) {
+		var data []byte
+		switch id, old := path.Base(at), nodes[at].Data; path.Dir(at) {
+		case appsDir:
+			data = amend(old, func(app *appRecord) bool { return spareData(&app.Data, stocked[id]) })
+			delete(stocked, id)
+		case remainsDir:
+			data = amend(old, func(remains *remainsRecord) bool { return spareData(&remains.Data, stocked[id]) })
+			delete(stocked, id)
+		case operationsDir:
+			data = amend(old, func(agenda *Agenda) bool { abandon(agenda, r.now); return true })
+		}
+		if data != nil {
+			ops = append(ops, coordinator.Set(at, data, nodes[at].Version))
+		}
+	}
+	for id, copies := range stocked {
+		if domain.ValidateName("application ID", id) != nil {
+			continue
+		}
+		remains := remainsRecord{Deployment: FoundDeployment, Name: id, Data: domain.Data{Generation: lostSteps}}
+		spareData(&remains.Data, copies)
+		ops = append(ops, r.cluster.create(child(remainsDir, id), encode(remains)))
+	}
+	return r.commit(ctx, ops)
+}
+
+// amend is nil if the record stays as it is, as one that cannot be read does.
+func amend[T any](data []byte, change func(*T) (changed bool)) []byte {
+	if record, err := decode[T](data); err == nil && change(record) {
+		return encode(record)
+	}
+	return nil
+}
+
+// stockedCopies gives, by application, the copies that hosts say they have on their own disks.
+func stockedCopies(nodes map[string]*coordinator.Node) map[string][]domain.Copy {
+	copies := map[string][]domain.Copy{}
+	for _, at := range slices.Sorted(maps.Keys(nodes)) {
+		id, ok := below(stocksDir, at)
+		if !ok || nodes[hostsDir+"/"+id] == nil {
+			continue
+		}
+		stock, stockErr := decode[domain.Stock](nodes[at].Data)
+		host, hostErr := decode[domain.Host](nodes[hostsDir+"/"+id].Data)
+		if stockErr != nil || hostErr != nil {
+			continue
+		}
+		for _, c := range stock.Copies {
+			if !c.Shared {
+				copies[c.App] = append(copies[c.App], domain.Copy{Name: c.Name, Generation: c.Generation, PoolID: host.PoolID, HostID: id})
+			}
+		}
+	}
+	return copies
+}
+
+// spareData withdraws every order to delete a copy, since any may have become the live one, and enters the stocked ones that have no record.
+func spareData(data *domain.Data, stocked []domain.Copy) (changed bool) {
+	for i := range data.Spares {
+		spare := &data.Spares[i]
+		if spare.Doomed || spare.SavedAs != "" {
+			spare.Doomed, spare.SavedAs, spare.Why = false, "", "it was to be deleted when ZooKeeper lost data"
+		}
+	}
+	used := max(data.Generation, data.Floor)
+	for _, c := range stocked {
+		used = max(used, c.Generation)
+		live, entered := data.Volumes[c.Name]
+		same := func(known domain.Copy) bool {
+			return known.Name == c.Name && known.Generation == c.Generation && known.HostID == c.HostID
+		}
+		// A volume that is yet to be entered will be found where it is.
+		if !(entered && same(live.Copy)) && (entered || c.Generation != data.Generation) &&
+			!slices.ContainsFunc(data.Spares, func(s domain.SpareCopy) bool { return same(s.Copy) }) {
+			data.Spares = append(data.Spares, domain.SpareCopy{Copy: c, Why: "found on its host after ZooKeeper lost data, and maybe the newest"})
+		}
+	}
+	data.Floor = used + lostSteps
+	return len(data.Volumes)+len(data.Spares)+len(stocked) > 0
+}
+
+// abandon ends the operations, which may have been done long ago. A leader would undo one by deleting what it made, and then do it again.
+func abandon(agenda *Agenda, now time.Time) {
+	for len(agenda.Queue) > 0 {
+		agenda.End(agenda.Queue[0].ID, "ZooKeeper lost data, so whether it was done is not known; check, and ask again", now)
+	}
+	agenda.Attempts += lostSteps // hosts refuse attempts below the last that they saw
+}

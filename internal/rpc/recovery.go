@@ -1,0 +1,60 @@
+package rpc
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+const (
+	pathStateCopy = "/v1/state-copy"
+	pathPutBack   = "/v1/state-copy/put-back"
+)
+
+// Position is how far the coordinator's history has come.
+type Position struct {
+	Epoch int64
+	Edits int32
+	Plans int32
+}
+
+// StateCopy tells of one master's copy of the cluster's state. TakenAt is zero if it has none.
+type StateCopy struct {
+	Position
+	TakenAt time.Time `json:",omitzero"`
+	// Seen is the furthest that the master has known the state to come.
+	Seen Position
+	// Problem says why the copy cannot be read.
+	Problem string `json:",omitempty"`
+}
+
+// copyKeeper is a Master that keeps a copy of the state.
+type copyKeeper interface {
+	OwnCopy() StateCopy
+	PutBackOwnCopy(ctx context.Context) error
+}
+
+func handleRecovery(mux *http.ServeMux, master Master) {
+	able, ok := master.(copyKeeper)
+	if !ok {
+		return
+	}
+	mux.Handle("POST "+pathStateCopy, answerPeer(func(context.Context, struct{}) (StateCopy, error) { return able.OwnCopy(), nil }))
+	mux.Handle("POST "+pathPutBack, answerPeer(func(ctx context.Context, _ struct{}) (struct{}, error) {
+		return struct{}{}, able.PutBackOwnCopy(ctx)
+	}))
+}
+
+// StateCopy asks one master about its copy of the state.
+func (p *Peers) StateCopy(ctx context.Context, address string) (StateCopy, error) {
+	return askPeer[StateCopy](ctx, p, address, pathStateCopy, struct{}{})
+}
+
+// PutBack has one master fill ZooKeeper from its copy.
+func (p *Peers) PutBack(ctx context.Context, address string) error {
+	patient := &Peers{transport: p.transport.Clone()}
+	defer patient.Close()
+	patient.transport.ResponseHeaderTimeout = 0 // a large cluster takes a while
+	_, err := askPeer[struct{}](ctx, patient, address, pathPutBack, struct{}{})
+	return err
+}
