@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"serviced/domain/api"
+	"serviced/internal/pki"
 	"serviced/web/client"
 )
 
@@ -34,9 +35,34 @@ func hostCommand() *cli.Command {
 			},
 			Action: remote(hostToken),
 		}, {
+			Name:  "list-tokens",
+			Usage: "List the join tokens that still work",
+			Flags: listFlags(joinTokenTable()),
+			Action: remote(func(s *session) error {
+				s.warnUnlessTable(!s.Bool("json"))
+				tokens, err := s.cluster.HostTokens(s.ctx)
+				if err != nil {
+					return err
+				}
+				return joinTokenTable().list(s, tokens)
+			}),
+		}, {
+			Name: "revoke-token", ArgsUsage: "TOKEN...",
+			Usage:  "Revoke join tokens, given by ID or whole. The machines that have joined with them stay",
+			Action: remote(revokeJoinTokens),
+		}, {
+			Name: "rename", ArgsUsage: "HOST NAME",
+			Usage: "Change the name by which a host is shown, and which constraints match",
+			Action: remote(func(s *session) error {
+				return s.reportQuietly(s.cluster.ChangeHost(s.ctx, s.arg(0), api.HostChange{Name: new(s.arg(1))}))
+			}),
+		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "HOST...",
-			Usage:  "Remove hosts, and move their instances and volumes elsewhere",
-			Flags:  []cli.Flag{&cli.BoolFlag{Name: "force", Usage: "give up the volumes of a host that is silent or gone"}},
+			Usage: "Remove hosts, and move their instances and volumes elsewhere",
+			Flags: []cli.Flag{
+				&cli.BoolFlag{Name: "force", Usage: "give up the volumes of a host that is silent or gone"},
+				&cli.BoolFlag{Name: "now", Usage: "shut out a host that is not to be trusted: wait for nothing, and give up its volumes"},
+			},
 			Action: remote(removeHosts),
 		}, {
 			Name: "set-memory", ArgsUsage: "HOST SIZE",
@@ -54,10 +80,14 @@ func hostCommand() *cli.Command {
 }
 
 func removeHosts(s *session) error {
-	if s.Bool("force") {
+	switch {
+	case s.Bool("now"):
+		return s.forEachArg(s.cluster.RevokeHost)
+	case s.Bool("force"):
 		return s.forEachArg(s.cluster.ForceRemoveHost)
+	default:
+		return s.forEachArg(s.cluster.RemoveHost)
 	}
-	return s.forEachArg(s.cluster.RemoveHost)
 }
 
 func hostTable() table[api.Host] {
@@ -119,4 +149,34 @@ func hostToken(s *session) error {
 	s.notef("Keep this token secret. Until %s, a machine joins with: serviced %s --join TOKEN",
 		token.Expires.Format("2006-01-02 15:04:05 MST"), daemon)
 	return nil
+}
+
+func joinTokenTable() table[api.JoinToken] {
+	return table[api.JoinToken]{
+		empty: "no join token works now; make one with: serviced host token POOL",
+		columns: []column[api.JoinToken]{
+			{"ID", func(t api.JoinToken) string { return t.ID }},
+			{"Pool", func(t api.JoinToken) string { return t.PoolID }},
+			{"Master", func(t api.JoinToken) string { return yesNo(t.Master) }},
+			{"By", func(t api.JoinToken) string { return t.By }},
+			{"Created", func(t api.JoinToken) string { return timestamp(t.CreatedAt) }},
+			{"Expires", func(t api.JoinToken) string { return timestamp(t.Expires) }},
+		},
+	}
+}
+
+// revokeJoinTokens sends only IDs, since a path is no place for a secret.
+func revokeJoinTokens(s *session) error {
+	ids := s.Args().Slice()
+	for i, given := range ids {
+		if len(given) <= api.JoinTokenIDLength {
+			continue
+		}
+		token, err := pki.ParseToken(given)
+		if err != nil {
+			return usageErrorf("give an ID from `serviced host list-tokens`, or a whole token: %w", err)
+		}
+		ids[i] = pki.SecretID(token.Secret)[:api.JoinTokenIDLength]
+	}
+	return s.forEach(ids, s.cluster.RevokeHostToken)
 }

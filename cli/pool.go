@@ -26,7 +26,7 @@ func poolCommand() *cli.Command {
 		}, {
 			Name: "add", ArgsUsage: "POOL",
 			Usage: "Add a pool",
-			Flags: append(poolFlags(),
+			Flags: append(append(poolFlags(), permissionFlags()...),
 				&cli.BoolFlag{Name: "dfs", Hidden: true},
 				&cli.BoolFlag{Name: "admin", Hidden: true}),
 			Action: remote(addPool),
@@ -41,6 +41,13 @@ func poolCommand() *cli.Command {
 				Name: "shared-volumes", Usage: "keep new volumes in `DIR`, which all its hosts have mounted; an empty one keeps them on the hosts' own disks",
 			}),
 			Action: remote(setPool),
+		}, {
+			Name: "set-permission", ArgsUsage: "POOL",
+			Usage: "Say which ways to a pool's hosts are open to operators",
+			Description: "Only those given change, and --FLAG=false withdraws one, which stops nothing. Each lets an operator take over the pool's hosts.\n" +
+				"Without it, only admins may deploy, change or enter an application that needs it.",
+			Flags:  permissionFlags(),
+			Action: remote(setPermissions),
 		}, {
 			Name: "set-conn-timeout", ArgsUsage: "POOL DURATION",
 			Usage:  "Set how long a silent host keeps its instances, such as 90s or 5m",
@@ -57,7 +64,7 @@ func poolCommand() *cli.Command {
 
 func poolTable() table[api.Pool] {
 	return table[api.Pool]{
-		usual: "ID,Leader,Hosts,CPU,Memory,UsedCPU,UsedRAM,Placed,Waiting,Strategy,ConnTimeout",
+		usual: "ID,Leader,Hosts,CPU,Memory,UsedCPU,UsedRAM,Placed,Waiting,Strategy,ConnTimeout,Permissions",
 		empty: "no resource pools found; add one with: serviced pool add POOL",
 		columns: []column[api.Pool]{
 			{"ID", func(p api.Pool) string { return p.ID }},
@@ -71,6 +78,7 @@ func poolTable() table[api.Pool] {
 			{"Waiting", func(p api.Pool) string { return strconv.Itoa(p.Waiting) }},
 			{"Strategy", func(p api.Pool) string { return p.Strategy }},
 			{"ConnTimeout", func(p api.Pool) string { return p.Patience().String() }},
+			{"Permissions", permissionsOf},
 			{"MemoryRatio", func(p api.Pool) string { return decimal(p.MemoryRatio) }},
 			{"CPURatio", func(p api.Pool) string { return decimal(p.CPURatio) }},
 			{"Preemption", func(p api.Pool) string { return yesNo(p.Preemption) }},
@@ -138,7 +146,8 @@ func addPool(s *session) error {
 	if err != nil {
 		return err
 	}
-	s.warnIgnored("pools have no permissions", "dfs", "admin")
+	s.warnIgnored("pools have no such permission", "dfs", "admin")
+	change.Permissions = permissionChange(s)
 	return s.report(s.cluster.AddPool(s.ctx, api.NewPool{ID: s.arg(0), PoolChange: change}))
 }
 

@@ -163,10 +163,12 @@ func (c *cache) hostWith(id string, stored versioned[domain.Host]) *Host {
 	if report.record == nil {
 		report.record = &domain.Report{Name: id}
 	}
-	return &Host{
+	host := &Host{
 		Host: *stored.record, Work: work, Alive: len(c.presences[id]) > 0, Report: report.record,
 		version: stored.version, reportVersion: report.version, presences: c.presences[id],
 	}
+	host.overrule()
+	return host
 }
 
 // App is the application with that ID, or nil.

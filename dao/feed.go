@@ -76,6 +76,8 @@ type Feed struct {
 type feeds struct {
 	mu   sync.Mutex
 	open map[*Feed]struct{}
+	// ofHosts are kept by ID, so that one host's news wakes nobody who waits for another's.
+	ofHosts map[string][]await.Signal
 }
 
 // Watch starts a feed, which must be closed.
@@ -124,6 +126,11 @@ func (f *Feed) Close() {
 func (f *feeds) publish(topic Topics, id string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if topic == TopicHosts {
+		for _, wake := range f.ofHosts[id] {
+			wake.Wake()
+		}
+	}
 	for feed := range f.open {
 		if feed.topics&topic == 0 {
 			continue

@@ -2,7 +2,9 @@ package dao
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -84,7 +86,9 @@ func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, p
 		common = append(common, coordinator.Check(child(appsDir, app.ID), app.version))
 	}
 	for _, host := range premises.Reports {
-		common = append(common, coordinator.Check(child(reportsDir, host.ID), host.reportVersion))
+		if !host.Revoked { // or it could hold up every plan by writing its report
+			common = append(common, coordinator.Check(child(reportsDir, host.ID), host.reportVersion))
+		}
 	}
 	reserve := coordinator.FenceBytes
 	for _, op := range common {
@@ -158,17 +162,36 @@ func halve(waits []domain.Wait) []domain.Wait {
 
 // RemoveHost deletes a host whose work, at the given version, is empty.
 func (t *Term) RemoveHost(ctx context.Context, host *Host, workVersion int32) error {
-	alive := child(aliveDir, host.ID)
-	var ops []coordinator.Op
-	for _, name := range host.presences {
-		ops = append(ops, coordinator.Delete(alive+"/"+name, coordinator.AnyVersion))
-	}
-	return t.term.Commit(ctx, append(ops,
-		coordinator.Delete(alive, coordinator.AnyVersion),
+	records := []coordinator.Op{
 		coordinator.Delete(child(reportsDir, host.ID), coordinator.AnyVersion),
 		coordinator.Delete(child(stocksDir, host.ID), coordinator.AnyVersion),
 		coordinator.Delete(child(workDir, host.ID), workVersion),
 		coordinator.Delete(child(hostsDir, host.ID), host.version),
 		coordinator.Set(plansPath, nil, coordinator.AnyVersion),
-	)...)
+	}
+	alive := child(aliveDir, host.ID)
+	err := t.term.Commit(ctx, append(records, deletePresences(alive, host.presences)...)...)
+	refusal, refused := errors.AsType[*coordinator.OpError](err)
+	if !errors.Is(err, coordinator.ErrTooLarge) && (!refused || !strings.HasPrefix(refusal.Path, alive)) {
+		return err
+	}
+	// The host makes the nodes there itself, and can make some that no master may delete. That must not keep it a member.
+	if err := t.term.Commit(ctx, records...); err != nil {
+		return err
+	}
+	presences, err := t.session.Children(ctx, alive, nil)
+	if err == nil {
+		err = t.term.Commit(ctx, deletePresences(alive, presences)...)
+	}
+	if err != nil {
+		t.store.log.Warn("a removed host has left nodes in the coordinator that cannot be deleted", "path", alive, "error", err)
+	}
+	return nil
+}
+
+func deletePresences(dir string, names []string) (ops []coordinator.Op) {
+	for _, name := range names {
+		ops = append(ops, coordinator.Delete(dir+"/"+name, coordinator.AnyVersion))
+	}
+	return append(ops, coordinator.Delete(dir, coordinator.AnyVersion))
 }

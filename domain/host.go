@@ -10,6 +10,8 @@ import (
 type Host struct {
 	ID     string
 	PoolID string
+	// Name is the one that it joined with or that an admin gave it. Constraints match it, so the host cannot change it.
+	Name string `json:",omitempty"`
 	// KeyHash is the SHA-256 of the public key that it joined with.
 	KeyHash string
 	// RAMLimit is the share of its memory that instances may request: empty for all, a percentage or a size.
@@ -25,7 +27,9 @@ type Host struct {
 	Cordoned bool `json:",omitempty"`
 	Draining bool `json:",omitempty"`
 	// Removing is set while the leader moves its instances away.
-	Removing  bool `json:",omitempty"`
+	Removing bool `json:",omitempty"`
+	// Revoked comes with Removing, and shuts the host out: masters refuse its calls, and count it as gone whatever it says.
+	Revoked   bool `json:",omitempty"`
 	CreatedAt time.Time
 	UpdatedAt time.Time
 }

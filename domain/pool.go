@@ -26,6 +26,8 @@ type Pool struct {
 	Preemption bool       `json:",omitempty"`
 	QueueOrder QueueOrder `json:",omitempty"`
 	AppQuota   Quota      `json:",omitzero"`
+	// Permissions say what operators may run here.
+	Permissions Permissions `json:",omitzero"`
 	// Shared is where new volumes go. Without it each is on its host's own disk.
 	Shared     SharedMount `json:",omitzero"`
 	VirtualIPs []VirtualIP `json:",omitempty"`

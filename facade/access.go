@@ -148,16 +148,21 @@ func (a Access) While(ctx context.Context, caller domain.Caller) (context.Contex
 	return ctx, func() { end(nil) }
 }
 
+// lapse says why a caller who was let in would not be now, or not with the same rights.
+func (a Access) lapse(was domain.Caller) error {
+	is, err := a.caller(was.Ticket, now())
+	if err == nil && (is.Role != was.Role || !slices.Equal(is.Pools, was.Pools)) {
+		return errRightsChanged
+	}
+	return err
+}
+
 func (a Access) awaitLapse(ctx context.Context, was domain.Caller) error {
 	feed := a.store.Watch(dao.TopicAccess)
 	defer feed.Close()
 	for {
-		is, err := a.caller(was.Ticket, now())
-		if err != nil {
+		if err := a.lapse(was); err != nil {
 			return err
-		}
-		if is.Role != was.Role || !slices.Equal(is.Pools, was.Pools) {
-			return errRightsChanged
 		}
 		var expiry <-chan time.Time
 		if ticket := a.store.Ticket(was.Ticket); ticket != nil && !ticket.Expires.IsZero() {
@@ -177,6 +182,15 @@ func (a Access) enact(ctx context.Context, build func(*dao.Tx, *api.Result) erro
 	result, err := a.update(ctx, build)
 	if err == nil {
 		_ = a.sync(ctx) // the change is made, and its news is on the way whatever this says
+	}
+	return result, err
+}
+
+// revoke is enact for a change that may end credentials or lessen rights, which every master is to obey before it returns.
+func (a Access) revoke(ctx context.Context, build func(*dao.Tx, *api.Result) error) (api.Result, error) {
+	result, err := a.update(ctx, build)
+	if err == nil && len(result.IDs) > 0 {
+		result.Warnings = append(result.Warnings, a.spread(ctx)...)
 	}
 	return result, err
 }

@@ -208,7 +208,7 @@ func (a Access) tokenBehind(caller domain.Caller) string {
 // Logout ends the caller's session. A token is left as it is.
 func (a Access) Logout(ctx context.Context) (api.Result, error) {
 	caller := CallerOf(ctx)
-	return a.enact(ctx, func(tx *dao.Tx, result *api.Result) error {
+	return a.revoke(ctx, func(tx *dao.Tx, result *api.Result) error {
 		switch session := a.store.Ticket(caller.Ticket); {
 		case session != nil && session.Kind != dao.TicketToken:
 			tx.RemoveTicket(session)

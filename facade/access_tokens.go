@@ -142,7 +142,7 @@ func (a Access) RevokeToken(ctx context.Context, name string) (api.Result, error
 	if name == adminToken {
 		return api.Result{}, domain.Errorf(domain.Invalid, "the token in admin.conf comes from the cluster key, and cannot be revoked")
 	}
-	return a.enact(ctx, func(tx *dao.Tx, result *api.Result) error {
+	return a.revoke(ctx, func(tx *dao.Tx, result *api.Result) error {
 		revoked, err := pick("token", name, a.tokensOf(CallerOf(ctx)), func(t *token) (string, string) { return t.ID, t.Name })
 		if err != nil {
 			return err

@@ -85,7 +85,7 @@ func (a Access) ChangeUser(ctx context.Context, name string, change api.UserChan
 			return api.Result{}, err
 		}
 	}
-	return a.enact(ctx, func(tx *dao.Tx, result *api.Result) error {
+	return a.revoke(ctx, func(tx *dao.Tx, result *api.Result) error {
 		user, err := a.user(name)
 		if err != nil {
 			return err
@@ -132,7 +132,7 @@ func (a Access) lastAdminWarning(user *dao.User, next domain.Rights) []string {
 
 // RemoveUser removes a user, with their sessions and tokens.
 func (a Access) RemoveUser(ctx context.Context, name string) (api.Result, error) {
-	return a.enact(ctx, func(tx *dao.Tx, result *api.Result) error {
+	return a.revoke(ctx, func(tx *dao.Tx, result *api.Result) error {
 		user, err := a.user(name)
 		if err != nil {
 			return err
@@ -162,7 +162,7 @@ func (a Access) ChangePassword(ctx context.Context, change api.PasswordChange, f
 	if err != nil {
 		return api.Result{}, err
 	}
-	return a.enact(ctx, func(tx *dao.Tx, result *api.Result) error {
+	return a.revoke(ctx, func(tx *dao.Tx, result *api.Result) error {
 		user := a.store.User(caller.User)
 		if user == nil || user.Password != old {
 			return errWrongOld

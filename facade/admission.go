@@ -70,9 +70,9 @@ func (s state) admit(ctx context.Context, tx *dao.Tx, proposals ...*proposal) (w
 				return nil, err
 			}
 		}
-		candidates = append(candidates, s.candidates(p)...)
+		candidates, warnings = append(candidates, s.candidates(p)...), append(warnings, s.newlyGuarded(p)...)
 	}
-	warnings = s.misfits(proposals)
+	warnings = append(warnings, s.misfits(proposals)...)
 	if !slices.ContainsFunc(candidates, func(c *candidate) bool { return c.reviewed || c.seeking || len(c.fresh) > 0 }) {
 		return warnings, nil
 	}

@@ -52,6 +52,10 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 	if service.Runtime() == "" {
 		return 0, domain.Errorf(domain.Invalid, "%s has no image and no command, and only groups other services: name one of those", app.Tree.Path(serviceID))
 	}
+	allowed := func() error { return in.checkUnguarded(ctx, "open a terminal or run a command in", app) }
+	if err := allowed(); err != nil {
+		return 0, err
+	}
 	order := domain.TaskOrder{Task: domain.Task{Args: request.Args, User: request.User, Terminal: request.Terminal}}
 	var hosts []*dao.Host
 	if inInstance(request.Mode) {
@@ -71,7 +75,7 @@ func (in Instances) Exec(ctx context.Context, serviceID string, request api.Exec
 		}
 		agent, err := agents.Exec(ctx, host.ID, host.Report.Address)
 		if err == nil {
-			code, err := relay(client, agent, order, host)
+			code, err := in.relay(ctx, client, agent, order, host, allowed)
 			if err == nil && order.Spec != nil && order.Spec.Shell.SaveAs != "" {
 				err = in.settleSaved(ctx, host, order.Spec.Shell.SaveAs, request, code, client)
 			}
@@ -91,9 +95,20 @@ func (in Instances) fitToHost(spec *domain.InstanceSpec, app *dao.App, pool *dom
 	return in.addPass(spec, hostID)
 }
 
-func relay(client, agent terminal.Conn, order domain.TaskOrder, host *dao.Host) (int, error) {
+// relay ends the command early if its host is removed, or if a pool's permissions change so that it is no longer allowed.
+func (in Instances) relay(ctx context.Context, client, agent terminal.Conn, order domain.TaskOrder, host *dao.Host, allowed func() error) (int, error) {
 	defer agent.Close()
+	ctx, end := in.whileMember(context.WithoutCancel(ctx), host.ID)
+	defer end(nil)
+	go func() {
+		end(in.awaitWithdrawal(ctx, allowed))
+		agent.Close()
+	}()
 	return terminal.Relay(client, agent, order, func(cause error) error {
+		cause = cmp.Or(context.Cause(ctx), cause)
+		if domain.KindOf(cause) == domain.Forbidden {
+			return cause
+		}
 		return domain.Errorf(domain.Uncertain,
 			"lost the connection to host %s (%v), which ends the command: it may have done its work in part", host.Report.Name, cause)
 	})
@@ -304,7 +319,7 @@ func (in Instances) RunLogs(ctx context.Context, serviceID string, run api.Insta
 		!slices.ContainsFunc(assignments(host), func(a domain.Assignment) bool { return a.Key() == key }) {
 		return nil, domain.Errorf(domain.NotFound, "host %s has no run %d of instance %d", run.HostID, run.Serial, run.Index)
 	}
-	stream, err := in.agents.Logs(ctx, host.ID, host.Report.Address, key, options)
+	stream, err := in.logsOn(ctx, host, key, options)
 	if domain.KindOf(err) == domain.Unavailable {
 		return nil, fmt.Errorf("cannot reach host %s at %s: %w", host.Report.Name, host.Report.Address, err)
 	}

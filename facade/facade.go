@@ -68,7 +68,7 @@ type Facade struct {
 
 // New makes a facade.
 func New(cfg Config) *Facade {
-	s, strays := state{store: cfg.Store, strategies: cfg.Strategies}, &strays{}
+	s, strays := state{store: cfg.Store, strategies: cfg.Strategies, others: cfg.Peers}, &strays{}
 	history := newHistory(cfg)
 	cluster := Cluster{state: s, history: history, strays: strays}
 	return &Facade{
@@ -94,7 +94,7 @@ func New(cfg Config) *Facade {
 		Usage:        Usage{state: s},
 		Metrics:      Metrics{state: s, archive: cfg.History},
 		Backups:      Backups{state: s, pools: Pools{state: s, agents: cfg.Agents}},
-		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, reports: newReportDesk(cfg.Store), strays: strays, zooKeeper: cfg.ZooKeeper, sessionTimeout: cfg.SessionTimeout},
+		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, reports: newReportDesk(cfg.Store), strays: strays, zooKeeper: cfg.ZooKeeper, zooKeeperTLS: cfg.ZooKeeperTLS, sessionTimeout: cfg.SessionTimeout},
 	}
 }
 
@@ -133,6 +133,7 @@ const (
 type state struct {
 	store      *dao.Store
 	strategies strategy.Registry
+	others     Peers // nil if no other master is asked
 }
 
 // refresh readies the cache for a read.
@@ -153,6 +154,9 @@ func (s state) sync(ctx context.Context) error {
 func (s state) transact(ctx context.Context, build func(*dao.Tx) error) error {
 	var last *dao.Tx
 	err := s.store.Update(ctx, func(tx *dao.Tx) error {
+		if err := s.checkStanding(ctx); err != nil {
+			return err
+		}
 		last = tx
 		return build(tx)
 	})

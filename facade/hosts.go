@@ -1,22 +1,14 @@
 package facade
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/internal/pki"
-)
-
-const (
-	defaultTokenLife = time.Hour
-	maxTokenLife     = 366 * 24 * time.Hour
 )
 
 // Hosts manages hosts, which are named by ID or by a name that only one has.
@@ -49,37 +41,6 @@ func (h Hosts) Get(ctx context.Context, host string) (api.Host, error) {
 	return h.withVolumes(describeHost(found, findSuccessors(h.store.Hosts())))[0], nil
 }
 
-// Token makes a join token.
-func (h Hosts) Token(ctx context.Context, request api.TokenRequest) (api.JoinToken, error) {
-	if request.Master && CallerOf(ctx).Limited() {
-		return api.JoinToken{}, beyondPools(ctx, "a master has a say in every pool")
-	}
-	if h.embedded {
-		return api.JoinToken{}, domain.Errorf(domain.Conflict,
-			"this cluster runs on the embedded coordinator, which serves one machine; more hosts need ZooKeeper: start the master with `serviced server --zk HOST:PORT,...`")
-	}
-	if request.TTLSeconds < 0 || request.TTLSeconds > int64(maxTokenLife.Seconds()) {
-		return api.JoinToken{}, domain.Errorf(domain.Invalid, "a token must last between a second and a year")
-	}
-	grant := dao.JoinToken{
-		PoolID: cmp.Or(request.PoolID, domain.DefaultPool), Master: request.Master,
-		Expires: now().Add(cmp.Or(time.Duration(request.TTLSeconds)*time.Second, defaultTokenLife)),
-	}
-	var token pki.Token
-	err := h.store.Update(ctx, func(tx *dao.Tx) error {
-		if h.pool(ctx, grant.PoolID) == nil {
-			return noPool(grant.PoolID)
-		}
-		token = pki.NewToken(h.store.Cluster().CA.Cert, h.store.MasterAddresses())
-		tx.AddToken(pki.SecretID(token.Secret), grant)
-		return nil
-	})
-	if err != nil {
-		return api.JoinToken{}, err
-	}
-	return api.JoinToken{Token: token.String(), Expires: grant.Expires}, nil
-}
-
 // edit changes a host's record. The function returns nil to leave it as it is.
 func (h Hosts) edit(ctx context.Context, host string, change func(*dao.Host, *api.Result) (*domain.Host, error)) (api.Result, error) {
 	return h.update(ctx, func(tx *dao.Tx, result *api.Result) error {
@@ -105,6 +66,11 @@ func (h Hosts) edit(ctx context.Context, host string, change func(*dao.Host, *ap
 func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (api.Result, error) {
 	return h.edit(ctx, host, func(old *dao.Host, result *api.Result) (*domain.Host, error) {
 		record := old.Host
+		if set(&record.Name, change.Name); change.Name != nil {
+			if err := domain.ValidateName("host name", record.Name); err != nil {
+				return nil, err
+			}
+		}
 		set(&record.RAMLimit, change.RAMLimit)
 		memory, err := domain.LimitMemory(record.RAMLimit, old.Report.Memory)
 		if err != nil {
@@ -117,7 +83,7 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 			return nil, err
 		}
 		if record.RAMLimit == old.RAMLimit {
-			if maps.Equal(record.Labels, old.Labels) && slices.Equal(record.Taints, old.Taints) {
+			if record.Name == old.Name && maps.Equal(record.Labels, old.Labels) && slices.Equal(record.Taints, old.Taints) {
 				return nil, nil
 			}
 			return &record, nil
@@ -170,6 +136,28 @@ func (h Hosts) ForceRemove(ctx context.Context, host string) (api.Result, error)
 	return h.remove(ctx, host, true)
 }
 
+// Revoke removes a host without its help. Masters refuse it from now on, its instances are replaced, and its volumes are given up.
+func (h Hosts) Revoke(ctx context.Context, host string) (api.Result, error) {
+	result, err := h.edit(ctx, host, func(old *dao.Host, result *api.Result) (_ *domain.Host, err error) {
+		away := *old
+		away.Alive = false
+		if result.Warnings, err = h.checkLeavable(&away, true); err != nil {
+			return nil, err
+		}
+		if len(assignments(old)) > 0 {
+			result.Warnings = append(result.Warnings, fmt.Sprintf(
+				"nothing shows that the instances on host %s have stopped, and it keeps the secrets that they had; switch it off, and change those", old.Report.Name))
+		}
+		record := old.Host
+		record.Removing, record.Revoked = true, true
+		return &record, nil
+	})
+	if err == nil {
+		result.Warnings = append(result.Warnings, h.spread(ctx)...)
+	}
+	return result, err
+}
+
 func (h Hosts) remove(ctx context.Context, host string, force bool) (api.Result, error) {
 	var found *dao.Host
 	result, err := h.edit(ctx, host, func(old *dao.Host, result *api.Result) (_ *domain.Host, err error) {
@@ -194,7 +182,10 @@ func (h Hosts) remove(ctx context.Context, host string, force bool) (api.Result,
 		result.Warnings = append(result.Warnings, fmt.Sprintf(
 			"host %s is removed only once its volumes have moved, so leave it running; follow that with `serviced operation list`", found.Report.Name))
 	case !h.await(ctx, func() bool { return h.store.Host(found.ID) == nil }):
-		result.Warnings = append(result.Warnings, fmt.Sprintf("host %s is removed as soon as its instances are known to have stopped", found.Report.Name))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("host %s is removed as soon as its instances are known to have stopped, "+
+			"and its credentials work until then; `serviced host remove --now %s` ends them at once", found.Report.Name, found.ID))
+	default:
+		_ = h.spread(ctx) // a master that is out of touch gives a host with no work nothing
 	}
 	return result, err
 }

@@ -93,7 +93,10 @@ func (in Instances) savedShells(ctx context.Context, hosts []*dao.Host) (all []s
 				silent = append(silent, host.Report.Name)
 			}
 			for _, shell := range shells {
-				all = append(all, savedShell{shell, host, engine})
+				// A host's word counts only for its own pool, or it could pass off its container as any service's.
+				if app := in.store.AppOf(shell.ServiceID); app == nil || app.Tree.Service(shell.ServiceID).PoolID == host.PoolID {
+					all = append(all, savedShell{shell, host, engine})
+				}
 			}
 		})
 	}
@@ -120,7 +123,10 @@ func (s state) committable(ctx context.Context, shell savedShell) (*dao.App, err
 		return nil, domain.Errorf(domain.Conflict, "the shell %s is stale: it was made from the image %s, which %s no longer runs; make the change again in a new shell",
 			shell.Name, domain.ShortImageID(shell.Base), app.Tree.Path(service.ID))
 	}
-	return app, checkOwned(ctx, app.Holdings())
+	if err := checkOwned(ctx, app.Holdings()); err != nil {
+		return nil, err
+	}
+	return app, s.checkUnguarded(ctx, "commit a shell to", app)
 }
 
 func (in Instances) commit(ctx context.Context, shell savedShell, cause string) (api.Result, error) {

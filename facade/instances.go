@@ -305,7 +305,7 @@ func (in Instances) Logs(ctx context.Context, serviceID string, index int, optio
 		return nil, domain.Errorf(domain.Conflict, "%s/%d has no output, as it waits: %s", app.Tree.Path(serviceID), index, cmp.Or(found.Message, "its image is being pulled"))
 	}
 	report := found.host.Report
-	stream, err := in.agents.Logs(ctx, found.HostID, report.Address, found.assignment.Key(), options)
+	stream, err := in.logsOn(ctx, found.host, found.assignment.Key(), options)
 	if domain.KindOf(err) == domain.Unavailable {
 		return nil, fmt.Errorf("cannot reach host %s at %s: %w; check that its agent runs and that masters can reach its port", report.Name, report.Address, err)
 	}

@@ -139,7 +139,7 @@ func (s *submission) prepareWork(ctx context.Context) error {
 		s.warnings = append(s.warnings, path+" is not running, so the job waits for `serviced service start "+group.ID+"`")
 	}
 	s.app, s.poolID, s.spec.Group = app, group.PoolID, group.ID
-	return nil
+	return s.checkUnguarded(ctx, "give work to", app)
 }
 
 func (s *submission) prepareTasks(ctx context.Context) (err error) {

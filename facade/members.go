@@ -22,39 +22,41 @@ type Members struct {
 	strays         *strays
 	archive        Archive // nil if none is kept
 	zooKeeper      []string
+	zooKeeperTLS   pki.ClientTLS
 	sessionTimeout time.Duration
 }
 
 func (m Members) directory() rpc.Directory {
-	return rpc.Directory{Masters: m.store.MasterAddresses(), ZooKeeper: m.zooKeeper, SessionTimeoutMillis: m.sessionTimeout.Milliseconds()}
+	return rpc.Directory{Masters: m.store.MasterAddresses(), ZooKeeper: m.zooKeeper, ZooKeeperTLS: m.zooKeeperTLS, SessionTimeoutMillis: m.sessionTimeout.Milliseconds()}
 }
 
 // token looks a secret up in a coordinator that has been caught up with.
 func (m Members) token(ctx context.Context, secret []byte) (*dao.JoinToken, error) {
 	token, err := m.store.JoinToken(ctx, pki.SecretID(secret))
 	if err == nil && (token == nil || token.Expires.Before(now())) {
-		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired or is unknown; make a new one with `serviced host token POOL`")
+		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired, was revoked or is unknown; make a new one with `serviced host token POOL`")
 	}
 	return token, err
 }
 
 // JoinHost admits a host that shows a token.
 func (m Members) JoinHost(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
-	return m.admit(ctx, request, func() (string, error) {
+	return m.admit(ctx, request, func(tx *dao.Tx) (string, error) {
 		token, err := m.token(ctx, request.Secret)
 		if err != nil {
 			return "", err
 		}
+		tx.NeedJoinToken(pki.SecretID(request.Secret))
 		return token.PoolID, nil
 	})
 }
 
 // Enroll admits a host that runs in this master's own process, and so needs no token.
 func (m Members) Enroll(ctx context.Context, poolID string, request rpc.HostJoin) (*rpc.HostWelcome, error) {
-	return m.admit(ctx, request, func() (string, error) { return poolID, nil })
+	return m.admit(ctx, request, func(*dao.Tx) (string, error) { return poolID, nil })
 }
 
-func (m Members) admit(ctx context.Context, request rpc.HostJoin, pool func() (string, error)) (*rpc.HostWelcome, error) {
+func (m Members) admit(ctx context.Context, request rpc.HostJoin, pool func(*dao.Tx) (string, error)) (*rpc.HostWelcome, error) {
 	if err := domain.ValidateName("host name", request.Name); err != nil {
 		return nil, err
 	}
@@ -62,9 +64,9 @@ func (m Members) admit(ctx context.Context, request rpc.HostJoin, pool func() (s
 	if err != nil {
 		return nil, domain.Errorf(domain.Invalid, "%v", err)
 	}
-	host := domain.Host{ID: applicant.KeyHash[:hostIDLength], KeyHash: applicant.KeyHash, CreatedAt: now(), UpdatedAt: now()}
+	host := domain.Host{ID: applicant.KeyHash[:hostIDLength], Name: request.Name, KeyHash: applicant.KeyHash, CreatedAt: now(), UpdatedAt: now()}
 	err = m.store.Update(ctx, func(tx *dao.Tx) (err error) {
-		if host.PoolID, err = pool(); err != nil {
+		if host.PoolID, err = pool(tx); err != nil {
 			return err
 		}
 		switch known := m.store.Host(host.ID); {
@@ -120,7 +122,11 @@ func (m Members) Hello(ctx context.Context, hostID string) (*rpc.Greeting, error
 	if unknown {
 		m.strays.note(hostID, now())
 	}
-	return &rpc.Greeting{Directory: m.directory(), Sure: sure, Unknown: unknown, Epoch: m.store.Stamp().Epoch}, nil
+	directory := m.directory()
+	if !m.store.IsMember(hostID) {
+		directory.ZooKeeperTLS = pki.ClientTLS{} // it holds a key
+	}
+	return &rpc.Greeting{Directory: directory, Sure: sure, Unknown: unknown, Epoch: m.store.Stamp().Epoch}, nil
 }
 
 // Spec evaluates an instance for the host that it is assigned to, and for no other.

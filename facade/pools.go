@@ -83,9 +83,24 @@ func (p Pools) Change(ctx context.Context, id string, change api.PoolChange) (ap
 		if stays := p.poolVolume(id, func(v domain.LiveVolume) bool { return v.Shared != pool.Shared }); stays != "" && pool.Shared != old.Shared {
 			result.Warnings = append(result.Warnings, "the volumes that exist, such as "+stays+", stay where they are; see `serviced volume move`")
 		}
+		if pool.Permissions != old.Permissions {
+			result.Warnings = append(result.Warnings, p.withdrawn(&old.Pool, &pool)...)
+		}
 		pool.UpdatedAt = now()
 		tx.SetPool(old, pool)
 		result.IDs = append(result.IDs, id)
+		return nil
+	})
+}
+
+// Preset gives permissions to a pool that has never had settings of its own, and leaves it so that a restore may replace them.
+func (p Pools) Preset(ctx context.Context, id string, permissions domain.Permissions) error {
+	return p.store.Update(ctx, func(tx *dao.Tx) error {
+		if old := p.store.Pool(id); old != nil && old.UpdatedAt.Equal(old.CreatedAt) && old.Permissions != permissions {
+			pool := old.Pool
+			pool.Permissions = permissions
+			tx.SetPool(old, pool)
+		}
 		return nil
 	})
 }
@@ -98,6 +113,8 @@ func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, er
 	set(&pool.Preemption, change.Preemption)
 	set(&pool.QueueOrder, change.QueueOrder)
 	set(&pool.AppQuota, change.AppQuota)
+	set(&pool.Permissions.Privileged, change.Permissions.Privileged)
+	set(&pool.Permissions.Processes, change.Permissions.Processes)
 	if change.Strategy != nil {
 		var err error
 		if pool.Strategy, err = p.strategies.Spelling(*change.Strategy); err != nil {

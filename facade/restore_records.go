@@ -82,6 +82,14 @@ func sameSettings(a, b domain.Pool) bool {
 	return reflect.DeepEqual(a, b)
 }
 
+// hasOwnSettings does not count the permissions that `serviced dev` presets in the default pool.
+func hasOwnSettings(pool domain.Pool) bool {
+	if pool.ID == domain.DefaultPool {
+		pool.Permissions = domain.Permissions{}
+	}
+	return !pool.UpdatedAt.Equal(pool.CreatedAt) || !sameSettings(pool, domain.NewPool(pool.ID, now()))
+}
+
 // putPools also gives the backup's settings to a pool that has never had any of its own, such as a new cluster's default.
 func (r *restore) putPools(ctx context.Context) error {
 	for _, saved := range r.Records.Pools {
@@ -94,7 +102,7 @@ func (r *restore) putPools(ctx context.Context) error {
 			case old == nil:
 			case sameSettings(old.Pool, saved):
 				return nil
-			case !old.UpdatedAt.Equal(old.CreatedAt) || !sameSettings(old.Pool, domain.NewPool(old.ID, now())):
+			case hasOwnSettings(old.Pool):
 				result.Warnings = []string{keptAsItIs("pool", saved.ID)}
 				return nil
 			}

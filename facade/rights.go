@@ -99,9 +99,17 @@ func (s state) checkDeploymentOwned(ctx context.Context, deployment string) erro
 	return nil
 }
 
-// checkProposal keeps a new revision to the caller's pools and secrets. It needs all of the application,
-// since a service's settings can read those of any other.
+// checkProposal holds a new revision or job to the caller's rights. Every change to what runs passes it.
 func (s state) checkProposal(ctx context.Context, p *proposal) error {
+	if err := s.checkWithinPools(ctx, p); err != nil {
+		return err
+	}
+	return s.checkPowers(ctx, p)
+}
+
+// checkWithinPools keeps a proposal to the caller's pools and secrets. It needs all of the application,
+// since a service's settings can read those of any other.
+func (s state) checkWithinPools(ctx context.Context, p *proposal) error {
 	rights := CallerOf(ctx).Rights
 	if !rights.Limited() {
 		return nil
@@ -128,7 +136,7 @@ func (s state) checkProposal(ctx context.Context, p *proposal) error {
 
 // checkReturn is checkProposal for a rollback, which brings back removed services in the pools that they had.
 func (s state) checkReturn(ctx context.Context, app *dao.App, snapshot domain.Snapshot) error {
-	if !CallerOf(ctx).Limited() {
+	if runsCluster(CallerOf(ctx)) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, searchPatience)

@@ -38,8 +38,9 @@ func (s Secrets) List(ctx context.Context) ([]api.Secret, error) {
 
 type secretUse struct {
 	domain.SecretUse
-	path, poolID string
-	by           *dependant // nil for a service
+	path, poolID, appID string
+	service             *domain.Service
+	by                  *dependant // nil for a service
 }
 
 // uses lists the uses of current revisions, schedules and active jobs by the secret's name.
@@ -48,14 +49,14 @@ func (s Secrets) uses() map[string][]secretUse {
 	for _, app := range s.store.Apps() {
 		for _, service := range app.Services {
 			for _, use := range service.Secrets {
-				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: app.Tree.Path(service.ID), poolID: service.PoolID})
+				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: app.Tree.Path(service.ID), poolID: service.PoolID, appID: app.ID, service: service})
 			}
 		}
 	}
 	for _, d := range s.dependants() {
 		if service := s.ownService(&d); service != nil {
 			for _, use := range service.Secrets {
-				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: d.path, poolID: d.poolID, by: &d})
+				uses[use.Name] = append(uses[use.Name], secretUse{SecretUse: use, path: d.path, poolID: d.poolID, appID: d.appID, service: service, by: &d})
 			}
 		}
 	}
@@ -74,6 +75,9 @@ func (s Secrets) Set(ctx context.Context, name string, request api.SecretValue) 
 		old, uses := s.store.Secret(name), s.uses()[name]
 		// Checked before the values are compared, or the answer would tell a right guess from a wrong one.
 		if err := checkSecretOwned(ctx, name, uses); err != nil {
+			return err
+		}
+		if err := s.checkSecretUnguarded(ctx, name, uses); err != nil {
 			return err
 		}
 		if old != nil {

@@ -93,6 +93,7 @@ func deeds() map[string]deed {
 		"cluster.confirm":   {try: "confirm", did: "confirmed", about: saying("the coordinator's state")},
 		"master.remove":     {try: "remove", did: "removed", about: of(facade.Subjects.Master, "master %s")},
 		"join-token.create": {try: "make", did: "made", about: joinToken},
+		"join-token.revoke": {try: "revoke", did: "revoked", about: revokedJoinToken},
 
 		"pool.add":       {try: "add", did: "added", about: newPool, makes: true},
 		"pool.change":    {try: "change", did: "changed", about: with(pool, changedPool)},
@@ -102,7 +103,7 @@ func deeds() map[string]deed {
 		"ip.remove":      {try: "remove", did: "removed", about: removedIP},
 
 		"host.change":       {try: "change", did: "changed", about: with(host, changedHost)},
-		"host.remove":       {try: "remove", did: "removed", about: flagged(of(host, "host %s"), "force", " by force")},
+		"host.remove":       {try: "remove", did: "removed", about: flagged(flagged(of(host, "host %s"), "force", " by force"), "now", " at once")},
 		"host.declare-gone": {try: "declare", did: "declared", about: of(host, "host %s gone")},
 		"host.cordon":       {try: "cordon", did: "cordoned", about: of(host, "host %s")},
 		"host.uncordon":     {try: "uncordon", did: "uncordoned", about: of(host, "host %s")},

@@ -54,6 +54,11 @@ func joinToken(s scene) []act {
 	return []act{{"a join token for pool " + pool.Name, pool.Place}}
 }
 
+// revokedJoinToken quotes only what could be an ID, in case the token itself was given.
+func revokedJoinToken(s scene) []act {
+	return []act{{object: words("join token", when(len(s.id) == api.JoinTokenIDLength, s.id))}}
+}
+
 func newPool(s scene) []act {
 	in, _ := s.body.(api.NewPool)
 	return []act{{changedPool(in.ID, in.PoolChange), s.Pool(in.ID).Place}}
@@ -72,6 +77,8 @@ func changedPool(name string, in api.PoolChange) string {
 	noteSetting(&list, "QueueOrder", in.QueueOrder)
 	noteSetting(&list, "AppQuota", in.AppQuota)
 	noteSetting(&list, "SharedVolumes", in.SharedVolumes)
+	noteSetting(&list, "the permission Privileged", in.Permissions.Privileged)
+	noteSetting(&list, "the permission Processes", in.Permissions.Processes)
 	return list.of(words("pool", name))
 }
 
@@ -81,6 +88,7 @@ func removedIP(s scene) []act {
 
 func changedHost(name string, in api.HostChange) string {
 	var list settings
+	noteSetting(&list, "Name", in.Name)
 	noteSetting(&list, "RAMLimit", in.RAMLimit)
 	for _, key := range slices.Sorted(maps.Keys(in.Labels)) {
 		noteSetting(&list, "label "+key, cmp.Or(in.Labels[key], new("")))

@@ -37,6 +37,8 @@ func routes(f *facade.Facade) []route {
 
 func clusterRoutes(f *facade.Facade) []route {
 	force := flagParam("force", "Remove it although it holds volumes")
+	now := flagParam("now", "Shut it out at once, without its help, and give up its volumes")
+	removeHost := either(now, either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove)), byID(f.Hosts.Revoke))
 	return []route{
 		{get, "/status", "cluster.status", viewer, "The masters, pools, hosts and problems", plain(f.Cluster.Status)},
 		{post, "/cluster/confirm", "cluster.confirm", admin | clusterWide, "Accept a coordinator that has lost data", plain(f.Cluster.Confirm)},
@@ -46,18 +48,20 @@ func clusterRoutes(f *facade.Facade) []route {
 		{get, "/pools", "pool.list", viewer, "The pools", plain(f.Pools.List)},
 		{post, "/pools", "pool.add", admin | clusterWide, "Add a pool", withBody(f.Pools.Add)},
 		{get, "/pools/:id", "pool.get", viewer, "A pool", byID(f.Pools.Get)},
-		{patch, "/pools/:id", "pool.change", admin, "Change a pool's settings", byIDWithBody(f.Pools.Change)},
+		{patch, "/pools/:id", "pool.change", admin, "Change a pool's settings or permissions", byIDWithBody(f.Pools.Change)},
 		{remove, "/pools/:id", "pool.remove", admin | clusterWide, "Remove an empty pool", byID(f.Pools.Remove)},
 		{post, "/pools/:id/rebalance", "pool.rebalance", operator, "Even out a pool's load", byIDWithBody(f.Pools.Rebalance)},
 
 		{get, "/hosts", "host.list", viewer, "The hosts", plain(f.Hosts.List)},
 		{get, "/hosts/:id", "host.get", viewer, "A host", byID(f.Hosts.Get)},
-		{patch, "/hosts/:id", "host.change", admin, "Change a host's memory limit, labels or taints", byIDWithBody(f.Hosts.Change)},
-		{remove, "/hosts/:id", "host.remove", admin, "Remove a host", either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove))},
+		{patch, "/hosts/:id", "host.change", admin, "Change a host's name, memory limit, labels or taints", byIDWithBody(f.Hosts.Change)},
+		{remove, "/hosts/:id", "host.remove", admin, "Remove a host", removeHost},
 		{post, "/hosts/:id/declare-gone", "host.declare-gone", admin, "Vouch that a silent host runs nothing", byID(f.Hosts.DeclareGone)},
 		{post, "/hosts/:id/cordon", "host.cordon", operator, "Place nothing new on a host", byID(f.Hosts.Cordon)},
 		{post, "/hosts/:id/uncordon", "host.uncordon", operator, "Place instances on a host again", byID(f.Hosts.Uncordon)},
 		{post, "/hosts/:id/drain", "host.drain", operator, "Move a host's instances elsewhere", byIDWithBody(f.Hosts.Drain)},
+		{get, "/join-tokens", "join-token.list", admin, "The join tokens that still work, without their secrets", plain(f.Hosts.Tokens)},
+		{remove, "/join-tokens/:id", "join-token.revoke", admin, "Revoke a join token", byID(f.Hosts.RevokeToken)},
 		{post, "/join-tokens", "join-token.create", admin, "Make a token with which machines join", withBody(f.Hosts.Token)},
 	}
 }

@@ -89,7 +89,14 @@ type PoolChange struct {
 	QueueOrder        *domain.QueueOrder `json:",omitempty"`
 	AppQuota          *domain.Quota      `json:",omitempty"`
 	// SharedVolumes is a directory that all its hosts have mounted, where new volumes go. If it is empty they go on the hosts' own disks.
-	SharedVolumes *string `json:",omitempty"`
+	SharedVolumes *string          `json:",omitempty"`
+	Permissions   PermissionChange `json:",omitzero"`
+}
+
+// PermissionChange grants or withdraws those of a pool's permissions that it names.
+type PermissionChange struct {
+	Privileged *bool `json:",omitempty"`
+	Processes  *bool `json:",omitempty"`
 }
 
 // NewPool makes a pool.
@@ -143,6 +150,7 @@ type Host struct {
 
 // HostChange changes the settings that it names.
 type HostChange struct {
+	Name     *string `json:",omitempty"`
 	RAMLimit *string `json:",omitempty"`
 	// Labels sets those that it names, and removes those that it gives null.
 	Labels map[string]*string `json:",omitempty"`
@@ -171,10 +179,19 @@ type TokenRequest struct {
 	TTLSeconds int64 `json:",omitempty"` // an hour by default
 }
 
-// JoinToken lets machines join until it expires.
+// JoinTokenIDLength is that of a JoinToken's ID.
+const JoinTokenIDLength = 12
+
+// JoinToken lets machines join until it expires or is revoked.
 type JoinToken struct {
-	Token   string
-	Expires time.Time
+	ID string
+	// Token is given only when it is made.
+	Token     string `json:",omitempty"`
+	PoolID    string
+	Master    bool `json:",omitempty"`
+	By        string
+	CreatedAt time.Time
+	Expires   time.Time
 }
 
 // Result is the reply to a change.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 
@@ -43,7 +42,7 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 	if able, ok := master.(router); ok {
 		mux.Handle("POST "+pathRoutes, &routeHandler{router: able, stopping: stopping})
 	}
-	return mux
+	return membersOnly(master, mux)
 }
 
 func answer[In, Out any](do func(*http.Request, In) (Out, error)) http.HandlerFunc {
@@ -115,10 +114,6 @@ func agentHandler(agent Agent) http.Handler {
 	mux.Handle("POST "+pathKill, killHandler(agent))
 	handleCustody(mux, agent)
 	mux.HandleFunc("POST "+pathLogs, func(w http.ResponseWriter, r *http.Request) {
-		if !slices.Contains(provenNames(r), MasterName) {
-			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))
-			return
-		}
 		in, err := readRequest[logsRequest](w, r)
 		if err != nil {
 			writeError(w, err)
@@ -132,7 +127,7 @@ func agentHandler(agent Agent) http.Handler {
 		}
 		_ = stream.send(last) // the caller has gone
 	})
-	return mux
+	return mastersOnly(mux)
 }
 
 type chunkStream struct {

@@ -70,6 +70,16 @@ func (c *Client) HostToken(ctx context.Context, request api.TokenRequest) (api.J
 	return submit[api.JoinToken](ctx, c, http.MethodPost, request, "join-tokens")
 }
 
+// HostTokens lists the join tokens that still work.
+func (c *Client) HostTokens(ctx context.Context) ([]api.JoinToken, error) {
+	return call[[]api.JoinToken](ctx, c, &request{method: http.MethodGet, path: []string{"join-tokens"}})
+}
+
+// RevokeHostToken ends a join token.
+func (c *Client) RevokeHostToken(ctx context.Context, id string) (api.Result, error) {
+	return c.change(ctx, http.MethodDelete, nil, "join-tokens", id)
+}
+
 // ChangeHost changes a host's settings.
 func (c *Client) ChangeHost(ctx context.Context, host string, change api.HostChange) (api.Result, error) {
 	return c.change(ctx, http.MethodPatch, change, "hosts", host)

@@ -43,6 +43,11 @@ func (c *Client) ForceRemoveHost(ctx context.Context, host string) (api.Result, 
 	return call[api.Result](ctx, c, &request{method: http.MethodDelete, path: []string{"hosts", host}, query: url.Values{"force": {"true"}}})
 }
 
+// RevokeHost shuts a host out at once, and gives up its volumes.
+func (c *Client) RevokeHost(ctx context.Context, host string) (api.Result, error) {
+	return call[api.Result](ctx, c, &request{method: http.MethodDelete, path: []string{"hosts", host}, query: url.Values{"now": {"true"}}})
+}
+
 // ClearEmergency lets a service and those below it run again after an emergency stop.
 func (c *Client) ClearEmergency(ctx context.Context, id string, clearing api.EmergencyClearing) (api.Result, error) {
 	return c.change(ctx, http.MethodPost, clearing, "services", id, "clear-emergency")

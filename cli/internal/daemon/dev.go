@@ -71,6 +71,9 @@ func Dev(ctx context.Context, options Options, dev DevOptions) error {
 			return err
 		}
 		m.awaitReady(ctx, hostIDs...)
+		if err := m.facade.Pools.Preset(ctx, domain.DefaultPool, domain.Permissions{Processes: true}); err != nil {
+			return err
+		}
 		for _, surplus := range hostIDs[cluster.Hosts:] {
 			if _, err := m.facade.Hosts.Remove(ctx, surplus); err != nil {
 				return err

@@ -39,6 +39,9 @@ export function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
   const [patience, setPatience] = useState(String((pool?.ConnectionTimeout ?? 0) / 1000));
   const [preemption, setPreemption] = useState(pool?.Preemption ?? false);
   const [quota, setQuota] = useState(typedQuota(pool?.AppQuota));
+  // Only what was ticked is sent, so that a save cannot grant again what another admin has withdrawn meanwhile.
+  const [changed, setChanged] = useState<Schemas["PermissionChange"]>({});
+  const permissions = { ...pool?.Permissions, ...changed };
   const settings = {
     Description: description,
     Strategy: strategy,
@@ -48,6 +51,7 @@ export function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
     ConnectionTimeout: Math.round(Number(patience) * 1000),
     Preemption: preemption,
     AppQuota: quotaOf(quota),
+    Permissions: changed,
   };
   const run = (): Promise<unknown> =>
     pool
@@ -127,6 +131,13 @@ export function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
       </div>
       <Check checked={preemption} onChange={setPreemption}>
         Preemption: a service that waits may stop instances of lower priority, if it then fits.
+      </Check>
+      <h3>What operators may run. Each lets them take over the hosts</h3>
+      <Check checked={permissions.Privileged ?? false} onChange={(on) => setChanged({ ...changed, Privileged: on })}>
+        Privileged containers
+      </Check>
+      <Check checked={permissions.Processes ?? false} onChange={(on) => setChanged({ ...changed, Processes: on })}>
+        Services with no image, as processes on the hosts
       </Check>
     </ChangeDialog>
   );

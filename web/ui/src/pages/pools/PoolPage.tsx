@@ -63,6 +63,8 @@ function Details({ pool }: { pool: Pool }): ReactNode {
               ["CPU bound", pool.CPURatio > 0 ? `${pool.CPURatio} × a host's` : "none"],
               ["Queue order", `by priority, then ${queueOrders[pool.QueueOrder ?? "largest"]}`],
               ["Preemption", pool.Preemption ? "on" : "off"],
+              ["Privileged containers", pool.Permissions?.Privileged ? "operators too" : "admins only"],
+              ["Processes on hosts", pool.Permissions?.Processes ? "operators too" : "admins only"],
               ["Quota of an application", describeQuota(pool.AppQuota)],
               ["Connection timeout", duration(pool.ConnectionTimeout)],
               ["Shared volumes", pool.Shared?.Path],

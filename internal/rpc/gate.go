@@ -1,0 +1,53 @@
+package rpc
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"serviced/domain"
+)
+
+// gatekeeper is a Master that knows which hosts are members.
+type gatekeeper interface {
+	// AdmitHost refuses a host that is not a member. The context that it gives ends once the host stops being one.
+	AdmitHost(ctx context.Context, hostID string) (context.Context, context.CancelCauseFunc, error)
+}
+
+// membersOnly stands before all of a master's calls, so that none can forget that a certificate outlasts its host's removal.
+func membersOnly(master Master, calls http.Handler) http.Handler {
+	keeper, able := master.(gatekeeper)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == pathJoinHost || r.URL.Path == pathJoinMaster || slices.Contains(provenNames(r), MasterName) {
+			calls.ServeHTTP(w, r)
+			return
+		}
+		hostID, err := provenHost(r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		// A hello is how a host learns that it was removed.
+		if able && r.URL.Path != pathHello {
+			ctx, end, err := keeper.AdmitHost(r.Context(), hostID)
+			if err != nil {
+				writeError(w, err)
+				return
+			}
+			defer end(nil)
+			r = r.WithContext(ctx)
+		}
+		calls.ServeHTTP(w, r)
+	})
+}
+
+// mastersOnly stands before an agent's calls.
+func mastersOnly(calls http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains(provenNames(r), MasterName) {
+			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))
+			return
+		}
+		calls.ServeHTTP(w, r)
+	})
+}
