@@ -91,6 +91,7 @@ func deeds() map[string]deed {
 	snapshot, schedule := facade.Subjects.Snapshot, facade.Subjects.Schedule
 	return map[string]deed{
 		"cluster.confirm":   {try: "confirm", did: "confirmed", about: saying("the coordinator's state")},
+		"cluster.recover":   {try: "recover", did: "recovered", about: saying("the coordinator's state")},
 		"master.remove":     {try: "remove", did: "removed", about: of(facade.Subjects.Master, "master %s")},
 		"join-token.create": {try: "make", did: "made", about: joinToken},
 		"join-token.revoke": {try: "revoke", did: "revoked", about: revokedJoinToken},

@@ -71,7 +71,8 @@ func (a *Atlas) Presence(hostID string) Presence { return a.hosts[hostID] }
 func (a *Atlas) SetHost(p Presence) {
 	old := a.hosts[p.host.ID]
 	a.hosts[p.host.ID] = p
-	if old.host == nil || old.host.PoolID != p.host.PoolID || old.host.Labels[domain.IngressLabel] != p.host.Labels[domain.IngressLabel] {
+	if old.host == nil || old.host.PoolID != p.host.PoolID || old.host.Revoked != p.host.Revoked ||
+		old.host.Labels[domain.IngressLabel] != p.host.Labels[domain.IngressLabel] {
 		a.change.everyone = true
 	}
 	if !slices.Equal(old.apps, p.apps) {
@@ -253,7 +254,7 @@ func (s *atlasService) build() {
 }
 
 func (a *Atlas) survey() {
-	a.members, a.chosen = slices.Sorted(maps.Keys(a.hosts)), false
+	a.members, a.chosen = slices.DeleteFunc(slices.Sorted(maps.Keys(a.hosts)), func(id string) bool { return a.hosts[id].host.Revoked }), false
 	for _, p := range a.hosts {
 		a.chosen = a.chosen || p.host.Chosen()
 	}
