@@ -11,6 +11,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/internal/await"
+	"serviced/internal/diskfile"
 	"serviced/internal/pki"
 )
 
@@ -125,6 +126,9 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 	}
 	switch {
 	case away(err):
+		if diskfile.IsFull(err) { // the embedded coordinator's
+			s.setState(nil, err)
+		}
 		return time.After(recheckPause), nil
 	case err != nil:
 		return nil, err

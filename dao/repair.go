@@ -170,26 +170,23 @@ func (r *repair) putBack(ctx context.Context, dirs []string, nodes map[string]co
 	}
 	r.fitHosts(nodes, exists)
 	var ops []coordinator.Op
+	var formerHosts []string
 	for _, at := range found {
 		node, wanted := nodes[at]
-		var within []string
 		switch dir := path.Dir(at); {
 		case dir == blobsDir && len(chunkPaths(at, node.Data)) > 0:
-			within, err = r.paths(ctx, at)
-			for _, chunk := range within {
+			chunks, err := r.paths(ctx, at)
+			if err != nil {
+				return err
+			}
+			for _, chunk := range chunks {
 				exists[chunk] = true
 			}
 		case wanted, dir == blobsDir, ofHistory(at): // the janitor takes the blobs that nothing needs
+		case dir == aliveDir:
+			formerHosts = append(formerHosts, at)
 		default:
-			if dir == aliveDir {
-				within, err = r.paths(ctx, at)
-			}
-			for _, gone := range append(within, at) {
-				ops = append(ops, coordinator.Delete(gone, coordinator.AnyVersion))
-			}
-		}
-		if err != nil {
-			return err
+			ops = append(ops, coordinator.Delete(at, coordinator.AnyVersion))
 		}
 	}
 	for _, at := range slices.Sorted(maps.Keys(nodes)) {
@@ -200,7 +197,13 @@ func (r *repair) putBack(ctx context.Context, dirs []string, nodes map[string]co
 			ops = append(ops, coordinator.Set(at, nodes[at].Data, coordinator.AnyVersion))
 		}
 	}
-	return r.commit(ctx, ops)
+	if err := r.commit(ctx, ops); err != nil {
+		return err
+	}
+	for _, at := range formerHosts {
+		_ = removeTree(ctx, r.session, at) // a host can keep this from going, and gains nothing by it
+	}
+	return nil
 }
 
 // fitHosts gives each host all of its nodes, in a form that suits the new epoch. One that was copied while it was being removed gets none.

@@ -2,9 +2,11 @@ package dao
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -111,7 +113,7 @@ func (s *Store) ClockLeads() (masters, hosts map[string]time.Duration) {
 	return masters, hosts
 }
 
-// DiskTrouble says what is wrong with a master's data directory, if anything. Of another master, it is as old as its last renewal.
+// DiskTrouble says what is wrong with a master's disks, if anything. Of another master, it is as old as its last renewal.
 func (s *Store) DiskTrouble(masterID string) string {
 	v := s.vitals
 	if masterID != s.self.ID {
@@ -124,6 +126,11 @@ func (s *Store) DiskTrouble(masterID string) string {
 	}
 	if lack := diskfile.Lack(v.dir); lack != "" {
 		return fmt.Sprintf("the disk of its data directory %s is out of %s; make room there", v.dir, lack)
+	}
+	if store := s.CurrentStore(); store != nil && store.MasterID == masterID && v.dir != "" {
+		if _, err := os.Stat(filepath.Join(store.Location, markName)); errors.Is(err, os.ErrNotExist) {
+			return fmt.Sprintf("snapshot store %s is not in %s; mount or restore it there, or add another with `serviced snapshot store add`", store.Name, store.Location)
+		}
 	}
 	if failure := s.copier.failure.Load(); failure != nil {
 		return "cannot keep its copy of the cluster's state current: " + *failure

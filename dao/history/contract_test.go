@@ -214,7 +214,13 @@ func TestOldRecordsGo(t *testing.T) {
 		a.settle()
 		a.stop()
 
-		cfg.now = clock
+		cfg.now, cfg.AgeTime = func() time.Time { return noon.Add(1000 * day) }, clock
+		a = start(t, cfg)
+		a.prune()
+		assert.Equal(t, []string{"just kept"}, ids(a.search(domain.Query{})), "a clock that leaps ages nothing")
+		a.stop()
+
+		cfg.now, cfg.AgeTime = clock, nil
 		a = start(t, cfg)
 		a.append(event("late", 35*day))
 		a.prune()

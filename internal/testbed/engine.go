@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type EngineOptions struct {
 	Namespace *Namespace
 	// LiveRestore keeps containers running while the engine is stopped.
 	LiveRestore bool
+	// DataRoot holds its images and containers. By default that is beside its other files.
+	DataRoot string
 }
 
 // An Engine is a private Docker engine that holds BusyboxImage. It has a
@@ -108,7 +111,7 @@ func (e *Engine) Start() (err error) {
 	cmd := e.scratch.Command(e.program,
 		"--host", e.Host(),
 		"--config-file", e.scratch.Path("daemon.json"),
-		"--data-root", e.scratch.Path("data"),
+		"--data-root", cmp.Or(e.options.DataRoot, e.scratch.Path("data")),
 		"--exec-root", e.scratch.Path("exec"),
 		"--pidfile", e.scratch.Path("pid"),
 		"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", "/"+name,

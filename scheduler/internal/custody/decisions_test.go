@@ -34,6 +34,25 @@ func TestMissedTicksCollapseIntoOne(t *testing.T) {
 	require.Empty(t, e.agenda.Queue)
 }
 
+func TestALeapOfTheClockExpiresNoSnapshotAndSilencesNoSchedule(t *testing.T) {
+	now := time.Date(2030, 1, 31, 12, 30, 0, 0, time.UTC)
+	root := &domain.Service{Settings: domain.Settings{SnapshotPolicy: domain.SnapshotPolicy{Schedule: "@hourly"}}}
+	taken := domain.Snapshot{Store: "local", Origin: domain.OriginRequest, TakenAt: now}
+	e := &edit{records: records{
+		app: &dao.App{Revision: &dao.Revision{Services: []*domain.Service{root}}}, agenda: &dao.Agenda{},
+		catalog: &dao.Catalog{Scheduled: now, Snapshots: []domain.Snapshot{taken, taken, taken}, Discarded: map[string][]string{}},
+	}}
+	ahead := now.AddDate(10, 0, 0)
+	require.True(t, followPolicy(e, nil, ahead, now).After(ahead), "it does not spin")
+	require.Len(t, e.catalog.Snapshots, 3)
+	e.agenda.End(e.agenda.Queue[0].ID, "it failed", ahead)
+	e.catalog.Retention.Reprieve = ahead
+
+	require.Equal(t, now.Add(30*time.Minute), followPolicy(e, nil, now, now))
+	require.Equal(t, now.Add(24*time.Hour), e.catalog.Retention.Reprieve)
+	require.Zero(t, queue(e, domain.Operation{Kind: domain.OperationSnapshot}, now, now), "no retry waits for that date")
+}
+
 func TestHooksGoInTheOrderOfStopping(t *testing.T) {
 	services := []domain.Service{{ID: "root", Settings: domain.Settings{Name: "root"}}}
 	add := func(id, pause string, level uint, volume domain.Volume, dependsOn ...string) {
