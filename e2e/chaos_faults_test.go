@@ -22,8 +22,10 @@ type storm struct{ zooKeeper, masters, hosts []fault }
 type fault struct {
 	kind         faultKind
 	pause, lasts time.Duration
-	// victims count from the one that matters most at that moment: a leader, or the host of the singleton or the virtual IP.
+	// victims count from the one that matters most at that moment: a leader, or the singleton's host.
 	victims []int
+	// atVirtualIP has hosts count from its holder instead.
+	atVirtualIP bool
 }
 
 type faultKind string
@@ -38,33 +40,48 @@ const (
 	engineFrozen faultKind = "left with a frozen engine"
 )
 
-// planStorm depends on nothing but its arguments. Only a storm in which hosts may be lost cuts them off.
-func planStorm(random *rand.Rand, length time.Duration, loseHosts bool) storm {
-	between := func(least, most time.Duration) time.Duration {
-		return (least + time.Duration(random.Int64N(int64(most-least)))).Round(100 * time.Millisecond)
-	}
-	list := func(longestPause, shortest, longest time.Duration, kinds ...faultKind) (faults []fault) {
-		for left := length; ; {
-			f := fault{kind: kinds[random.IntN(len(kinds))], pause: between(time.Second, longestPause), lasts: between(shortest, longest)}
-			f.victims = [][]int{{0}, {0}, {0}, {1}, {2}, {0, 1}, {1, 2}, {0, 1, 2}}[random.IntN(8)]
-			if left -= f.pause + f.lasts; left < 0 {
-				return faults
-			}
-			faults = append(faults, f)
+// A planner draws faults from nothing but its seed.
+type planner struct{ *rand.Rand }
+
+// between is in whole tenths of a second.
+func (p planner) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(p.Int64N(int64(most-least)))).Round(100 * time.Millisecond)
+}
+
+// fill lists as many faults as fit in the length.
+func (p planner) fill(length, longestPause, longest time.Duration, kinds ...faultKind) (faults []fault) {
+	for {
+		f := fault{
+			kind: kinds[p.IntN(len(kinds))], pause: p.between(time.Second, longestPause), lasts: p.between(time.Second, longest),
+			victims: [][]int{{0}, {0}, {0}, {1}, {2}, {0, 1}, {1, 2}, {0, 1, 2}}[p.IntN(8)], atVirtualIP: p.IntN(2) == 0,
 		}
-	}
-	if !loseHosts {
-		return storm{
-			zooKeeper: list(12*time.Second, time.Second, 2*session, killed, frozen, deafened),
-			masters:   list(8*time.Second, time.Second, 3*session, killed, restarted, frozen, deafened, partitioned),
-			hosts:     list(8*time.Second, time.Second, 2*session, killed, restarted, frozen, deafened),
+		if length -= f.pause + f.lasts; length < 0 {
+			return faults
 		}
+		faults = append(faults, f)
 	}
-	// The control plane is left alone for long enough that it does replace what it has lost.
+}
+
+// controlStorm cuts no host off, so it must stop no bystander and cut no traffic.
+func (p planner) controlStorm() storm {
+	const length = 28 * time.Second
 	return storm{
-		zooKeeper: list(2*length, time.Second, 2*session, killed, frozen, deafened),
-		masters:   list(length, time.Second, 2*session, killed, frozen, deafened, partitioned),
-		hosts:     list(4*time.Second, session, 6*session, killed, frozen, deafened, partitioned, partitioned, engineFrozen),
+		zooKeeper: p.fill(length, 3*session, 2*session, killed, frozen, deafened),
+		masters:   p.fill(length, 2*session, 3*session, killed, restarted, frozen, deafened, partitioned),
+		hosts:     p.fill(length, 2*session, 2*session, killed, restarted, frozen, deafened),
+	}
+}
+
+// hostStorm takes the singleton's host away for longer than its lease, and so for long enough to have it replaced.
+// The control plane gets fewer faults, since each makes a leader hold back.
+func (p planner) hostStorm() storm {
+	const length = 40 * time.Second
+	kinds := []faultKind{killed, frozen, deafened, partitioned, partitioned}
+	loss := fault{kind: kinds[p.IntN(len(kinds))], pause: time.Second, lasts: singletonLease + p.between(3*session, 4*session), victims: []int{0}}
+	return storm{
+		zooKeeper: p.fill(length, 2*length, 2*session, killed, frozen, deafened),
+		masters:   p.fill(length, length, 2*session, killed, frozen, deafened, partitioned),
+		hosts:     append([]fault{loss}, p.fill(length-loss.pause-loss.lasts, session, 3*session, append(kinds, engineFrozen)...)...),
 	}
 }
 
@@ -97,7 +114,7 @@ func (r *chaosRun) weather(s storm) {
 	}
 	run(s.zooKeeper, r.harmZooKeeper)
 	run(s.masters, func(f fault) []harm { return r.harmDaemons(f, r.masters, r.leaderName()) })
-	run(s.hosts, func(f fault) []harm { return r.harmDaemons(f, r.agents, r.busiestHost(f)) })
+	run(s.hosts, func(f fault) []harm { return r.harmDaemons(f, r.agents, r.foremostHost(f)) })
 	lists.Wait()
 }
 
@@ -190,9 +207,8 @@ func (r *chaosRun) leaderName() string {
 	return ""
 }
 
-// busiestHost is where the singleton last started or, for every other fault, where the virtual IP is.
-func (r *chaosRun) busiestHost(f fault) string {
-	if holders := r.lab.holdersOf(virtualIP); len(holders) > 0 && f.lasts/(100*time.Millisecond)%2 == 0 {
+func (r *chaosRun) foremostHost(f fault) string {
+	if holders := r.lab.holdersOf(virtualIP); len(holders) > 0 && f.atVirtualIP {
 		return holders[0]
 	}
 	for _, e := range slices.Backward(r.seen.copy().events) {

@@ -28,7 +28,8 @@ var (
 )
 
 const (
-	stormLength = 30 * time.Second
+	// singletonLease is the singleton's. It outlasts its host's session.
+	singletonLease = 8 * time.Second
 	// recovery bounds each wait for the cluster to get over a storm.
 	recovery = 2 * patience
 	// longRun is the shortest run in which growth is judged.
@@ -67,12 +68,16 @@ func TestChaos(t *testing.T) {
 	r := &chaosRun{cluster: c, journal: newJournal(c, seed)}
 	r.setUp(seed)
 
-	random, began := rand.New(rand.NewPCG(seed, 0)), time.Now()
+	plan, began := planner{rand.New(rand.NewPCG(seed, 0))}, time.Now()
 	for round, stuck := 1, 0; stuck < 2 && (round <= 2 || time.Since(began) < *chaosFor); round++ {
-		loseHosts := round%2 == 0
+		next, loseHosts := plan.controlStorm, round%2 == 0
+		if loseHosts {
+			next = plan.hostStorm
+		}
 		r.note("round %d begins; hosts may be lost: %t", round, loseHosts)
-		if stuck++; r.round(planStorm(random, stormLength, loseHosts), loseHosts) {
+		if stuck++; r.round(next(), loseHosts) {
 			stuck = 0
+			time.Sleep(min(*chaosFor/100, 10*time.Second)) // growth is measured at rest
 			r.sample()
 		}
 		r.judge()
@@ -139,9 +144,9 @@ func (r *chaosRun) round(s storm, loseHosts bool) bool {
 	ctx, stop := context.WithCancel(r.t.Context())
 	var users sync.WaitGroup
 	for _, u := range r.customers {
-		users.Go(func() { every(ctx, time.Duration(6+u.random.IntN(10))*time.Second, func() { r.change(u) }) })
+		users.Go(func() { every(ctx, time.Duration(10+u.random.IntN(15))*time.Second, func() { r.change(u) }) })
 	}
-	users.Go(func() { every(ctx, time.Duration(2+r.keeper.random.IntN(6))*time.Second, r.keepBooks) })
+	users.Go(func() { every(ctx, time.Duration(4+r.keeper.random.IntN(8))*time.Second, r.keepBooks) })
 	r.weather(s)
 	stop()
 	healed := time.Now()

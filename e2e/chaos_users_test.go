@@ -61,9 +61,9 @@ func (r *chaosRun) bystanders() (services []keys, commands map[string]string) {
 			keys{"Name": "next", "Purpose": "import", "Application": anchorOn(r.lab.hosts[(i+1)%3]), "PortNumber": 7000})
 	}
 	add(roamer, roamers, keys{"HostPolicy": "PREFER_SEPARATE"})["Endpoints"].([]keys)[0]["PortList"] = []keys{{"PortAddr": ":8000", "Enabled": true, "Protocol": "http"}}
-	// It does not go when asked, and its lease outlasts its host's session.
+	// It does not go when asked.
 	return append(services, r.service(singleton, 1, keys{
-		"OnDisconnect": "fence", "FenceSeconds": 10, "StopSeconds": 2, "Command": r.script(`trap "" TERM`), "RAMCommitment": fmt.Sprint(smallMiB, "M"),
+		"OnDisconnect": "fence", "FenceSeconds": singletonLease.Seconds(), "StopSeconds": 2, "Command": r.script(`trap "" TERM`), "RAMCommitment": fmt.Sprint(smallMiB, "M"),
 	})), commands
 }
 

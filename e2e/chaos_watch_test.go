@@ -98,6 +98,12 @@ func (r *chaosRun) followEngine(ctx context.Context, host *machine, since time.T
 			}
 			r.seen.write(func(o *observations) { o.events = append(o.events, e) })
 			r.note("engine: %s", e)
+			if e.Action == "start" {
+				r.tally("container starts")
+			}
+			if e.Action == "start" && e.Service == singleton {
+				r.tally("container starts of the singleton")
+			}
 		case err := <-end:
 			if ctx.Err() == nil {
 				r.check("following the engine of "+host.name, err)

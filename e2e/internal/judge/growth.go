@@ -44,16 +44,16 @@ func Flat(gauges []Gauge) (violations []string) {
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
-// Table shows each gauge's first sample, its median in each third of the run, and its highest.
+// Table shows each gauge's first sample, its lowest and median in each third of the run, and its highest.
 func Table(gauges []Gauge) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "At rest\tFirst\t1st third\t2nd third\t3rd third\tMost\tAllowed")
+	fmt.Fprintln(table, "At rest (lowest/median)\tFirst\t1st third\t2nd third\t3rd third\tMost\tAllowed")
 	for _, g := range gauges {
 		fmt.Fprintf(table, "%s\t%.1f\t", g.Name, g.Samples[0])
 		for n := range 3 {
 			if samples := g.third(n); len(samples) > 0 {
-				fmt.Fprintf(table, "%.1f\t", median(samples))
+				fmt.Fprintf(table, "%.1f/%.1f\t", slices.Min(samples), median(samples))
 			} else {
 				fmt.Fprint(table, "-\t")
 			}

@@ -111,6 +111,6 @@ func TestFlat(t *testing.T) {
 
 func TestTable(t *testing.T) {
 	table := Table([]Gauge{{Name: "znodes", Samples: []float64{1, 2, 3}, Slack: 5}, {Name: "disk", Samples: []float64{4}, Ceiling: 9}})
-	assert.Regexp(t, `znodes +1.0 +1.0 +2.0 +3.0 +3.0 +\+5\n`, table)
-	assert.Regexp(t, `disk +4.0 +- +- +4.0 +4.0 +up to 9\n`, table)
+	assert.Regexp(t, `znodes +1.0 +1.0/1.0 +2.0/2.0 +3.0/3.0 +3.0 +\+5\n`, table)
+	assert.Regexp(t, `disk +4.0 +- +- +4.0/4.0 +4.0 +up to 9\n`, table)
 }
