@@ -116,6 +116,10 @@ func keepRenewed(ctx context.Context, term func() pki.Term, renew func(context.C
 			continue
 		}
 		retry = retryPause
-		await.Pause(ctx, min(max(term().Life()/30, retryPause), maxLookPause))
+		await.Pause(ctx, lookPause(term()))
 	}
+}
+
+func lookPause(term pki.Term) time.Duration {
+	return min(max(term.Life()/30, retryPause), maxLookPause)
 }

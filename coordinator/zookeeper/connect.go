@@ -74,10 +74,13 @@ func (s *session) connectTo(ctx context.Context, server string, patience time.Du
 	defer cancel()
 	addresses, err := net.DefaultResolver.LookupHost(lookup, host)
 	for _, i := range rand.Perm(len(addresses)) {
-		var l *link
-		l, err = s.open(ctx, host, net.JoinHostPort(addresses[i], port), patience)
-		if err == nil || errors.Is(err, errExpired) {
-			return l, err
+		l, failure := s.open(ctx, host, net.JoinHostPort(addresses[i], port), patience)
+		if failure == nil || errors.Is(failure, errExpired) {
+			return l, failure
+		}
+		// What a server answered says more than an address at which there is none.
+		if _, unanswered := errors.AsType[*net.OpError](failure); err == nil || !unanswered {
+			err = failure
 		}
 	}
 	return nil, err

@@ -32,14 +32,6 @@ type ZooKeeperOptions struct {
 	JVMFlags []string
 }
 
-// ZooKeeperTLS holds an ensemble's certificates, as PEM.
-type ZooKeeperTLS struct {
-	// Identity is the key and the certificate that every member shows.
-	Identity string
-	// CA is that of the members and of their clients.
-	CA string
-}
-
 // A ZooKeeper is an ensemble of real servers, whose members count from 0.
 // Their addresses never change. Only one goroutine at a time may stop or start
 // them.

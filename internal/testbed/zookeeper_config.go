@@ -105,7 +105,7 @@ func (z *ZooKeeper) configure() error {
 		})
 	}
 	if secure := z.options.TLS; secure != nil {
-		for file, text := range map[string]string{identityFile: secure.Identity, caFile: secure.CA} {
+		for file, text := range map[string]string{identityFile: secure.Identity, caFile: secure.Client.CA} {
 			if err := os.WriteFile(z.scratch.Path(file), []byte(text), 0o600); err != nil {
 				return err
 			}
