@@ -16,7 +16,7 @@ func (m Members) Renew(ctx context.Context, hostID string, holder pki.Applicant)
 		return nil, err
 	}
 	host := m.store.Host(hostID)
-	if host == nil || host.KeyHash != holder.KeyHash {
+	if host == nil || !m.store.IsMember(hostID) || host.KeyHash != holder.KeyHash {
 		return nil, domain.Errorf(domain.NotFound, "the cluster has no host %s with that key", hostID)
 	}
 	ca := m.store.Cluster().CA

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"serviced/internal/doorway"
 	"serviced/internal/pki"
 )
 
@@ -152,6 +153,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
+	listener = doorway.Standard().Guard(server, listener)
 	sorted := sortConnections(ctx, listener, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.configure})
 	go func() { failed <- server.Serve(sorted) }()
 	select {

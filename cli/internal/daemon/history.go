@@ -10,6 +10,7 @@ import (
 // openHistory comes before all that writes to the history, so that it is closed after them.
 func (m *master) openHistory(ctx context.Context, cfg history.Config) (err error) {
 	cfg.Dir, cfg.ClusterID, cfg.Log = filepath.Join(m.DataDir, "history"), m.state.Cluster.ID, m.Log
+	cfg.AgeTime = m.store.AgeTime
 	if m.history, err = history.Open(cfg); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/facade"
+	"serviced/internal/diskfile"
 	"serviced/internal/rpc"
 	"serviced/scheduler"
 	"serviced/scheduler/chronicle"
@@ -128,7 +129,7 @@ func (m *master) openStore(address string) (err error) {
 		position.ClusterID, position.Position = m.state.Cluster.ID, dao.Position{}
 	}
 	m.store, err = dao.NewStore(dao.Config{
-		Backend: m.backend, Cluster: m.state.Cluster, Log: m.Log, Seen: position.Position,
+		Backend: m.backend, Cluster: m.state.Cluster, Dir: m.DataDir, Log: m.Log, Seen: position.Position,
 		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version, Strategies: m.Strategies.Names()},
 		Remember: func(seen dao.Position) error {
 			position.Position = seen
@@ -184,7 +185,10 @@ func (m *master) keepAdminFile(ctx context.Context) error {
 		return conf.Write(m.adminFile(), conf.Client{Endpoints: endpoints, CA: m.state.Cluster.CA.PEM(), Token: m.state.Cluster.Key.AdminToken()})
 	}
 	if err := write(); err != nil {
-		return err
+		if _, missing := os.Stat(m.adminFile()); missing != nil || !diskfile.IsFull(err) {
+			return err
+		}
+		m.Log.Warn("cannot update the CLI's list of masters", "error", err)
 	}
 	m.start(ctx, func(ctx context.Context) error {
 		for {

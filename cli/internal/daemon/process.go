@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"serviced/domain"
+	"serviced/internal/diskfile"
 	"serviced/internal/monitor"
 	"serviced/internal/rpc"
 	"serviced/scheduler/strategy"
@@ -130,7 +131,10 @@ func run(ctx context.Context, options Options, setUp func(context.Context, *proc
 		return err
 	}
 	if err = setUp(ctx, p); err == nil && p.Started != nil {
-		err = p.Started()
+		if err = p.Started(); diskfile.IsFull(err) {
+			p.Log.Warn("cannot remember the flags, so give them again at the next start", "error", err)
+			err = nil
+		}
 	}
 	if err != nil && ctx.Err() == nil {
 		return errors.Join(err, p.close())
