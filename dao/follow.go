@@ -156,9 +156,17 @@ func (s *Store) loadApp(ctx context.Context, session coordinator.Session, id str
 	if err != nil {
 		return nil, err
 	}
-	history, err := s.openHistory(record, revision)
+	app := &App{ID: id, Revision: revision, Controls: record.Controls, Data: record.Data, version: node.Version, annex: record.Annex}
+	if record.Annex == "" {
+		if app.History, err = s.openHistory(record, revision); err != nil {
+			return nil, err
+		}
+		return app, nil
+	}
+	annex, err := loadBlob[annexRecord](ctx, s.blobs, session, record.Annex)
 	if err != nil {
 		return nil, err
 	}
-	return &App{ID: id, Revision: revision, Controls: record.Controls, Data: record.Data, History: history, version: node.Version}, nil
+	app.Controls, app.History = annex.Controls, annex.History
+	return app, nil
 }

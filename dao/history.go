@@ -166,9 +166,19 @@ func (s *Store) Draft(services []domain.Service) (*Revision, error) {
 	return revision, nil
 }
 
-func (s *Store) encodeApp(app *App) []byte {
+// encodeApp returns an application's record, and the annex to store with it if it needs one.
+// Each change leaves an annex to the janitor, so only a record that is half a request gets one.
+func (s *Store) encodeApp(app *App) (record []byte, annex []blob) {
 	history := s.cluster.Key.Seal(encode(historyRecord{Entries: app.History}))
-	return encode(appRecord{Revision: app.Name, Controls: app.Controls, Data: app.Data, History: history})
+	record = encode(appRecord{Revision: app.Name, Controls: app.Controls, Data: app.Data, History: history})
+	if len(record) <= chunkBytes {
+		return record, nil
+	}
+	b, err := s.blobs.pack(annexRecord{Controls: app.Controls, History: app.History})
+	if err != nil {
+		return record, nil // which the coordinator refuses as too large
+	}
+	return encode(appRecord{Revision: app.Name, Data: app.Data, Annex: b.name}), []blob{b}
 }
 
 func (s *Store) openHistory(record *appRecord, revision *Revision) ([]Entry, error) {

@@ -99,6 +99,7 @@ type App struct {
 
 	version  int32
 	unstored bool
+	annex    string // as in the record that it was read from
 }
 
 type appRecord struct {
@@ -106,6 +107,14 @@ type appRecord struct {
 	Controls map[string]domain.Control `json:",omitempty"`
 	Data     domain.Data               `json:",omitzero"`
 	History  []byte                    `json:",omitempty"`
+	// Annex names the blob that has the controls and the history instead, if they would make the record too large.
+	Annex string `json:",omitempty"`
+}
+
+// annexRecord is the part of an application's record that grows with its services.
+type annexRecord struct {
+	Controls map[string]domain.Control
+	History  []Entry
 }
 
 // Revision is one immutable state of an application's services.

@@ -137,7 +137,9 @@ func (tx *Tx) SetControls(app *App, controls map[string]domain.Control) {
 func (tx *Tx) PutApp(app *App) {
 	tx.apps = append(tx.apps, app)
 	tx.putRevision(app.Revision)
-	path, data := child(appsDir, app.ID), tx.store.encodeApp(app)
+	path := child(appsDir, app.ID)
+	data, annex := tx.store.encodeApp(app)
+	tx.blobs = append(tx.blobs, annex...)
 	if app.unstored {
 		tx.add(tx.store.cluster.create(path, data))
 	} else {
