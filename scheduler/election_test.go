@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"serviced/coordinator"
 	"serviced/scheduler/strategy"
 )
 
@@ -34,6 +35,16 @@ func TestAMasterThatResignsWhileStillLiveIsNotWaitedFor(t *testing.T) {
 		c.start("m1", true)
 		pass(time.Second)
 		require.Equal(c.t, map[string]int{"m1": 2, "m2": 2}, c.loads(), "once restarted, it gets its share at once")
+	})
+}
+
+func TestALeaderWhoseSeatIsDeletedTakesItAgain(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		c.start("m1", true)
+		pass(time.Second)
+		require.NoError(c.t, c.raw.Commit(c.t.Context(), coordinator.Delete("/serviced/leaders/default", coordinator.AnyVersion)))
+		pass(time.Second)
+		require.Equal(c.t, map[string]int{"m1": 1}, c.loads())
 	})
 }
 

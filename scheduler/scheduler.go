@@ -108,6 +108,12 @@ func (c *contender) contend(ctx context.Context) (settled bool) {
 	if !slices.Contains(masters, c.snubber) {
 		c.keepUntil = time.Time{}
 	}
+	for _, s := range seats {
+		// A leader whose seat was deleted learns of that only by a write, and not at all while no other takes it.
+		if stop := c.leading[s.pool]; stop != nil && s.holder != self {
+			stop()
+		}
+	}
 	for poolID := range c.vacantSince {
 		if _, vacant := turns[poolID]; !vacant {
 			delete(c.vacantSince, poolID)
