@@ -19,7 +19,7 @@ var errClosed = errors.New("the embedded coordinator is closed")
 
 // Tree is a durable coordinator.Backend.
 type Tree struct {
-	store   *store
+	store   *store // nil if it is in memory
 	commits chan *commit
 	quit    chan struct{}
 	stopped chan struct{}
@@ -51,6 +51,15 @@ func Open(dir string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the embedded coordinator in %s: %w", dir, err)
 	}
+	return newTree(store, content), nil
+}
+
+// InMemory returns an empty tree that keeps nothing on disk.
+func InMemory() *Tree {
+	return newTree(nil, content{nodes: map[string]*node{"/": {}}})
+}
+
+func newTree(store *store, content content) *Tree {
 	t := &Tree{
 		store:    store,
 		commits:  make(chan *commit),
@@ -71,10 +80,13 @@ func Open(dir string) (*Tree, error) {
 		t.shutDown(errClosed)
 		close(t.quit)
 		<-t.stopped
+		if store == nil {
+			return nil
+		}
 		return store.close()
 	})
 	go t.write()
-	return t, nil
+	return t
 }
 
 // String names the backend in messages.
@@ -155,7 +167,10 @@ func (t *Tree) apply(group []*commit) {
 			accepted.absorb(d)
 		}
 	}
-	err := t.store.save(accepted, t.serial)
+	var err error
+	if t.store != nil {
+		err = t.store.save(accepted, t.serial)
+	}
 	switch {
 	case err == nil:
 		t.publish(accepted)

@@ -10,7 +10,13 @@ import (
 
 // Clock tells the time since boot, which counts through sleep and which nobody can set.
 // An agent and the containers on its kernel read the same value.
-type Clock struct{ boot string }
+type Clock struct {
+	boot string
+	now  func() time.Duration // nil for the kernel's
+}
+
+// ClockOf returns the clock of a boot that is not this kernel's.
+func ClockOf(boot string, now func() time.Duration) Clock { return Clock{boot: boot, now: now} }
 
 // NewClock returns the clock of this boot.
 func NewClock() (Clock, error) {
@@ -22,7 +28,10 @@ func NewClock() (Clock, error) {
 }
 
 // Now is the time since boot.
-func (Clock) Now() time.Duration {
+func (c Clock) Now() time.Duration {
+	if c.now != nil {
+		return c.now()
+	}
 	var now unix.Timespec
 	if err := unix.ClockGettime(bootClock, &now); err != nil {
 		panic(fmt.Sprintf("read the boot clock: %v", err)) // no kernel that Go runs on lacks it

@@ -76,7 +76,9 @@ type Config struct {
 	// FindCards says to look for the host's cards. Without it, it has just Cards.
 	FindCards bool
 	Cards     []domain.InstalledCard
-	Log       *slog.Logger
+	// Platform may be nil, and is then this machine.
+	Platform *Platform
+	Log      *slog.Logger
 }
 
 // Runner runs the instances of one host.
@@ -130,13 +132,13 @@ func New(cfg Config, up Uplink) (_ *Runner, err error) {
 	if r.log == nil {
 		r.log = slog.New(slog.DiscardHandler)
 	}
-	if r.clock, err = instance.NewClock(); err != nil {
-		return nil, err
+	if cfg.Platform == nil {
+		if r.cfg.Platform, err = thisMachine(cfg, r.log); err != nil {
+			return nil, err
+		}
 	}
+	r.clock, r.machine = r.cfg.Platform.Clock, r.cfg.Platform.Facts
 	r.ledger = newLedger(r.clock)
-	if r.machine, err = machine.Measure(); err != nil {
-		return nil, err
-	}
 	if err := r.openDrivers(); err != nil {
 		return nil, err
 	}
@@ -163,11 +165,9 @@ func (r *Runner) openDrivers() error {
 		case runtime == domain.RuntimeProcess:
 			r.drivers[runtime] = process.New(root)
 		default:
-			containers, err := docker.New(r.cfg.ClusterID, r.cfg.HostID, root, r.log)
-			if err != nil {
+			if r.drivers[runtime], err = r.cfg.Platform.Containers(root); err != nil {
 				return err
 			}
-			containers.Peers, r.drivers[runtime] = r.cfg.Images, containers
 		}
 	}
 	return nil

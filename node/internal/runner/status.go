@@ -18,7 +18,7 @@ const statusPoll = time.Second
 // statusWatch keeps each slot's status as its supervisor last wrote it. Its methods are for the loop.
 type statusWatch struct {
 	log     *slog.Logger
-	watcher *fsnotify.Watcher // nil if the kernel has none to spare
+	watcher *FileWatcher // nil if the kernel has none to spare
 	files   map[string]*statusFile
 	polled  int // the count of files that are not watched
 	poll    *time.Ticker
@@ -35,7 +35,7 @@ func (l *loop) watchStatuses(ctx context.Context) *statusWatch {
 	w.poll.Stop()
 	var events <-chan fsnotify.Event
 	var overflows <-chan error
-	if watcher, err := fsnotify.NewWatcher(); err == nil {
+	if watcher, err := l.cfg.Platform.WatchFiles(); err == nil {
 		w.watcher, events, overflows = watcher, watcher.Events, watcher.Errors
 	} else {
 		l.log.Warn("cannot watch files, so instances are polled; raise fs.inotify.max_user_instances", "error", err)
