@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, sim]
   allow-serial-runners: true
 
 issues:
@@ -120,7 +120,7 @@ linters:
           allow: [serviced/facade, serviced/domain, serviced/coordinator, serviced/dao, serviced/scheduler, serviced/internal]
           deny: *outside
         node:
-          files: ["${config-path}/node/**"]
+          files: ["${config-path}/node/**", "!${config-path}/node/sim/**"] # the simulation runs masters too
           list-mode: lax
           allow: [serviced/node, serviced/domain, serviced/coordinator, serviced/dao, serviced/internal]
           deny: *outside
