@@ -122,6 +122,13 @@ func TestFieldFailure20VirtualIPHasOneHolder(t *testing.T) {
 		c.awaitCollector(virtualIP)
 
 		fault.heal(old)
+		healed := time.Now()
+		eventually(t, "one host is left with it", func() error {
+			// Only a look that began late counts, so that a slow one does not.
+			late, holders := time.Since(healed) > 2*time.Second, c.holders(virtualIP)
+			require.False(t, late && len(holders) != 1, "2 s after healing it is on %v", holders)
+			return expect(len(holders) == 1, "it is on %v", holders)
+		})
 		holder := c.awaitHolder(virtualIP, old)
 		c.awaitWell()
 		require.Equal(t, holder.name, c.only("collector").host)

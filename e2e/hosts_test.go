@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"math/rand/v2"
 	"os"
 	"syscall"
 	"testing"
@@ -15,7 +16,7 @@ import (
 	"serviced/domain/api"
 )
 
-func TestRestartingAnAgentChangesNoContainer(t *testing.T) {
+func TestFieldFailure12StalledOrRestartedAgentChangesNoContainer(t *testing.T) {
 	c := startCluster(t, 1)
 	c.deploy("prod", c.service("web", 3, nil))
 	c.awaitRunning("web", 3)
@@ -29,11 +30,22 @@ func TestRestartingAnAgentChangesNoContainer(t *testing.T) {
 	polite.start()
 	c.awaitWell()
 
+	// One that crashes has its session timeout.
 	crashed := c.agents[1]
 	crashed.kill()
 	crashed.start()
-	c.requireUndisturbed(before, settle)
+	c.requireUndisturbed(before, 2*session)
 	c.awaitWell()
+
+	// The pool's connection timeout adds to that.
+	c.run("pool", "set-conn-timeout", domain.DefaultPool, "1h")
+	stalled := c.agents[2]
+	stalled.signal(syscall.SIGSTOP)
+	c.awaitHost(stalled.name, api.HostSilent)
+	c.requireUndisturbed(before, session)
+	stalled.signal(syscall.SIGCONT)
+	c.awaitWell()
+	c.requireUndisturbed(before, 0)
 	assert.Equal(t, before.instances, c.awaitRunning("web", 3))
 
 	c.run("service", "stop", "web")
@@ -102,20 +114,31 @@ func TestCutOffHostIsReplacedAndItsSurplusStops(t *testing.T) {
 	c.awaitWell()
 }
 
-func TestHostsThatVanishTogetherAreNotReplaced(t *testing.T) {
+func TestFieldFailure11HostsThatVanishTogetherKeepTheirContainers(t *testing.T) {
 	c := startCluster(t, 1)
 	c.deploy("prod", c.service("web", 3, nil))
 	c.awaitRunning("web", 3)
 	before := c.snapshot()
 	c.requireUndisturbed(before, 2*session) // a new leader holds back in any case
 
-	require.NoError(t, c.lab.cutOff(c.lab.hosts[:2]...))
+	require.NoError(t, c.lab.cutOff(c.lab.hosts...))
 	c.awaitComplaint("declare-gone")
-	c.requireUndisturbed(before, settle)
+	for _, host := range c.agents {
+		c.awaitHost(host.name, api.HostSilent)
+	}
 
-	require.NoError(t, c.lab.reconnect(c.lab.hosts[:2]...))
+	// Each return gives the leader somewhere to move the others' instances to, and long enough to do so.
+	for _, i := range rand.Perm(len(c.agents)) {
+		c.reconnect(c.agents[i])
+		c.awaitHost(c.agents[i].name, api.HostUp)
+		c.requireUndisturbed(before, session)
+	}
 	c.awaitWell()
-	c.requireUndisturbed(before, session)
+	assert.Equal(t, before.instances, c.awaitRunning("web", 3))
+
+	// They were adopted, not merely left alone.
+	c.run("service", "stop", "web")
+	c.awaitRunning("web", 0)
 }
 
 func TestConnectionTimeoutDelaysReplacement(t *testing.T) {
@@ -163,7 +186,7 @@ func TestWaitingServiceMovesOnlyWhenItsHostIsDeclaredGone(t *testing.T) {
 	assert.Equal(t, moved, c.awaitRunning("db", 1))
 }
 
-func TestFencedServiceNeverRunsTwice(t *testing.T) {
+func TestFieldFailure10FencedServiceStopsBeforeItsSuccessorStarts(t *testing.T) {
 	for name, fault := range map[string]struct{ cause, mend func(*cluster, *daemon) }{
 		"host cut off": {(*cluster).cutOff, (*cluster).reconnect},
 		"agent killed": {func(_ *cluster, d *daemon) { d.kill() }, func(_ *cluster, d *daemon) { d.start() }},

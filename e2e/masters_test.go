@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
 	"serviced/domain/api"
 )
 
 // Leadership goes from A to the others and back to A, which must not act on what it once knew.
-func TestKillingTheLeaderChangesNoContainer(t *testing.T) {
+func TestFieldFailure02RegainedLeadershipChangesNoContainer(t *testing.T) {
 	c := startCluster(t, 3)
 	c.deploy("prod", c.service("web", 3, nil))
 	c.awaitRunning("web", 3)
@@ -37,8 +38,9 @@ func TestKillingTheLeaderChangesNoContainer(t *testing.T) {
 	for _, master := range others {
 		master.kill()
 	}
-	c.awaitLeader(others...)
+	require.Same(t, first, c.awaitLeader(others...))
 	c.requireUndisturbed(before, settle)
+	assert.Equal(t, before.instances, c.awaitRunning("web", 5))
 
 	first.kill()
 	c.requireUndisturbed(before, session)
@@ -46,7 +48,7 @@ func TestKillingTheLeaderChangesNoContainer(t *testing.T) {
 
 // The leader is frozen while it counts down to replacing a silent host. The
 // host returns, so on thawing the leader has a wrong write to make at once.
-func TestLeaderFrozenPastExpiryLandsNoWrite(t *testing.T) {
+func TestFieldFailure01LeaderFrozenPastExpiryLandsNoWrite(t *testing.T) {
 	const countdown = 20 * time.Second
 	c := startCluster(t, 2)
 	c.run("pool", "set-conn-timeout", domain.DefaultPool, countdown.String())

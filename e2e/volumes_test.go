@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -25,13 +26,23 @@ func TestFieldFailure09WritersStopBeforeTheDiskIsFull(t *testing.T) {
 	user := func(name string, level int, script string) keys {
 		return c.service(name, 1, keys{
 			"Command": c.script(script), "Constraints": "host=h1", "EmergencyShutdownLevel": level, "StopSeconds": 1,
-			"Volumes": []keys{{"ResourcePath": name, "ContainerPath": "/data"}}, "ConfigFiles": keys{"/etc/edited": keys{"Content": "by hand"}},
+			"Volumes": []keys{{"ResourcePath": name, "ContainerPath": "/data"}}, "ConfigFiles": keys{"/etc/edited": keys{"Content": "original"}},
 		})
 	}
 	c.apply(
 		user("feed", 1, "(until [ -e /tmp/go ]; do sleep 0.1; done; while head -c 500000 /dev/urandom >>/data/pile; do sleep 0.1; done; touch /data/full) & true"),
 		user("db", 2, "true"), c.service("bystander", 1, nil))
-	before, spec := c.snapshot(), c.run("service", "config", "list", "feed", "/etc/edited")
+	edit := c.cli("service", "config", "edit", "feed", "/etc/edited")
+	edit.Stdin = strings.NewReader("by hand")
+	r := c.finish(c.network, edit, patience)
+	require.Zero(t, r.code, r.stderr)
+	specs := func() (all []domain.Service) {
+		for _, name := range []string{"app", "feed", "db", "bystander"} {
+			all = append(all, mustRead[domain.Service](c.operator, "service", "list", name))
+		}
+		return all
+	}
+	before, specsBefore := c.snapshot(), specs()
 
 	c.touch(c.only("feed"), "/tmp/go")
 	eventually(t, "only the bystander runs", func() error {
@@ -52,9 +63,9 @@ func TestFieldFailure09WritersStopBeforeTheDiskIsFull(t *testing.T) {
 	require.NoError(t, os.Remove(piles[0]))
 	eventually(t, "the emergency can be cleared", func() error { _, err := c.try("service", "clear-emergency", "app"); return err })
 	c.run("service", "start", "app")
-	c.awaitRunning("feed", 1)
+	assert.Equal(t, "by hand", procFile(t, c.awaitRunning("feed", 1)[0], "root/etc/edited"))
 	c.awaitRunning("db", 1)
-	assert.Equal(t, spec, c.run("service", "config", "list", "feed", "/etc/edited"))
+	assert.Equal(t, specsBefore, specs())
 }
 
 func TestASharedMountPinsNothing(t *testing.T) {

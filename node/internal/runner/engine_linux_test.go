@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/docker/docker/api/types/container"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -75,7 +76,7 @@ func TestBrokenEngineConnection(t *testing.T) {
 	assert.Equal(t, []string{before.ContainerID}, h.containers(engine))
 }
 
-func TestLostReplies(t *testing.T) {
+func TestFieldFailure13LostRepliesLeaveOneContainerAndSpareOthers(t *testing.T) {
 	engine := dockerEngine(t)
 	var lost atomic.Int64
 	var blind atomic.Bool
@@ -93,12 +94,43 @@ func TestLostReplies(t *testing.T) {
 		}
 	})
 	h := newHost(t, domain.RuntimeDocker)
+	// They have the first instance's key: one is another cluster's, and one comes of an image that was committed from ours.
+	key := (&domain.Assignment{Service: "svc1", Serial: 1}).Key()
+	for _, cluster := range []string{"another", h.config.ClusterID} {
+		created, err := engine.Client().ContainerCreate(t.Context(), &container.Config{
+			Image: testbed.BusyboxImage, Cmd: strings.Fields(forever),
+			Labels: map[string]string{"serviced.cluster": cluster, "serviced.host": h.config.HostID, "serviced.key": key},
+		}, nil, nil, nil, "")
+		require.NoError(t, err)
+		require.NoError(t, engine.Client().ContainerStart(t.Context(), created.ID, container.StartOptions{}))
+	}
+	others := h.containers(engine)
+	startedAt := func() map[string]string {
+		times := map[string]string{}
+		for _, id := range others {
+			c, err := engine.Client().ContainerInspect(t.Context(), id)
+			require.NoError(t, err)
+			require.True(t, c.State.Running)
+			times[id] = c.State.StartedAt
+		}
+		return times
+	}
+	before := startedAt()
+
 	// One learns at once that its container was made, and the other only at its next try.
 	a, b := h.add(command(forever)), h.add(command(forever))
+	require.Equal(t, key, a)
 	reportA, reportB := h.await(a, domain.InstanceStarted), h.await(b, domain.InstanceStarted)
-	assert.ElementsMatch(t, []string{reportA.ContainerID, reportB.ContainerID}, h.containers(engine))
+	assert.ElementsMatch(t, append(others, reportA.ContainerID, reportB.ContainerID), h.containers(engine))
 	assert.Zero(t, reportA.Restarts+reportB.Restarts)
 	assert.EqualValues(t, 4, lost.Load(), "one create and one start each")
+
+	h.order(a, domain.OrderStop)
+	h.order(b, domain.OrderStop)
+	h.await(a, domain.InstanceStopped)
+	h.await(b, domain.InstanceStopped)
+	assert.ElementsMatch(t, others, h.containers(engine))
+	assert.Equal(t, before, startedAt())
 }
 
 func TestEngineThatNeverAnswers(t *testing.T) {

@@ -225,6 +225,12 @@ test("add a pool, see what waits there, and drain a host", async ({ admin: page,
   await goTo(page, "Waiting");
   await expect(page.getByRole("main")).toContainText("nightly/nightly/report2 instances");
   await expect(page.getByRole("main")).toContainText(/add a host to pool/i);
+  // Field failure 06: which rule excluded how many hosts.
+  await cluster.run(["host", "label", "dev-1", "disk=ssd"]);
+  const big = { Name: "big", Command: idle, Instances: 1, Constraints: "disk=ssd", RAMCommitment: "32T" };
+  await cluster.apply("stuck", [big], ["--deployment=stuck"]);
+  await expect(page.getByRole("main")).toContainText("2 of 3 not labelled to meet disk=ssd");
+  await expect(page.getByRole("main")).toContainText("1 of 3 short of memory");
 
   await goTo(page, "Hosts");
   await choose(page, "Actions on dev-2", "Drain");

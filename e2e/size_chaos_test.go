@@ -1,0 +1,5 @@
+//go:build e2e && linux && chaos
+
+package e2e
+
+const long = true
