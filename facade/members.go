@@ -34,7 +34,7 @@ func (m Members) directory() rpc.Directory {
 func (m Members) token(ctx context.Context, secret []byte) (*dao.JoinToken, error) {
 	token, err := m.store.JoinToken(ctx, pki.SecretID(secret))
 	if err == nil && (token == nil || token.Expires.Before(now())) {
-		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired, was revoked or is unknown; make a new one with `serviced host token POOL`")
+		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired or is unknown, or was revoked; make a new one with `serviced host token POOL`")
 	}
 	return token, err
 }

@@ -189,7 +189,7 @@ func TestASearchKeepsToTheCallersRights(t *testing.T) {
 func TestOnlyAMasterMayAskAnotherForItsRecords(t *testing.T) {
 	t.Parallel()
 	a := bareCluster(t).keeper("a")
-	creds, err := a.cluster.CA.NewCredentials(rpc.HostName("h1"))
+	creds, err := a.cluster.CA.NewCredentials(rpc.HostName(a.addHost("h1").id))
 	require.NoError(t, err)
 	host, address := rpc.NewPeers(creds), a.store.Self().Address
 	defer host.Close()

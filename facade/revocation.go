@@ -78,7 +78,7 @@ func (m Members) AdmitHost(ctx context.Context, hostID string) (context.Context,
 }
 
 func notMember(hostID string) error {
-	return domain.Errorf(domain.Unauthenticated, "host %s is not a member of the cluster", hostID)
+	return domain.Errorf(domain.NotFound, "host %s is not a member of the cluster", hostID)
 }
 
 // whileMember returns a context that ends once a host is removed or revoked.

@@ -21,7 +21,7 @@ func (m Members) Routes(ctx context.Context, hostID string, send func(route.Upda
 		select {
 		case <-stream.ready:
 		case <-ctx.Done():
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 		update, err := stream.take()
 		if err == nil && !update.Empty() {

@@ -77,18 +77,19 @@ func (m *master) clientAs(name string) *rpc.Masters {
 func TestAHostSavesThroughAMasterAndAnotherMasterReads(t *testing.T) {
 	t.Parallel()
 	m := newMaster(t)
+	h1 := m.addHost("h1").id
 	owner, _ := m.serving("owner")
 	relay, _ := m.serving("relay")
 	dir := t.TempDir()
 	m.ok(m.Stores.Add(m.ctx, "disk", api.NewSnapshotStore{Location: dir, Master: "owner", Encrypt: true}))
-	m.setQueue("app", dao.Task{Operation: domain.Operation{ID: "op"}, Attempt: 2, Hosts: []string{"h1"}})
+	m.setQueue("app", dao.Task{Operation: domain.Operation{ID: "op"}, Attempt: 2, Hosts: []string{h1}})
 	shelf := m.shelf("disk", "app")
 	assert.Equal(t, []string{owner.store.Self().Address}, shelf.Masters)
 	assert.NotEqual(t, shelf.Key, m.shelf("disk", "other").Key)
 
 	for _, through := range []*master{owner, relay} {
 		order := rpc.Shelf{Store: "disk", Masters: []string{through.store.Self().Address}}
-		repo, err := vault.Open(m.ctx, m.clientAs(rpc.HostName("h1")).Shelf(rpc.Order{App: "app", Operation: "op", Attempt: 2}, order), shelf.Access)
+		repo, err := vault.Open(m.ctx, m.clientAs(rpc.HostName(h1)).Shelf(rpc.Order{App: "app", Operation: "op", Attempt: 2}, order), shelf.Access)
 		require.NoError(t, err)
 		w, data := repo.NewWriter(m.ctx), make([]byte, 9<<20)
 		rand.Read(data)
@@ -117,12 +118,13 @@ func TestAHostMayOnlyAddAndOnlyWhileItsOrderStands(t *testing.T) {
 	m := newMaster(t)
 	m.serving("owner")
 	m.ok(m.Stores.Add(m.ctx, "disk", api.NewSnapshotStore{Location: t.TempDir(), Master: "owner"}))
+	h1 := m.addHost("h1").id
 	task := func(id string) dao.Task {
-		return dao.Task{Operation: domain.Operation{ID: id}, Attempt: 2, Hosts: []string{"h1"}}
+		return dao.Task{Operation: domain.Operation{ID: id}, Attempt: 2, Hosts: []string{h1}}
 	}
 	m.setQueue("app", task("op"), task("next"))
 	shelf, order, pack := m.shelf("disk", "app").Shelf, rpc.Order{App: "app", Operation: "op", Attempt: 2}, "packs/"+strings.Repeat("a", 32)
-	host := m.clientAs(rpc.HostName("h1")).Shelf(order, shelf)
+	host := m.clientAs(rpc.HostName(h1)).Shelf(order, shelf)
 
 	require.NoError(t, host.Put(m.ctx, pack, []byte("data")))
 	require.NoError(t, host.Put(m.ctx, pack, []byte("data")), "a repeat")
@@ -138,12 +140,12 @@ func TestAHostMayOnlyAddAndOnlyWhileItsOrderStands(t *testing.T) {
 		_, err := m.clientAs(name).Shelf(order, shelf).Get(m.ctx, pack, 0, -1)
 		assert.ErrorContains(t, err, why)
 	}
-	refused(rpc.HostName("h2"), order, "may not use")
-	refused(rpc.PassName("app", "h1"), order, "certificate")
-	refused(rpc.HostName("h1"), rpc.Order{App: "app", Operation: "op", Attempt: 1}, "may not use")
-	refused(rpc.HostName("h1"), rpc.Order{App: "app", Operation: "next", Attempt: 2}, "may not use")
-	refused(rpc.HostName("h1"), rpc.Order{App: "other", Operation: "op", Attempt: 2}, "may not use")
-	_, err = m.clientAs(rpc.HostName("h1")).TryStore(m.ctx, shelf.Masters[0], domain.SnapshotStore{Location: t.TempDir()})
+	refused(rpc.HostName(m.addHost("h2").id), order, "may not use")
+	refused(rpc.PassName("app", h1), order, "certificate")
+	refused(rpc.HostName(h1), rpc.Order{App: "app", Operation: "op", Attempt: 1}, "may not use")
+	refused(rpc.HostName(h1), rpc.Order{App: "app", Operation: "next", Attempt: 2}, "may not use")
+	refused(rpc.HostName(h1), rpc.Order{App: "other", Operation: "op", Attempt: 2}, "may not use")
+	_, err = m.clientAs(rpc.HostName(h1)).TryStore(m.ctx, shelf.Masters[0], domain.SnapshotStore{Location: t.TempDir()})
 	assert.ErrorContains(t, err, "master's certificate")
 
 	m.setQueue("app")

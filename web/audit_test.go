@@ -175,6 +175,12 @@ func TestTheAuditNamesEverySettingThatIsChanged(t *testing.T) {
 			case reflect.Map:
 				value.Set(reflect.MakeMap(field.Type))
 				value.SetMapIndex(reflect.Zero(field.Type.Key()), reflect.Zero(field.Type.Elem()))
+			case reflect.Struct:
+				for inner := range field.Type.Fields() {
+					value.SetZero()
+					value.FieldByIndex(inner.Index).Set(reflect.New(inner.Type.Elem()))
+					assert.Contains(t, object(name, body.Interface()), inner.Name)
+				}
 			default:
 				value.Set(reflect.New(field.Type.Elem()))
 			}

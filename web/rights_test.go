@@ -1,6 +1,8 @@
 package web
 
 import (
+	"context"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,48 +20,87 @@ func ownAffair(route route) bool {
 	return strings.HasPrefix(route.name, "session.") || strings.HasPrefix(route.name, "token.")
 }
 
-// policy restates docs/access.md, so that a slip in the table shows.
-func policy(route route) domain.Role {
-	area, _, _ := strings.Cut(route.name, ".")
-	switch {
-	case area == "user", area == "backup", area == "metrics":
-		return domain.RoleAdmin
-	case ownAffair(route), route.method == get && route.handler.out.media != mediaWebSocket:
-		return domain.RoleViewer
-	case slices.Contains([]string{"pool.rebalance", "host.cordon", "host.uncordon", "host.drain", "card.disable", "card.enable", "card.drain"}, route.name):
-		return domain.RoleOperator
-	case slices.Contains([]string{"cluster", "master", "pool", "ip", "host", "join-token", "certificate", "store"}, area):
-		return domain.RoleAdmin
-	default:
-		return domain.RoleOperator
+// leastRights restates docs/access.md by hand, so that a slip in the table shows, and a new route fails until it has been thought about.
+func leastRights() map[string]domain.Rights {
+	least := map[string]domain.Rights{}
+	grant := func(rights domain.Rights, operations string) {
+		for _, name := range strings.Fields(operations) {
+			least[name] = rights
+		}
 	}
+	inPool := func(role domain.Role) domain.Rights { return domain.Rights{Role: role, Pools: []string{"blue"}} }
+	grant(inPool(domain.RoleViewer), `
+		session.logout session.me session.password session.link token.list token.create token.revoke api.describe
+		cluster.status cluster.changes cluster.overview cluster.placements cluster.usage cluster.waiting history.search
+		strategy.list pool.list pool.get pool.usage ip.list host.list host.get host.instances host.usage
+		template.list template.get secret.list certificate.list store.list app.revisions app.rollout
+		service.list service.find service.get service.status service.statuses service.why service.usage service.endpoints
+		service.public-endpoints public-endpoint.list instance.logs instance.run-logs
+		job.list job.get job.groups schedule.list snapshot.list volume.list volume.status operation.list operation.get`)
+	grant(domain.Rights{Role: domain.RoleViewer}, `history.stores`)
+	grant(inPool(domain.RoleOperator), `
+		pool.rebalance host.cordon host.uncordon host.drain card.disable card.enable card.drain
+		template.compile template.preview template.deploy app.apply app.revert app.promote secret.set secret.remove image.commit
+		service.add service.clone service.edit service.preview service.tune service.remove service.exec
+		service.start service.stop service.pause service.restart service.clear-emergency
+		service.assign-ip service.set-ip service.remove-ip public-endpoint.add public-endpoint.switch public-endpoint.remove
+		job.run job.loadtest job.stop schedule.pause schedule.resume schedule.trigger schedule.remove operation.cancel
+		snapshot.add snapshot.remove snapshot.rollback snapshot.tag snapshot.untag snapshot.verify snapshot.verify-all
+		volume.move volume.remove volume.restore`)
+	grant(domain.Rights{Role: domain.RoleOperator}, `template.add template.remove`)
+	grant(inPool(domain.RoleAdmin), `
+		pool.change ip.add ip.remove host.change host.remove host.declare-gone join-token.create join-token.list join-token.revoke`)
+	grant(domain.Rights{Role: domain.RoleAdmin}, `
+		cluster.confirm cluster.recover master.remove pool.add pool.remove metrics.access user.list user.add user.change user.remove
+		certificate.add certificate.remove store.add store.remove store.use store.set-keys
+		backup.estimate backup.take backup.download backup.restore`)
+	return least
 }
 
-func TestEveryRouteRefusesWhoeverLacksItsRole(t *testing.T) {
+// The handlers are replaced by one that only shows that it was reached, so that even the most drastic route can be tried as an admin.
+func TestEveryRouteAdmitsExactlyThoseWithItsRights(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t)
-	tokens := map[domain.Role]string{"": "", domain.RoleViewer: c.token(domain.RoleViewer), domain.RoleOperator: c.token(domain.RoleOperator)}
-	before := c.writes.Load()
-	for _, route := range allRoutes() {
-		if route.needs == public {
-			assert.Equal(t, "session.login", route.name)
-			continue
-		}
-		needed := policy(route)
-		require.NoError(t, route.permit(domain.Caller{Rights: domain.Rights{Role: needed}}), route.name)
-		for role, token := range tokens {
-			if role.Covers(needed) {
-				continue
-			}
-			want := http.StatusForbidden
-			if token == "" {
-				want = http.StatusUnauthorized
-			}
-			path, body, _ := c.aim(route, c.blue)
-			assert.Equal(t, want, c.call(token, route.method, path, body).Code, "%s as %q", route.name, role)
+	table := allRoutes()
+	for i := range table {
+		table[i].handler.serve = func(context.Context, *request) (any, error) {
+			return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }), nil
 		}
 	}
-	assert.Equal(t, before, c.writes.Load())
+	c.handler = newServer(table, c.f.Access, slog.New(slog.DiscardHandler))
+
+	revoked := c.token(domain.RoleAdmin, "covert")
+	c.did(c.f.Access.RevokeToken(t.Context(), "ci-admin-covert"))
+	joining, err := c.f.Hosts.Token(t.Context(), api.TokenRequest{Master: true})
+	require.NoError(t, err)
+	holders := map[string]domain.Rights{"": {}, "a guess": {}, revoked: {}, joining.Token: {}, c.store.Cluster().HostPassword(c.blue.host): {}}
+	for _, role := range domain.Roles() {
+		holders[c.token(role)] = domain.Rights{Role: role}
+		holders[c.token(role, "blue")] = domain.Rights{Role: role, Pools: []string{"blue"}}
+	}
+
+	least, walked := leastRights(), 0
+	for _, route := range table {
+		needed, listed := least[route.name]
+		require.True(t, listed || route.name == "session.login", "add %s to leastRights", route.name)
+		path, body, _ := c.aim(route, c.blue)
+		for token, rights := range holders {
+			want := http.StatusForbidden
+			switch {
+			case !listed, rights.Covers(needed):
+				want = http.StatusTeapot
+			case rights.Role == "":
+				want = http.StatusUnauthorized
+			}
+			w := c.call(token, route.method, path, body)
+			assert.Equal(t, want, w.Code, "%s as %v: %s", route.name, rights, w.Body)
+			if route.method == get {
+				assert.Equal(t, want, c.call(token, http.MethodHead, path, nil).Code, "HEAD of %s as %v", route.name, rights)
+			}
+		}
+		walked++
+	}
+	assert.Equal(t, len(least)+1, walked, "leastRights names a route that is gone")
 }
 
 func TestARouteWithoutARoleAdmitsNobody(t *testing.T) {

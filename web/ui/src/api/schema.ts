@@ -294,6 +294,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/cluster/recover": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Fill a coordinator that has lost data from the masters' copies */
+        post: operations["cluster.recover"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/commits": {
         parameters: {
             query?: never;
@@ -411,7 +428,7 @@ export interface paths {
         delete: operations["host.remove"];
         options?: never;
         head?: never;
-        /** Change a host's memory limit, labels or taints */
+        /** Change a host's name, memory limit, labels or taints */
         patch: operations["host.change"];
         trace?: never;
     };
@@ -627,11 +644,29 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /** The join tokens that still work, without their secrets */
+        get: operations["join-token.list"];
         put?: never;
         /** Make a token with which machines join */
         post: operations["join-token.create"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/join-tokens/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke a join token */
+        delete: operations["join-token.revoke"];
         options?: never;
         head?: never;
         patch?: never;
@@ -891,7 +926,7 @@ export interface paths {
         delete: operations["pool.remove"];
         options?: never;
         head?: never;
-        /** Change a pool's settings */
+        /** Change a pool's settings or permissions */
         patch: operations["pool.change"];
         trace?: never;
     };
@@ -2398,6 +2433,7 @@ export interface components {
             Labels?: {
                 [key: string]: string | null;
             };
+            Name?: string;
             RAMLimit?: string;
             RemoveTaints?: string[];
             Taints?: string[];
@@ -2654,9 +2690,15 @@ export interface components {
         /** @enum {string} */
         JobState: "queued" | "running" | "stopping" | "succeeded" | "failed" | "stopped";
         JoinToken: {
+            By: string;
+            /** Format: date-time */
+            CreatedAt: string;
             /** Format: date-time */
             Expires: string;
-            Token: string;
+            ID: string;
+            Master?: boolean;
+            PoolID: string;
+            Token?: string;
         };
         /** @enum {string} */
         Kind: "invalid" | "not_found" | "conflict" | "unauthenticated" | "forbidden" | "throttled" | "unavailable" | "uncertain" | "internal";
@@ -2775,6 +2817,7 @@ export interface components {
             Description?: string;
             ID: string;
             MemoryRatio?: number;
+            Permissions?: components["schemas"]["PermissionChange"];
             Preemption?: boolean;
             QueueOrder?: components["schemas"]["QueueOrder"];
             SharedVolumes?: string;
@@ -2878,6 +2921,14 @@ export interface components {
             New: string;
             Old: string;
         };
+        PermissionChange: {
+            Privileged?: boolean;
+            Processes?: boolean;
+        };
+        Permissions: {
+            Privileged?: boolean;
+            Processes?: boolean;
+        };
         PlacedHost: {
             Capacity: components["schemas"]["Resources"];
             Cordoned?: boolean;
@@ -2927,6 +2978,7 @@ export interface components {
             LeaderName: string;
             MemoryRatio: number;
             MilliGPUs?: number;
+            Permissions?: components["schemas"]["Permissions"];
             Placed: number;
             Preemption?: boolean;
             QueueOrder?: components["schemas"]["QueueOrder"];
@@ -2944,6 +2996,7 @@ export interface components {
             ConnectionTimeout?: number;
             Description?: string;
             MemoryRatio?: number;
+            Permissions?: components["schemas"]["PermissionChange"];
             Preemption?: boolean;
             QueueOrder?: components["schemas"]["QueueOrder"];
             SharedVolumes?: string;
@@ -4057,6 +4110,30 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "cluster.recover": {
+        parameters: {
+            query?: {
+                /** @description Go on although the copy may lack changes */
+                force?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "image.commit": {
         parameters: {
             query?: never;
@@ -4256,6 +4333,8 @@ export interface operations {
             query?: {
                 /** @description Remove it although it holds volumes */
                 force?: boolean;
+                /** @description Shut it out at once, without its help, and give up its volumes */
+                now?: boolean;
             };
             header?: never;
             path: {
@@ -4626,6 +4705,27 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "join-token.list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["JoinToken"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "join-token.create": {
         parameters: {
             query?: never;
@@ -4646,6 +4746,29 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["JoinToken"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "join-token.revoke": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
                 };
             };
             default: components["responses"]["Failure"];
