@@ -233,6 +233,11 @@ type SpecRequest struct {
 	Index    int
 }
 
+// SpecRequest asks for its spec.
+func (a *Assignment) SpecRequest() SpecRequest {
+	return SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index}
+}
+
 // LogOptions choose which of an instance's output to read.
 type LogOptions struct {
 	Follow     bool

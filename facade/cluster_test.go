@@ -179,7 +179,7 @@ func TestASpecGoesOnlyToItsHost(t *testing.T) {
 	m.ok(m.edit("web", func(s *domain.Service) { s.Startup = "newer" }))
 	m.sync()
 	other, _ := m.another("m2", dao.Position{})
-	request := domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: 1}
+	request := a.SpecRequest()
 	for _, through := range []*master{m, other} {
 		spec, err := through.Members.Spec(m.ctx, h1.id, request)
 		require.NoError(t, err)
@@ -188,9 +188,15 @@ func TestASpecGoesOnlyToItsHost(t *testing.T) {
 	notAssigned := m.refused(domain.NotFound, "not assigned")
 	notAssigned(m.Members.Spec(m.ctx, h2.id, request))
 	notAssigned(m.Members.Spec(m.ctx, "unknown", request))
-	notAssigned(m.Members.Spec(m.ctx, h1.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service}))
-	notAssigned(m.Members.Spec(m.ctx, h1.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: m.id("db"), Index: 1}))
-	notAssigned(m.Members.Spec(m.ctx, h1.id, domain.SpecRequest{App: a.App, Revision: m.store.App(a.App).Name, Service: a.Service, Index: 1}))
+	for _, change := range []func(*domain.SpecRequest){
+		func(r *domain.SpecRequest) { r.Index = 0 },
+		func(r *domain.SpecRequest) { r.Service = m.id("db") },
+		func(r *domain.SpecRequest) { r.Revision = m.store.App(a.App).Name },
+	} {
+		another := request
+		change(&another)
+		notAssigned(m.Members.Spec(m.ctx, h1.id, another))
+	}
 }
 
 func TestWithoutTheCoordinatorReadsComeWithANotice(t *testing.T) {
@@ -218,7 +224,7 @@ func TestWithoutTheCoordinatorReadsComeWithANotice(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, list, 5)
 	assert.Contains(t, notices.Stale(), "older data")
-	_, err = m.Members.Spec(m.ctx, h.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service})
+	_, err = m.Members.Spec(m.ctx, h.id, a.SpecRequest())
 	require.NoError(t, err, "hosts are still served")
 
 	assert.Equal(t, []string{m.cluster.ID}, m.ok(m.Cluster.Confirm(m.ctx)).IDs)

@@ -32,7 +32,7 @@ func (h *host) has(images ...domain.Image) {
 func (m *master) pin(name string) string { return m.get(name).ImagePin.ID }
 
 func (h *host) spec(a domain.Assignment) (*domain.InstanceSpec, error) {
-	return h.Members.Spec(h.ctx, h.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
+	return h.Members.Spec(h.ctx, h.id, a.SpecRequest())
 }
 
 func TestApplyPinsTheImageThatWasTaggedLast(t *testing.T) {

@@ -34,7 +34,7 @@ func newDock(t *testing.T) *dock {
 	m.deploy("prod", shop, false)
 	h := m.addHost("alpha")
 	a := h.place("web", 1)
-	spec, err := m.Members.Spec(m.ctx, h.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
+	spec, err := m.Members.Spec(m.ctx, h.id, a.SpecRequest())
 	require.NoError(t, err)
 	return &dock{host: h, archive: archive, parcel: rpc.Parcel{
 		Journal: "j1", Key: a.Key(), Ticket: spec.LogTicket,

@@ -38,7 +38,7 @@ func TestASecretGoesOnlyToItsHostAndStaysWhileItIsNeeded(t *testing.T) {
 	assert.Equal(t, []string{"prod/blog/web"}, list[0].UsedBy)
 
 	a := h.place("web", 0)
-	request := domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service}
+	request := a.SpecRequest()
 	spec, err := m.Members.Spec(m.ctx, h.id, request)
 	require.NoError(t, err)
 	assert.Equal(t, "second", string(spec.Secrets[0].Value))

@@ -196,5 +196,5 @@ func (h *Host) spec(ctx context.Context, masters *rpc.Masters, a domain.Assignme
 	if h.blankSpec != nil {
 		return h.blankSpec, nil
 	}
-	return masters.Spec(ctx, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
+	return masters.Spec(ctx, a.SpecRequest())
 }
