@@ -12,6 +12,7 @@ import (
 	"serviced/coordinator"
 	"serviced/domain"
 	"serviced/internal/await"
+	"serviced/internal/diskfile"
 	"serviced/internal/usage"
 )
 
@@ -212,6 +213,8 @@ func (s *Store) explain(err error) error {
 		return domain.Errorf(domain.Uncertain, "%s stopped answering, so the change may or may not have been made; look before you repeat it", s.where())
 	case errors.Is(err, coordinator.ErrTooLarge):
 		return domain.Errorf(domain.Invalid, "the change is too large for the coordinator to take in one step; split the application or the request")
+	case diskfile.IsFull(err) && away(err):
+		return domain.Errorf(domain.Unavailable, "nothing was changed, as the disk of master %s is out of space; make room there", s.self.Name)
 	case away(err):
 		_, _, trouble := s.state()
 		if trouble == nil {
