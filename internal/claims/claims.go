@@ -119,10 +119,10 @@ func ParsePortAddr(text string) (domain.HostPort, error) {
 	if err != nil || ipErr != nil || number == 0 {
 		return domain.HostPort{}, domain.Errorf(domain.Invalid, "a public port must be :PORT or IP:PORT, with a port from 1 to 65535, not %q", text)
 	}
-	if ip.IsUnspecified() {
+	if ip = ip.Unmap(); ip.IsUnspecified() {
 		return domain.HostPort{Port: uint16(number)}, nil
 	}
-	return domain.HostPort{IP: ip.Unmap().String(), Port: uint16(number)}, nil
+	return domain.HostPort{IP: ip.String(), Port: uint16(number)}, nil
 }
 
 // PortAddr is the spelling that ParsePortAddr reads.

@@ -113,7 +113,7 @@ func (h *histogram) UnmarshalText(text []byte) error {
 	}
 	*h = histogram{shift: int(next(maxShift))}
 	for bucket := 0; len(packed) > 0; {
-		bucket += int(next(maxBuckets))
+		bucket += int(next(uint64(maxBuckets>>h.shift - 1 - bucket)))
 		h.add(bucket<<h.shift, int64(next(math.MaxInt64)))
 	}
 	if !whole {

@@ -46,7 +46,7 @@ func readTiles(slot, card string) (found []int) {
 	for _, item := range list(slot, ",") {
 		if names, ok := strings.CutPrefix(item, card+":"); ok {
 			for _, name := range list(names, "+") {
-				if tile, ok := number(name, "gt"); ok {
+				if tile, ok := number(name, "gt"); ok && !slices.Contains(found, tile) {
 					found = append(found, tile)
 				}
 			}

@@ -70,7 +70,10 @@ func parseSMI(output string) (cards []Card, complaint error) {
 		case len(fields) < 4 || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
 			complaint = cmp.Or(complaint, errors.New(line))
 		default:
-			mebibytes, _ := strconv.ParseUint(fields[2], 10, 32) // [N/A] where it shares the host's memory
+			mebibytes, err := strconv.ParseUint(fields[2], 10, 30)
+			if err != nil { // [N/A] where it shares the host's memory
+				mebibytes = 0
+			}
 			card := Card{Selector: fields[0], Bus: busAddress(fields[1])}
 			card.Card = domain.Card{ID: fields[0], Vendor: nvidia, Model: fields[3], Memory: domain.Bytes(mebibytes << 20)}
 			cards = append(cards, card)
@@ -83,7 +86,7 @@ func parseSMI(output string) (cards []Card, complaint error) {
 func busAddress(text string) string {
 	segment, rest, _ := strings.Cut(strings.ToLower(text), ":")
 	number, err := strconv.ParseUint(segment, 16, 32)
-	if err != nil {
+	if err != nil || strings.Contains(rest, "/") {
 		return ""
 	}
 	return fmt.Sprintf("%04x:%s", number, rest)

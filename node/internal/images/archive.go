@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"strings"
 
@@ -156,9 +157,10 @@ func unname(value any) {
 			unname(item)
 		}
 	case map[string]any:
-		for _, key := range []string{"RepoTags", "io.containerd.image.name", "org.opencontainers.image.ref.name"} {
-			delete(value, key)
-		}
+		maps.DeleteFunc(value, func(key string, _ any) bool {
+			// An engine reads the manifest's keys in any case.
+			return strings.EqualFold(key, "RepoTags") || key == "io.containerd.image.name" || key == "org.opencontainers.image.ref.name"
+		})
 		for _, item := range value {
 			unname(item)
 		}

@@ -57,7 +57,7 @@ func (f Facts) within(root fs.FS) Facts {
 	}
 	if cpu := numbers("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"); len(cpu) == 2 {
 		quota, period := cpu[0], cpu[1]
-		f.Cores = min(f.Cores, int((quota+period-1)/period))
+		f.Cores = min(f.Cores, int((quota-1)/period+1))
 	}
 	return f
 }

@@ -154,17 +154,19 @@ func (p *program) resolve(plan *instance.Plan) (err error) {
 }
 
 func parseSignal(name string) (syscall.Signal, error) {
-	if number, err := strconv.Atoi(name); err == nil && number > 0 {
+	// As the C library counts; systemd's images stop on SIGRTMIN+3.
+	const firstRealTime, lastRealTime = 34, 64
+	if number, err := strconv.Atoi(name); err == nil && number > 0 && number <= lastRealTime {
 		return syscall.Signal(number), nil
 	}
 	short := strings.TrimPrefix(strings.ToUpper(cmp.Or(name, "TERM")), "SIG")
 	if signal := unix.SignalNum("SIG" + short); signal != 0 {
 		return signal, nil
 	}
-	const firstRealTime = 34 // as the C library counts; systemd's images stop on SIGRTMIN+3
-	if offset, ok := strings.CutPrefix(short, "RTMIN"); ok {
-		if number, err := strconv.Atoi(cmp.Or(offset, "0")); err == nil {
-			return syscall.Signal(firstRealTime + number), nil
+	for prefix, base := range map[string]int{"RTMIN": firstRealTime, "RTMAX": lastRealTime} {
+		digits, ok := strings.CutPrefix(short, prefix)
+		if offset, err := strconv.Atoi(cmp.Or(digits, "0")); ok && err == nil && base+offset >= firstRealTime && base+offset <= lastRealTime {
+			return syscall.Signal(base + offset), nil
 		}
 	}
 	return 0, fmt.Errorf("the image's stop signal %q is unknown", name)

@@ -23,6 +23,7 @@ const (
 	senderIPOffset  = 14
 	packetOtherHost = 3 // the kernel's type for a frame of another VLAN, or to another machine
 	packetBytes     = 64
+	macBytes        = 6
 	sendPatience    = 20 * time.Millisecond
 )
 
@@ -136,16 +137,25 @@ func (w *wires) read(ctx context.Context, conn *packet.Conn, l link) {
 			}
 			continue
 		}
-		var p arp.Packet
-		if p.UnmarshalBinary(buffer[:n]) != nil || bytes.Equal(p.SenderHardwareAddr, l.mac) {
+		seen, ok := sightingIn(buffer[:n], l)
+		if !ok {
 			continue
 		}
 		select {
-		case w.heard <- sighting{ip: p.SenderIP, mac: p.SenderHardwareAddr.String(), link: l.index}:
+		case w.heard <- seen:
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// sightingIn reads a packet, unless it is damaged, not for IPv4 on Ethernet, or our own.
+func sightingIn(data []byte, l link) (sighting, bool) {
+	var p arp.Packet
+	if p.UnmarshalBinary(data) != nil || p.HardwareAddrLength != macBytes || !p.SenderIP.Is4() || bytes.Equal(p.SenderHardwareAddr, l.mac) {
+		return sighting{}, false
+	}
+	return sighting{ip: p.SenderIP, mac: p.SenderHardwareAddr.String(), link: l.index}, true
 }
 
 // announce tells the neighbours that the address is here.
