@@ -2,6 +2,8 @@ module serviced
 
 go 1.26.0
 
+toolchain go1.26.10
+
 ignore node_modules
 
 require (

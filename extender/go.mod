@@ -2,6 +2,8 @@ module serviced/extender
 
 go 1.26.0
 
+toolchain go1.26.10
+
 replace serviced => ../
 
 require (
