@@ -173,7 +173,7 @@ func (l *loop) askSpec(ctx context.Context, a *domain.Assignment) (*domain.Insta
 	}
 	ctx, cancel := context.WithTimeout(ctx, specTimeout)
 	defer cancel()
-	spec, err := l.up.Spec(ctx, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index})
+	spec, err := l.up.Spec(ctx, a.SpecRequest())
 	switch domain.KindOf(err) {
 	case "":
 		return spec, nil
