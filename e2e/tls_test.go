@@ -14,13 +14,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"serviced/internal/pki"
 	"serviced/internal/testbed"
 )
 
 func TestTrafficOutlastsAMoveToTLSAndLapsedCertificates(t *testing.T) {
 	const life, local, renewed = 6 * time.Second, "127.0.0.1:6379", "renewed the host's certificate"
 	t.Parallel()
-	l, certificates := borrowLab(t), testbed.NewZooKeeperTLS(t, switchIP)
+	l, certificates := borrowLab(t), testbed.NewZooKeeperTLS(t, switchIP, pki.DefaultLife)
 	c := &cluster{operator: newOperator(t, l.network), lab: l, masterFlags: []string{"--cert-life", life.String()}}
 	var err error
 	c.zooKeeper, err = testbed.StartZooKeeper(testbed.ZooKeeperOptions{Members: 3, Namespace: l.network, IP: switchIP, Quick: true, TLS: certificates})

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"serviced/dao"
@@ -132,6 +134,12 @@ func (p *problems) addCertificates(store *dao.Store, at time.Time) {
 		}
 		if trouble != "" {
 			p.add(level, about("certificate "+stored.Name), "%s; replace it with `serviced cert add`, or remove it", trouble)
+		}
+	}
+	ends := store.CoordinatorExpiries()
+	for _, name := range slices.Sorted(maps.Keys(ends)) {
+		if ends[name].Sub(at) <= expiryNotice {
+			p.add(domain.LevelWarning, about("ZooKeeper"), "%s ends at %s, after which no daemon can connect; replace it", name, ends[name].UTC().Format(time.RFC3339))
 		}
 	}
 }

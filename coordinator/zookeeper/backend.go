@@ -49,6 +49,7 @@ type Config struct {
 // Backend is a coordinator.Backend. It holds no connection of its own.
 type Backend struct {
 	ensemble atomic.Pointer[ensemble]
+	expiries atomic.Pointer[map[string]time.Time]
 	timeout  time.Duration
 	log      *slog.Logger
 	dial     func(ctx context.Context, network, address string) (net.Conn, error)

@@ -112,6 +112,9 @@ func (s *session) open(ctx context.Context, host, address string, patience time.
 		l.retire()
 		return nil, err
 	}
+	if secure, ok := conn.(*secureConn); ok {
+		s.backend.expiries.Store(new(secure.expiries(s.ensemble.tls)))
+	}
 	s.ticket = granted
 	s.timeout.Store(int64(granted.timeout))
 	return l, nil

@@ -38,6 +38,28 @@ func newSecureConn(conn net.Conn, settings *tls.Config, host string) *secureConn
 // Close sends no alert, for which it could wait seconds on a frozen server.
 func (c *secureConn) Close() error { return c.NetConn().Close() }
 
+// Expiries says when each certificate that the newest connection relied on ends, by words that name it.
+func (b *Backend) Expiries() map[string]time.Time {
+	if last := b.expiries.Load(); last != nil {
+		return *last
+	}
+	return nil
+}
+
+func (c *secureConn) expiries(settings *tls.Config) map[string]time.Time {
+	ends := map[string]time.Time{}
+	if c.shown && settings.Certificates[0].Leaf != nil {
+		ends["the certificate in --zk-cert"] = settings.Certificates[0].Leaf.NotAfter
+	}
+	if chains := c.ConnectionState().VerifiedChains; len(chains) > 0 {
+		ends["the certificate of the server at "+c.host] = chains[0][0].NotAfter
+		for _, authority := range chains[0][1:] {
+			ends[fmt.Sprintf("the certificate of the CA %q", authority.Subject)] = authority.NotAfter
+		}
+	}
+	return ends
+}
+
 // explain words a failure to open a session.
 func (c *secureConn) explain(err error) error {
 	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

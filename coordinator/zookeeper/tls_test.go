@@ -56,7 +56,7 @@ func TestTLS(t *testing.T) {
 		assert.Equal(t, secure, b.String())
 	})
 
-	other := testbed.NewZooKeeperTLS(t, "127.0.0.1").Client
+	other := testbed.NewZooKeeperTLS(t, "127.0.0.1", time.Hour).Client
 	for _, mistake := range []struct {
 		name, server string
 		tls          pki.ClientTLS

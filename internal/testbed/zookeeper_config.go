@@ -55,7 +55,7 @@ func zooKeeperClassPath() (string, error) {
 	if _, err := os.Stat(debian); err != nil {
 		return "", fmt.Errorf("ZooKeeper (Debian's package zookeeper, or a release unpacked at ZOOKEEPER_HOME) is %w", ErrUnavailable)
 	}
-	return strings.Join(slices.Concat([]string{debian, "/usr/share/java/slf4j-simple.jar"}, zookeeper.DebianTLSJars()), ":"), nil
+	return debian + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar", nil
 }
 
 // settings returns what the members have in common.

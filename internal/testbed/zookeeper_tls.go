@@ -17,11 +17,12 @@ type ZooKeeperTLS struct {
 	Client pki.ClientTLS
 }
 
-// NewZooKeeperTLS makes a CA, and certifies a client and the members at that address.
-func NewZooKeeperTLS(t testing.TB, ip string) *ZooKeeperTLS {
+// NewZooKeeperTLS makes a CA, and certifies a client and the members at that address, for that long.
+func NewZooKeeperTLS(t testing.TB, ip string, life time.Duration) *ZooKeeperTLS {
 	t.Helper()
 	ca, err := pki.NewCA(pki.RandomID(8), time.Now())
 	Require(t, err)
+	ca.Life = life
 	certify := func(name string) (cert, key string) {
 		creds, err := ca.NewCredentials(name)
 		Require(t, err)
@@ -37,9 +38,10 @@ func NewZooKeeperTLS(t testing.TB, ip string) *ZooKeeperTLS {
 }
 
 // SecureZooKeeperForTest starts one quick server on loopback, with a plain port and a secure one, that lasts for the test.
+// Its certificates last a day.
 func SecureZooKeeperForTest(t testing.TB) (*ZooKeeper, pki.ClientTLS) {
 	t.Helper()
-	certificates := NewZooKeeperTLS(t, "127.0.0.1")
+	certificates := NewZooKeeperTLS(t, "127.0.0.1", 24*time.Hour)
 	z, err := StartZooKeeper(ZooKeeperOptions{Quick: true, TLS: certificates, Settings: map[string]string{"maxSessionTimeout": "60000"}})
 	Require(t, err)
 	closeWithTest(t, z)

@@ -15,11 +15,6 @@ var tlsConfig string
 // TLSConfig returns the text of tls.cfg, which is added to zoo.cfg.
 func TLSConfig() string { return tlsConfig }
 
-// DebianTLSJars returns what Debian's zookeeper.jar needs on its class path for TLS, and does not name.
-func DebianTLSJars() []string {
-	return []string{"/usr/share/java/netty-codec.jar", "/usr/share/java/netty-transport-native-unix-common.jar"}
-}
-
 // Config returns the text of zoo.cfg.
 func Config() string { return config }
 

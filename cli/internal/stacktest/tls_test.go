@@ -26,7 +26,7 @@ func TestAClusterOnTLSComesBackAfterItsCertificatesHaveLapsed(t *testing.T) {
 		return filepath.Join(files, name)
 	}
 	ca, client := file("ca.pem", secure.CA), file("client.pem", secure.Cert+secure.Key)
-	wrongCA := file("wrong.pem", testbed.NewZooKeeperTLS(t, "127.0.0.1").Client.CA)
+	wrongCA := file("wrong.pem", testbed.NewZooKeeperTLS(t, "127.0.0.1", time.Hour).Client.CA)
 	for cause, flags := range map[string][]string{
 		"--zk-ca needs --zk":      {"--zk-ca", ca},
 		"--zk-cert needs --zk-ca": {"--zk", zk, "--zk-cert", client},
@@ -41,6 +41,7 @@ func TestAClusterOnTLSComesBackAfterItsCertificatesHaveLapsed(t *testing.T) {
 	first := startServer(t, t.TempDir(), "--no-agent", "--zk", zk, "--zk-ca", ca, "--zk-cert", client, "--cert-life", life.String())
 	master := startServer(t, masterDir, "--no-agent", "--join", first.ok("host", "token", "default", "--master"))
 	first.stop()
+	assert.Regexp(t, `(?s)certificate in --zk-cert ends at .* the server at 127.0.0.1 ends at `, master.run("status").stdout)
 	token := master.ok("host", "token", "default")
 	kept := startDaemon(t, keptDir, "agent", "--join", token, "--name", "kept", "--allow-processes")
 	removed := startDaemon(t, removedDir, "agent", "--join", token, "--name", "removed")
