@@ -93,7 +93,9 @@ func TestAJobRunsInItsApplicationOrItsPools(t *testing.T) {
 	}
 	job := m.submitJob(`{Name: grind, App: mill, ImageID: i, Count: 7, Parallelism: 1, Command: 'grind {{getContext . "grain"}} {{.InstanceID}}/{{.Instances}}'}`).Job
 	m.awaitJob("GRIND", func(j api.JobDetail) bool { return len(j.Instances) == 1 && j.Instances[0].HostName == "a" })
-	spec, err := m.Members.Spec(m.ctx, h.id, m.store.Host(h.id).Work.Assignments[0].SpecRequest())
+	work, _, err := m.store.Host(h.id).Work.Read()
+	require.NoError(t, err)
+	spec, err := m.Members.Spec(m.ctx, h.id, work.Assignments[0].SpecRequest())
 	require.NoError(t, err)
 	assert.Equal(t, "grind rye 0/7", spec.Command)
 	assert.True(t, spec.Once)
