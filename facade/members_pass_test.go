@@ -23,7 +23,7 @@ func TestASpecComesWithAPassForItsApplicationAndHost(t *testing.T) {
 	m.deploy("prod", storefront, true)
 	h := m.addHost("h1")
 	a := h.place("web", 0)
-	spec, err := m.Members.Spec(m.ctx, h.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service})
+	spec, err := m.Members.Spec(m.ctx, h.id, a.SpecRequest())
 	require.NoError(t, err)
 	m.checkPass(spec.Pass, a.App, h.id)
 	again, err := m.store.App(a.App).Tree.Spec(a.Service, 0)
