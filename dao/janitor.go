@@ -70,6 +70,7 @@ func (s *Store) usedBlobs(ctx context.Context) (map[string]bool, error) {
 		used[t.Blob] = true
 	}
 	for _, app := range s.Apps() {
+		used[app.annex] = true
 		for i := range app.History {
 			used[app.History[i].Revision] = true
 		}
