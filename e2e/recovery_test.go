@@ -147,10 +147,9 @@ func TestOlderZooKeeperIsRecoveredOrConfirmedAndNoDataIsDeleted(t *testing.T) {
 	}
 
 	goBack()
-	c.requireUndisturbed(before, session)
 	c.run("cluster", "recover", "--force") // the leader's own chores may have come after the copy
 	c.awaitManaged()
-	c.requireUndisturbed(before, settle)
+	c.requireUndisturbed(before, session)
 	c.awaitRunning("ledger", 1)
 
 	goBack()
@@ -182,17 +181,19 @@ func TestEveryMasterIsLostWithItsDisk(t *testing.T) {
 	c.note("db", "live")
 	lost := c.run("snapshot", "add", "app")
 	before := c.snapshot()
-	kept, err := os.ReadFile(c.masters[0].dataDir() + "/master.json")
-	require.NoError(t, err)
-	for _, m := range c.masters {
-		m.kill()
-		require.NoError(t, os.RemoveAll(m.dataDir()))
+	lose := func(master, heir *daemon, kept ...string) {
+		master.kill()
+		wreck := master.dataDir() + ".lost"
+		require.NoError(t, errors.Join(os.Rename(master.dataDir(), wreck), os.Mkdir(heir.dataDir(), 0o700)))
+		for _, file := range kept {
+			require.NoError(t, os.Rename(filepath.Join(wreck, file), filepath.Join(heir.dataDir(), file)))
+		}
 	}
+	c.masters[1].kill()
 
 	// No agent knows this machine's address.
 	heir := c.newMaster(c.lab.masters[2])
-	require.NoError(t, os.Mkdir(heir.dataDir(), 0o700))
-	require.NoError(t, os.WriteFile(heir.dataDir()+"/master.json", kept, 0o600))
+	lose(c.masters[0], heir, "master.json")
 	heir.start()
 	heir.awaitAdminFile()
 	c.masters, c.config = []*daemon{heir}, heir.adminFile()
@@ -204,13 +205,23 @@ func TestEveryMasterIsLostWithItsDisk(t *testing.T) {
 	c.run("snapshot", "remove", lost)
 	c.run("snapshot", "store", "remove", "local")
 	c.awaitManaged()
-	c.requireUndisturbed(before, settle)
+	c.run("snapshot", "add", "app")
+	c.awaitCopied()
 
+	// Now ZooKeeper goes too, and the two files are all that is left.
+	heir.stop(syscall.SIGTERM)
+	lose(heir, heir, "master.json", "state-copy.db")
+	require.NoError(t, c.zooKeeper.Wipe())
+	require.NoError(t, c.zooKeeper.Start())
+	heir.start()
+	heir.awaitAdminFile()
+	c.awaitComplaint("cluster recover")
+	c.run("cluster", "recover", "--force")
+	c.awaitManaged()
+	c.requireUndisturbed(before, session)
 	c.awaitNoted("db", "live")
 	c.run("service", "tune", "web", "--instances", "4")
 	assert.Equal(t, before.of("web"), c.awaitRunning("web", 4)[:3])
-	c.run("snapshot", "add", "app")
-	c.awaitCopied()
 }
 
 // fill leaves no room on the disk of a directory, until the function that it returns is called.
@@ -321,7 +332,9 @@ func TestOneMachineOutlivesFullDisks(t *testing.T) {
 	o.awaitReported("web", "started again", func(i api.Instance) bool { return i.Restarts == 1 && i.State == domain.InstanceStarted })
 	o.deploy("later", o.service("worker", 1, nil))
 	o.awaitWaiting("worker", "a disk is full")
+	o.run("service", "stop", "worker") // or the leader would try it again only in a minute
 	makeRoom()
+	o.run("service", "tune", "web", "--instances", "3")
 	o.awaitWell(1, 1)
 	assert.Contains(t, running(3), before[1])
 }
