@@ -138,9 +138,18 @@ func readCounters(ctx context.Context, session coordinator.Session) (Position, e
 	return Position{Edits: edits.Version, Plans: plans.Version}, err
 }
 
+// furthest counts the copy of the state too, which may have been brought from another master, and must not be overwritten by older data.
+func (s *Store) furthest() Position {
+	seen := s.position()
+	if about, _, _ := s.copier.load(s.cluster.ID, aboutKey); about != nil && about.Compare(seen) > 0 {
+		return about.Position
+	}
+	return seen
+}
+
 // verify makes sure that a new connection leads to this cluster's data, no older than it was last seen.
 func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
-	seen := s.position()
+	seen := s.furthest()
 	record, version, err := readCluster(ctx, session)
 	if err != nil {
 		return err
@@ -161,7 +170,7 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 		_ = session.Commit(ctx, coordinator.Set(clusterPath, encode(record), version)) // the next check tries again
 		return errOlder
 	}
-	if found.Epoch != seen.Epoch {
+	if found.Epoch != s.position().Epoch {
 		s.change(TopicPools, "", func() { s.cache.position = found })
 		s.chores.Wake()
 	}

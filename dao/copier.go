@@ -83,6 +83,10 @@ func (c *copier) following(dirs []coordinator.Dir) []coordinator.Dir {
 	return dirs
 }
 
+func (c *copier) follows(path string) bool {
+	return slices.ContainsFunc(c.dirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") })
+}
+
 // ofHistory reports whether a node tells how far the tree has come, rather than what it holds.
 func ofHistory(path string) bool {
 	return path == clusterPath || path == editsPath || path == plansPath
@@ -164,6 +168,9 @@ func (s *Store) saveCopy(ctx context.Context) error {
 	}
 	c.fileMu.Lock()
 	defer c.fileMu.Unlock()
+	if err := c.outliveDeletion(); err != nil {
+		return err
+	}
 	if c.held == nil {
 		if err := c.takeOver(); err != nil {
 			return err
@@ -211,6 +218,25 @@ func (s *Store) cut(ctx context.Context) (at Position, deployments []string, _ e
 	return at, nil, errNoLull
 }
 
+// outliveDeletion begins a new file if somebody has deleted the open one, which alone has what has not changed lately.
+func (c *copier) outliveDeletion() error {
+	if _, err := os.Stat(c.file.path); c.held == nil || c.file.db == nil || !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	_, nodes, err := c.file.load(rootDir)
+	if err != nil {
+		return err
+	}
+	for path, node := range nodes {
+		if _, changed := c.unsaved[path]; !changed && c.follows(path) {
+			c.unsaved[path] = &node
+		}
+	}
+	c.file.close()
+	c.held, c.listedAt = nil, Position{}
+	return nil
+}
+
 // takeOver reads what an earlier run left, and deletes from it what has gone since. A file that cannot be read is begun anew.
 func (c *copier) takeOver() error {
 	held := map[string]struct{}{}
@@ -224,7 +250,7 @@ func (c *copier) takeOver() error {
 		clear(held)
 	}
 	for path := range held {
-		if _, stands := c.unsaved[path]; !stands && slices.ContainsFunc(c.dirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") }) {
+		if _, stands := c.unsaved[path]; !stands && c.follows(path) {
 			c.unsaved[path] = nil
 		}
 	}
@@ -338,6 +364,9 @@ func (c *copier) load(clusterID, prefix string) (*Copy, map[string]coordinator.N
 	}
 	c.fileMu.Lock()
 	defer c.fileMu.Unlock()
+	if c.file.db == nil {
+		defer c.file.close()
+	}
 	about, nodes, err := c.file.load(prefix)
 	if err != nil || about == nil || about.ClusterID != clusterID {
 		return nil, nil, err

@@ -165,7 +165,7 @@ func TestRecoverFromTheCopy(t *testing.T) {
 		for _, to := range []*site{empty, early} {
 			spare := filepath.Join(t.TempDir(), filepath.Base(dir))
 			require.NoError(t, os.CopyFS(spare, os.DirFS(dir)))
-			b := to.startIn(spare, seen)
+			b := to.startIn(spare, Position{}) // the copy alone shows that data was lost
 			eventually(t, b.Holding)
 			if to == empty {
 				flaky.refuse.Store(new(func(ops []coordinator.Op) bool { return filepath.Dir(ops[len(ops)-1].Path) == workDir }))
@@ -222,7 +222,7 @@ func TestTheCopyNeverHoldsPartOfAChange(t *testing.T) {
 	})
 }
 
-func TestADamagedCopyIsRefusedAndBegunAnew(t *testing.T) {
+func TestADamagedOrDeletedCopyIsBegunAnew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := copyingSite(t)
 		dir := t.TempDir()
@@ -244,6 +244,14 @@ func TestADamagedCopyIsRefusedAndBegunAnew(t *testing.T) {
 		_, nodes, err := a.copier.load(s.cluster.ID, poolsDir)
 		require.NoError(t, err)
 		assert.Len(t, nodes, 2)
+
+		require.NoError(t, os.Remove(file))
+		a.addPool("later")
+		a.rest()
+		a.stop()
+		_, nodes, err = a.copier.load(s.cluster.ID, poolsDir)
+		require.NoError(t, err)
+		assert.Len(t, nodes, 3, "one that is deleted is made again, whole")
 	})
 }
 

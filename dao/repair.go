@@ -80,7 +80,7 @@ func (s *Store) repair(ctx context.Context, now time.Time, mend func(*repair) er
 	if err == nil {
 		r.record, r.version = *record, version
 		// The time keeps the epoch above those that only a master that is down, or a host, has seen.
-		r.now, r.epoch = now, max(now.UnixMilli(), s.position().Epoch+1, record.Epoch+1)
+		r.now, r.epoch = now, max(now.UnixMilli(), s.furthest().Epoch+1, record.Epoch+1)
 		err = mend(r)
 	}
 	if err == nil {

@@ -14,8 +14,8 @@ import (
 const (
 	// lostSteps is more than a counter is likely to have risen by in the changes that were lost.
 	lostSteps = 1000
-	// FoundDeployment holds the volumes of applications that the cluster has lost its record of.
-	FoundDeployment = "lost+found"
+	// foundDeployment holds the volumes of applications that the cluster has lost its record of.
+	foundDeployment = "lost+found"
 )
 
 // disarm keeps records that may be out of date from costing any data on the hosts' disks, and lists the data that they lack.
@@ -50,7 +50,7 @@ func (r *repair) disarm(ctx context.Context) error {
 		if domain.ValidateName("application ID", id) != nil {
 			continue
 		}
-		remains := remainsRecord{Deployment: FoundDeployment, Name: id, Data: domain.Data{Generation: lostSteps}}
+		remains := remainsRecord{Deployment: foundDeployment, Name: id, Data: domain.Data{Generation: lostSteps}}
 		spareData(&remains.Data, copies)
 		ops = append(ops, r.cluster.create(child(remainsDir, id), encode(remains)))
 	}
@@ -103,8 +103,8 @@ func spareData(data *domain.Data, stocked []domain.Copy) (changed bool) {
 			return known.Name == c.Name && known.Generation == c.Generation && known.HostID == c.HostID
 		}
 		// A volume that is yet to be entered will be found where it is.
-		if !(entered && same(live.Copy)) && (entered || c.Generation != data.Generation) &&
-			!slices.ContainsFunc(data.Spares, func(s domain.SpareCopy) bool { return same(s.Copy) }) {
+		isLive := entered && same(live.Copy) || !entered && c.Generation == data.Generation
+		if !isLive && !slices.ContainsFunc(data.Spares, func(s domain.SpareCopy) bool { return same(s.Copy) }) {
 			data.Spares = append(data.Spares, domain.SpareCopy{Copy: c, Why: "found on its host after ZooKeeper lost data, and maybe the newest"})
 		}
 	}

@@ -216,6 +216,7 @@ func TestEveryMasterIsLostWithItsDisk(t *testing.T) {
 	heir.start()
 	heir.awaitAdminFile()
 	c.awaitComplaint("cluster recover")
+	assert.Contains(t, c.refused(c.network, c.cli("cluster", "recover")), "no master remembers")
 	c.run("cluster", "recover", "--force")
 	c.awaitManaged()
 	c.requireUndisturbed(before, session)

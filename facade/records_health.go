@@ -127,7 +127,7 @@ func (a archiveHealth) problems(at time.Time) (found []api.Problem) {
 	if a.Problem != "" {
 		found = append(found, api.Problem{Subject: subject, Level: domain.LevelWarning, Message: a.Problem})
 	}
-	if at.Sub(a.droppedAt) < dropsMatterFor {
+	if at.Sub(a.droppedAt).Abs() < dropsMatterFor {
 		found = append(found, api.Problem{Subject: subject, Level: domain.LevelWarning, Message: fmt.Sprintf(
 			"has dropped records in the last hour, and %d in all; see `serviced log status`", a.Dropped)})
 	}

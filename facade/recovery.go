@@ -51,12 +51,12 @@ func repairing(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // Recover fills a ZooKeeper that has come back empty or older from the newest of the masters' copies, provided that this is
 // known to lack no change. If ZooKeeper has lost nothing, it only says what it would find.
-func (c Cluster) Recover(ctx context.Context) (api.Result, error) { return c.recover(ctx, false) }
+func (c Cluster) Recover(ctx context.Context) (api.Result, error) { return c.putBack(ctx, false) }
 
 // ForceRecover is Recover that makes do with a copy which may lack changes.
-func (c Cluster) ForceRecover(ctx context.Context) (api.Result, error) { return c.recover(ctx, true) }
+func (c Cluster) ForceRecover(ctx context.Context) (api.Result, error) { return c.putBack(ctx, true) }
 
-func (c Cluster) recover(ctx context.Context, force bool) (api.Result, error) {
+func (c Cluster) putBack(ctx context.Context, force bool) (api.Result, error) {
 	// This waits for a connection, and so for the verdict on its data.
 	away := c.sync(ctx)
 	if away != nil && !c.store.Holding() {
@@ -134,9 +134,11 @@ func newest(offers []offer) (best *offer, doubts []string) {
 	}
 	switch {
 	case best == nil:
+	case seen.Epoch < best.Epoch:
+		doubts = slices.Insert(doubts, 0, "no master remembers whether changes came after it")
 	case seen.Epoch > best.Epoch:
 		doubts = slices.Insert(doubts, 0, "it lacks all changes since the last recovery")
-	case seen.Epoch == best.Epoch && seen.Edits-best.Edits > 0:
+	case seen.Edits-best.Edits > 0:
 		doubts = slices.Insert(doubts, 0, fmt.Sprintf("it lacks the last %d change(s)", seen.Edits-best.Edits))
 	}
 	return best, doubts

@@ -23,7 +23,7 @@ type strayCalls struct{ first, last time.Time }
 func (s *strays) note(hostID string, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.calls, func(_ string, calls strayCalls) bool { return now.Sub(calls.last) > strayMemory })
+	maps.DeleteFunc(s.calls, func(_ string, calls strayCalls) bool { return now.Sub(calls.last).Abs() > strayMemory })
 	calls, known := s.calls[hostID]
 	if !known {
 		calls.first = now
@@ -39,7 +39,7 @@ func (s *strays) calling(now time.Time) (hostIDs []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, calls := range s.calls {
-		if calls.last.After(calls.first) && now.Sub(calls.last) <= strayMemory {
+		if calls.last.After(calls.first) && now.Sub(calls.last).Abs() <= strayMemory {
 			hostIDs = append(hostIDs, id)
 		}
 	}
