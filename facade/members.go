@@ -182,7 +182,7 @@ func (m Members) assigned(hostID string, request domain.SpecRequest) bool {
 
 func assignedTo(host *dao.Host, request domain.SpecRequest) (runs []domain.Assignment) {
 	for _, a := range assignments(host) {
-		if request == (domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index}) {
+		if request == a.SpecRequest() {
 			runs = append(runs, a)
 		}
 	}

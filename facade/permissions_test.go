@@ -239,7 +239,7 @@ func TestWithdrawingAPermissionStopsNothingButOperatorsTerminals(t *testing.T) {
 	assert.ErrorContains(t, endOf(t, ended), "has Privileged")
 	assert.Equal(t, domain.Permissions{Processes: true}, m.store.Pool(domain.DefaultPool).Permissions)
 	assert.Equal(t, domain.DesiredRun, m.get("probe").DesiredState)
-	spec, err := m.Members.Spec(m.ctx, h.id, domain.SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service})
+	spec, err := m.Members.Spec(m.ctx, h.id, a.SpecRequest())
 	require.NoError(t, err)
 	assert.True(t, spec.Privileged)
 }
