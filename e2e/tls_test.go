@@ -83,6 +83,6 @@ func TestTrafficOutlastsAMoveToTLSAndLapsedCertificates(t *testing.T) {
 	for _, agent := range c.agents {
 		log, err := os.ReadFile(agent.logFile())
 		require.NoError(t, err)
-		assert.NotContains(t, string(log), "replacing the gateway")
+		assert.NotContains(t, string(log), "the ZooKeeper session has ended", "%s moved within its session", agent.name)
 	}
 }

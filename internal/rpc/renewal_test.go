@@ -2,6 +2,7 @@ package rpc_test
 
 import (
 	"context"
+	"crypto/x509"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -41,7 +42,11 @@ func newOldCluster(t *testing.T) cluster {
 func (c cluster) issuedAt(offset time.Duration, name string) *pki.Credentials {
 	ca, at := c.ca, time.Now().Add(offset)
 	ca.Clock = func() time.Time { return at }
-	creds, err := ca.NewCredentials(name)
+	made, err := ca.NewCredentials(name)
+	require.NoError(c.t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(made.Certificate().PrivateKey)
+	require.NoError(c.t, err)
+	creds, err := pki.LoadCredentials(ca.Cert, made.Certificate().Leaf.Raw, key) // which cannot renew themselves
 	require.NoError(c.t, err)
 	return creds
 }
@@ -60,10 +65,9 @@ func TestALapsedCertificateIsGoodOnlyForGettingAnother(t *testing.T) {
 	renewal, err := host.Renew(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, lapsed.Replace(renewal.Cert))
-	require.Eventually(t, func() bool { // the refused connection may cost one more call
-		spec, err := host.Spec(t.Context(), domain.SpecRequest{})
-		return err == nil && spec.Hostname == "h1"
-	}, time.Minute, 10*time.Millisecond, "the same client shows the new one")
+	spec, err := host.Spec(t.Context(), domain.SpecRequest{})
+	require.NoError(t, err, "the same client shows the new one")
+	assert.Equal(t, "h1", spec.Hostname)
 	assert.ErrorContains(t, c.master.Replace(renewal.Cert), "another key")
 
 	_, err = client(c.issuedAt(0, rpc.PassName("app", "h1"))).Renew(t.Context())

@@ -74,6 +74,12 @@ func TestAClusterOnTLSComesBackAfterItsCertificatesHaveLapsed(t *testing.T) {
 	removed = startDaemon(t, removedDir, "agent", "--join", expired)
 	removed.requireFailure(1, "was removed from the cluster")
 	assert.NotContains(t, removed.log.String(), "renewed")
+
+	master.stop()
+	master = startServer(t, masterDir, "--zk", z.Addrs()[0], "--zk-ca", "")
+	master.await("the host refuses to give up TLS", func() bool { return strings.Contains(master.run("status").stdout, "never gives it up unasked") })
+	kept.stop()
+	startDaemon(t, keptDir, "agent", "--zk-ca", "", "--hand-over").awaitLog("moving to ZooKeeper with the masters' new TLS settings")
 }
 
 // trusts reports whether a client that has the cluster's CA accepts the certificate that is shown at an address.

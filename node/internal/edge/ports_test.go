@@ -142,7 +142,7 @@ func TestCertificatesFollowTheNameAndTheTable(t *testing.T) {
 	assert.Equal(t, r.keyring.selfSigned.Load().Leaf.Raw, restarted.selfSigned.Load().Leaf.Raw)
 	assert.Empty(t, restarted.update(nil, time.Now().Add(selfSignedLife)))
 	assert.NotEqual(t, r.keyring.selfSigned.Load().Leaf.Raw, restarted.selfSigned.Load().Leaf.Raw)
-	shown, err := restarted.certificate(&tls.ClientHelloInfo{})
+	served, err := restarted.certificate(&tls.ClientHelloInfo{})
 	require.NoError(t, err)
-	assert.True(t, lasts(shown, time.Now()), "one that is out of date is replaced at a handshake, with no update")
+	assert.True(t, lasts(served, time.Now()), "one that is out of date is replaced at a handshake, with no update")
 }

@@ -28,7 +28,7 @@ const (
 	socketSuffix   = ".sock"
 )
 
-// Settings are fixed for the life of a gateway, but for Cert, which is only its first.
+// Settings are fixed for the life of a gateway, but Papers replace their Cert.
 type Settings struct {
 	HostID   string
 	CA, Cert []byte

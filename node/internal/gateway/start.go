@@ -35,9 +35,7 @@ func (h *Handle) edition() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	fixed := h.cfg.Settings
-	fixed.Cert = nil
-	sum := sha256.Sum256(append(settingsFormat.Encode(fixed), program.Name...))
+	sum := sha256.Sum256(append(settingsFormat.Encode(h.cfg.Settings), program.Name...))
 	return hex.EncodeToString(sum[:12]), nil
 }
 
