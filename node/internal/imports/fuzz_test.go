@@ -13,6 +13,8 @@ func FuzzHostsFile(f *testing.F) {
 	f.Add("127.0.0.1 localhost\n192.0.2.1 db # theirs", "DB")
 	f.Add("a\n"+blockStart+"\n192.0.2.2\told\n"+blockEnd+"\nb\n", "cache")
 	f.Add(blockStart+"\n192.0.2.3 mine\n", "x\n192.0.2.4 y")
+	f.Add(blockStart, "db")
+	f.Add(strings.Repeat("\n"+blockStart+"\n192.0.2.2\tweb\n"+blockEnd, 2), "db")
 	f.Fuzz(func(t *testing.T, content, name string) {
 		addr := netip.AddrFrom4([4]byte{rangeByte, rangeByte, 0, 1})
 		entries := []hostEntry{{"web", addr}, {name, addr.Next()}}

@@ -72,18 +72,33 @@ func withBlock(content string, entries []hostEntry) string {
 	return result.String() + blockEnd + "\n" + after
 }
 
-// cutBlock takes the block out. If somebody has deleted its last line, it ends with the last address of ours.
+// cutBlock takes out the block, and any copy of it. If somebody has deleted its last line, it holds only the addresses of ours.
 func cutBlock(content string) (before string, block []string, after string) {
-	before, after, _ = strings.Cut(content, blockStart+"\n")
-	inside, rest, closed := strings.Cut(after, blockEnd+"\n")
-	for line := range strings.Lines(inside) {
-		if closed || strings.HasPrefix(line, fmt.Sprintf("%d.%[1]d.", rangeByte)) {
-			block = append(block, line)
-		} else {
-			rest += line
+	var first, rest strings.Builder
+	outside, open := &first, false
+	endsLeft := 0
+	for line := range strings.Lines(content) {
+		if strings.TrimSuffix(line, "\n") == blockEnd {
+			endsLeft++
 		}
 	}
-	return before, block, rest
+	for line := range strings.Lines(content) {
+		text := strings.TrimSuffix(line, "\n")
+		if text == blockEnd {
+			endsLeft--
+		}
+		switch {
+		case text == blockStart:
+			outside, open = &rest, true
+		case open && text == blockEnd:
+			open = false
+		case open && (endsLeft > 0 || strings.HasPrefix(line, fmt.Sprintf("%d.%[1]d.", rangeByte))):
+			block = append(block, line)
+		default:
+			outside.WriteString(line)
+		}
+	}
+	return first.String(), block, rest.String()
 }
 
 // updateHosts writes in place, because the file is a mount point, and with one write that covers
