@@ -82,10 +82,10 @@ func multiplied(t testing.TB, one domain.Definition, copies int) []byte {
 		}
 		return def
 	}
-	root := domain.Definition{Settings: domain.Settings{Name: "all", Context: map[string]any{"release": "first"}}}
+	root := domain.Definition{Settings: domain.Settings{Name: "all"}}
 	for i := range copies {
 		part := distinguish(one, fmt.Sprint("-", i))
-		part.Name, part.Environment = fmt.Sprint("part", i), nil
+		part.Name = fmt.Sprint("part", i)
 		root.Services = append(root.Services, part)
 	}
 	content, err := json.Marshal(domain.Template{Name: "all", Services: []domain.Definition{root}})
@@ -166,9 +166,10 @@ func lifeOf(t testing.TB, content []byte) (costs []cost) {
 		_, clusterErr := m.Cluster.Status(m.ctx)
 		return nil, errors.Join(listErr, statusErr, clusterErr)
 	})
+	// This renames every key of the shared context, and leaves the prefix by which the templates ask for them.
 	changed := api.Document{Content: bytes.ReplaceAll(content, []byte(`"global.conf.`), []byte(`"global.conf.new-`))}
 	changed.Content = bytes.ReplaceAll(changed.Content, []byte(`"global.conf.new-\"`), []byte(`"global.conf.\"`))
-	measure("apply a change to all", func() (any, error) {
+	measure("apply a change", func() (any, error) {
 		outcome, err := m.Apps.Apply(m.ctx, api.Apply{Template: changed, DeploymentID: "prod"})
 		assert.True(t, err != nil || outcome.Apps[0].Changed)
 		return nil, err
@@ -197,7 +198,7 @@ func BenchmarkApplicationSize(b *testing.B) {
 		apps["Zenoss Core"] = compiled.Services[0]
 	}
 	for name, app := range apps {
-		for _, copies := range []int{1, 10, 40} {
+		for _, copies := range []int{1, 10} {
 			b.Run(fmt.Sprintf("%s x%d", name, copies), func(b *testing.B) {
 				content := multiplied(b, app, copies)
 				var least []cost

@@ -93,7 +93,7 @@ func withSecretBody[In, Out any](do func(context.Context, string, In) (Out, erro
 func decodeSecret[In any](shape string) func(*request) (In, error) {
 	return func(r *request) (In, error) {
 		in, err := decode[In](r)
-		if err != nil && !errors.Is(err, errTooLarge) {
+		if err != nil && !errors.Is(err, errTooLarge) && !errors.Is(err, errBusy) {
 			return in, domain.Errorf(domain.Invalid, "the body must be %s", shape)
 		}
 		return in, err

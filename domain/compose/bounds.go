@@ -21,7 +21,7 @@ const (
 	maxValues    = 100_000
 	maxBytes     = 16 << 20
 	maxDepth     = 100
-	maxKeys      = 5000 // of one map, each of which the library compares with every other
+	maxKeys      = 2000 // of one map, each of which the library compares with every other
 	maxDocuments = 10   // after each of which it checks the whole project again
 	maxFiles     = 200
 )

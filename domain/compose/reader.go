@@ -72,7 +72,11 @@ func (r *reader) at(key, message string) template.Fault {
 // descend follows a key as far as it leads, and gives what is left of it and the line reached.
 func descend(n *yaml.Node, key string) (rest string, line int) {
 	for name, value := range members(n) {
-		for _, spelling := range []string{name.Value, "[" + name.Value + "]", "[" + strconv.Quote(name.Value) + "]"} {
+		spellings := []string{name.Value}
+		if strings.HasPrefix(key, "[") {
+			spellings = append(spellings, "["+name.Value+"]", "["+strconv.Quote(name.Value)+"]")
+		}
+		for _, spelling := range spellings {
 			spelling = strings.TrimPrefix(spelling, unknownPrefix)
 			if spelling == "" || len(key) < len(spelling) || !strings.EqualFold(key[:len(spelling)], spelling) {
 				continue

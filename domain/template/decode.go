@@ -112,6 +112,9 @@ func (d decoder) fields(at *place, from *node, to reflect.Value) {
 		m := &from.members[i]
 		index, known := shape.byLower[strings.ToLower(m.key)]
 		if !known {
+			if d.read.unknownKeys++; d.read.unknownKeys > maxEntries {
+				continue // guessing is slow
+			}
 			if likely := shape.likelyKey(m.key); likely != "" {
 				d.warn(at.field(m.key), nearMiss+" %s?", likely)
 			}
@@ -177,6 +180,9 @@ func (d decoder) list(at *place, from *node, to reflect.Value) {
 	if to.Type().Elem() == reflect.TypeFor[domain.Definition]() && !d.admitServices(at, len(from.items)) {
 		return
 	}
+	if !d.admitEntries(at, len(from.items)) {
+		return
+	}
 	to.Set(reflect.MakeSlice(to.Type(), len(from.items), len(from.items)))
 	for i, item := range from.items {
 		d.value(at.item(i), item, to.Index(i))
@@ -184,7 +190,7 @@ func (d decoder) list(at *place, from *node, to reflect.Value) {
 }
 
 func (d decoder) entries(at *place, from *node, to reflect.Value) {
-	if !d.is(at, from, mapNode) || len(from.members) == 0 {
+	if !d.is(at, from, mapNode) || len(from.members) == 0 || !d.admitEntries(at, len(from.members)) {
 		return
 	}
 	to.Set(reflect.MakeMapWithSize(to.Type(), len(from.members)))

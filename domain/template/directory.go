@@ -164,15 +164,23 @@ func isDir(path string) bool {
 
 // readText reads a file that goes into the template byte for byte, which JSON can do only for UTF-8.
 func (c *compiler) readText(path string) string {
-	if c.read.values++; c.read.values == maxValues+1 {
-		c.faultIn(path, 0, "the template holds more than %d values", maxValues)
+	if c.read.overflows() {
+		return "" // an earlier file has the fault
 	}
 	content, _ := c.readRegular(path)
 	if !utf8.Valid(content) {
 		c.faultIn(path, 0, "is not UTF-8 text, so a template cannot hold it")
 		return ""
 	}
-	return string(content)
+	text := string(content)
+	c.read.values++
+	switch c.read.addText(text); {
+	case c.read.values > maxValues:
+		c.faultIn(path, 0, "the template holds more than %d values", maxValues)
+	case c.read.bytes > maxDocumentBytes:
+		c.faultIn(path, 0, "%s", tooMuchText(0).message)
+	}
+	return text
 }
 
 // readRegular refuses a pipe or a device, which might never end.

@@ -26,6 +26,10 @@ func Instantiate(t *domain.Template, d Deployment) ([][]domain.Service, error) {
 	if len(t.Services) == 0 {
 		v.fault(top(&document{name: t.Name}).field("Services"), noServices)
 	}
+	if len(t.Services) > maxApplications {
+		v.fault(top(&document{name: t.Name}).field("Services"), "lists %d applications, and the most is %d: group them under one service", len(t.Services), maxApplications)
+		return nil, v.err()
+	}
 	// One tree holds all the applications, so that their roots are siblings and they share one bound on work.
 	all := d.flatten(make([]domain.Service, 0, countDefinitions(t.Services)), t.Services, "")
 	tree := newTree(all, v.programs)

@@ -92,6 +92,14 @@ func (j *jsonReader) items(depth int) ([]*node, *syntaxError) {
 }
 
 func (j *jsonReader) text() (string, *syntaxError) {
+	text, err := j.unquote()
+	if j.read.addText(text); j.read.bytes > maxDocumentBytes {
+		return "", tooMuchText(j.line)
+	}
+	return text, err
+}
+
+func (j *jsonReader) unquote() (string, *syntaxError) {
 	start, escaped := j.offset, false
 	for j.offset++; j.data[j.offset] != '"'; j.offset++ {
 		if j.data[j.offset] == '\\' {

@@ -46,11 +46,17 @@ func Unmatched(services []domain.Service) []string {
 		tree.addExports(offered, services[i].ID)
 	}
 	var warnings []string
-	count := 0
+	count, matched := 0, map[string]bool{}
 	for i := range services {
 		s := &services[i]
 		for _, e := range s.Endpoints {
-			if e.Purpose == domain.PurposeExport || matchesAny(e.Application, offered) {
+			if e.Purpose == domain.PurposeExport {
+				continue
+			}
+			if _, tried := matched[e.Application]; !tried {
+				matched[e.Application] = matchesAny(e.Application, offered)
+			}
+			if matched[e.Application] {
 				continue
 			}
 			if count++; count <= maxUnmatched {

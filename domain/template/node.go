@@ -77,7 +77,17 @@ const (
 )
 
 // tally is what the files of one template hold, with their aliases written out.
-type tally struct{ values, bytes, services int }
+type tally struct{ values, bytes, services, unknownKeys int }
+
+// addText counts a text as it will be stored, in JSON, which takes six bytes for some characters.
+func (t *tally) addText(text string) {
+	t.bytes += len(text)
+	for i := range len(text) {
+		if c := text[i]; c == '<' || c == '>' || c == '&' || c < ' ' && c != '\n' && c != '\t' {
+			t.bytes += len(`\u003c`) - 1
+		}
+	}
+}
 
 func (t *tally) overflows() bool {
 	return t.values > maxValues || t.bytes > maxDocumentBytes || t.services > domain.MaxServices
@@ -95,6 +105,10 @@ func syntaxErrorf(line int, format string, args ...any) *syntaxError {
 
 func tooDeep(line int) *syntaxError {
 	return syntaxErrorf(line, "values are nested more than %d deep", maxDepth)
+}
+
+func tooMuchText(line int) *syntaxError {
+	return syntaxErrorf(line, "the template holds more than %d MiB of text, where <, > and & count as six bytes", maxDocumentBytes>>20)
 }
 
 // readDocument reads a file of JSON or YAML. It is nil after a fault.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	gotemplate "text/template"
 	"text/template/parse"
 )
@@ -16,7 +17,8 @@ const (
 	maxProgramBytes = 1 << 20
 	maxActions      = 10_000 // which bounds the depth of the parser's stack
 	maxDefinitions  = 100
-	maxVariables    = 1000 // which are looked up one by one
+	maxPrograms     = 20_000 // each of which takes several kilobytes
+	maxVariables    = 1000   // which are looked up one by one
 )
 
 // program is a parsed Go template, or the reason why there is none.
@@ -26,14 +28,24 @@ type program struct {
 }
 
 // programs parses each text once. It is safe for concurrent use.
-type programs struct{ bySource sync.Map }
+type programs struct {
+	bySource sync.Map
+	count    atomic.Int32
+}
+
+var errTooManyPrograms = fmt.Errorf("there are more than %d different texts with {{ in them", maxPrograms)
 
 func (p *programs) get(source string) *program {
 	known, ok := p.bySource.Load(source)
+	if !ok && p.count.Load() >= maxPrograms {
+		return &program{err: errTooManyPrograms}
+	}
 	if !ok {
 		parsed := new(program)
 		parsed.template, parsed.err = parseProgram(source)
-		known, _ = p.bySource.LoadOrStore(source, parsed)
+		if known, ok = p.bySource.LoadOrStore(source, parsed); !ok {
+			p.count.Add(1)
+		}
 	}
 	result, _ := known.(*program)
 	return result
@@ -188,6 +200,9 @@ var templateError = regexp.MustCompile(`(?s)^template: ` + programName + `:(\d+)
 func (r *report) templateFault(t text, prefix string, err error) {
 	if limit, ok := errors.AsType[limitError](err); ok {
 		err = limit
+	}
+	if errors.Is(err, errTooManyPrograms) && len(r.faults.list) > 0 {
+		return // every further text would say so
 	}
 	line, message := 0, err.Error()
 	if match := templateError.FindStringSubmatch(message); match != nil {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -52,16 +53,25 @@ func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
 	}
 }
 
-var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var yamlErrorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
+
+// maxSearchedBytes is the largest file that is worth parsing a dozen times to find a line.
+const maxSearchedBytes = 256 << 10
 
 // explainYAML finds the line of a syntax error, and names the slips that people often make. The parser's
 // own line is often that of the enclosing block, so this looks for the fewest lines that fail in the same way.
 func explainYAML(content []byte, err error) *syntaxError {
 	lines := bytes.SplitAfter(content, []byte("\n"))
-	index := sort.Search(len(lines)-1, func(last int) bool {
-		_, partial := parseYAML(bytes.Join(lines[:last+1], nil))
-		return partial != nil && partial.Error() == err.Error()
-	})
+	index := len(lines) - 1
+	if len(content) <= maxSearchedBytes {
+		index = sort.Search(index, func(last int) bool {
+			_, partial := parseYAML(bytes.Join(lines[:last+1], nil))
+			return partial != nil && partial.Error() == err.Error()
+		})
+	} else {
+		line, _ := strconv.Atoi(yamlErrorPrefix.FindStringSubmatch(err.Error())[1]) // it may name none
+		index = min(max(line-1, 0), index)
+	}
 	cause := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
 	text := strings.TrimLeft(string(lines[index]), " ")
 	switch {
@@ -92,7 +102,7 @@ type yamlReader struct{ read *tally }
 
 func (y *yamlReader) value(from *yaml.Node, depth int) (*node, *syntaxError) {
 	y.read.values++
-	y.read.bytes += len(from.Value)
+	y.read.addText(from.Value)
 	switch {
 	case depth > maxDepth:
 		return nil, tooDeep(from.Line)

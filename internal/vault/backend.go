@@ -13,6 +13,11 @@ import (
 // MaxObject is more than the size of any pack or index.
 const MaxObject = 16 << 20
 
+// maxRead is more than the size of any manifest too. Whatever else has taken an object's name is not read into memory.
+const maxRead = 256 << 20
+
+func tooLarge(name string) error { return damaged("%s is larger than %d MiB", name, maxRead>>20) }
+
 const (
 	packsDir     = "packs/"
 	indexesDir   = "indexes/"

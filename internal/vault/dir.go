@@ -122,6 +122,9 @@ func (d dir) Get(ctx context.Context, name string, offset, length int64) (data [
 		if rest := max(info.Size()-max(offset, 0), 0); length < 0 || length > rest {
 			length = rest
 		}
+		if length > maxRead {
+			return tooLarge(name)
+		}
 		data = make([]byte, length)
 		n, err := file.ReadAt(data, offset)
 		if data = data[:n]; errors.Is(err, io.EOF) {

@@ -134,9 +134,14 @@ func (b *bucket) Get(ctx context.Context, name string, offset, length int64) (da
 			if offset > 0 && header.Get("Content-Range") == "" {
 				return errors.Join(errors.New("the server ignores requests for a range"), body.Close())
 			}
+			if info.Size > maxRead {
+				return errors.Join(tooLarge(name), body.Close())
+			}
 			content := bytes.NewBuffer(make([]byte, 0, min(max(info.Size, 0), MaxObject)+bytes.MinRead))
-			_, err = content.ReadFrom(body)
-			_ = body.Close()
+			_, err = content.ReadFrom(io.LimitReader(body, maxRead+1)) // the server may not have told the size
+			if _ = body.Close(); content.Len() > maxRead {
+				return tooLarge(name)
+			}
 			if err == nil {
 				data = content.Bytes()
 			}

@@ -34,12 +34,21 @@ func group(children string) string {
 	return `{"Name": "big", "Services": [{"Name": "big", "Services": [` + strings.TrimSuffix(children, ",") + `]}]}`
 }
 
+func tier(name, dependsOn string, count int) string {
+	members := numbered(`{"Name": "s#", "ImageID": "busybox", "Instances": 1},`, count)
+	return fmt.Sprintf(`{"Name": %q, "DependsOn": [%s], "Services": [%s]},`, name, dependsOn, strings.TrimSuffix(members, ","))
+}
+
+func variables(name string, count int) string {
+	return fmt.Sprintf(`{"Name": %q, "Environment": [%s]},`, name, strings.TrimSuffix(numbered(`"`+name+`#={{1}}",`, count), ","))
+}
+
 // laughs is YAML in which each anchor holds the one before it nine times.
 var laughs = "x-0: &a0 [a]\n" + numbered("x-@: &a@ ["+repeat("*a#,", 9)+"]\n", 20)
 
 func (m *master) templates(t *testing.T) {
 	long := fmt.Sprintf(`"Context": {"a": %q, "b": %[1]q}, `, repeat("x", mib))
-	wide := `"Context": {` + numbered(`"k#": 0,`, 20_000) + `"z": 0}, `
+	wide := `"Context": {` + numbered(`"k#": 0,`, 9999) + `"z": 0}, `
 	for _, c := range []struct{ name, content, cause string }{
 		{"size of YAML", padded("Name: a", 2*mib+1), "a YAML file may be 2 MiB at most"},
 		{"values", "[" + repeat("0,", 499_999) + "0]", "more than 500000 values"},
@@ -49,6 +58,11 @@ func (m *master) templates(t *testing.T) {
 		{"aliases of a long text", "a: &a " + repeat("x", mib) + "\nb: [" + repeat("*a,", 32) + "]", "more than 500000 values or 32 MiB"},
 		{"an alias of itself", "a: &a [*a]", "nested more than 100 deep"},
 		{"services", group(repeat("{},", domain.MaxServices)), "more than 10000 services"},
+		{"applications", `{"Name": "a", "Services": [` + numbered(`{"Name": "s#"},`, 500) + `{"Name": "z"}]}`, "501 applications, and the most is 500"},
+		{"entries", app(`"Endpoints": [` + repeat("{},", 10_000) + `{}]`), "10001 entries, and may have 10000"},
+		{"text that is stored escaped", app(running(repeat("<", 32*mib/6+1))), "more than 32 MiB of text"},
+		{"waits", group(tier("a", "", 1000) + tier("b", `"a"`, 1001)), "1001000 pairs in which one service waits"},
+		{"texts", group(variables("a", 10_000) + variables("b", 10_000) + variables("c", 2)), "more than 20000 different texts"},
 		{"instances of a service", group(`{"Name": "a", "ImageID": "busybox", "Instances": 100001}`), "from 0 to 100000"},
 		{"instances in all", group(numbered(`{"Name": "s#", "ImageID": "busybox", "Instances": 66667},`, 3)), "200001 instances in all, and the most is 200000"},
 		{"size of a text", app(running(padded("{{1}}", mib+1))), "1 MiB at most"},
@@ -102,7 +116,7 @@ func (m *master) compose(t *testing.T) {
 		{"size of one that would be costly to parse", service + "x-a: [" + repeat("a,", 8*mib) + "]", "larger than 2 MiB"},
 		{"values", service + "x-a: [" + repeat("a,", 100_000) + "]", expands},
 		{"nesting", service + "x-a: " + repeat("[", 101) + repeat("]", 101), "nested more than 100 deep"},
-		{"keys", service + "x-a: {" + numbered("k#: 1,", 5001) + "}", "5000 keys at most"},
+		{"keys", service + "x-a: {" + numbered("k#: 1,", 2001) + "}", "2000 keys at most"},
 		{"documents", service + repeat("---\nx-a: 1\n", 10), "10 YAML documents at most"},
 		{"aliases of aliases", service + laughs, expands},
 		{"aliases of a long text", service + "x-a: &a " + repeat("x", mib) + "\nx-b: [" + repeat("*a,", 15) + "]", expands},
