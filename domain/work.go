@@ -225,17 +225,20 @@ const (
 	InstanceUnknown  InstanceState = "unknown"  // its host is silent
 )
 
-// SpecRequest asks a master for the spec of an assignment.
+// SpecRequest asks a master for the spec of an assignment. It names the very run, since
+// a master that is behind would otherwise answer for an earlier one, with its volumes and secrets.
 type SpecRequest struct {
 	App      string
 	Revision string
 	Service  string
 	Index    int
+	Serial   int64
+	Data     string `json:",omitempty"`
 }
 
 // SpecRequest asks for its spec.
 func (a *Assignment) SpecRequest() SpecRequest {
-	return SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index}
+	return SpecRequest{App: a.App, Revision: a.Revision, Service: a.Service, Index: a.Index, Serial: a.Serial, Data: a.Data}
 }
 
 // LogOptions choose which of an instance's output to read.

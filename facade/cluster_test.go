@@ -190,6 +190,7 @@ func TestASpecGoesOnlyToItsHost(t *testing.T) {
 	notAssigned(m.Members.Spec(m.ctx, "unknown", request))
 	for _, change := range []func(*domain.SpecRequest){
 		func(r *domain.SpecRequest) { r.Index = 0 },
+		func(r *domain.SpecRequest) { r.Serial++ },
 		func(r *domain.SpecRequest) { r.Service = m.id("db") },
 		func(r *domain.SpecRequest) { r.Revision = m.store.App(a.App).Name },
 	} {

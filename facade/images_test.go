@@ -162,13 +162,18 @@ func TestSpecsAndShellsFollowTheVolumes(t *testing.T) {
 	var a domain.Assignment
 	for _, h := range []*host{home, other} {
 		a = h.give(id, 0)
-		h.work.Assignments[0].Data = m.store.AppOf(id).Data.Stamp([]string{"data"}, pool)
+		a.Data = m.store.AppOf(id).Data.Stamp([]string{"data"}, pool)
+		h.work.Assignments[0] = a
 		h.write()
 	}
 	spec, err := home.spec(a)
 	require.NoError(t, err)
 	assert.Equal(t, map[string]domain.LiveVolume{"data": live}, spec.Volumes)
 	m.refused(domain.Unavailable, "on another host")(other.spec(a))
+	// To a master that has missed a rollback, the next run looks like this. It must not get the copy from before.
+	next := a
+	next.Serial, next.Data = a.Serial+1, "restored"
+	m.refused(domain.NotFound, "not assigned")(home.spec(next))
 	order, err := m.shellOrder(id)
 	require.NoError(t, err)
 	assert.Equal(t, spec.Volumes, order.Spec.Volumes)

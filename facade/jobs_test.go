@@ -2,6 +2,7 @@ package facade_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -95,7 +96,8 @@ func TestAJobRunsInItsApplicationOrItsPools(t *testing.T) {
 	m.awaitJob("GRIND", func(j api.JobDetail) bool { return len(j.Instances) == 1 && j.Instances[0].HostName == "a" })
 	work, _, err := m.store.Host(h.id).Work.Read()
 	require.NoError(t, err)
-	spec, err := m.Members.Spec(m.ctx, h.id, work.Assignments[0].SpecRequest())
+	task := work.Assignments[slices.IndexFunc(work.Assignments, func(a domain.Assignment) bool { return a.Service == job.ID })]
+	spec, err := m.Members.Spec(m.ctx, h.id, task.SpecRequest())
 	require.NoError(t, err)
 	assert.Equal(t, "grind rye 0/7", spec.Command)
 	assert.True(t, spec.Once)

@@ -44,11 +44,7 @@ func (m Members) addAssignedData(spec *domain.InstanceSpec, hostID string, reque
 		return domain.Errorf(domain.Unavailable, "the record of its volumes is gone or cannot be read; see `serviced status`")
 	}
 	addData(spec, app, &pool.Pool, hostID)
-	stamp := app.Data.Stamp(names, &pool.Pool)
-	// A request does not say which run of the instance it is for, so all that could start must agree.
-	runs := assignedTo(host, request)
-	if !slices.ContainsFunc(runs, func(a domain.Assignment) bool { return a.Data == stamp }) ||
-		slices.ContainsFunc(runs, func(a domain.Assignment) bool { return a.Data != stamp && a.Order != domain.OrderStop }) {
+	if request.Data != app.Data.Stamp(names, &pool.Pool) {
 		return domain.Errorf(domain.Unavailable, "its volumes have been moved or restored since it was placed, so it waits to be placed again")
 	}
 	for name, live := range spec.Volumes {
