@@ -185,8 +185,8 @@ const JoinTokenIDLength = 12
 // JoinToken lets machines join until it expires or is revoked.
 type JoinToken struct {
 	ID string
-	// Token is given only when it is made.
-	Token     string `json:",omitempty"`
+	// Token is empty in a list.
+	Token     string
 	PoolID    string
 	Master    bool `json:",omitempty"`
 	By        string

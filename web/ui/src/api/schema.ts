@@ -2698,7 +2698,7 @@ export interface components {
             ID: string;
             Master?: boolean;
             PoolID: string;
-            Token?: string;
+            Token: string;
         };
         /** @enum {string} */
         Kind: "invalid" | "not_found" | "conflict" | "unauthenticated" | "forbidden" | "throttled" | "unavailable" | "uncertain" | "internal";
