@@ -106,10 +106,18 @@ func (c *converter) nameLimits() {
 
 // isolation warns if the file's networks would keep two services apart.
 func (r *reader) isolation(p *project) {
-	names := keysOf(p.Services)
+	// Services on the same networks are alike here, so the first stands for all.
+	var names []string
+	networks, seen := map[string][]string{}, map[string]bool{}
+	for _, name := range keysOf(p.Services) {
+		networks[name] = networksOf(p.Services[name])
+		if set := strings.Join(networks[name], "\n"); !seen[set] {
+			seen[set], names = true, append(names, name)
+		}
+	}
 	for i, a := range names {
 		for _, b := range names[:i] {
-			if one, other := networksOf(p.Services[a]), networksOf(p.Services[b]); !slices.ContainsFunc(one, func(n string) bool { return slices.Contains(other, n) }) {
+			if !slices.ContainsFunc(networks[a], func(n string) bool { return slices.Contains(networks[b], n) }) {
 				r.warn("networks", "do NOT keep services apart: %s can reach %s, as can all services of one application", b, a)
 				return
 			}
