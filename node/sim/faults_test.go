@@ -16,7 +16,7 @@ const longestFault = 70 * time.Second
 
 // span favours lengths near the session timeout and the leases.
 func (w *world) span() time.Duration {
-	return w.plot.between(0, pick(w.plot, time.Second, 8*time.Second, 8*time.Second, 25*time.Second, 25*time.Second, longestFault))
+	return w.plot.between(0, pick(w.plot, time.Second, 8*time.Second, 12*time.Second, 25*time.Second, 40*time.Second, longestFault))
 }
 
 // impose raises a count of faults for a while.
@@ -33,31 +33,43 @@ func (w *world) impose(who, what string, span time.Duration, counts ...*int) {
 	})
 }
 
-// strike makes a fault now or, as often, just after the machine's next write and before that is answered.
+// aim makes a fault now or, as often, at one of the machine's next writes.
+func (w *world) aim(m *machine, fault func()) {
+	if w.plot.oneIn(2) {
+		w.setTrap(m, w.plot.oneIn(2), func(*session) { fault() })
+	} else {
+		fault()
+	}
+}
+
+func (w *world) setTrap(m *machine, early bool, spring func(*session)) {
+	m.trap = &trap{early: early, spring: spring}
+	if slices.ContainsFunc(w.masters, func(other *master) bool { return &other.machine == m }) {
+		m.trap.below = pick(w.plot, "", "work", "work", "apps", "leaders")
+	}
+}
+
+// strike aims a fault at the machine's process, if it has one by then.
 func (w *world) strike(m *machine, what string, span time.Duration, fault func(*process)) {
-	hit := func() {
+	w.aim(m, func() {
 		if p := m.process; p != nil && !p.crashed() {
 			w.trace.note(m.name, "FAULT: %s for %.1fs", what, span.Seconds())
 			fault(p)
 		}
-	}
-	if w.plot.oneIn(2) {
-		m.trap = func(*session) { hit() }
-	} else {
-		hit()
-	}
+	})
 }
 
 func (w *world) loseQuorum(span time.Duration) {
+	w.leasesAtRisk = true
 	w.impose("zk", "down", span, &w.quorum.down)
 	w.after(span, func() { w.quorum.upSince = time.Now() })
 }
 
 func (w *world) loseReply(m *machine) {
-	m.trap = func(s *session) {
+	w.setTrap(m, false, func(s *session) {
 		w.trace.note(m.name, "FAULT: the reply is lost")
 		s.disconnect()
-	}
+	})
 }
 
 // unseat deletes a seat from under its leader, as an operator can. That is the one way to be deposed with a live session.
@@ -75,11 +87,11 @@ func (w *world) unseat(pool string) {
 func (w *world) linkFault(m *machine, span time.Duration) {
 	switch w.plot.IntN(8) {
 	case 0, 1:
-		w.impose(m.name, "cut off", span, &m.cut, &m.isolated)
+		w.aim(m, func() { w.impose(m.name, "cut off", span, &m.cut, &m.isolated) })
 	case 2:
-		w.impose(m.name, "cut from ZooKeeper", span, &m.cut)
+		w.aim(m, func() { w.impose(m.name, "cut from ZooKeeper", span, &m.cut) })
 	case 3:
-		w.impose(m.name, "cut from the other daemons", span, &m.isolated)
+		w.aim(m, func() { w.impose(m.name, "cut from the other daemons", span, &m.isolated) })
 	case 4:
 		w.impose(m.name, "slow", span, &m.slow)
 	case 5:
@@ -109,9 +121,12 @@ func (w *world) controlFault(span time.Duration) {
 	case 2:
 		w.strike(&m.machine, "stopped", span, func(p *process) { m.downFor = span; p.cancel() })
 	case 3:
-		w.loseQuorum(span)
+		w.aim(&m.machine, func() { w.loseQuorum(span) })
 	case 4:
-		w.unseat(pool)
+		w.aim(&m.machine, func() { w.unseat(pool) })
+		if w.plot.oneIn(2) { // so that it does not hear of it
+			w.impose(m.name, "slow", span, &m.slow)
+		}
 	case 5, 6:
 		w.loseReply(&m.machine)
 	default:
@@ -121,6 +136,9 @@ func (w *world) controlFault(span time.Duration) {
 
 func (w *world) hostFault(span time.Duration) {
 	h := pick(w.plot, w.hosts...)
+	if running := w.running(); w.plot.oneIn(2) && len(running) > 0 {
+		h = pick(w.chance, running...).host
+	}
 	switch w.plot.IntN(14) {
 	case 0, 1:
 		w.strike(&h.machine, "its agent is crashed", span, func(*process) { h.stopAgent(node.ExitCleanUp, span) })

@@ -95,12 +95,15 @@ func (w *world) judgeRemoval(h *host, key string) {
 	}
 }
 
-func exclusive(spec *domain.InstanceSpec) bool { return !strings.HasSuffix(spec.Path, "/web") }
+func exclusive(spec *domain.InstanceSpec) bool { return imageOf(spec).mode != domain.DisconnectReplace }
 
-func fenced(spec *domain.InstanceSpec) bool { return strings.HasSuffix(spec.Path, "/lock") }
+// disturbs reports whether a start or an end of the container breaks the promise that the control plane's failures cause none.
+func (w *world) disturbs(c *container) bool {
+	return w.sheltered && (imageOf(c.spec).mode != domain.DisconnectFence || !w.leasesAtRisk)
+}
 
 func (w *world) judgeRun(c *container) {
-	if w.sheltered && !fenced(c.spec) {
+	if w.disturbs(c) {
 		violated(keepsRunning, "%s was started, though only the control plane had failed", c)
 	}
 	var used domain.Bytes
@@ -119,7 +122,7 @@ func (w *world) judgeRun(c *container) {
 }
 
 func (w *world) judgeEnd(c *container, why string) {
-	if w.sheltered && !fenced(c.spec) {
+	if w.disturbs(c) {
 		violated(keepsRunning, "%s ended, though only the control plane had failed: %s", c, why)
 	}
 }

@@ -63,6 +63,7 @@ func (w *world) unrest() string {
 	spare := w.running()
 	for _, s := range w.record.services() {
 		for index := range s.wanted() {
+			slices.SortStableFunc(spare, func(a, b *container) int { return b.status.StartedAt.Compare(a.status.StartedAt) }) // the successor first
 			var c *container
 			if i := slices.IndexFunc(spare, func(c *container) bool { return c.spec.ServiceID == s.ID && c.spec.Index == index }); i >= 0 {
 				c = spare[i]
@@ -73,8 +74,13 @@ func (w *world) unrest() string {
 			}
 		}
 	}
-	if len(spare) > 0 {
-		return fmt.Sprintf("%s runs, and is one too many", spare[0])
+	for _, c := range spare {
+		// A copy serves for as long as its successor is not healthy.
+		if !slices.ContainsFunc(w.running(), func(other *container) bool {
+			return other != c && other.spec.ServiceID == c.spec.ServiceID && other.spec.Index == c.spec.Index && imageOf(other.spec).broken != imageOf(c.spec).broken
+		}) {
+			return fmt.Sprintf("%s runs, and is one too many", c)
+		}
 	}
 	return ""
 }

@@ -339,17 +339,27 @@ func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 			ops[i].Path = root + "terms"
 		}
 	}
+	if slices.ContainsFunc(ops, isWrite) {
+		_, _ = call(context.WithoutCancel(ctx), s.process, func(reply func(struct{}, error)) { // ask notices a crash
+			s.springTrap(ops, true)
+			reply(struct{}{}, nil)
+		})
+	}
 	return s.ask(ctx, coordinator.ErrUncertain, func(*connection) func() error {
 		err := s.held.Commit(context.Background(), ops...)
 		if err == nil && slices.ContainsFunc(ops, isWrite) {
 			s.w.record.accepted(s, ctx.Value(authorKey{}), ops)
-			if trap := s.trap; trap != nil {
-				s.trap = nil
-				trap(s)
-			}
+			s.springTrap(ops, false)
 		}
 		return func() error { return err }
 	})
+}
+
+func (s *session) springTrap(ops []coordinator.Op, early bool) {
+	if t := s.trap; t != nil && t.early == early && slices.ContainsFunc(ops, func(op coordinator.Op) bool { return strings.HasPrefix(op.Path, root+t.below) }) {
+		s.trap = nil
+		t.spring(s)
+	}
 }
 
 func isWrite(op coordinator.Op) bool { return op.Kind != coordinator.OpCheck }

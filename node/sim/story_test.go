@@ -124,7 +124,7 @@ func (w *world) faulty() bool {
 // outage has only masters and ZooKeeper fail, and agents restart. Nothing may start or stop, unless it is fenced.
 func (w *world) outage() {
 	w.trace.note("", "from now on only the control plane fails")
-	w.sheltered = true
+	w.sheltered, w.leasesAtRisk = true, false
 	for range 5 {
 		if h := pick(w.plot, w.hosts...); w.plot.oneIn(3) && !h.retired && w.hostUnrest(h) == "" {
 			w.restartAgent(h)
@@ -144,6 +144,7 @@ func (w *world) restartAgent(h *host) {
 		span *= 30
 	}
 	w.trace.note(h.name, "FAULT: its agent is away for %.1fs (with notice: %t)", span.Seconds(), how == node.ExitRestart)
+	w.leasesAtRisk = true
 	h.stopAgent(how, span)
 	w.run(time.Second)
 }

@@ -126,17 +126,18 @@ func (w *world) readBack() {
 type image struct {
 	release int
 	memory  domain.Bytes
+	mode    domain.OnDisconnect
 	broken  bool // never healthy
 }
 
-const imageName = "app:%d-%d-%t"
+const imageName = "app:%d-%d-%t-%s"
 
 func (i image) String() string {
-	return fmt.Sprintf(imageName, i.release, int64(i.memory>>20), i.broken)
+	return fmt.Sprintf(imageName, i.release, int64(i.memory>>20), i.broken, i.mode)
 }
 
 func parseImage(name string) (i image) {
-	must(fmt.Sscanf(name, imageName, &i.release, &i.memory, &i.broken))
+	must(fmt.Sscanf(name, imageName, &i.release, &i.memory, &i.broken, &i.mode))
 	i.memory <<= 20
 	return i
 }
@@ -152,7 +153,7 @@ Services:
       - {Name: web, %s}
   - Name: back
     Services:
-      - {Name: lock, OnDisconnect: fence, FenceSeconds: %d, %s}
+      - {Name: lock, %s}
       - {Name: db, Volumes: [{ResourcePath: data, ContainerPath: /data}], %s}
 `
 
@@ -163,16 +164,22 @@ func (w *world) apply(number int, broken bool) *request {
 	w.releases++
 	deployment := fmt.Sprint("d", number)
 	q := &request{name: fmt.Sprintf("apply release %d to %s", w.releases, deployment), wants: map[string]string{}}
-	settings := func(name string, instances int, broken bool, update string) string {
-		i := image{release: w.releases, memory: pick[domain.Bytes](w.plot, 512<<20, 1<<30, 1<<30, 2<<30), broken: broken}
+	settings := func(name string, instances int, broken bool, update string, modes ...domain.OnDisconnect) string {
+		i := image{release: w.releases, memory: pick[domain.Bytes](w.plot, 512<<20, 1<<30, 1<<30, 2<<30), mode: pick(w.plot, modes...), broken: broken}
 		service := deployment + "/" + name
 		q.wants[service+" image"] = i.String()
 		q.resets, q.founds = append(q.resets, service+" instances"), append(q.founds, service+" run")
-		return fmt.Sprintf("ImageID: '%s', RAMCommitment: %dM, Instances: %d, StopSeconds: %d, Update: {DeadlineSeconds: 30, %s}",
-			i, i.memory>>20, instances, pick(w.plot, 2, 10), update)
+		more := pick(w.plot, "", "", "", "HostPolicy: pack,", "HostPolicy: PREFER_SEPARATE,", "ChangeOptions: [restartAllOnInstanceChanged],")
+		if i.mode == domain.DisconnectFence {
+			more += fmt.Sprintf(" FenceSeconds: %d,", pick(w.plot, 5, 10, 15, 30))
+		}
+		return fmt.Sprintf("ImageID: '%s', RAMCommitment: %dM, Instances: %d, OnDisconnect: %s, StopSeconds: %d, %s Update: {DeadlineSeconds: 30, %s}",
+			i, i.memory>>20, instances, i.mode, pick(w.plot, 2, 10), more, update)
 	}
-	web := settings("web", 1+w.plot.IntN(3), broken, pick(w.plot, "", "Order: start-first", "Order: stop-first", "BatchSize: 2"))
-	text := fmt.Sprintf(templateText, deployment, web, pick(w.plot, 10, 15, 30), settings("lock", 1, false, ""), settings("db", 1, false, ""))
+	const replace, wait, fence = domain.DisconnectReplace, domain.DisconnectWait, domain.DisconnectFence
+	web := settings("web", 1+w.plot.IntN(3), broken, pick(w.plot, "", "Order: start-first", "Order: stop-first", "BatchSize: 2"), replace)
+	lock := settings("lock", 1+w.plot.IntN(2), broken && w.plot.oneIn(2), "", fence, fence, fence, wait)
+	text := fmt.Sprintf(templateText, deployment, web, lock, settings("db", 1, false, "", wait, wait, fence))
 	change := api.Apply{Template: api.Document{Name: "app.yaml", Content: []byte(text)}, PoolID: w.pools[number%len(w.pools)]}
 	q.do = func(ctx context.Context, f *facade.Facade) error { return failure(f.Apps.Apply(ctx, change)) }
 	return q

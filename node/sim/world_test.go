@@ -44,9 +44,9 @@ type world struct {
 	goroutines sync.WaitGroup
 
 	requests, releases int // under way, and made
-	// sheltered is set while only the control plane fails, and nothing else changes.
-	sheltered   bool
-	unexplained map[string]time.Time
+	// sheltered is set while only the control plane fails, and nothing else changes. Leases are at risk once ZooKeeper or an agent has.
+	sheltered, leasesAtRisk bool
+	unexplained             map[string]time.Time
 }
 
 // violation ends a run, as a panic of the world's goroutine.
@@ -171,8 +171,14 @@ type machine struct {
 	process *process // nil while none runs
 	// These count the faults in force. Cut is from the coordinator, and isolated from the other daemons.
 	cut, isolated, slow int
-	// trap is sprung by the next write that the tree accepts from it, before the reply leaves.
-	trap func(*session)
+	trap                *trap
+}
+
+// trap is sprung by the machine's next write below a path: when that is sent if early is set, or else between its taking effect and its reply.
+type trap struct {
+	below  string
+	early  bool
+	spring func(*session)
 }
 
 func (m *machine) latency() time.Duration {
