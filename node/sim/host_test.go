@@ -59,6 +59,9 @@ func (h *host) powerOff() {
 	}
 	for _, c := range h.containers {
 		c.die(137, "the power is off")
+		if h.w.chance.oneIn(2) { // it was never synced
+			_ = os.Truncate(c.dir.StatusFile(), 0)
+		}
 	}
 }
 

@@ -335,9 +335,7 @@ func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 	ops = slices.Clone(ops)
 	for i := range ops {
 		ops[i].Data = slices.Clone(ops[i].Data)
-		if ops[i].Kind == coordinator.OpCheck && strings.HasPrefix(ops[i].Path, root+"terms/") && without("term-check") {
-			ops[i].Path = root + "terms"
-		}
+		ops[i] = weakened(ops[i])
 	}
 	if slices.ContainsFunc(ops, isWrite) {
 		_, _ = call(context.WithoutCancel(ctx), s.process, func(reply func(struct{}, error)) { // ask notices a crash
@@ -358,6 +356,7 @@ func (s *session) Commit(ctx context.Context, ops ...coordinator.Op) error {
 func (s *session) springTrap(ops []coordinator.Op, early bool) {
 	if t := s.trap; t != nil && t.early == early && slices.ContainsFunc(ops, func(op coordinator.Op) bool { return strings.HasPrefix(op.Path, root+t.below) }) {
 		s.trap = nil
+		s.w.trace.note(s.name, "FAULT: at this write")
 		t.spring(s)
 	}
 }

@@ -113,29 +113,3 @@ func TestASeedReplaysExactly(t *testing.T) {
 		}
 	}
 }
-
-// without reports whether a test has taken a safeguard out. scripts/sim gives the product's packages the same function.
-func without(name string) bool { return os.Getenv("SERVICED_SIM_WITHOUT") == name }
-
-func TestTheChecksCatchWhatIsTakenOut(t *testing.T) {
-	needPatches(t)
-	for safeguard, promise := range map[string]string{
-		"term-check": fencesLeaders, // leaders' writes do not check their term
-		"lease":      neverTwice,    // supervisors ignore their lease
-		"lease-wait": neverTwice,    // the planner does not wait for a lease to lapse
-		"adoption":   keepsRunning,
-		"capacity":   keepsCapacity,
-		"reasons":    saysWhy,
-	} {
-		t.Run(safeguard, func(t *testing.T) {
-			t.Setenv("SERVICED_SIM_WITHOUT", safeguard)
-			for seed := uint64(1); seed <= 200; seed++ {
-				if _, broken := simulate(t, seed); broken != nil && broken.promise == promise {
-					t.Logf("caught by seed %d: %s", seed, broken.detail)
-					return
-				}
-			}
-			t.Error("no seed noticed")
-		})
-	}
-}

@@ -83,18 +83,34 @@ func (w *world) found() {
 func (w *world) storm() {
 	// Each seed has its own mix, as a steady hail of everything lets little get far enough to go wrong.
 	control, hosts, users := w.plot.IntN(3), 1+w.plot.IntN(3), 1+w.plot.IntN(3)
-	for range 24 {
+	for range 20 {
 		switch n := w.plot.IntN(control + hosts + users); {
 		case n < control:
 			w.controlFault(w.span())
 		case n < control+hosts:
 			w.hostFault(w.span())
 		default:
-			w.submit(w.whim())
+			w.users()
 		}
 		w.run(w.plot.between(0, pick(w.plot, 5*time.Millisecond, time.Second, 5*time.Second, 10*time.Second)))
 	}
 	w.calm()
+}
+
+// users make one request or several at once, and some run into a fault of the master that they asked.
+func (w *world) users() {
+	if w.plot.oneIn(4) {
+		m, span := pick(w.plot, w.masters...), w.span()
+		m.trap = &trap{below: "apps", early: w.plot.oneIn(3), spring: pick(w.plot,
+			(*session).disconnect,
+			(*session).expire,
+			func(s *session) { s.freeze(span) },
+			func(*session) { w.impose(m.name, "cut from ZooKeeper", span, &m.cut) },
+		)}
+	}
+	for range pick(w.plot, 1, 1, 1, 3) {
+		w.submit(w.whim())
+	}
 }
 
 // calm waits for the faults to end, and for the cluster to come to rest.
