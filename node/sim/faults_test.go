@@ -85,7 +85,7 @@ func (w *world) unseat(pool string) {
 
 // linkFault is one of those that any daemon can have.
 func (w *world) linkFault(m *machine, span time.Duration) {
-	switch w.plot.IntN(8) {
+	switch w.plot.IntN(9) {
 	case 0, 1:
 		w.aim(m, func() { w.impose(m.name, "cut off", span, &m.cut, &m.isolated) })
 	case 2:
@@ -104,6 +104,8 @@ func (w *world) linkFault(m *machine, span time.Duration) {
 				}
 			}
 		})
+	case 7:
+		w.aim(m, func() { w.impose(m.name, "deaf to ZooKeeper", span, &m.deaf) })
 	default:
 		w.loseReply(m)
 	}

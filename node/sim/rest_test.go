@@ -25,9 +25,13 @@ const (
 
 // awaitRest waits until look has found nothing amiss for a while.
 func (w *world) awaitRest(promise string, pause time.Duration, look func() string) {
-	for began, since := time.Now(), time.Now(); time.Since(since) < restFor; w.run(pause) {
-		if amiss := look(); amiss != "" {
-			if since = time.Now(); time.Since(began) > restPatience {
+	for began, unrest := time.Now(), time.Now(); ; w.run(pause) {
+		amiss := look()
+		if amiss == "" && time.Since(unrest) >= restFor {
+			break
+		}
+		if amiss != "" {
+			if unrest = time.Now(); time.Since(began) > restPatience {
 				violated(promise, "%s after the last fault, %s", restPatience, amiss)
 			}
 		}
@@ -43,6 +47,11 @@ func (w *world) unrest() string {
 	for _, pool := range w.pools {
 		if w.record.leaders[pool] == nil || w.record.nodes[root+"leaders/"+pool] == nil {
 			return "the pool " + pool + " has no leader"
+		}
+		if backlog := w.record.backlogs[pool]; backlog != nil && len(w.broken()) == 0 {
+			if i := slices.IndexFunc(backlog.Waits, endsByItself); i >= 0 {
+				return fmt.Sprintf("%v have a wait that should end by itself: %s", backlog.Waits[i].Subjects, backlog.Waits[i].Reason)
+			}
 		}
 	}
 	for _, m := range w.masters {
@@ -83,6 +92,19 @@ func (w *world) unrest() string {
 		}
 	}
 	return ""
+}
+
+// endsByItself leaves out the moves of volumes, which are for the snapshot loop.
+func endsByItself(wait domain.Wait) bool {
+	return wait.Routine && !strings.Contains(wait.Reason, "volume is being moved")
+}
+
+// broken lists the services that have, or run, an image that is never healthy.
+func (w *world) broken() []service {
+	return slices.DeleteFunc(w.record.services(), func(s service) bool {
+		return !parseImage(s.ImageID).broken &&
+			!slices.ContainsFunc(w.running(), func(c *container) bool { return c.spec.ServiceID == s.ID && imageOf(c.spec).broken })
+	})
 }
 
 func (w *world) hostUnrest(h *host) string {

@@ -46,8 +46,10 @@ func (b backend) Connect(ctx context.Context, as coordinator.Identity) (coordina
 
 func (m *machine) reachesQuorum() bool { return m.cut == 0 && m.w.quorum.down == 0 }
 
+func (m *machine) hearsQuorum() bool { return m.reachesQuorum() && m.deaf == 0 }
+
 func (b backend) open(as coordinator.Identity) *session {
-	if !b.reachesQuorum() {
+	if !b.hearsQuorum() {
 		return nil
 	}
 	s := &session{process: b.process, held: must(b.w.tree.Connect(context.Background(), as)), done: make(chan struct{}), changed: make(chan struct{})}
@@ -120,7 +122,7 @@ func (s *session) reconnect() {
 	c := &connection{session: s, broken: make(chan struct{})}
 	// What was sent may arrive after the client has given up on it, but not once the session has moved.
 	c.requests.open = func() bool { return s.reachesQuorum() && !s.expired && s.newest == c }
-	c.replies.open = func() bool { return s.reachesQuorum() && !s.frozen() && !await.Closed(c.broken) }
+	c.replies.open = func() bool { return s.hearsQuorum() && !s.frozen() && !await.Closed(c.broken) }
 	if s.newest != nil {
 		for _, w := range s.newest.watches {
 			w.watcher.Notify(w.path)
@@ -183,7 +185,7 @@ func (s *session) expire() {
 
 // flowing reports whether messages get through both ways.
 func (s *session) flowing() bool {
-	return s.connected() && s.reachesQuorum() && !s.expired && !s.frozen() && !s.crashed()
+	return s.connected() && s.hearsQuorum() && !s.expired && !s.frozen() && !s.crashed()
 }
 
 func (w *world) tendSessions() {
@@ -207,12 +209,12 @@ func (s *session) tend() {
 		s.end()
 	case s.frozen(), await.Closed(s.done):
 	case s.connected():
-		if s.w.quorum.down > 0 || s.expired && s.reachesQuorum() || time.Since(s.heardAt) > sessionTimeout*2/3 {
+		if s.w.quorum.down > 0 || s.expired && s.hearsQuorum() || time.Since(s.heardAt) > sessionTimeout*2/3 {
 			s.disconnect()
 		}
-	case s.expired && s.reachesQuorum(), time.Since(s.brokenAt) > 3*sessionTimeout:
+	case s.expired && s.hearsQuorum(), time.Since(s.brokenAt) > 3*sessionTimeout:
 		s.end()
-	case s.reachesQuorum() && s.w.chance.oneIn(2):
+	case s.hearsQuorum() && s.w.chance.oneIn(2):
 		s.w.trace.note(s.name, "reconnects")
 		s.reconnect()
 	}

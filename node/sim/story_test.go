@@ -46,6 +46,7 @@ func (w *world) play() (broken *violation) {
 	}
 	w.run(w.plot.between(0, 6*time.Second))
 	w.storm()
+	w.mend()
 	w.outage()
 	w.clearAway(empty)
 	return nil
@@ -113,6 +114,16 @@ func (w *world) users() {
 	}
 }
 
+// mend replaces broken images, behind which changes wait for up to ten minutes and then go on.
+func (w *world) mend() {
+	for number := range deployments {
+		if slices.ContainsFunc(w.broken(), func(s service) bool { return s.DeploymentID == deploymentID(number) }) {
+			w.submit(w.apply(number, false))
+			w.calm()
+		}
+	}
+}
+
 // calm waits for the faults to end, and for the cluster to come to rest.
 func (w *world) calm() {
 	w.disarm()
@@ -132,7 +143,7 @@ func (w *world) calm() {
 }
 
 func (w *world) faulty() bool {
-	troubled := func(m *machine) bool { return m.cut+m.isolated+m.slow > 0 || m.process == nil || m.process.frozen() }
+	troubled := func(m *machine) bool { return m.cut+m.deaf+m.isolated+m.slow > 0 || m.process == nil || m.process.frozen() }
 	return w.quorum.down > 0 || slices.ContainsFunc(w.masters, func(m *master) bool { return troubled(&m.machine) }) ||
 		slices.ContainsFunc(w.hosts, func(h *host) bool { return !h.retired && (troubled(&h.machine) || h.down+h.flaky > 0) })
 }

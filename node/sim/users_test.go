@@ -159,10 +159,12 @@ Services:
 
 const deployments = 2
 
+func deploymentID(number int) string { return fmt.Sprint("d", number) }
+
 // apply deploys or updates.
 func (w *world) apply(number int, broken bool) *request {
 	w.releases++
-	deployment := fmt.Sprint("d", number)
+	deployment := deploymentID(number)
 	q := &request{name: fmt.Sprintf("apply release %d to %s", w.releases, deployment), wants: map[string]string{}}
 	settings := func(name string, instances int, broken bool, update string, modes ...domain.OnDisconnect) string {
 		i := image{release: w.releases, memory: pick[domain.Bytes](w.plot, 512<<20, 1<<30, 1<<30, 2<<30), mode: pick(w.plot, modes...), broken: broken}

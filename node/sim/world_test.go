@@ -169,8 +169,8 @@ type machine struct {
 	w       *world
 	name    string
 	process *process // nil while none runs
-	// These count the faults in force. Cut is from the coordinator, and isolated from the other daemons.
-	cut, isolated, slow int
+	// These count the faults in force. Cut is from the coordinator, deaf is to its replies, and isolated is from the other daemons.
+	cut, deaf, isolated, slow int
 	trap                *trap
 }
 
