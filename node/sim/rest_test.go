@@ -107,6 +107,18 @@ func (w *world) broken() []service {
 	})
 }
 
+// stuck reports whether a service's change may wait for good: behind a broken image, or for an instance that has no place.
+func (w *world) stuck(id string) bool {
+	return len(w.broken()) > 0 || slices.ContainsFunc(w.record.services(), func(s service) bool {
+		for index := range s.wanted() {
+			if s.ID == id && strings.Contains(w.record.reason(s, index), "no host fits") {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 func (w *world) hostUnrest(h *host) string {
 	if !slices.ContainsFunc(w.sessions, func(s *session) bool { return s.process == h.process && s.flowing() }) || !w.record.alive(h) {
 		return "is not alive"
@@ -117,7 +129,7 @@ func (w *world) hostUnrest(h *host) string {
 		}
 	}
 	for _, a := range w.record.assignments(h) {
-		if a.Order != domain.OrderHold && h.container(a.Key()) == nil {
+		if h.container(a.Key()) == nil && (a.Order != domain.OrderHold || !w.stuck(a.Service)) {
 			return fmt.Sprintf("has no container for %s, whose order is %q", short(a.Key()), a.Order)
 		}
 	}
