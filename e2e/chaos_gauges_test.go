@@ -59,7 +59,7 @@ func (r *chaosRun) metrics(d *daemon, limit time.Duration) (map[string]float64, 
 
 // diskMiB is the room that the files below the directories take, less any directory of the given name.
 func diskMiB(except string, dirs ...string) float64 {
-	var blocks int64
+	blocks := map[uint64]int64{} // by inode, since a file may have several names
 	for _, dir := range dirs {
 		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // files come and go meanwhile
 			if err == nil && entry.Name() == except {
@@ -67,13 +67,18 @@ func diskMiB(except string, dirs ...string) float64 {
 			}
 			if err == nil {
 				if info, err := entry.Info(); err == nil {
-					blocks += info.Sys().(*syscall.Stat_t).Blocks
+					stat := info.Sys().(*syscall.Stat_t)
+					blocks[stat.Ino] = stat.Blocks
 				}
 			}
 			return nil
 		})
 	}
-	return float64(blocks) * 512 / mebibyte
+	var total int64
+	for _, n := range blocks {
+		total += n
+	}
+	return float64(total) * 512 / mebibyte
 }
 
 // gauge adds a sample. Something that is there can never be measured as nothing.
@@ -113,14 +118,18 @@ func (r *chaosRun) sample() {
 	r.check("sampling the engines", r.sampleEngines())
 
 	var masters, agents []string
-	var history float64
+	var history, copies float64
 	for i := range 3 {
 		masters, agents = append(masters, r.masters[i].dataDir()), append(agents, r.agents[i].dataDir())
 		history = max(history, diskMiB("", masters[i]+"/history"))
+		found, _ := filepath.Glob(agents[i] + "/agent/volumes/*/*/*/copy.json") // the pattern is well formed
+		copies += float64(len(found))
 	}
 	r.gauge(judge.Gauge{Name: "masters: disk but for history, MiB", Slack: 0.25}, diskMiB("history", masters...))
 	r.gauge(judge.Gauge{Name: "largest history: disk, MiB", Ceiling: historyMiB}, history)
-	r.gauge(judge.Gauge{Name: "agents: disk, MiB", Slack: 1}, diskMiB("", agents...))
+	r.gauge(judge.Gauge{Name: "agents: disk but for volumes, MiB", Slack: 0.25}, diskMiB("volumes", agents...))
+	// What is in them is the application's, and grows.
+	r.gauge(judge.Gauge{Name: "agents: copies of volumes", Slack: 1}, copies)
 	r.gauge(judge.Gauge{Name: "snapshot store: disk, MiB", Slack: 1}, diskMiB("", r.scratch.Path("store")))
 }
 

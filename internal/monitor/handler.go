@@ -1,9 +1,12 @@
 package monitor
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -42,13 +45,25 @@ func HashToken(token string) []byte {
 	return sum[:]
 }
 
+// scrapeLog leaves out that a scraper has gone, which promhttp says once for each metric.
+type scrapeLog struct{ log *slog.Logger }
+
+func (l scrapeLog) Println(parts ...any) {
+	for _, part := range parts {
+		if err, ok := part.(error); ok && (errors.Is(err, context.Canceled) || errors.Is(err, http.ErrHandlerTimeout)) {
+			return
+		}
+	}
+	l.log.Warn("cannot give all metrics", "error", strings.TrimSpace(fmt.Sprintln(parts...)))
+}
+
 // Handler serves /healthz and /readyz to anyone, and /metrics and /metrics/KIND to bearers of the token.
 func (r *Registry) Handler(site Site) http.Handler {
 	pages := map[string]http.Handler{
 		"/healthz": probe(func() bool { return true }),
 		"/readyz":  probe(site.Ready),
 		"/metrics": site.guard(promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{
-			ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(site.Log.Handler(), slog.LevelWarn),
+			ErrorHandling: promhttp.ContinueOnError, ErrorLog: scrapeLog{site.Log},
 			MaxRequestsInFlight: maxScrapes, Timeout: scrapeTimeout,
 		})),
 	}
