@@ -197,7 +197,7 @@ func TestEveryMasterIsLostWithItsDisk(t *testing.T) {
 	heir.start()
 	heir.awaitAdminFile()
 	c.masters, c.config = []*daemon{heir}, heir.adminFile()
-	c.awaitLeader()
+	c.awaitComplaint("master m2: is down")
 	c.run("master", "remove", "m2")
 	c.awaitComplaint("snapshot store local is not in")
 	require.NoError(t, os.Mkdir(c.scratch.Path("store"), 0o700))
