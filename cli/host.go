@@ -58,7 +58,8 @@ func hostCommand() *cli.Command {
 			}),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "HOST...",
-			Usage: "Remove hosts, and move their instances and volumes elsewhere",
+			Usage:       "Remove and revoke hosts, and move their instances and volumes elsewhere",
+			Description: "A live host that has volumes keeps its credentials until they have moved, unless you give --now.",
 			Flags: []cli.Flag{
 				&cli.BoolFlag{Name: "force", Usage: "give up the volumes of a host that is silent or gone"},
 				&cli.BoolFlag{Name: "now", Usage: "shut out a host that is not to be trusted: wait for nothing, and give up its volumes"},
@@ -82,7 +83,7 @@ func hostCommand() *cli.Command {
 func removeHosts(s *session) error {
 	switch {
 	case s.Bool("now"):
-		return s.forEachArg(s.cluster.RevokeHost)
+		return s.forEachArg(s.cluster.AbandonHost)
 	case s.Bool("force"):
 		return s.forEachArg(s.cluster.ForceRemoveHost)
 	default:

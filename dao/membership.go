@@ -34,7 +34,7 @@ func (s *Store) WatchHost(hostID string) (changed <-chan struct{}, stop func()) 
 
 // overrule puts what the masters have recorded of a host above what it says of itself.
 func (h *Host) overrule() {
-	if h.Revoked {
+	if h.Abandoned {
 		h.Alive, h.GoneAt = false, new(h.reportVersion)
 	}
 	if h.Name == "" || h.Report.Name == h.Name {

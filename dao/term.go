@@ -86,7 +86,7 @@ func (t *Term) SetWork(ctx context.Context, stamp Stamp, changes []WorkChange, p
 		common = append(common, coordinator.Check(child(appsDir, app.ID), app.version))
 	}
 	for _, host := range premises.Reports {
-		if !host.Revoked { // or it could hold up every plan by writing its report
+		if !host.Abandoned { // or it could hold up every plan by writing its report
 			common = append(common, coordinator.Check(child(reportsDir, host.ID), host.reportVersion))
 		}
 	}

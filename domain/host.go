@@ -28,8 +28,10 @@ type Host struct {
 	Draining bool `json:",omitempty"`
 	// Removing is set while the leader moves its instances away.
 	Removing bool `json:",omitempty"`
-	// Revoked comes with Removing, and shuts the host out: masters refuse its calls, and count it as gone whatever it says.
-	Revoked   bool `json:",omitempty"`
+	// Revoked comes with Removing: masters and gateways refuse the host. It can still read its work, and report that it has stopped.
+	Revoked bool `json:",omitempty"`
+	// Abandoned comes with Revoked: the host counts as gone, whatever it reports.
+	Abandoned bool `json:",omitempty"`
 	CreatedAt time.Time
 	UpdatedAt time.Time
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,7 +96,7 @@ func TestARevokedHostIsShutOutBeforeItIsGone(t *testing.T) {
 	attached, err := other.open(m.ctx, api.ExecAttach, "db")
 	require.NoError(t, err)
 
-	assert.Contains(t, strings.Join(m.ok(m.Hosts.Revoke(m.ctx, "stolen")).Warnings, "\n"), "keeps the secrets")
+	assert.Contains(t, strings.Join(m.ok(m.Hosts.Abandon(m.ctx, "stolen")).Warnings, "\n"), "keeps the secrets")
 	eventually(t, func() bool { return call.Err() != nil })
 	assert.ErrorContains(t, endOf(t, attached), "not a member")
 	_, _, err = other.Members.AdmitHost(m.ctx, stolen.id)
@@ -108,6 +110,45 @@ func TestARevokedHostIsShutOutBeforeItIsGone(t *testing.T) {
 		assert.Equal(t, []string{honest.id}, update.Outline.Members, "those whom gateways let in")
 		return enough
 	}), enough)
+}
+
+func TestAPlainRemovalRevokesAHostThatNeverStopsItsInstances(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		m := newMaster(t)
+		m.deploy("prod", shop, true)
+		stubborn, interrupted, silent := m.addHost("stubborn"), m.addHost("interrupted"), m.addHost("silent")
+		stubborn.place("db", 0)
+		silent.session.Close()
+		for h, callerWaits := range map[*host]time.Duration{stubborn: time.Hour, interrupted: time.Second, silent: time.Hour} {
+			ctx, hangUp := context.WithTimeout(m.ctx, callerWaits)
+			assert.Contains(t, strings.Join(m.ok(m.Hosts.Remove(ctx, h.id)).Warnings, "\n"), "is revoked, and stays listed")
+			hangUp()
+			m.sync()
+			_, _, err := m.Members.AdmitHost(m.ctx, h.id)
+			assert.ErrorContains(t, err, "not a member")
+			assert.False(t, m.store.Host(h.id).Gone(), "or what must not run twice would be replaced")
+		}
+	})
+}
+
+func TestAPlainRemovalSparesAHostThatHasOrIsGettingVolumes(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		b := newBank(t)
+		target := b.addHost("target")
+		require.NoError(t, b.store.Update(b.ctx, func(tx *dao.Tx) error {
+			agenda := b.store.Agenda(b.appID)
+			agenda.Queue = []dao.Task{{Operation: domain.Operation{ID: "1", Kind: domain.OperationMove}, Hosts: []string{target.id}}}
+			tx.PutAgenda(agenda)
+			return nil
+		}))
+		for _, h := range []*host{b.host, target} {
+			assert.Contains(t, strings.Join(b.ok(b.Hosts.Remove(b.ctx, h.id)).Warnings, "\n"), "NOT revoked")
+			b.sync()
+			assert.True(t, b.store.IsMember(h.id))
+		}
+	})
 }
 
 func TestAHostWinsNoWorkByTakingAnothersName(t *testing.T) {

@@ -39,7 +39,7 @@ func clusterRoutes(f *facade.Facade) []route {
 	force := flagParam("force", "Remove it although it holds volumes")
 	recoverCluster := either(flagParam("force", "Go on although the copy may lack changes"), plain(f.Cluster.Recover), plain(f.Cluster.ForceRecover))
 	now := flagParam("now", "Shut it out at once, without its help, and give up its volumes")
-	removeHost := either(now, either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove)), byID(f.Hosts.Revoke))
+	removeHost := either(now, either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove)), byID(f.Hosts.Abandon))
 	return []route{
 		{get, "/status", "cluster.status", viewer, "The masters, pools, hosts and problems", plain(f.Cluster.Status)},
 		{post, "/cluster/confirm", "cluster.confirm", admin | clusterWide, "Accept a coordinator that has lost data", plain(f.Cluster.Confirm)},

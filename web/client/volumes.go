@@ -43,8 +43,8 @@ func (c *Client) ForceRemoveHost(ctx context.Context, host string) (api.Result, 
 	return call[api.Result](ctx, c, &request{method: http.MethodDelete, path: []string{"hosts", host}, query: url.Values{"force": {"true"}}})
 }
 
-// RevokeHost shuts a host out at once, and gives up its volumes.
-func (c *Client) RevokeHost(ctx context.Context, host string) (api.Result, error) {
+// AbandonHost shuts a host out at once, and gives up its volumes.
+func (c *Client) AbandonHost(ctx context.Context, host string) (api.Result, error) {
 	return call[api.Result](ctx, c, &request{method: http.MethodDelete, path: []string{"hosts", host}, query: url.Values{"now": {"true"}}})
 }
 

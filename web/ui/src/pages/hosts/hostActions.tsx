@@ -84,10 +84,11 @@ function GoneDialog({ host }: { host: Host }): ReactNode {
 
 function RemoveDialog({ host }: { host: Host }): ReactNode {
   const [force, setForce] = useState(false);
+  const [now, setNow] = useState(false);
   const volumes = useRead("get", "/volumes").data?.filter((volume) => volume.HostID === host.ID && !volume.Spare) ?? [];
   const names = volumes.map((volume) => `${volume.Name} of ${volume.App} (${bytes(volume.Size)})`).join(", ");
   const run = (): Promise<unknown> =>
-    http.DELETE("/hosts/{id}", { params: { path: { id: host.ID }, query: force ? { force } : {} } });
+    http.DELETE("/hosts/{id}", { params: { path: { id: host.ID }, query: { force, now } } });
   return (
     <ChangeDialog
       title={`Remove ${host.Name}?`}
@@ -102,12 +103,16 @@ function RemoveDialog({ host }: { host: Host }): ReactNode {
         Its {plural(host.Instances, "instance")} will be stopped there and run elsewhere. Its certificate is revoked, so it needs
         a new token to come back.
       </p>
-      {names && host.State === "up" && <p>These volumes move first: {names}.</p>}
-      {names && host.State !== "up" && (
+      {names && !now && host.State === "up" && <p>It is revoked only once these volumes have moved: {names}.</p>}
+      {names && !now && host.State !== "up" && (
         <Check checked={force} onChange={setForce}>
           Give up the data on its disk: {names}. Only a snapshot can bring that back.
         </Check>
       )}
+      <Check checked={now} onChange={setNow}>
+        It is stolen or broken into: replace its instances without knowing that they have stopped
+        {names && `, and give up the data on its disk: ${names}`}.
+      </Check>
     </ChangeDialog>
   );
 }
