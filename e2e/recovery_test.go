@@ -152,12 +152,18 @@ func TestOlderZooKeeperIsRecoveredOrConfirmedAndNoDataIsDeleted(t *testing.T) {
 	c.requireUndisturbed(before, session)
 	c.awaitRunning("ledger", 1)
 
+	warnings := func(d *daemon) int {
+		log, err := os.ReadFile(d.logFile())
+		require.NoError(t, err)
+		return strings.Count(string(log), "holds older work")
+	}
+	earlier := map[*daemon]int{}
+	for _, d := range c.agents {
+		earlier[d] = warnings(d)
+	}
 	goBack()
 	for _, d := range c.agents {
-		eventually(t, d.name+" has told the older data what it holds", func() error {
-			log, err := os.ReadFile(d.logFile())
-			return errors.Join(err, expect(strings.Count(string(log), "holds older work") == 2, "it has logged: %s", log))
-		})
+		eventually(t, d.name+" has met the older data", func() error { return expect(warnings(d) > earlier[d], "it has not said so") })
 	}
 	c.run("cluster", "confirm", "--force")
 	eventually(t, "what the older state lacks is stopped", func() error { return c.containers().of("ledger").are(0) })

@@ -118,8 +118,10 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool, 
 		p.fail(subject, "is silent; check the machine, its agent and its way to ZooKeeper")
 	case described.State == api.HostRestarting:
 		p.warn(subject, "its agent stopped for a restart and is not back; after a minute the host counts as silent")
+	case host.Revoked:
+		p.warn(subject, "is revoked, and stays listed until its %d instances are known to have stopped", described.Instances)
 	case described.State == api.HostRemoving:
-		p.warn(subject, "is being removed, and waits for %d instances to stop and %d volumes to move", described.Instances, described.Volumes)
+		p.warn(subject, "is being removed, and keeps its credentials while it waits for %d instances to stop and %d volumes to move", described.Instances, described.Volumes)
 	}
 	for _, problem := range described.Problems {
 		p.fail(subject, "%s", problem)
