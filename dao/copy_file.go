@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	bolt "go.etcd.io/bbolt"
 
 	"serviced/coordinator"
@@ -22,8 +23,12 @@ const (
 	copyBucket = "nodes"
 	// aboutKey holds a Copy. Every other key is a node's path.
 	aboutKey = "about"
-	// A value is a checksum of the rest, the node's version, and its data.
+	// A value is a checksum of its key and the rest, the node's version, and its data, compressed.
 	sumBytes, versionBytes = 4, 4
+	// mappedBytes is mere address space. Each time bbolt outgrows its mapping, it copies all that is being saved.
+	mappedBytes = 256 << 20
+	// growthBytes is how much the file grows at a time.
+	growthBytes = 1 << 20
 )
 
 var errDamagedCopy = errors.New("it is damaged")
@@ -53,11 +58,15 @@ func (f *copyFile) use(do func() error) (err error) {
 		}
 	}()
 	if f.db == nil {
-		if f.db, err = bolt.Open(f.path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}); err != nil {
+		options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mappedBytes}
+		if f.db, err = bolt.Open(f.path, 0o600, options); err != nil {
 			return err
 		}
+		f.db.AllocSize = growthBytes
 	}
-	return do()
+	err = do()
+	shedPages(f.db)
+	return err
 }
 
 func (f *copyFile) close() {
@@ -67,7 +76,7 @@ func (f *copyFile) close() {
 	}
 }
 
-// each gives the nodes whose paths have a prefix. Their data lasts only for the call.
+// each gives the nodes whose paths have a prefix.
 func (f *copyFile) each(prefix string, visit func(path string, node coordinator.Node)) error {
 	if _, err := os.Stat(f.path); f.db == nil && errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -80,10 +89,11 @@ func (f *copyFile) each(prefix string, visit func(path string, node coordinator.
 			}
 			cursor := bucket.Cursor()
 			for key, value := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, value = cursor.Next() {
-				if len(value) < sumBytes+versionBytes || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[sumBytes:]) {
+				node, ok := unpackCopied(key, value)
+				if !ok {
 					return fmt.Errorf("%w at %s", errDamagedCopy, key)
 				}
-				visit(string(key), coordinator.Node{Version: int32(binary.BigEndian.Uint32(value[sumBytes:])), Data: value[sumBytes+versionBytes:]})
+				visit(string(key), node)
 			}
 			return nil
 		})
@@ -93,10 +103,7 @@ func (f *copyFile) each(prefix string, visit func(path string, node coordinator.
 // load gives what it says of itself, which is nil if there is no copy, and the nodes whose paths have a prefix.
 func (f *copyFile) load(prefix string) (about *Copy, nodes map[string]coordinator.Node, err error) {
 	nodes = map[string]coordinator.Node{}
-	keep := func(path string, node coordinator.Node) {
-		node.Data = slices.Clone(node.Data)
-		nodes[path] = node
-	}
+	keep := func(path string, node coordinator.Node) { nodes[path] = node }
 	if err := errors.Join(f.each(aboutKey, keep), f.each(prefix, keep)); err != nil || len(nodes) == 0 {
 		return nil, nil, err
 	}
@@ -113,27 +120,46 @@ func (f *copyFile) save(about Copy, changes map[string]*coordinator.Node) error 
 			if err != nil {
 				return err
 			}
+			writer := copyWriter{bucket: bucket}
 			for _, path := range slices.Sorted(maps.Keys(changes)) { // bbolt inserts fastest in order
-				if err := putCopied(bucket, path, changes[path]); err != nil {
+				if err := writer.put([]byte(path), changes[path]); err != nil {
 					return err
 				}
 			}
-			return putCopied(bucket, aboutKey, &coordinator.Node{Data: encode(about)})
+			return writer.put([]byte(aboutKey), &coordinator.Node{Data: encode(about)})
 		})
 	})
 }
 
-func putCopied(bucket *bolt.Bucket, path string, node *coordinator.Node) error {
+type copyWriter struct {
+	bucket  *bolt.Bucket
+	scratch []byte
+}
+
+func (w *copyWriter) put(key []byte, node *coordinator.Node) error {
 	if node == nil {
-		return bucket.Delete([]byte(path))
+		return w.bucket.Delete(key)
 	}
-	value := make([]byte, sumBytes, sumBytes+versionBytes+len(node.Data))
-	value = append(binary.BigEndian.AppendUint32(value, uint32(node.Version)), node.Data...)
-	binary.BigEndian.PutUint32(value, crc32.ChecksumIEEE(value[sumBytes:]))
-	if bytes.Equal(bucket.Get([]byte(path)), value) {
+	w.scratch = s2.Encode(w.scratch[:cap(w.scratch)], node.Data)
+	value := make([]byte, sumBytes, sumBytes+versionBytes+len(w.scratch))
+	value = append(binary.BigEndian.AppendUint32(value, uint32(node.Version)), w.scratch...)
+	binary.BigEndian.PutUint32(value, copiedSum(key, value))
+	if bytes.Equal(w.bucket.Get(key), value) {
 		return nil
 	}
-	return bucket.Put([]byte(path), value)
+	return w.bucket.Put(key, value)
+}
+
+func unpackCopied(key, value []byte) (node coordinator.Node, ok bool) {
+	if len(value) < sumBytes+versionBytes || binary.BigEndian.Uint32(value) != copiedSum(key, value) {
+		return node, false
+	}
+	data, err := s2.Decode(nil, value[sumBytes+versionBytes:])
+	return coordinator.Node{Version: int32(binary.BigEndian.Uint32(value[sumBytes:])), Data: data}, err == nil
+}
+
+func copiedSum(key, value []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value[sumBytes:])
 }
 
 // below gives the rest of a path that lies under a dir.
