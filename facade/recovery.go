@@ -140,6 +140,8 @@ func newest(offers []offer) (best *offer, doubts []string) {
 		doubts = slices.Insert(doubts, 0, "it lacks all changes since the last recovery")
 	case seen.Edits-best.Edits > 0:
 		doubts = slices.Insert(doubts, 0, fmt.Sprintf("it lacks the last %d change(s)", seen.Edits-best.Edits))
+	case seen.Plans-best.Plans > 0:
+		doubts = slices.Insert(doubts, 0, "it lacks the leaders' last steps, so what they had just started or moved may restart")
 	}
 	return best, doubts
 }
