@@ -10,23 +10,24 @@ import (
 	"serviced/internal/pki"
 )
 
+func manyControls(services int) map[string]domain.Control {
+	all := map[string]domain.Control{}
+	for range services {
+		all[pki.RandomID(25)] = domain.Control{Run: true, Generation: 1, Update: 1}
+	}
+	return all
+}
+
 func TestAnApplicationsControlsAndHistoryMayOutgrowARequest(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		a, tree := s.store(), s.raw()
 		janitor := a.lead().Janitor()
 		revision := a.setApp("app", "serve")
 		// As after three changes that each replaced 10,000 services.
-		controls := func() map[string]domain.Control {
-			all := map[string]domain.Control{}
-			for range 10_000 {
-				all[pki.RandomID(25)] = domain.Control{Run: true, Generation: 1, Update: 1}
-			}
-			return all
-		}
 		big := a.App("app").Copy()
-		big.Controls = controls()
+		big.Controls = manyControls(10_000)
 		for n := range 3 {
-			big.History = append(big.History, Entry{Number: n + 2, Revision: revision, Dropped: controls()})
+			big.History = append(big.History, Entry{Number: n + 2, Revision: revision, Dropped: manyControls(10_000)})
 		}
 		a.do(func(tx *Tx) error { tx.PutApp(big); return nil })
 		s.sweep(janitor, 2)

@@ -233,11 +233,11 @@ func TestADamagedOrDeletedCopyIsBegunAnew(t *testing.T) {
 		seen, file := a.stop(), filepath.Join(dir, copyFileName)
 		data, err := os.ReadFile(file)
 		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(file, bytes.ReplaceAll(data, []byte(`"needle"`), []byte(`"noodle"`)), 0o600))
+		require.NoError(t, os.WriteFile(file, bytes.ReplaceAll(data, []byte("pools/needle"), []byte("pools/noodle")), 0o600))
 
 		empty, _ := s.onAnother()
 		b := empty.startIn(dir, seen)
-		require.ErrorContains(t, b.Recover(s.ctx, time.Now()), "damaged at /serviced/pools/needle")
+		require.ErrorContains(t, b.Recover(s.ctx, time.Now()), "damaged at /serviced/pools/noodle")
 		b.stop()
 		a = s.startIn(dir, seen)
 		a.rest()
@@ -286,11 +286,46 @@ func TestAcceptingOlderDataDeletesNoCopyOfAVolume(t *testing.T) {
 	for i, spare := range data.Spares {
 		assert.Equal(t, domain.SpareCopy{Copy: at(int64(2*i + 1)), Why: spare.Why}, spare)
 	}
-	assert.EqualValues(t, 6, data.Live("unentered", &domain.Pool{}, "h1").Generation)
+	unentered := data.Live("unentered", &domain.Pool{}, "another")
+	assert.Equal(t, domain.Copy{Name: "unentered", Generation: 6, PoolID: domain.DefaultPool, HostID: "h1"}, unentered.Copy, "its users go where it is")
+	assert.True(t, unentered.Filled)
+	retired := data.Clone()
+	retired.Retire("db", "", false)
+	assert.Greater(t, retired.Live("db", &domain.Pool{}, "h1").Generation, int64(100), "a volume that is begun anew shares no spare's directory")
 	assert.Greater(t, data.Reserve(), int64(100), "a new copy takes the place of none, even on a host that is away")
 	assert.Empty(t, b.Agenda("app").Queue)
 	assert.Equal(t, domain.OperationFailed, b.Agenda("app").Ended[0].State)
 	assert.Equal(t, at(0), b.Holdings("unknown").Data.Spares[0].Copy)
+}
+
+func TestRecoveryListsWhatReturningHostsHave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := copyingSite(t)
+		dir := t.TempDir()
+		a := s.startIn(dir, Position{})
+		a.ready()
+		a.addHost("h1")
+		a.addHost("dead")
+		a.setApp("app", "x")
+		controls := manyControls(20_000)
+		a.do(func(tx *Tx) error { tx.SetControls(a.App("app"), controls); return nil })
+		a.rest()
+		require.NotEmpty(t, a.App("app").annex)
+
+		empty, _ := s.onAnother()
+		b, agent := empty.startIn(dir, a.stop()), empty.host("h1")
+		eventually(t, b.Holding)
+		var recovery sync.WaitGroup
+		recovery.Go(func() { assert.NoError(t, b.Recover(s.ctx, time.Now())) })
+		time.Sleep(stockPatience / 2)
+		require.NoError(t, agent.SetStock(s.ctx, &domain.Stock{Copies: []domain.StockedCopy{{App: "app", Name: "db", Generation: 7}, {App: "later", Name: "db"}}}))
+		recovery.Wait()
+		b.rest()
+		assert.Len(t, b.App("app").Data.Spares, 1)
+		assert.Equal(t, controls, b.App("app").Controls, "its annex is back, and outlives the new spare")
+		require.NotNil(t, b.Holdings("later"))
+		assert.Equal(t, foundDeployment, b.Holdings("later").Deployment)
+	})
 }
 
 func TestAgeTimeFollowsNoClockThatIsAhead(t *testing.T) {

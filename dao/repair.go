@@ -58,7 +58,10 @@ func (s *Store) Recover(ctx context.Context, now time.Time) error {
 		if err := s.addLaterDirs(ctx, r.session); err != nil {
 			return err
 		}
-		return r.putBack(ctx, s.copier.dirs, nodes)
+		if err := r.putBack(ctx, s.copier.dirs, nodes); err != nil {
+			return err
+		}
+		return r.awaitStocks(ctx)
 	})
 }
 
@@ -216,8 +219,10 @@ func (r *repair) fitHosts(nodes map[string]coordinator.Node, exists map[string]b
 	}
 	for id := range ids {
 		hostPath, workPath, reportPath := hostsDir+"/"+id, workDir+"/"+id, reportsDir+"/"+id
-		record, work, report := nodes[hostPath], nodes[workPath], nodes[reportPath]
-		if record.Data == nil || work.Data == nil || report.Data == nil {
+		record, hasRecord := nodes[hostPath]
+		work, hasWork := nodes[workPath]
+		report, hasReport := nodes[reportPath]
+		if !hasRecord || !hasWork || !hasReport {
 			for _, at := range []string{hostPath, workPath, reportPath} {
 				delete(nodes, at)
 			}

@@ -1,6 +1,7 @@
 package dao
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"path"
@@ -9,6 +10,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/internal/await"
 )
 
 const (
@@ -16,7 +18,22 @@ const (
 	lostSteps = 1000
 	// foundDeployment holds the volumes of applications that the cluster has lost its record of.
 	foundDeployment = "lost+found"
+	// stockPatience outlasts the pause between an agent's tries to connect, and one that fails.
+	stockPatience = 10 * time.Second
+	stockPoll     = 250 * time.Millisecond
 )
+
+// awaitStocks gives the hosts, whose nodes have just come back, some time to say what they have on their disks.
+func (r *repair) awaitStocks(ctx context.Context) error {
+	silent, err := r.paths(ctx, stocksDir)
+	blank := encode(domain.Stock{})
+	for began := time.Now(); err == nil && len(silent) > 0 && time.Since(began) < stockPatience && await.Pause(ctx, stockPoll); {
+		var stocks map[string]*coordinator.Node
+		stocks, err = readAll(ctx, r.session, silent)
+		silent = slices.DeleteFunc(silent, func(at string) bool { return stocks[at] == nil || !bytes.Equal(stocks[at].Data, blank) })
+	}
+	return err
+}
 
 // disarm keeps records that may be out of date from costing any data on the hosts' disks, and lists the data that they lack.
 func (r *repair) disarm(ctx context.Context) error {
@@ -34,10 +51,10 @@ func (r *repair) disarm(ctx context.Context) error {
 		var data []byte
 		switch id, old := path.Base(at), nodes[at].Data; path.Dir(at) {
 		case appsDir:
-			data = amend(old, func(app *appRecord) bool { return spareData(&app.Data, stocked[id]) })
+			data = amend(old, func(app *appRecord) bool { return spareData(&app.Data, stocked[id], r.now) })
 			delete(stocked, id)
 		case remainsDir:
-			data = amend(old, func(remains *remainsRecord) bool { return spareData(&remains.Data, stocked[id]) })
+			data = amend(old, func(remains *remainsRecord) bool { return spareData(&remains.Data, stocked[id], r.now) })
 			delete(stocked, id)
 		case operationsDir:
 			data = amend(old, func(agenda *Agenda) bool { abandon(agenda, r.now); return true })
@@ -51,7 +68,7 @@ func (r *repair) disarm(ctx context.Context) error {
 			continue
 		}
 		remains := remainsRecord{Deployment: foundDeployment, Name: id, Data: domain.Data{Generation: lostSteps}}
-		spareData(&remains.Data, copies)
+		spareData(&remains.Data, copies, r.now)
 		ops = append(ops, r.cluster.create(child(remainsDir, id), encode(remains)))
 	}
 	return r.commit(ctx, ops)
@@ -88,7 +105,8 @@ func stockedCopies(nodes map[string]*coordinator.Node) map[string][]domain.Copy 
 }
 
 // spareData withdraws every order to delete a copy, since any may have become the live one, and enters the stocked ones that have no record.
-func spareData(data *domain.Data, stocked []domain.Copy) (changed bool) {
+func spareData(data *domain.Data, stocked []domain.Copy, now time.Time) (changed bool) {
+	*data = data.Clone()
 	for i := range data.Spares {
 		spare := &data.Spares[i]
 		if spare.Doomed || spare.SavedAs != "" {
@@ -102,9 +120,11 @@ func spareData(data *domain.Data, stocked []domain.Copy) (changed bool) {
 		same := func(known domain.Copy) bool {
 			return known.Name == c.Name && known.Generation == c.Generation && known.HostID == c.HostID
 		}
-		// A volume that is yet to be entered will be found where it is.
-		isLive := entered && same(live.Copy) || !entered && c.Generation == data.Generation
-		if !isLive && !slices.ContainsFunc(data.Spares, func(s domain.SpareCopy) bool { return same(s.Copy) }) {
+		switch {
+		case entered && same(live.Copy), slices.ContainsFunc(data.Spares, func(s domain.SpareCopy) bool { return same(s.Copy) }):
+		case !entered && c.Generation == data.Generation: // or its users would start afresh, on any host
+			data.Volumes[c.Name] = domain.LiveVolume{Copy: c, Filled: true, CreatedAt: now}
+		default:
 			data.Spares = append(data.Spares, domain.SpareCopy{Copy: c, Why: "found on its host after ZooKeeper lost data, and maybe the newest"})
 		}
 	}

@@ -112,7 +112,7 @@ func (d *Data) Retire(name, why string, doomed bool) {
 	if live, ok := d.Volumes[name]; ok {
 		delete(d.Volumes, name)
 		d.Spares = append(d.Spares, SpareCopy{Copy: live.Copy, Doomed: doomed, Why: why})
-		d.Generation++
+		d.Generation = max(d.Generation, d.Floor) + 1
 	}
 }
 
