@@ -72,7 +72,7 @@ fmt: $(LINT)
 	$(call in_extender,"$(abspath $(LINT))" fmt)
 
 vet:
-	go vet -tags e2e $(PKGS)
+	go vet -tags e2e,sim $(PKGS)
 	go run ./scripts/typecheck darwin $(PKGS)
 	$(call in_extender,go vet)
 

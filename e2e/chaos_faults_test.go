@@ -7,12 +7,17 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"serviced/internal/testbed"
 )
 
 // A storm is a list of faults for each of ZooKeeper, the masters and the hosts. The three lists run side by side.
@@ -66,7 +71,7 @@ func (p planner) fill(length, longestPause, longest time.Duration, kinds ...faul
 func (p planner) controlStorm() storm {
 	const length = 28 * time.Second
 	return storm{
-		zooKeeper: p.fill(length, 3*session, 2*session, killed, frozen, deafened),
+		zooKeeper: p.fill(length, 3*session, 2*session, killed, frozen, deafened, partitioned),
 		masters:   p.fill(length, 2*session, 3*session, killed, restarted, frozen, deafened, partitioned),
 		hosts:     p.fill(length, 2*session, 2*session, killed, restarted, frozen, deafened),
 	}
@@ -79,7 +84,7 @@ func (p planner) hostStorm() storm {
 	kinds := []faultKind{killed, frozen, deafened, partitioned, partitioned}
 	loss := fault{kind: kinds[p.IntN(len(kinds))], pause: time.Second, lasts: singletonLease + p.between(3*session, 4*session), victims: []int{0}}
 	return storm{
-		zooKeeper: p.fill(length, 2*length, 2*session, killed, frozen, deafened),
+		zooKeeper: p.fill(length, 2*length, 2*session, killed, frozen, deafened, partitioned),
 		masters:   p.fill(length, length, 2*session, killed, frozen, deafened, partitioned),
 		hosts:     append([]fault{loss}, p.fill(length-loss.pause-loss.lasts, session, 3*session, append(kinds, engineFrozen)...)...),
 	}
@@ -137,6 +142,9 @@ func (r *chaosRun) harmZooKeeper(f fault) (harms []harm) {
 			leader = member
 		}
 	}
+	if f.kind == partitioned {
+		return r.partFromFollowers(leader)
+	}
 	for _, victim := range f.victims {
 		member := (leader + victim) % 3
 		name := fmt.Sprintf("ZooKeeper %d %s", member, f.kind)
@@ -151,6 +159,27 @@ func (r *chaosRun) harmZooKeeper(f fault) (harms []harm) {
 		}
 	}
 	return harms
+}
+
+// partFromFollowers leaves ZooKeeper's leader with its clients and without a quorum.
+// The servers share an address, so their elections cannot be told apart, and go on.
+func (r *chaosRun) partFromFollowers(leader int) []harm {
+	config, err := os.ReadFile(filepath.Join(r.zooKeeper.DataDir(leader), "../zoo.cfg"))
+	port := regexp.MustCompile(fmt.Sprintf(`(?m)^server\.%d=[^:]+:(\d+)`, leader+1)).FindSubmatch(config)
+	if !r.check("finding ZooKeeper's ports", errors.Join(err, expect(port != nil, "its settings are %s", config))) {
+		return nil
+	}
+	// No routing rule applies to what stays on one machine.
+	filter := func(verb string) func() error {
+		return func() error {
+			iptables, err := testbed.Program("iptables", "iptables")
+			if err != nil {
+				return err
+			}
+			return testbed.Run(r.lab.network, exec.Command(iptables, "--wait", verb, "INPUT", "-p", "tcp", "--sport", string(port[1]), "-j", "DROP"))
+		}
+	}
+	return []harm{{fmt.Sprintf("ZooKeeper %d parted from its followers", leader), filter("-A"), filter("-D")}}
 }
 
 // harmDaemons freezes the first of the peers where it would end it, since a new process would hide a leak.

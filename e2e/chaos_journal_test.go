@@ -26,6 +26,7 @@ type journal struct {
 
 	mu         sync.Mutex
 	counts     map[string]int
+	latest     map[string]string
 	reported   map[string]bool
 	recoveries []time.Duration
 }
@@ -53,7 +54,7 @@ func newJournal(c *cluster, seed uint64) *journal {
 		}
 		t.Logf("%sThe whole timeline and the daemons' logs are in %s", testbed.Tail(timeline.Name(), 300), dir)
 	})
-	return &journal{test: t, timeline: timeline, counts: map[string]int{}, reported: map[string]bool{}}
+	return &journal{test: t, timeline: timeline, counts: map[string]int{}, latest: map[string]string{}, reported: map[string]bool{}}
 }
 
 func (j *journal) note(format string, args ...any) {
@@ -85,6 +86,22 @@ func (j *journal) tally(what string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.counts[what]++
+}
+
+// tallyChange counts each time that something has another value than it had.
+func (j *journal) tallyChange(what, value string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if was, known := j.latest[what]; known && was != value {
+		j.counts[what]++
+	}
+	j.latest[what] = value
+}
+
+func (j *journal) tallied(what string) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.counts[what]
 }
 
 func (j *journal) recovered(after time.Duration) {

@@ -88,14 +88,14 @@ func TestChaos(t *testing.T) {
 	if *chaosFor >= longRun {
 		r.report(judge.Flat(r.gauges), "")
 	}
-	seen := r.seen.copy()
-	assert.True(t, slices.ContainsFunc(seen.lives, func(l judge.Life) bool { return l.Service == singleton }), "the singleton was never seen")
-	assert.True(t, slices.ContainsFunc(seen.events, func(e judge.Event) bool { return e.At.After(began) }), "no engine was seen to do anything")
+	r.requireEventful()
 }
 
 func (r *chaosRun) setUp(seed uint64) {
 	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, n)) }
-	r.seen.flowed, r.seen.cutOff = map[string]time.Time{}, map[string]bool{}
+	r.seen.observations = observations{
+		failures: map[string][]judge.Failure{}, partitions: map[string][]judge.Span{}, flowed: map[string]time.Time{}, cutOff: map[string]bool{},
+	}
 	r.keeper = keeper{random: stream(1), saved: map[string]judge.Ledger{}}
 	r.customers = []*customer{
 		{deployment: "shop", apps: []string{"web", "api"}, random: stream(2)},
@@ -120,6 +120,7 @@ func (r *chaosRun) setUp(seed uint64) {
 	require.True(r.t, r.setConnectionTimeout(forbearance))
 	r.run("apply", r.template("still", bystanders...))
 	r.change(r.customers[0])
+	require.Positive(r.t, r.tallied("applies to shop"))
 	r.run("apply", r.template("books", r.slowBooks()...))
 	r.addForeigners()
 	for _, host := range r.lab.hosts {
@@ -157,13 +158,15 @@ func (r *chaosRun) round(s storm, loseHosts bool) bool {
 		return false
 	}
 	r.recovered(time.Since(healed))
-	r.seen.write(func(o *observations) { endSpans(o.partitions) })
+	r.seen.write(func(o *observations) {
+		for _, spans := range o.partitions {
+			endSpans(spans)
+		}
+	})
 
 	// What was saved in the storm is tried in the calm.
 	r.keeper.unsure = false
-	if r.keeper.newest != r.keeper.first {
-		r.check("a rollback without faults", retry(func() error { return expect(r.rollBack(r.keeper.newest, false), "it failed") }))
-	}
+	r.check("a rollback without faults", retry(func() error { return expect(r.rollBack(r.keeper.newest, false), "it failed") }))
 	defer endSpans(r.losses)
 	return r.check("removing snapshots", retry(r.tidySnapshots)) && r.converge()
 }
@@ -235,6 +238,9 @@ func (r *chaosRun) converged(since time.Time) error {
 	if err = errors.Join(err, well(status, len(r.masters), len(r.agents)), r.idle()); err != nil {
 		return err
 	}
+	r.tallyChange("changes of leader", status.Pools[0].Leader)
+	r.tallyChange("moves of the singleton", all.of(singleton)[0].host)
+	r.tallyChange("moves of the virtual IP", holders[0])
 	_, public := visit(r.network, virtualIP+":8000").get("http://roamer/")
 	books, err := r.audit(0)
 	return errors.Join(public, r.unpaused(), err, expect(books.Agrees, "Redis and the writer hold different moments"))
@@ -249,12 +255,12 @@ func (r *chaosRun) judge() {
 		judge.Untouched(seen.events, roamer, slices.Concat(setUp, r.losses)),
 		judge.NeverRestarted(seen.lives, roamer, roamers, slices.Concat(setUp, r.losses)),
 		judge.NeverTwice(seen.lives, singleton),
-		judge.Uncut(seen.failures, seen.partitions),
 		judge.OneHolder(seen.sightings, twoHolders))
-	for _, host := range r.lab.hosts {
-		anchor := anchorOn(host)
+	for i, host := range r.lab.hosts {
+		anchor, next := anchorOn(host), r.lab.hosts[(i+1)%3]
 		requests[anchor] = smallMiB
-		violations = slices.Concat(violations, judge.Untouched(seen.events, anchor, setUp), judge.NeverRestarted(seen.lives, anchor, 1, setUp))
+		violations = slices.Concat(violations, judge.Untouched(seen.events, anchor, setUp), judge.NeverRestarted(seen.lives, anchor, 1, setUp),
+			judge.Uncut(seen.failures[anchor], slices.Concat(seen.partitions[host.name], seen.partitions[next.name])))
 	}
 	for _, u := range r.customers {
 		for _, app := range u.apps {
@@ -263,4 +269,17 @@ func (r *chaosRun) judge() {
 		violations = append(violations, judge.Durable(u.deployment, u.calls)...)
 	}
 	r.report(append(violations, judge.WithinCapacity(seen.events, requests, hostMiB)...), "")
+	assert.True(r.t, slices.ContainsFunc(seen.lives, func(l judge.Life) bool { return l.Service == singleton }), "the singleton was never seen")
+	assert.NotEmpty(r.t, judge.WithinCapacity(seen.events, requests, 2*largeMiB-1), "no host was seen to be full")
+}
+
+// requireEventful fails a run that passed because too little happened in it. What a short run meets depends on timing.
+func (r *chaosRun) requireEventful() {
+	wanted := []string{"applies to shop", "snapshots", "rollbacks", "container starts", "exchanges through imports"}
+	if *chaosFor >= longRun {
+		wanted = append(wanted, "removals", "moves of the singleton", "moves of the virtual IP", "changes of leader")
+	}
+	for _, what := range wanted {
+		assert.Positive(r.t, r.tallied(what), what)
+	}
 }

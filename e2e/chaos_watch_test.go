@@ -27,9 +27,10 @@ type observations struct {
 	events    []judge.Event
 	lives     []judge.Life
 	sightings []judge.Sighting
-	failures  []judge.Failure
-	// partitions last from cutting a host off until the cluster has converged.
-	partitions []judge.Span
+	// failures are by the anchor that spoke.
+	failures map[string][]judge.Failure
+	// partitions are by host, and last from cutting it off until the cluster has converged.
+	partitions map[string][]judge.Span
 	// flowed is when each anchor's latest successful exchange began.
 	flowed map[string]time.Time
 	cutOff map[string]bool
@@ -49,15 +50,16 @@ func (n *notebook) write(change func(*observations)) {
 func (n *notebook) copy() (c observations) {
 	n.write(func(o *observations) {
 		c = *o
-		c.lives, c.partitions, c.flowed, c.cutOff = slices.Clone(o.lives), slices.Clone(o.partitions), maps.Clone(o.flowed), maps.Clone(o.cutOff)
+		c.lives, c.failures, c.partitions = slices.Clone(o.lives), maps.Clone(o.failures), maps.Clone(o.partitions)
+		c.flowed, c.cutOff = maps.Clone(o.flowed), maps.Clone(o.cutOff)
 	})
 	return c
 }
 
 func (n *notebook) setCutOff(m *machine, cutOff bool) {
 	n.write(func(o *observations) {
-		if o.cutOff[m.name] = cutOff; cutOff && m.engine != nil {
-			o.partitions = append(o.partitions, judge.Span{From: time.Now()})
+		if o.cutOff[m.name] = cutOff; cutOff {
+			o.partitions[m.name] = append(o.partitions[m.name], judge.Span{From: time.Now()})
 		}
 	})
 }
@@ -100,9 +102,6 @@ func (r *chaosRun) followEngine(ctx context.Context, host *machine, since time.T
 			r.note("engine: %s", e)
 			if e.Action == "start" {
 				r.tally("container starts")
-			}
-			if e.Action == "start" && e.Service == singleton {
-				r.tally("container starts of the singleton")
 			}
 		case err := <-end:
 			if ctx.Err() == nil {
@@ -208,7 +207,7 @@ func (r *chaosRun) followTraffic(ctx context.Context, anchor string, inside *tes
 				o.flowed[anchor] = began
 				return
 			}
-			o.failures = append(o.failures, judge.Failure{Span: judge.Span{From: began, To: time.Now()}, Cause: fmt.Sprintf("from %s: %q", anchor, err)})
+			o.failures[anchor] = append(o.failures[anchor], judge.Failure{Span: judge.Span{From: began, To: time.Now()}, Cause: fmt.Sprintf("from %s: %q", anchor, err)})
 			r.note("traffic: from %s: %q", anchor, err)
 		})
 		r.tally("exchanges through imports")

@@ -24,8 +24,8 @@ func (g Gauge) third(n int) []float64 {
 	return g.Samples[n*len(g.Samples)/3 : (n+1)*len(g.Samples)/3]
 }
 
-// Flat finds the gauges that grew. The first third of a run fills caches and histories. After that a leak
-// raises the floor, so the lowest sample of the last third is held against the median of the second.
+// Flat finds the gauges that grew. The first third of a run fills caches and histories. From the second
+// third to the last a leak raises both the lowest sample and the median, and noise seldom does.
 func Flat(gauges []Gauge) (violations []string) {
 	for _, g := range gauges {
 		switch {
@@ -35,8 +35,8 @@ func Flat(gauges []Gauge) (violations []string) {
 			if most := slices.Max(g.Samples); most > g.Ceiling {
 				violations = append(violations, fmt.Sprintf("%s reached %.1f, past its bound of %.1f", g.Name, most, g.Ceiling))
 			}
-		case slices.Min(g.third(2)) > median(g.third(1))+g.Slack:
-			violations = append(violations, fmt.Sprintf("%s grew from %.1f to at least %.1f", g.Name, median(g.third(1)), slices.Min(g.third(2))))
+		case slices.Min(g.third(2)) > slices.Min(g.third(1))+g.Slack && median(g.third(2)) > median(g.third(1))+g.Slack:
+			violations = append(violations, fmt.Sprintf("%s grew from %.1f to %.1f", g.Name, median(g.third(1)), median(g.third(2))))
 		}
 	}
 	return violations

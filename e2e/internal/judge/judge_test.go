@@ -72,13 +72,14 @@ func TestDurable(t *testing.T) {
 		calls []Call
 		want  string
 	}{
-		"kept":                {[]Call{read(0, 0), sure(1), read(1, 1)}, ""},
-		"never applied":       {[]Call{sure(1), unsure(2), read(1, 1)}, ""},
-		"applied late":        {[]Call{unsure(1), sure(2), read(2, 2), read(1, 1)}, ""},
-		"lost":                {[]Call{sure(1), sure(2), read(1, 1)}, "lost a change"},
-		"read, and then lost": {[]Call{sure(1), unsure(2), read(2, 2), read(1, 1)}, "lost a change"},
-		"applied twice":       {[]Call{unsure(1), read(1, 1), sure(2), read(1, 1)}, "lost a change"},
-		"torn":                {[]Call{sure(1), unsure(2), read(1, 2)}, "part of a change"},
+		"kept":                 {[]Call{read(0, 0), sure(1), read(1, 1)}, ""},
+		"never applied":        {[]Call{sure(1), unsure(2), read(1, 1)}, ""},
+		"applied late":         {[]Call{unsure(1), sure(2), read(2, 2), read(1, 1)}, ""},
+		"lost":                 {[]Call{sure(1), sure(2), read(1, 1)}, "lost a change"},
+		"read, and then lost":  {[]Call{sure(1), unsure(2), read(2, 2), read(1, 1)}, "lost a change"},
+		"applied twice":        {[]Call{unsure(1), read(1, 1), sure(2), read(1, 1)}, "lost a change"},
+		"applied far too late": {[]Call{unsure(1), sure(2), {At: at(0), Parts: []int{2, 2}}, read(1, 1)}, "lost a change"},
+		"torn":                 {[]Call{sure(1), unsure(2), read(1, 2)}, "part of a change"},
 	} {
 		violations := Durable("shop", c.calls)
 		if c.want == "" {
@@ -104,6 +105,8 @@ func TestFlat(t *testing.T) {
 	}
 	assert.Empty(t, judge(0, 1, 4, 8, 9, 9, 9, 10, 30, 10), "it warms up, and has a peak")
 	assert.Len(t, judge(0, 1, 2, 3, 4, 5, 6, 7, 8, 9), 1, "it leaks")
+	assert.Len(t, Flat([]Gauge{{Samples: []float64{1, 2, 3, 4, 5, 6, 7, 8, 9}, Slack: 2.9}}), 1, "a whole third of the leak counts")
+	assert.Empty(t, judge(0, 9, 9, 9, 1, 9, 9, 9, 9, 9), "it had one low sample")
 	assert.Empty(t, judge(9, 1, 2, 3, 4, 5, 6, 7, 8, 9), "it fills its room")
 	assert.Len(t, judge(8, 1, 2, 3, 4, 5, 6, 7, 8, 9), 1, "it overflows")
 	assert.Len(t, judge(0, 1, 1), 1, "too little is known")
