@@ -252,3 +252,19 @@ func TestNoVolumeNamesAPathOfTheHost(t *testing.T) {
 		m.refused(domain.Invalid, "ResourcePath")(m.Templates.Deploy(m.ctx, api.Deployment{DeploymentID: "prod", Template: &file}))
 	}
 }
+
+func TestAnOperatorsFailedUpdateBringsBackNoPower(t *testing.T) {
+	t.Parallel()
+	s := running(t, web("v1", "Privileged: true"))
+	s.apply(blog(web("crash")))
+	s.ends(2, api.RolloutReverted) // an admin's attempt to do without it
+	s.ends(3, api.RolloutHealthy)
+
+	s.ok(s.Instances.Stop(s.ctx, s.targets("web")))
+	eventually(t, func() bool { return len(s.status("web").Status) == 0 })
+	s.apply(blog(web("crash")))
+	s.ends(4, api.RolloutStored)
+	s.ok(s.Instances.Start(s.operator(), s.targets("web")))
+	s.outcome(s.Apps.Apply(s.operator(), api.Apply{Template: document(blog(web("crash", "Hostname: other")))}))
+	assert.Contains(t, s.ends(5, api.RolloutFailed).Message, "cannot be reverted to revision 3: there prod/blog/web has Privileged")
+}

@@ -185,6 +185,9 @@ func (l *updateLoop) restore(ctx context.Context, tx *dao.Tx, app *dao.App, targ
 		return nil, errors.New("it is no longer stored")
 	}
 	services := rollout.Restored(app, earlier)
+	if err := checkNoPowerReturns(l.store, app, target, services); err != nil {
+		return nil, err
+	}
 	if err := tx.NeedResources(services); err != nil {
 		return nil, err
 	}
