@@ -78,18 +78,24 @@ func (partialError) Error() string {
 	return "a recovery is under way there, or was cut short. Nothing is being stopped or moved. If this lasts, run `serviced cluster recover` again"
 }
 
-// Found records a new cluster. It may be repeated.
+const foundingAttempts = 5
+
+// Found records a new cluster. It may be repeated, and so repeats itself when an answer is lost.
 func Found(ctx context.Context, backend coordinator.Backend, cluster Cluster, now time.Time) error {
-	session, err := connectMaster(ctx, backend, cluster)
-	if err != nil {
-		return err
+	for attempt := 1; ; attempt++ {
+		session, err := connectMaster(ctx, backend, cluster)
+		if err != nil {
+			return err
+		}
+		err = session.Commit(ctx, cluster.foundingOps(now.UnixMilli(), now)...)
+		if errors.Is(err, coordinator.ErrExists) {
+			_, _, err = readCluster(ctx, session)
+		}
+		session.Close()
+		if !away(err) || attempt == foundingAttempts {
+			return err
+		}
 	}
-	defer session.Close()
-	err = session.Commit(ctx, cluster.foundingOps(now.UnixMilli(), now)...)
-	if errors.Is(err, coordinator.ErrExists) {
-		_, _, err = readCluster(ctx, session)
-	}
-	return err
 }
 
 func (c Cluster) record(epoch int64) clusterRecord {

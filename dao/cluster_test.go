@@ -32,6 +32,14 @@ func TestFound(t *testing.T) {
 	})
 }
 
+func TestFoundingOutlastsLostMessages(t *testing.T) {
+	s := onZooKeeper(t)
+	proxy := testbed.NewProxy(t, shared.Addrs()[0])
+	proxy.Plan(testbed.Mishap{Kind: testbed.LostRequest}, testbed.Mishap{Kind: testbed.LostReply})
+	require.NoError(t, Found(s.ctx, zooKeeperAt(t, lasting, proxy.Addr()), s.cluster, time.Now()))
+	assert.Zero(t, proxy.Pending())
+}
+
 func TestPositionsCompareAcrossAWrap(t *testing.T) {
 	before, after := Position{Plans: math.MaxInt32}, Position{Plans: math.MinInt32}
 	assert.True(t, before.behind(after))
