@@ -179,7 +179,7 @@ func (e *evaluator) metered(render func(...any) string) func(...any) (string, er
 const maxWidth = 1000
 
 var (
-	verbOptions = regexp.MustCompile(`%[-+# \d.*\[\]]*`)
+	verbOptions = regexp.MustCompile(`%[-+# \d.*\[\]]*[%p]?`)
 	digits      = regexp.MustCompile(`\d+`)
 )
 
@@ -195,6 +195,9 @@ func (e *evaluator) printf(format string, args ...any) (string, error) {
 		}
 		if strings.Contains(options, "*") {
 			return "", errors.New("a width of * is not supported")
+		}
+		if strings.HasSuffix(options, "p") {
+			return "", errors.New("%p is not supported, as an address differs from master to master")
 		}
 		for _, number := range digits.FindAllString(options, -1) {
 			width, err := strconv.Atoi(number)

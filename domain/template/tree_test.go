@@ -136,6 +136,7 @@ func TestEvaluationFailsClearlyAndIsBounded(t *testing.T) {
 		"printf doubles":    {`{{$x := "x"}}{{range 60}}{{$x = printf "%[1]s%[1]s" $x}}{{end}}`, "more than 16 MiB"},
 		"js doubles":        {`{{$x := "\\"}}{{range 60}}{{$x = js $x}}{{end}}`, "more than 16 MiB"},
 		"a wide number":     {`{{printf "%999999d" 1}}`, "a width may be 1000 at most"},
+		"an address":        {`{{printf "100%%p %p" .}}`, "%p is not supported"},
 		"a hidden width":    {`{{printf "%*d" 999999 1}}`, "a width of *"},
 		"deep actions":      {strings.Repeat("{{if 1}}", 200) + strings.Repeat("{{end}}", 200), "nested more than 100 deep"},
 		"many actions":      {strings.Repeat("{{1}}", 10_001), "10000 actions at most"},
