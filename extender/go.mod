@@ -2,8 +2,6 @@ module serviced/extender
 
 go 1.26.0
 
-toolchain go1.26.10
-
 replace serviced => ../
 
 require (
