@@ -235,7 +235,7 @@ func (r *chaosRun) converged(since time.Time) error {
 		}
 	}
 	status, err := read[api.Status](r.operator, "status")
-	if err = errors.Join(err, well(status, len(r.masters), len(r.agents)), r.idle()); err != nil {
+	if err = errors.Join(err, well(status, len(r.masters), len(r.agents)), expect(len(status.Pools) == 1, "the pools are %v", status.Pools), r.idle()); err != nil {
 		return err
 	}
 	r.tallyChange("changes of leader", status.Pools[0].Leader)

@@ -86,7 +86,7 @@ func every(ctx context.Context, rest time.Duration, look func()) {
 // followEngine notes what an engine does from some moment on.
 func (r *chaosRun) followEngine(ctx context.Context, host *machine, since time.Time) {
 	wanted := filters.NewArgs(filters.Arg("type", "container"))
-	for _, action := range strings.Fields("create start kill die destroy pause rename update oom") {
+	for action := range strings.FieldsSeq("create start kill die destroy pause rename update oom") {
 		wanted.Add("event", action)
 	}
 	messages, end := host.engine.Client().Events(ctx, events.ListOptions{Since: since.Format(time.RFC3339Nano), Filters: wanted})

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -144,7 +145,11 @@ func (c *cluster) awaitLeader(not ...*daemon) *daemon {
 	c.t.Helper()
 	var name string
 	c.awaitStatus("the pool has a leader", func(s api.Status) error {
-		name = s.Pools[slices.IndexFunc(s.Pools, func(p api.Pool) bool { return p.ID == domain.DefaultPool })].LeaderName
+		i := slices.IndexFunc(s.Pools, func(p api.Pool) bool { return p.ID == domain.DefaultPool })
+		if i < 0 {
+			return fmt.Errorf("the pool is not listed. %s", s.Stale)
+		}
+		name = s.Pools[i].LeaderName
 		return expect(s.Stale == "" && name != "" && !slices.Contains(not, c.named(name)), "it is %q. %s", name, s.Stale)
 	})
 	return c.named(name)
