@@ -309,7 +309,7 @@ func (w watch) arrival(err error) func() error {
 
 func (s *session) Get(ctx context.Context, path string, watcher coordinator.Watcher) (coordinator.Node, error) {
 	var node coordinator.Node
-	if err := s.ask(ctx, coordinator.ErrUnavailable, func(c *connection) (_ func() error) {
+	if err := s.ask(ctx, coordinator.ErrUnavailable, func(c *connection) func() error {
 		w := watch{on: c, path: path, watcher: watcher}
 		var err error
 		node, err = s.held.Get(context.Background(), path, w.forTree())

@@ -48,7 +48,9 @@ func TestMain(m *testing.M) {
 		scratch = must(os.MkdirTemp("", "serviced-sim-"))
 	}
 	defer os.RemoveAll(scratch)
-	supervisors = selfcopy.NewStore(filepath.Join(scratch, "supervisor"))
+	copies := must(os.MkdirTemp("", "serviced-sim-")) // too large for a container's /dev/shm
+	defer os.RemoveAll(copies)
+	supervisors = selfcopy.NewStore(copies)
 	must(supervisors.Current())
 	m.Run()
 }
