@@ -124,7 +124,7 @@ func (d engineDriver) Start(ctx context.Context, launch driver.Launch) (driver.U
 		c := h.container(launch.Key)
 		if c == nil {
 			h.created++
-			c = &container{host: h, key: launch.Key, number: h.created, dir: launch.Dir, spec: launch.Spec}
+			c = &container{host: h, key: launch.Key, number: h.created, born: time.Now(), dir: launch.Dir, spec: launch.Spec}
 			h.containers = append(h.containers, c)
 		}
 		c.start()
@@ -183,6 +183,7 @@ type container struct {
 	host   *host
 	key    string
 	number int
+	born   time.Time
 	dir    instance.Dir
 	spec   *domain.InstanceSpec
 

@@ -60,7 +60,9 @@ func (w *world) strike(m *machine, what string, span time.Duration, fault func(*
 }
 
 func (w *world) loseQuorum(span time.Duration) {
-	w.leasesAtRisk = true
+	for _, h := range w.hosts {
+		h.leasesAtRisk = true
+	}
 	w.impose("zk", "down", span, &w.quorum.down)
 	w.after(span, func() { w.quorum.upSince = time.Now() })
 }
@@ -125,10 +127,15 @@ func (w *world) controlFault(span time.Duration) {
 	case 3:
 		w.aim(&m.machine, func() { w.loseQuorum(span) })
 	case 4:
-		w.aim(&m.machine, func() { w.unseat(pool) })
-		if w.plot.oneIn(2) { // so that it does not hear of it
-			w.impose(m.name, "slow", span, &m.slow)
+		if w.plot.oneIn(3) {
+			w.unseat(pool)
+			return
 		}
+		// It has decided on a write, and sends that once another has had time to take over.
+		m.trap = &trap{below: "work", early: true, spring: func(s *session) {
+			w.unseat(pool)
+			s.freeze(min(span, sessionTimeout/2))
+		}}
 	case 5, 6:
 		w.loseReply(&m.machine)
 	default:

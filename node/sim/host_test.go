@@ -40,6 +40,10 @@ type host struct {
 	exit         atomic.Int32
 	downFor      time.Duration
 	off, retired bool
+	// troubledAt is when it was last silent or had a faulty engine.
+	troubledAt time.Time
+	// leasesAtRisk is set once ZooKeeper or its agent has been away while the world is sheltered.
+	leasesAtRisk bool
 }
 
 func (h *host) dataDir() string { return filepath.Join(h.w.dir, h.name) }
@@ -67,6 +71,9 @@ func (h *host) powerOff() {
 
 // stopAgent ends the agent with notice or, for ExitCleanUp, by a crash.
 func (h *host) stopAgent(how node.Exit, downFor time.Duration) {
+	if how != node.ExitCleanUp && node.Exit(h.exit.Load()) != node.ExitCleanUp {
+		return // it is leaving already
+	}
 	h.exit.Store(int32(how))
 	if h.downFor = downFor; how == node.ExitCleanUp {
 		h.process.crash()

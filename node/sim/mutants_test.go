@@ -28,7 +28,7 @@ func TestTheChecksCatchWhatIsTakenOut(t *testing.T) {
 	} {
 		t.Run(safeguard, func(t *testing.T) {
 			t.Setenv("SERVICED_SIM_WITHOUT", safeguard)
-			for seed := uint64(1); seed <= 200; seed++ {
+			for seed := uint64(1); seed <= 1000; seed++ {
 				if _, broken := simulate(t, seed); broken != nil && broken.promise == promise {
 					t.Logf("caught by seed %d: %s", seed, broken.detail)
 					return

@@ -99,7 +99,7 @@ func exclusive(spec *domain.InstanceSpec) bool { return imageOf(spec).mode != do
 
 // disturbs reports whether a start or an end of the container breaks the promise that the control plane's failures cause none.
 func (w *world) disturbs(c *container) bool {
-	return w.sheltered && (imageOf(c.spec).mode != domain.DisconnectFence || !w.leasesAtRisk)
+	return w.sheltered && (imageOf(c.spec).mode != domain.DisconnectFence || !c.host.leasesAtRisk)
 }
 
 func (w *world) judgeRun(c *container) {
@@ -111,13 +111,25 @@ func (w *world) judgeRun(c *container) {
 		if other != c && exclusive(c.spec) && other.spec.ServiceID == c.spec.ServiceID && other.spec.Index == c.spec.Index {
 			violated(neverTwice, "%s runs beside %s", c, other)
 		}
-		// What a host ran when the leader gave it up is no longer counted as given.
-		if other.host == c.host && w.record.assignment(c.host, other.key) != nil {
+		if other.host == c.host && !w.givenUp(other) {
 			used += imageOf(other.spec).memory
 		}
 	}
 	if used > c.host.memory {
 		violated(keepsCapacity, "%s has %s, and runs %s with %s", c.host.name, c.host.memory, used, c)
+	}
+}
+
+// givenUp reports whether a leader may have dropped a container along with its host, after which it no longer counts as given.
+func (w *world) givenUp(c *container) bool {
+	return w.record.assignment(c.host, c.key) == nil && c.born.Sub(c.host.troubledAt) < longestFault
+}
+
+func (w *world) noteTroubles() {
+	for _, h := range w.hosts {
+		if h.down+h.flaky > 0 || !w.record.alive(h) {
+			h.troubledAt = time.Now()
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -38,6 +39,7 @@ type record struct {
 	// revisions has every one that an application has had, and started every assignment that was told to run.
 	revisions map[string][]domain.Service
 	started   map[[2]string]bool
+	released  map[string]time.Time // when each image was first stored
 	// facts are what users have asked for, such as "d0/web instances": "3", and history the values that each has had.
 	facts   map[string]string
 	history map[string][]string
@@ -54,7 +56,8 @@ func newRecord(w *world) *record {
 		w: w, unpacker: must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))),
 		nodes: map[string][]byte{}, owners: map[string]*session{}, leaders: map[string]*session{},
 		hostIDs: map[string]string{}, work: map[string]*domain.Work{}, backlogs: map[string]*domain.Backlog{}, apps: map[string]*storedApp{},
-		revisions: map[string][]domain.Service{}, started: map[[2]string]bool{}, facts: map[string]string{}, history: map[string][]string{},
+		revisions: map[string][]domain.Service{}, started: map[[2]string]bool{}, released: map[string]time.Time{},
+		facts: map[string]string{}, history: map[string][]string{},
 	}
 }
 
@@ -88,7 +91,8 @@ func split(nodePath string) (dir, name string) {
 func (r *record) accepted(s *session, author any, ops []coordinator.Op) {
 	ops = slices.DeleteFunc(slices.Clone(ops), func(op coordinator.Op) bool { return !isWrite(op) })
 	r.w.trace.note(s.name, "writes %s", r.describe(ops))
-	if author == (leaderLoops{}) {
+	_, byUser := author.(*request)
+	if author == (leaderLoops{}) || !byUser && slices.ContainsFunc(ops, isLeadersAlone) {
 		r.judgeLeader(s, ops)
 	}
 	for _, op := range ops {
@@ -126,6 +130,11 @@ func (r *record) accepted(s *session, author any, ops []coordinator.Op) {
 	if edited {
 		r.judgeEdit(author, reverted)
 	}
+}
+
+func isLeadersAlone(op coordinator.Op) bool {
+	dir, _ := split(op.Path)
+	return op.Kind == coordinator.OpSet && (dir == "work" || dir == "backlogs")
 }
 
 func (r *record) describe(ops []coordinator.Op) string {
@@ -190,7 +199,7 @@ func (r *record) takeWork(id string, work *domain.Work) {
 	r.judgeWork(h, work)
 }
 
-// takeApp reports whether the application has gone back to an earlier revision.
+// takeApp reports whether the application has gone back to an earlier revision, from an update that may have failed.
 func (r *record) takeApp(id string, op coordinator.Op) (back bool) {
 	if op.Kind == coordinator.OpDelete {
 		delete(r.apps, id)
@@ -203,12 +212,23 @@ func (r *record) takeApp(id string, op coordinator.Op) (back bool) {
 		violated(keepsChanges, "application %s was given a revision that is not stored", id)
 	}
 	if r.revisions[app.Revision] != nil {
-		return old != nil && old.Revision != app.Revision
+		return old != nil && old.Revision != app.Revision && r.mayHaveFailed(r.revisions[old.Revision])
 	}
 	_, sealed, _ := bytes.Cut(blob, []byte("\n"))
 	plain := must(r.unpacker.DecodeAll(must(r.w.cluster.Key.Open(sealed)), nil))
 	r.revisions[app.Revision] = decoded[struct{ Services []domain.Service }](plain).Services
+	for _, s := range r.revisions[app.Revision] {
+		if _, known := r.released[s.ImageID]; !known {
+			r.released[s.ImageID] = time.Now()
+		}
+	}
 	return false
+}
+
+func (r *record) mayHaveFailed(services []domain.Service) bool {
+	return slices.ContainsFunc(services, func(s domain.Service) bool {
+		return s.ImageID != "" && (parseImage(s.ImageID).broken || time.Since(r.released[s.ImageID]) >= s.Update.Deadline())
+	})
 }
 
 // service is one that has an image, as the tree has it now.

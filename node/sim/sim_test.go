@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,9 +79,11 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	last, err := strconv.ParseUint(cmp.Or(to, from), 10, 63)
 	require.NoError(t, err, "-seeds takes a number, or two as in 1-200")
 	require.LessOrEqual(t, first, last, "-seeds names no seed")
+	unseen := landmarks()
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			story, broken := simulate(t, seed)
+			unseen = slices.DeleteFunc(unseen, func(text string) bool { return strings.Contains(story, text) })
 			if *showTrace {
 				fmt.Print(story, storyEnd)
 			}
@@ -88,6 +91,20 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 				t.Errorf("broken: %s\n%s\nreplay it with: make sim ARGS='-run Promises -seeds %d -story'", broken.promise, broken.detail, seed)
 			}
 		})
+	}
+	if last-first >= 99 {
+		require.Empty(t, unseen, "no seed came this far")
+	}
+}
+
+// landmarks are what any hundred stories must have between them, or the faults and requests no longer land.
+func landmarks() []string {
+	return []string{
+		"FAULT: crashed", "FAULT: stopped", "FAULT: frozen", "FAULT: cut off", "FAULT: deaf", "FAULT: slow", "FAULT: its session expires",
+		"FAULT: the reply is lost", "FAULT: down", "FAULT: the seat", "FAULT: its agent is crashed", "FAULT: its agent restarts",
+		"FAULT: shut down", "FAULT: without power", "FAULT: with a failing engine", "FAULT: without its engine", "FAULT: it is killed",
+		"will never return", "its lease has run out", ":revoked", "state=reverted",
+		"to d0`: <nil>", "web to 4`: <nil>", "`stop d0/web`: <nil>", "`restart d0/db`: <nil>", "`drain h0`: <nil>", "gone`: <nil>",
 	}
 }
 

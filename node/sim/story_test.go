@@ -57,6 +57,7 @@ func (w *world) found() {
 	w.record.load(strings.TrimSuffix(root, "/"))
 	w.every(pulse, w.tendSessions)
 	w.every(time.Second, w.judgeWaits)
+	w.every(time.Second, w.noteTroubles)
 	for i := range pick(w.plot, 1, 2, 2, 3) {
 		m := &master{machine: machine{w: w, name: fmt.Sprint("m", i)}}
 		w.masters = append(w.masters, m)
@@ -143,7 +144,9 @@ func (w *world) calm() {
 }
 
 func (w *world) faulty() bool {
-	troubled := func(m *machine) bool { return m.cut+m.deaf+m.isolated+m.slow > 0 || m.process == nil || m.process.frozen() }
+	troubled := func(m *machine) bool {
+		return m.cut+m.deaf+m.isolated+m.slow > 0 || m.process == nil || m.process.frozen()
+	}
 	return w.quorum.down > 0 || slices.ContainsFunc(w.masters, func(m *master) bool { return troubled(&m.machine) }) ||
 		slices.ContainsFunc(w.hosts, func(h *host) bool { return !h.retired && (troubled(&h.machine) || h.down+h.flaky > 0) })
 }
@@ -151,7 +154,10 @@ func (w *world) faulty() bool {
 // outage has only masters and ZooKeeper fail, and agents restart. Nothing may start or stop, unless it is fenced.
 func (w *world) outage() {
 	w.trace.note("", "from now on only the control plane fails")
-	w.sheltered, w.leasesAtRisk = true, false
+	w.sheltered = true
+	for _, h := range w.hosts {
+		h.leasesAtRisk = false
+	}
 	for range 5 {
 		if h := pick(w.plot, w.hosts...); w.plot.oneIn(3) && !h.retired && w.hostUnrest(h) == "" {
 			w.restartAgent(h)
@@ -171,7 +177,7 @@ func (w *world) restartAgent(h *host) {
 		span *= 30
 	}
 	w.trace.note(h.name, "FAULT: its agent is away for %.1fs (with notice: %t)", span.Seconds(), how == node.ExitRestart)
-	w.leasesAtRisk = true
+	h.leasesAtRisk = true
 	h.stopAgent(how, span)
 	w.run(time.Second)
 }

@@ -44,9 +44,9 @@ type world struct {
 	goroutines sync.WaitGroup
 
 	requests, releases int // under way, and made
-	// sheltered is set while only the control plane fails, and nothing else changes. Leases are at risk once ZooKeeper or an agent has.
-	sheltered, leasesAtRisk bool
-	unexplained             map[string]time.Time
+	// sheltered is set while only the control plane fails, and nothing else changes.
+	sheltered   bool
+	unexplained map[string]time.Time
 }
 
 // violation ends a run, as a panic of the world's goroutine.
@@ -171,7 +171,7 @@ type machine struct {
 	process *process // nil while none runs
 	// These count the faults in force. Cut is from the coordinator, deaf is to its replies, and isolated is from the other daemons.
 	cut, deaf, isolated, slow int
-	trap                *trap
+	trap                      *trap
 }
 
 // trap is sprung by the machine's next write below a path: when that is sent if early is set, or else between its taking effect and its reply.
