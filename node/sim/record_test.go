@@ -225,9 +225,12 @@ func (r *record) takeApp(id string, op coordinator.Op) (back bool) {
 	return false
 }
 
+// failedStartPatience is the least time after which an update to a good image fails, as when an engine cannot start it.
+const failedStartPatience = 15 * time.Second
+
 func (r *record) mayHaveFailed(services []domain.Service) bool {
 	return slices.ContainsFunc(services, func(s domain.Service) bool {
-		return s.ImageID != "" && (parseImage(s.ImageID).broken || time.Since(r.released[s.ImageID]) >= s.Update.Deadline())
+		return s.ImageID != "" && (parseImage(s.ImageID).broken || time.Since(r.released[s.ImageID]) >= failedStartPatience)
 	})
 }
 
