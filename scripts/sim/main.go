@@ -59,6 +59,9 @@ func pinnedRuntime(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if cache, err := goOutput("env", "GOMODCACHE"); err == nil && strings.HasPrefix(source, cache+string(filepath.Separator)) {
+		return "", errors.New("this Go was downloaded into the module cache, whose files the go command will not overlay: install Go, and run that")
+	}
 	overlay, err := writeOverlay(dir, source, pins())
 	if err != nil {
 		return "", err
