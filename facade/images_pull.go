@@ -89,6 +89,7 @@ func (a Apps) pullOne(ctx context.Context, wanted poolImage, known []dao.Sightin
 	if err != nil {
 		return nil, err
 	}
+	defer stepAside(ctx)() // a pull may take minutes
 	image, err := engine.Pull(ctx, wanted.name)
 	if err != nil {
 		return nil, domain.Errorf(domain.Conflict, "cannot pull %s on host %s: %v", wanted.name, host.Report.Name, err)

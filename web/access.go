@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -37,7 +36,6 @@ func accessRoutes(f *facade.Facade) []route {
 
 func login(a facade.Access) handler {
 	return custom(func(ctx context.Context, r *request) (api.Session, error) {
-		r.r.Body = readCloser{io.LimitReader(r.r.Body, maxEarlyBytes), r.r.Body}
 		asked, err := decodeSecret[api.Login](`{"Name": TEXT, "Password": TEXT} or {"Code": TEXT}, optionally with "Browser": true`)(r)
 		if err != nil {
 			return api.Session{}, err

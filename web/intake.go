@@ -24,10 +24,14 @@ const (
 	maxUploadBytes = 48 << 20
 	maxBodyValues  = 100_000
 
-	// smallBodyBytes need no share of the intake, so that uploads cannot hold up everyday commands.
+	// smallBodyBytes need no room in the intake, so that uploads cannot shut out everyday commands.
 	smallBodyBytes = 64 << 10
 	intakeBytes    = 256 << 20
-	maxLargeAtOnce = 4
+
+	// maxEffort is shared by the bodies that are worked on. A small definition counts, as aliases and templates can make it large.
+	maxEffort        = 8
+	largeBodyEffort  = 4
+	definitionEffort = 1
 )
 
 var (
@@ -35,37 +39,70 @@ var (
 	errBusy     = domain.Errorf(domain.Throttled, "the master holds %d MiB of other uploads, which is its limit; try again shortly", intakeBytes>>20)
 )
 
-// intake bounds the memory that a master gives to large bodies, and to what they are decoded into.
-type intake struct{ bytes, turns *semaphore.Weighted }
+// intake bounds the memory that a master gives to bodies, and to what they are decoded into.
+type intake struct{ bytes, effort *semaphore.Weighted }
 
 func newIntake() *intake {
-	return &intake{bytes: semaphore.NewWeighted(intakeBytes), turns: semaphore.NewWeighted(maxLargeAtOnce)}
+	return &intake{bytes: semaphore.NewWeighted(intakeBytes), effort: semaphore.NewWeighted(maxEffort)}
 }
 
-// share is what one request holds of the intake.
+// share is what one request holds of the intake. It is a facade.Turn.
 type share struct {
 	*intake
-	heldBytes, heldTurns int64
+	heldBytes, neededEffort int64
+	working                 bool
 }
 
-func (s *share) release() {
-	if s.heldBytes > 0 {
-		s.bytes.Release(s.heldBytes)
-		s.turns.Release(s.heldTurns)
-		s.heldBytes, s.heldTurns = 0, 0
+func (s *share) Take(ctx context.Context) error {
+	if err := s.effort.Acquire(ctx, s.neededEffort); err != nil {
+		return domain.Errorf(domain.Unavailable, "wait for other uploads: %v", err)
+	}
+	s.working = true
+	return nil
+}
+
+func (s *share) Yield() {
+	if s.working {
+		s.effort.Release(s.neededEffort)
+		s.working = false
 	}
 }
 
-// read returns a request's body once its turn has come. It refuses a body that it has no room for,
-// since in HTTP/2 one that waits unread holds up the others on its connection.
-func (s *share) read(ctx context.Context, r *http.Request, limit int64) ([]byte, error) {
+func (s *share) release() {
+	s.Yield()
+	if s.heldBytes > 0 {
+		s.bytes.Release(s.heldBytes)
+		s.heldBytes = 0
+	}
+}
+
+// read returns a request's body once its turn has come.
+func (s *share) read(ctx context.Context, r *http.Request, kind bodyKind) ([]byte, error) {
+	limit := kind.limit
 	if r.ContentLength > limit {
 		return nil, tooLarge(limit)
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, smallBodyBytes+1))
-	if err != nil || len(body) <= smallBodyBytes {
-		return body, unreadable(err)
+	switch {
+	case err != nil:
+		return nil, unreadable(err)
+	case int64(len(body)) > limit:
+		return nil, tooLarge(limit)
+	case len(body) > smallBodyBytes:
+		if body, err = s.readRest(r, body, limit); err != nil {
+			return nil, err
+		}
+		s.neededEffort = largeBodyEffort
+	case kind.defines:
+		s.neededEffort = definitionEffort
+	default:
+		return body, nil
 	}
+	return body, s.Take(ctx)
+}
+
+// readRest refuses a body that there is no room for, since in HTTP/2 one that waits unread holds up the others on its connection.
+func (s *share) readRest(r *http.Request, start []byte, limit int64) ([]byte, error) {
 	size := r.ContentLength
 	if size < 0 {
 		size = limit
@@ -74,39 +111,49 @@ func (s *share) read(ctx context.Context, r *http.Request, limit int64) ([]byte,
 		return nil, errBusy
 	}
 	s.heldBytes += size
-	whole := bytes.NewBuffer(slices.Grow(body, max(int(r.ContentLength)-len(body), 0)+bytes.MinRead))
-	if _, err := whole.ReadFrom(io.LimitReader(r.Body, limit+1-int64(len(body)))); err != nil {
+	whole := bytes.NewBuffer(slices.Grow(start, max(int(r.ContentLength)-len(start), 0)+bytes.MinRead))
+	if _, err := whole.ReadFrom(io.LimitReader(r.Body, limit+1-int64(len(start)))); err != nil {
 		return nil, unreadable(err)
 	}
 	if int64(whole.Len()) > limit {
 		return nil, tooLarge(limit)
 	}
-	if err := s.turns.Acquire(ctx, 1); err != nil {
-		return nil, domain.Errorf(domain.Unavailable, "wait for other uploads: %v", err)
-	}
-	s.heldTurns++
 	return whole.Bytes(), nil
 }
 
-func tooLarge(limit int64) error { return fmt.Errorf("%w of %d MiB", errTooLarge, limit>>20) }
+func tooLarge(limit int64) error {
+	if limit < 1<<20 {
+		return fmt.Errorf("%w of %d KiB", errTooLarge, limit>>10)
+	}
+	return fmt.Errorf("%w of %d MiB", errTooLarge, limit>>20)
+}
 
 func unreadable(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, os.ErrDeadlineExceeded):
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return domain.Errorf(domain.Invalid, "the body took too long to arrive")
+	}
+	return domain.Errorf(domain.Invalid, "read the body: %v", err)
+}
+
+// bodyKind says how large a body may be, and whether it can define services or a job.
+type bodyKind struct {
+	limit   int64
+	defines bool
+}
+
+func fileBody() bodyKind { return bodyKind{limit: maxUploadBytes, defines: true} }
+
+func kindOfJSON(t reflect.Type) bodyKind {
+	switch {
+	case t == reflect.TypeFor[api.Login]():
+		return bodyKind{limit: maxEarlyBytes}
+	case t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), isDocument):
+		return fileBody()
 	default:
-		return domain.Errorf(domain.Invalid, "read the body: %v", err)
+		return bodyKind{limit: maxBodyBytes, defines: t == reflect.TypeFor[api.NewService]()}
 	}
 }
 
-// limitFor is the most that a JSON body of some type may take: more if it carries a file.
-func limitFor(t reflect.Type) int64 {
-	if t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
-		return f.Type == reflect.TypeFor[api.Document]() || f.Type == reflect.TypeFor[*api.Document]()
-	}) {
-		return maxUploadBytes
-	}
-	return maxBodyBytes
+func isDocument(f reflect.StructField) bool {
+	return f.Type == reflect.TypeFor[api.Document]() || f.Type == reflect.TypeFor[*api.Document]()
 }

@@ -91,14 +91,14 @@ func (r *request) flag(name string) (bool, error) {
 	return value, nil
 }
 
-func (r *request) body(limit int64) ([]byte, error) { return r.share.read(r.r.Context(), r.r, limit) }
+func (r *request) body(kind bodyKind) ([]byte, error) { return r.share.read(r.r.Context(), r.r, kind) }
 
 // noBody refuses a body that the route would ignore, since its sender expects it to matter.
 func (r *request) noBody() error {
 	if r.r.ContentLength == 0 {
 		return nil
 	}
-	body, err := r.body(maxBodyBytes)
+	body, err := r.body(bodyKind{limit: maxBodyBytes})
 	if text := string(bytes.TrimSpace(body)); err == nil && text != "" && text != "{}" {
 		return domain.Errorf(domain.Invalid, "this route takes no body")
 	}
@@ -110,14 +110,14 @@ func (r *request) document() (api.Document, error) {
 	if strings.HasPrefix(r.r.Header.Get("Content-Type"), "multipart/") {
 		return api.Document{}, domain.Errorf(domain.Invalid, "send the file itself as the body, not a form: curl --data-binary @FILE")
 	}
-	body, err := r.body(maxUploadBytes)
+	body, err := r.body(fileBody())
 	return api.Document{Name: cmp.Or(r.query.Get("name"), "body"), Content: body}, err
 }
 
 // decode reads one JSON object, whatever Content-Type claims: curl's default is that of a form.
 func decode[T any](r *request) (T, error) {
 	var value T
-	body, err := r.body(limitFor(reflect.TypeFor[T]()))
+	body, err := r.body(kindOfJSON(reflect.TypeFor[T]()))
 	if err != nil {
 		return value, err
 	}

@@ -96,7 +96,7 @@ func (s *server) handler(route route) goji.HandlerFunc {
 			if route.handler.in.media != mediaJSON { // or else decode does
 				trail.before(nil)
 			}
-			result, err = route.handler.serve(r.Context(), req)
+			result, err = route.handler.serve(facade.WithTurn(r.Context(), held), req)
 		}
 		held.release() // the client may be slow to take the reply
 		// A terminal says what it is to run only once it is open, and records that itself.

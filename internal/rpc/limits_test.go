@@ -56,3 +56,15 @@ func TestAHostsCallIsTakenAtItsLimitAndRefusedPastIt(t *testing.T) {
 		assert.EqualValues(t, 1, m.calls.Load(), path)
 	}
 }
+
+func TestAnOrderIsTakenNearItsLimitAndRefusedPastIt(t *testing.T) {
+	c := newCluster(t)
+	address, _ := serve(t, func(s *rpc.Server) { s.AddAgent(c.host, "h1", keeper{}) })
+	begin := func(size int) error {
+		var order rpc.SaveOrder
+		order.Shelf.Indexes = []string{strings.Repeat("a", size)}
+		return rpc.NewAgents(c.master).Custodian("h1", address).Begin(t.Context(), order, nil)
+	}
+	assert.EqualError(t, begin(16<<20-1000), "1 indexes")
+	assert.ErrorContains(t, begin(16<<20), "request body too large")
+}

@@ -30,3 +30,13 @@ func TestAnOversizeObjectIsNotRead(t *testing.T) {
 		assert.ErrorContains(t, err, "a is larger than 256 MiB")
 	}
 }
+
+func TestAChunkThatExpandsPastItsLimitIsNotOpened(t *testing.T) {
+	c, err := newCodec(nil)
+	require.NoError(t, err)
+	for size, opens := range map[int]bool{2 << 20: true, 2<<20 + 1: false} {
+		chunk := make([]byte, size)
+		_, ok := c.openBlob(c.id(chunk), c.compress(nil, chunk))
+		assert.Equal(t, opens, ok, "%d bytes", size)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,6 +32,9 @@ func (m *master) bodies(t *testing.T) {
 		assert.Equal(t, tooLarge, status)
 		requireClear(t, text, "limit of 4 MiB")
 	})
+	m.refusal(t, "size of a sign-in", func(t *testing.T) {
+		m.refuses(t, "POST /login", padded("{}", 64<<10+1), tooLarge, "limit of 64 KiB")
+	})
 	m.refusal(t, "values", func(t *testing.T) {
 		m.refuses(t, "POST /services", `{"Endpoints": [`+repeat("{},", 50_000)+`{}]}`, tooLarge, "limit of 100000 values")
 	})
@@ -50,6 +54,9 @@ func (m *master) bodies(t *testing.T) {
 		}
 		requireClear(t, <-refused, "holds 256 MiB of other uploads")
 	})
+	// Worked on all together, these would take the master past its cap.
+	m.refusal(t, "small files at once", func(t *testing.T) { m.refusesAtOnce(t, 48, laughs) })
+	m.refusal(t, "large files at once", func(t *testing.T) { m.refusesAtOnce(t, 5, "a: ["+repeat("a,", mib-3)+"]") })
 	m.refusal(t, "a daemon's call", func(t *testing.T) {
 		client := &http.Client{Transport: &http.Transport{TLSClientConfig: m.callsTLS()}}
 		defer client.CloseIdleConnections()
@@ -58,6 +65,18 @@ func (m *master) bodies(t *testing.T) {
 		_, text := send(t, client, request)
 		requireClear(t, text, "request body too large")
 	})
+}
+
+func (m *master) refusesAtOnce(t *testing.T, count int, template string) {
+	var clients sync.WaitGroup
+	for range count {
+		clients.Go(func() {
+			t.Run("client", func(t *testing.T) {
+				m.refuses(t, "POST /templates", template, http.StatusBadRequest, "more than 500000 values")
+			})
+		})
+	}
+	clients.Wait()
 }
 
 // dial opens a connection, with TLS unless that is nil, and sends some text.
