@@ -87,8 +87,7 @@ function RemoveDialog({ host }: { host: Host }): ReactNode {
   const [now, setNow] = useState(false);
   const volumes = useRead("get", "/volumes").data?.filter((volume) => volume.HostID === host.ID && !volume.Spare) ?? [];
   const names = volumes.map((volume) => `${volume.Name} of ${volume.App} (${bytes(volume.Size)})`).join(", ");
-  const run = (): Promise<unknown> =>
-    http.DELETE("/hosts/{id}", { params: { path: { id: host.ID }, query: { force, now } } });
+  const run = (): Promise<unknown> => http.DELETE("/hosts/{id}", { params: { path: { id: host.ID }, query: { force, now } } });
   return (
     <ChangeDialog
       title={`Remove ${host.Name}?`}
