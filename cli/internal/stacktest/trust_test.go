@@ -233,8 +233,10 @@ func (l line) call(ctx context.Context, method, target, body, token string) repl
 
 // aimed is a body that fits every call of a host, and asks for what is the keeper's.
 func (e *estate) aimed() string {
-	return fmt.Sprintf(`{"App": %q, "Revision": %q, "Service": %q, "HostID": %q, "Worker": {"HostID": %[4]q}, "Key": %q, "Share": "job-1", "ID": "sha256:%064d", "Name": "x"}`,
-		e.work.App, e.work.Revision, e.work.Service, e.keeper.ID, e.work.Key(), 0)
+	spec, err := json.Marshal(e.work.SpecRequest())
+	require.NoError(e.t, err)
+	return fmt.Sprintf(`%s, "HostID": %q, "Worker": {"HostID": %[2]q}, "Key": %q, "Share": "job-1", "ID": "sha256:%064d", "Name": "x"}`,
+		strings.TrimSuffix(string(spec), "}"), e.keeper.ID, e.work.Key(), 0)
 }
 
 // served gives the calls that the holder of a certificate is not turned away from, with "ok" or the kind of their failure.
@@ -305,6 +307,7 @@ func (e *estate) walkCalls(t *testing.T) {
 	asKeeper := e.dial(e.masters[0], rpc.MasterName, e.credentials(e.identity.CA, rpc.HostName(e.keeper.ID)))
 	var spec domain.InstanceSpec
 	require.NoError(t, json.Unmarshal([]byte(asKeeper.call(t.Context(), http.MethodPost, "/v1/spec", e.aimed(), "").first), &spec))
+	require.Len(t, spec.Secrets, 1)
 	assert.Equal(t, "hunter2", string(spec.Secrets[0].Value))
 	asMaster := e.dial(e.keeper.Address, rpc.HostName(e.keeper.ID), e.credentials(e.identity.CA, rpc.MasterName))
 	assert.Equal(t, http.StatusOK, asMaster.call(t.Context(), http.MethodPost, "/v1/probe", e.aimed(), "").status)
