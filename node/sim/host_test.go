@@ -51,9 +51,9 @@ func (h *host) dataDir() string { return filepath.Join(h.w.dir, h.name) }
 func (h *host) powerOn() {
 	h.boots++
 	// Clocks run up to 1% slow or fast, which the margin of a lease is there for.
-	began, drift := time.Now().Add(-h.w.chance.between(10*time.Second, time.Minute)), time.Duration(h.w.chance.IntN(3)-1)
+	began, drift := time.Now().Add(-h.w.chance.between(10*time.Second, time.Minute)), int64(h.w.chance.IntN(3)-1)
 	h.off, h.boot = false, fmt.Sprintf("%s.%d", h.name, h.boots)
-	h.clock = instance.ClockOf(h.boot, func() time.Duration { return time.Since(began) + drift*time.Since(began)/100 })
+	h.clock = instance.ClockOf(h.boot, func() time.Duration { return time.Since(began) + time.Duration(drift*int64(time.Since(began))/100) })
 }
 
 func (h *host) powerOff() {

@@ -69,6 +69,10 @@ func (w *world) unrest() string {
 			return h.name + " " + amiss
 		}
 	}
+	return w.servicesUnrest()
+}
+
+func (w *world) servicesUnrest() string {
 	spare := w.running()
 	for _, s := range w.record.services() {
 		for index := range s.wanted() {
