@@ -56,7 +56,7 @@ func (m *master) bodies(t *testing.T) {
 	})
 	// Worked on all together, these would take the master past its cap.
 	m.refusal(t, "small files at once", func(t *testing.T) { m.refusesAtOnce(t, 48, laughs) })
-	m.refusal(t, "large files at once", func(t *testing.T) { m.refusesAtOnce(t, 5, "a: ["+repeat("a,", mib-3)+"]") })
+	m.refusal(t, "large files at once", func(t *testing.T) { m.refusesAtOnce(t, 10, "a: ["+repeat("a,", 500_000)+"]") })
 	m.refusal(t, "a daemon's call", func(t *testing.T) {
 		client := &http.Client{Transport: &http.Transport{TLSClientConfig: m.callsTLS()}}
 		defer client.CloseIdleConnections()
