@@ -183,10 +183,12 @@ test("allow preemption, preview an eviction, and drain a card", async ({ admin: 
   await page.getByLabel("Strategy").selectOption("defrag");
   await page.getByLabel("GPUs").fill("7.5");
   await page.getByLabel(/^Preemption/).check();
+  await page.getByLabel("Privileged containers").check();
   await confirm(page, "Save");
   expect(JSON.parse(await cluster.run(["pool", "list", "default", "--json"]))).toMatchObject({
     Strategy: "defrag",
     Preemption: true,
+    Permissions: { Privileged: true, Processes: true },
     AppQuota: { MilliGPUs: 7500 },
   });
 
@@ -241,4 +243,11 @@ test("add a pool, see what waits there, and drain a host", async ({ admin: page,
   const box = page.getByRole("listitem").filter({ hasText: "dev-2" });
   await expect(box).toContainText("0 instances");
   await expect(page.getByRole("link", { name: /^prod\/shop\/web\/\d: healthy/ })).toHaveCount(3);
+
+  await goTo(page, "Hosts");
+  await choose(page, "Actions on dev-2", "Remove");
+  await page.getByLabel(/^It is stolen/).check();
+  await page.getByRole("dialog").getByRole("textbox").fill("dev-2");
+  await confirm(page, "Remove");
+  await expect(page.getByRole("row").filter({ hasText: "dev-2" })).toHaveCount(0);
 });
