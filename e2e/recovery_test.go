@@ -32,10 +32,10 @@ func (o *operator) note(service, word string) {
 	o.run("service", "attach", service+"/0", "--", "sh", "-c", "echo "+word+" >/data/note")
 }
 
-func (o *operator) awaitNoted(service, word string) {
+func (o *operator) awaitNoted(word string) {
 	o.t.Helper()
-	eventually(o.t, service+" finds "+word+" in its volume", func() error {
-		found, err := o.try("service", "attach", service+"/0", "--", "cat", "/data/note")
+	eventually(o.t, "db finds "+word+" in its volume", func() error {
+		found, err := o.try("service", "attach", "db/0", "--", "cat", "/data/note")
 		return errors.Join(err, expect(found == word, "it finds %q", found))
 	})
 }
@@ -112,11 +112,11 @@ func TestWipedZooKeeperIsRecoveredWithNoRestart(t *testing.T) {
 	})
 	c.awaitManaged()
 	c.requireUndisturbed(before, settle)
-	c.awaitNoted("db", "live")
+	c.awaitNoted("live")
 	c.run("service", "tune", "web", "--instances", "4")
 	assert.Equal(t, before.of("web"), c.awaitRunning("web", 4)[:3])
 	c.run("snapshot", "rollback", saved, "--force-restart")
-	c.awaitNoted("db", "saved")
+	c.awaitNoted("saved")
 }
 
 func TestOlderZooKeeperIsRecoveredOrConfirmedAndNoDataIsDeleted(t *testing.T) {
@@ -131,7 +131,7 @@ func TestOlderZooKeeperIsRecoveredOrConfirmedAndNoDataIsDeleted(t *testing.T) {
 
 	// The backup knows neither the copy that this makes live, nor the new application.
 	c.run("snapshot", "rollback", saved, "--force-restart")
-	c.awaitNoted("db", "saved")
+	c.awaitNoted("saved")
 	c.note("db", "newest")
 	c.deploy("new", c.keeper("ledger"))
 	c.awaitRunning("ledger", 1)
@@ -175,9 +175,9 @@ func TestOlderZooKeeperIsRecoveredOrConfirmedAndNoDataIsDeleted(t *testing.T) {
 		}
 	}
 	c.run("volume", "restore", spare)
-	c.awaitNoted("db", "newest")
+	c.awaitNoted("newest")
 	c.run("snapshot", "rollback", saved, "--force-restart")
-	c.awaitNoted("db", "saved")
+	c.awaitNoted("saved")
 	assert.Contains(t, c.notesOnDisk(), "unknown")
 }
 
@@ -226,7 +226,7 @@ func TestEveryMasterIsLostWithItsDisk(t *testing.T) {
 	c.run("cluster", "recover", "--force")
 	c.awaitManaged()
 	c.requireUndisturbed(before, session)
-	c.awaitNoted("db", "live")
+	c.awaitNoted("live")
 	c.run("service", "tune", "web", "--instances", "4")
 	assert.Equal(t, before.of("web"), c.awaitRunning("web", 4)[:3])
 }

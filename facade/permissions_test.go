@@ -32,8 +32,8 @@ func (m *master) operator() context.Context {
 	return facade.As(m.ctx, domain.Caller{User: "oncall", Rights: domain.Rights{Role: domain.RoleOperator}})
 }
 
-func (m *master) permit(pool string, change api.PermissionChange) api.Result {
-	return m.ok(m.Pools.Change(m.ctx, pool, api.PoolChange{Permissions: change}))
+func (m *master) permit(change api.PermissionChange) api.Result {
+	return m.ok(m.Pools.Change(m.ctx, domain.DefaultPool, api.PoolChange{Permissions: change}))
 }
 
 func TestAnOperatorGetsNoPowerOverAHostUnlessThePoolAllowsIt(t *testing.T) {
@@ -52,7 +52,7 @@ func TestAnOperatorGetsNoPowerOverAHostUnlessThePoolAllowsIt(t *testing.T) {
 			t.Parallel()
 			m := newMaster(t)
 			ctx, file := m.operator(), document(monitoring(power.keys))
-			m.permit(domain.DefaultPool, power.other)
+			m.permit(power.other)
 			m.ok(m.Templates.Deploy(ctx, api.Deployment{DeploymentID: "prod", Template: new(document(monitoring(plainKeys + ", OomScoreAdj: 1")))}))
 			probe := m.id("probe")
 			edit := document("{Name: probe, " + strings.Replace(power.keys, "Command", "Startup", 1) + "}")
@@ -77,7 +77,7 @@ func TestAnOperatorGetsNoPowerOverAHostUnlessThePoolAllowsIt(t *testing.T) {
 			}
 			assert.Len(t, m.list(), 3, "nothing was added")
 
-			m.permit(domain.DefaultPool, power.needs)
+			m.permit(power.needs)
 			for i, way := range ways {
 				_, err := way()
 				assert.NoError(t, err, "way %d", i)
@@ -124,7 +124,7 @@ func TestARollbackBringsBackNoPower(t *testing.T) {
 	require.NoError(t, repo.PutManifest(b.ctx, &vault.Manifest{ID: b.snapshot, App: b.appID, Services: sealed}))
 
 	b.refused(domain.Forbidden, "has Privileged")(b.Snapshots.Rollback(b.operator(), b.snapshot, api.Rollback{}))
-	b.permit(domain.DefaultPool, api.PermissionChange{Privileged: new(true)})
+	b.permit(api.PermissionChange{Privileged: new(true)})
 	b.ok(b.Snapshots.Rollback(b.operator(), b.snapshot, api.Rollback{}))
 }
 
@@ -228,13 +228,13 @@ func TestWithdrawingAPermissionStopsNothingButOperatorsTerminals(t *testing.T) {
 	t.Parallel()
 	m := newMaster(t)
 	h := m.addHost("h1")
-	m.permit(domain.DefaultPool, api.PermissionChange{Privileged: new(true), Processes: new(true)})
+	m.permit(api.PermissionChange{Privileged: new(true), Processes: new(true)})
 	m.ok(m.Templates.Deploy(m.operator(), api.Deployment{DeploymentID: "prod", Template: new(document(monitoring(privilegedKeys))), Start: true}))
 	a := h.place("probe", 0)
 	ended, err := m.open(m.operator(), api.ExecAttach, "probe")
 	require.NoError(t, err)
 
-	withdrawn := m.permit(domain.DefaultPool, api.PermissionChange{Privileged: new(false)})
+	withdrawn := m.permit(api.PermissionChange{Privileged: new(false)})
 	assert.Regexp(t, "^nothing is stopped.*: prod/mon/probe$", strings.Join(withdrawn.Warnings, "\n"))
 	assert.ErrorContains(t, endOf(t, ended), "has Privileged")
 	assert.Equal(t, domain.Permissions{Processes: true}, m.store.Pool(domain.DefaultPool).Permissions)

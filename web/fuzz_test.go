@@ -19,7 +19,8 @@ func FuzzBody(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		r := &request{w: httptest.NewRecorder(), r: httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body))}
+		held := &share{intake: newIntake()}
+		r := &request{share: held, w: httptest.NewRecorder(), r: httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body))}
 		tuning, err := decode[api.Tuning](r)
 		if err != nil {
 			require.Equal(t, domain.Invalid, domain.KindOf(err))

@@ -24,7 +24,7 @@ func ownAffair(route route) bool {
 func leastRights() map[string]domain.Rights {
 	least := map[string]domain.Rights{}
 	grant := func(rights domain.Rights, operations string) {
-		for _, name := range strings.Fields(operations) {
+		for name := range strings.FieldsSeq(operations) {
 			least[name] = rights
 		}
 	}

@@ -60,10 +60,10 @@ func serve(t *testing.T, rules Rules, handler http.HandlerFunc) *pipes {
 	return p
 }
 
-func (p *pipes) client(t *testing.T, from string, http2 bool) *http.Client {
+func (p *pipes) client(t *testing.T, http2 bool) *http.Client {
 	transport := &http.Transport{
 		Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return p.dial(from), nil },
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return p.dial("192.0.2.1"), nil },
 	}
 	transport.Protocols.SetHTTP1(!http2)
 	transport.Protocols.SetUnencryptedHTTP2(http2)
@@ -87,7 +87,7 @@ func TestARequestThatTricklesIsEnded(t *testing.T) {
 		body, trickle := io.Pipe()
 		defer trickle.Close()
 		go func() {
-			if reply, err := p.client(t, "192.0.2.1", http2).Post("http://server/", "", body); err == nil {
+			if reply, err := p.client(t, http2).Post("http://server/", "", body); err == nil {
 				reply.Body.Close()
 			}
 		}()
@@ -106,7 +106,7 @@ func TestAClientThatStopsReadingIsDroppedAndASlowOneIsNot(t *testing.T) {
 		client := serve(t, Standard(), func(w http.ResponseWriter, _ *http.Request) {
 			_, err := w.Write(make([]byte, 4*pieceBytes))
 			written <- err
-		}).client(t, "192.0.2.1", http2)
+		}).client(t, http2)
 
 		slow, err := client.Get("http://server/")
 		require.NoError(t, err)
@@ -137,7 +137,7 @@ func TestAQuietStreamOutlastsEveryLimit(t *testing.T) {
 			assert.NoError(t, r.Context().Err())
 			_, _ = io.WriteString(w, "last")
 		})
-		reply, err := p.client(t, "192.0.2.1", http2).Post("http://server/", "", bytes.NewReader([]byte("{}")))
+		reply, err := p.client(t, http2).Post("http://server/", "", bytes.NewReader([]byte("{}")))
 		require.NoError(t, err)
 		defer reply.Body.Close()
 		text, err := io.ReadAll(reply.Body)
@@ -178,7 +178,7 @@ func TestAStrangersStreamsCountAsConnectionsDo(t *testing.T) {
 		client := serve(t, rules, func(w http.ResponseWriter, r *http.Request) {
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
-		}).client(t, "192.0.2.1", true)
+		}).client(t, true)
 		ended := make(chan error, rules.Strangers)
 		for range rules.Strangers {
 			require.Empty(t, ended)

@@ -154,7 +154,7 @@ func rightsOn(conn *zk.Conn, node string) string {
 
 func (e *estate) walkNodes(t *testing.T) {
 	nodes := subtree(e.asMaster(), "/serviced")
-	for _, dir := range strings.Fields("apps blobs hosts work reports stocks alive leaders terms masters pools templates secrets schedules tokens users tickets") {
+	for dir := range strings.FieldsSeq("apps blobs hosts work reports stocks alive leaders terms masters pools templates secrets schedules tokens users tickets") {
 		assert.True(t, slices.ContainsFunc(nodes, func(node string) bool { return path.Dir(node) == "/serviced/"+dir }), "the tree has nothing in %s", dir)
 	}
 	own := map[string]string{
@@ -297,7 +297,7 @@ func (e *estate) walkCalls(t *testing.T) {
 		string(domain.NotFound): "spec images/claim images/sources images/vouch engine/copy share-report",
 		string(domain.Conflict): "shelf/object shelf/list",
 	} {
-		for _, call := range strings.Fields(paths) {
+		for call := range strings.FieldsSeq(paths) {
 			want["/v1/"+call] = outcome
 		}
 	}
