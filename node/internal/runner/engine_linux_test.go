@@ -147,6 +147,11 @@ func TestEngineThatNeverAnswers(t *testing.T) {
 	assert.ErrorContains(t, ProbeDocker(t.Context()), "does not answer in time")
 	require.NoError(t, listener.Close())
 
+	h.halt()
+	require.NoError(t, h.runner.StopAll(t.Context()), "nothing was ever started on it")
+	require.NoError(t, os.MkdirAll(filepath.Join(h.runner.root(h.runtime), "web-0-1"), 0o700))
+	require.Error(t, h.runner.StopAll(t.Context()), "this may still run")
+
 	t.Setenv("DOCKER_HOST", "nonsense")
 	assert.ErrorContains(t, ProbeDocker(t.Context()), "DOCKER_HOST")
 }

@@ -252,6 +252,9 @@ func (r *Runner) everything(ctx context.Context, runtime domain.Runtime) ([]slot
 		return nil, err
 	}
 	units, err := r.drivers[runtime].List(ctx)
+	if err != nil && len(keys) == 0 {
+		return nil, nil // a host may have no engine, and a unit's directory is made before it
+	}
 	if err != nil {
 		return nil, err
 	}
