@@ -6,14 +6,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"serviced/coordinator"
 )
 
-func TestAnOlderClusterGainsUsersAndItsExpiredTicketsAreSwept(t *testing.T) {
+func TestExpiredTicketsAreSweptAndAUsersGoWithThem(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		tree := s.raw()
-		tree.do(coordinator.Delete(usersDir, coordinator.AnyVersion), coordinator.Delete(ticketsDir, coordinator.AnyVersion))
 		a := s.store()
 		a.do(func(tx *Tx) error {
 			tx.AddUser(User{Name: "oncall@example.com"})

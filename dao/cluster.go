@@ -182,17 +182,3 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 	}
 	return nil
 }
-
-// addLaterDirs completes the tree of a cluster that was founded before it had these.
-func (s *Store) addLaterDirs(ctx context.Context, session coordinator.Session) error {
-	for _, dir := range []string{certificatesDir, usersDir, ticketsDir, jobsDir, talliesDir, schedulesDir} {
-		_, err := session.Get(ctx, dir, nil)
-		if errors.Is(err, coordinator.ErrNoNode) {
-			err = session.Commit(ctx, coordinator.Create(dir, nil, s.grant))
-		}
-		if err != nil && !errors.Is(err, coordinator.ErrExists) {
-			return err
-		}
-	}
-	return nil
-}

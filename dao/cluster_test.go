@@ -163,7 +163,7 @@ func TestMove(t *testing.T) {
 	b.ready()
 	require.Len(t, b.Apps(), 1)
 	assert.Equal(t, big, b.App("big").Name)
-	agent := to.host("h1")
+	agent := to.agent()
 	require.NoError(t, agent.Announce(to.ctx, &domain.Report{}))
 	stored, err := agent.Work(to.ctx, nil)
 	require.NoError(t, err)

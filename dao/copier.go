@@ -23,8 +23,10 @@ import (
 
 const (
 	copyFileName = "state-copy.db"
-	// copyPause is the least time between two saves, and copyShare keeps slow ones to a part of the time.
-	copyPause = time.Second
+	// copyGather lets a change be followed by the plan that it causes, and by the rest of its burst.
+	copyGather = 500 * time.Millisecond
+	// copyPause is the least time between a save and the next gathering, and copyShare keeps slow saves to a part of the time.
+	copyPause = 500 * time.Millisecond
 	copyShare = 10
 	// longestCopyPause keeps one save that hung from holding up the next.
 	longestCopyPause = 30 * time.Second
@@ -127,7 +129,13 @@ func (s *Store) keepCopy(ctx context.Context) {
 		select {
 		case <-c.due:
 		case <-ctx.Done():
+		}
+		if !await.Pause(ctx, copyGather) {
 			return
+		}
+		select {
+		case <-c.due: // this save takes those changes too
+		default:
 		}
 		if session, changed, _ := s.state(); session == nil {
 			select {

@@ -88,7 +88,7 @@ func (s *site) startIn(dir string, seen Position) running {
 func (r running) rest() {
 	r.Helper()
 	r.ready()
-	time.Sleep(3 * copyPause)
+	time.Sleep(3 * (copyGather + copyPause))
 	own, _ := r.OwnCopy()
 	require.Equal(r.T, r.position(), Position(own.Position))
 }
@@ -180,7 +180,7 @@ func TestRecoverFromTheCopy(t *testing.T) {
 			b.rest()
 			assert.True(t, slices.Equal(want, slices.DeleteFunc(to.raw().lasting(), isGone)))
 			assert.Equal(t, to == empty, b.Host("gone").Gone(), "a report that is found may be of a host that is back")
-			agent := to.host("h1")
+			agent := to.agent()
 			require.NoError(t, agent.Announce(s.ctx, &domain.Report{}))
 			stored, err := agent.Work(s.ctx, nil)
 			require.NoError(t, err)
@@ -274,7 +274,7 @@ func TestAcceptingOlderDataDeletesNoCopyOfAVolume(t *testing.T) {
 		tx.PutAgenda(agenda)
 		return err
 	})
-	require.NoError(t, s.host("h1").SetStock(s.ctx, &domain.Stock{Copies: []domain.StockedCopy{
+	require.NoError(t, s.agent().SetStock(s.ctx, &domain.Stock{Copies: []domain.StockedCopy{
 		{App: "app", Name: "db"}, {App: "app", Name: "db", Generation: 5}, {App: "app", Name: "db", Generation: 7},
 		{App: "app", Name: "unentered", Generation: 6}, {App: "unknown", Name: "db"},
 	}}))
@@ -313,7 +313,7 @@ func TestRecoveryListsWhatReturningHostsHave(t *testing.T) {
 		require.NotEmpty(t, a.App("app").annex)
 
 		empty, _ := s.onAnother()
-		b, agent := empty.startIn(dir, a.stop()), empty.host("h1")
+		b, agent := empty.startIn(dir, a.stop()), empty.agent()
 		eventually(t, b.Holding)
 		var recovery sync.WaitGroup
 		recovery.Go(func() { assert.NoError(t, b.Recover(s.ctx, time.Now())) })

@@ -119,9 +119,6 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 	}
 	epoch := s.position().Epoch
 	if err = s.verify(ctx, verified.Session); err == nil {
-		err = s.addLaterDirs(ctx, verified.Session)
-	}
-	if err == nil {
 		err = s.register(ctx, verified.Session, presence)
 	}
 	switch {

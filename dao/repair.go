@@ -55,9 +55,6 @@ func (s *Store) Recover(ctx context.Context, now time.Time) error {
 		if err := r.hold(ctx); err != nil {
 			return err
 		}
-		if err := s.addLaterDirs(ctx, r.session); err != nil {
-			return err
-		}
 		if err := r.putBack(ctx, s.copier.dirs, nodes); err != nil {
 			return err
 		}

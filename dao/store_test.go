@@ -181,7 +181,8 @@ func TestAChangeTooLargeStoresNothing(t *testing.T) {
 	a := s.store()
 	err := a.Update(s.ctx, func(tx *Tx) error {
 		tx.AddDeployment("d")
-		return tx.AddApp(services("app", "d", domain.DefaultPool, "x"), map[string]domain.Control{noise(1 << 20): {}})
+		tx.AddPool(domain.Pool{ID: "p", Description: noise(1 << 20)})
+		return tx.AddApp(services("app", "d", domain.DefaultPool, "x"), nil)
 	})
 	assert.Equal(t, domain.Invalid, domain.KindOf(err))
 	assert.Empty(t, s.raw().list(deploymentsDir))

@@ -48,7 +48,7 @@ func TestWorkIsRefusedOnceItsPremisesChange(t *testing.T) {
 		a.setApp("app", "one")
 		term, apps, hosts := a.lead(), a.Apps(), a.Hosts()
 		a.setApp("app", "two")
-		require.NoError(t, s.host("h1").Report(s.ctx, &domain.Report{}))
+		require.NoError(t, s.agent().Report(s.ctx, &domain.Report{}))
 		require.ErrorIs(t, a.assign(term, Premises{Apps: apps}), coordinator.ErrBadVersion)
 		require.ErrorIs(t, a.assign(term, Premises{Reports: hosts}), coordinator.ErrBadVersion)
 		a.ready()
@@ -71,7 +71,9 @@ func TestAHugeBacklogKeepsEveryReason(t *testing.T) {
 	assert.Len(t, backlog.Waits[0].Subjects, 40_000, "the caller's is left whole")
 }
 
-func (s *site) host(id string) *HostSession {
+// agent is a session of host h1.
+func (s *site) agent() *HostSession {
+	const id = "h1"
 	session, err := ConnectHost(s.ctx, s.backend, id, s.cluster.HostPassword(id))
 	require.NoError(s.t, err)
 	s.t.Cleanup(session.Close)
@@ -82,7 +84,7 @@ func TestAHostsLife(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		a := s.store()
 		a.addHost("h1")
-		term, agent := a.lead(), s.host("h1")
+		term, agent := a.lead(), s.agent()
 		for cores := range 2 {
 			require.NoError(t, agent.Announce(s.ctx, &domain.Report{Name: "web1", Cores: cores}))
 		}
