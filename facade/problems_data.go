@@ -60,11 +60,14 @@ func (p *problems) addCopies(s state, h *dao.Holdings, catalog *dao.Catalog, age
 				s.hostName(live.HostID), lastResort(catalog, live))
 		}
 	}
+	alternative := "; `serviced volume restore` with that name makes it the live one"
+	if h.App == nil {
+		alternative = "" // there is no application to restore it into
+	}
 	for _, spare := range h.Data.Spares {
 		if !spare.Doomed && !inHand(agenda, spare) {
-			p.warn(aboutVolume(h, spare.Copy), "has a spare copy that takes up room (%s); once you need nothing from it, run `serviced volume remove %s:%s@%d`; "+
-				"`serviced volume restore` with that name makes it the live one",
-				spare.Why, h.ID, spare.Name, spare.Generation)
+			p.warn(aboutVolume(h, spare.Copy), "has a spare copy that takes up room (%s); once you need nothing from it, run `serviced volume remove %s:%s@%d`%s",
+				spare.Why, h.ID, spare.Name, spare.Generation, alternative)
 		}
 	}
 }
