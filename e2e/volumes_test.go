@@ -45,16 +45,17 @@ func TestFieldFailure09WritersStopBeforeTheDiskIsFull(t *testing.T) {
 	before, specsBefore := c.snapshot(), specs()
 
 	c.touch(c.only("feed"), "/tmp/go")
-	eventually(t, "only the bystander runs", func() error {
+	onlyBystander := func() error {
 		now := c.containers()
 		return expect(assert.ObjectsAreEqual(before.of("bystander"), now), "there are %v", now)
-	})
+	}
+	eventually(t, "only the bystander runs", onlyBystander)
 	var space syscall.Statfs_t
 	require.NoError(t, syscall.Statfs(disk, &space))
 	assert.Positive(t, space.Bavail)
 	c.awaitComplaint("clear-emergency")
 	_, _ = c.try("service", "start", "app")
-	assert.Equal(t, before.of("bystander"), c.containers())
+	throughout(t, session, "only the bystander runs", onlyBystander)
 
 	piles, err := filepath.Glob(disk + "/volumes/*/*/*/data/pile")
 	require.NoError(t, err)
