@@ -21,6 +21,14 @@ type Janitor struct {
 // Janitor makes a janitor whose deletions the term fences.
 func (t *Term) Janitor() *Janitor { return &Janitor{term: t} }
 
+// Succeed takes over what the janitor of an earlier term suspected, if there was one.
+func (j *Janitor) Succeed(earlier *Janitor) *Janitor {
+	if earlier != nil {
+		j.suspects = earlier.suspects
+	}
+	return j
+}
+
 // Sweep makes one round.
 func (j *Janitor) Sweep(ctx context.Context, now time.Time) error {
 	found := map[string]int32{}

@@ -62,8 +62,11 @@ func TestTheJanitorCollectsOnlyWhatNothingNeeds(t *testing.T) {
 		assert.Nil(t, revision)
 
 		require.NoError(t, a.assign(term, Premises{}))
-		s.sweep(janitor, 2)
-		assert.NotContains(t, tree.list(blobsDir), assigned)
+		s.sweep(janitor, 1)
+		require.Contains(t, tree.list(blobsDir), assigned)
+		require.NoError(t, term.Resign(s.ctx))
+		s.sweep(a.lead().Janitor().Succeed(janitor), 1)
+		assert.NotContains(t, tree.list(blobsDir), assigned, "the two sweeps may be in two terms")
 	})
 }
 

@@ -4,14 +4,11 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"time"
 
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/scheduler/internal/custody"
 )
-
-const sweepEvery = time.Minute
 
 // lead runs a pool's loops until ctx or the term ends, or the pool is removed.
 func (c *contender) lead(ctx context.Context, term *dao.Term, poolID string, log *slog.Logger) {
@@ -33,7 +30,7 @@ func (c *contender) lead(ctx context.Context, term *dao.Term, poolID string, log
 		})
 	}
 	if poolID == domain.DefaultPool { // it always exists, so the cluster has exactly one janitor
-		loops.Go(func() { runJanitor(ctx, term.Janitor(), c.store.AgeTime, log) })
+		loops.Go(func() { c.housekeeping.run(ctx, term, c.store.AgeTime, log) })
 	}
 	select {
 	case <-term.Done():
@@ -50,18 +47,5 @@ func (c *contender) placer() custody.Placer {
 		CheckHost: func(h *dao.Holdings, services []*domain.Service, names []string, hostID string) error {
 			return checkHostForVolumes(c.store, c.strategies, h, services, names, hostID)
 		},
-	}
-}
-
-func runJanitor(ctx context.Context, janitor *dao.Janitor, now func() time.Time, log *slog.Logger) {
-	for {
-		select {
-		case <-time.After(sweepEvery):
-			if err := janitor.Sweep(ctx, now()); err != nil && ctx.Err() == nil {
-				log.Warn("cannot clear away unused records", "error", err)
-			}
-		case <-ctx.Done():
-			return
-		}
 	}
 }

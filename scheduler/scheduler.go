@@ -91,6 +91,8 @@ type contender struct {
 	// No pool is handed over before keepUntil while snubber, which left its turn or its seats, is live.
 	keepUntil time.Time
 	snubber   string
+
+	housekeeping housekeeping // only for the leader of the default pool
 }
 
 // contend takes and gives up seats, and reports whether all is as it should be.
