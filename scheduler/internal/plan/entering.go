@@ -149,7 +149,7 @@ func (p *Planner) reviewUnfilled() {
 			live := l.Volumes[name]
 			switch h := p.hosts[live.HostID]; {
 			case !p.pending(live):
-			case h != nil && h.used(appID, live.Copy):
+			case h != nil && h.used(appID, l, live.Copy):
 				live.Filled = true
 				p.amend(appID).Volumes[name] = live
 			case (h == nil || h.Gone) && live.Locked == "" && l.Halted == "":
@@ -160,12 +160,17 @@ func (p *Planner) reviewUnfilled() {
 }
 
 // used reports whether anything that a host has said shows that it has a copy.
-func (h *host) used(appID string, c domain.Copy) bool {
+func (h *host) used(appID string, l *ledger, c domain.Copy) bool {
 	stocked := h.Stock != nil && slices.ContainsFunc(h.Stock.Copies, func(has domain.StockedCopy) bool {
 		return has.App == appID && has.Name == c.Name && has.Generation == c.Generation && !has.Shared
 	})
 	return stocked || slices.ContainsFunc(h.runs, func(r *run) bool {
-		return r.App == appID && strings.Contains(string(r.Volumes), c.Name) && slices.Contains(r.Volumes.List(), c.Name) && r.hasBegun() && !r.footing().stale
+		if r.App != appID || !strings.Contains(string(r.Volumes), c.Name) || !r.hasBegun() {
+			return false
+		}
+		// Not by its footing, which a run lacks once its service is removed.
+		names := r.Volumes.List()
+		return slices.Contains(names, c.Name) && r.Data == l.Stamp(names, &l.pool)
 	})
 }
 

@@ -93,6 +93,23 @@ func TestAVolumeThatWasNeverUsedIsEnteredAfresh(t *testing.T) {
 	}
 }
 
+func TestARemovedServicesInstanceDoesNotVouchForANewVolume(t *testing.T) {
+	w, a := withDatabase(t)
+	a.slow = true
+	delete(w.services, "db")
+	w.setData(func(d *domain.Data) { d.Retire("data", "it was removed", true) })
+	w.edit("heir", mode(domain.DisconnectWait), volumes("data"))
+	w.setData(func(d *domain.Data) { d.Volumes["data"] = d.Live("data", &w.pool, "a") })
+	w.tellApp()
+	w.elect() // who has never known the service
+	w.pass(0)
+	require.False(t, w.data.Volumes["data"].Filled, "or its host would take it for lost, and never make it")
+	a.slow = false
+	w.pass(time.Minute)
+	w.expect("a: heir/0")
+	assert.True(t, w.data.Volumes["data"].Filled)
+}
+
 func TestEveryWaitForAVolumeSaysWhy(t *testing.T) {
 	for want, change := range map[string]func(w *world){
 		"its volume data is in pool far": func(w *world) {
