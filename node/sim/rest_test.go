@@ -45,7 +45,8 @@ func (w *world) unrest() string {
 		return "a user's request has no answer"
 	}
 	for _, pool := range w.pools {
-		if w.record.leaders[pool] == nil || w.record.nodes[root+"leaders/"+pool] == nil {
+		// After an outage, the session of a leader that is gone holds the seat until it expires.
+		if leader := w.record.leaders[pool]; leader == nil || !leader.flowing() || w.record.nodes[root+"leaders/"+pool] == nil {
 			return "the pool " + pool + " has no leader"
 		}
 		if backlog := w.record.backlogs[pool]; backlog != nil && len(w.broken()) == 0 {
