@@ -23,7 +23,7 @@ import (
 	"serviced/internal/testbed"
 )
 
-// A cluster is serviced on a lab: three ZooKeeper servers, masters that run no
+// A cluster is serviced on a lab: ZooKeeper, masters that run no
 // instances, and an agent on each of the three hosts.
 type cluster struct {
 	*operator
@@ -42,7 +42,7 @@ func startCluster(t *testing.T, masters int, masterFlags ...string) *cluster {
 	t.Parallel()
 	l := borrowLab(t)
 	c := &cluster{operator: newOperator(t, l.network), lab: l, masterFlags: masterFlags}
-	c.startZooKeeper()
+	c.startZooKeeper(masters)
 	c.found(masters)
 	return c
 }
@@ -100,12 +100,17 @@ func (c *cluster) newMaster(m *machine) *daemon {
 	}, c.masterFlags...)...)
 }
 
-func (c *cluster) startZooKeeper() {
+// startZooKeeper starts an ensemble for a cluster that is to outlast a master. One server does for the others, at a third of the cost.
+func (c *cluster) startZooKeeper(masters int) {
 	c.t.Helper()
+	members := 1
+	if masters > 1 {
+		members = 3
+	}
 	super := zk.DigestACL(zk.PermAll, superUser, superPassword)[0].ID
 	var err error
 	c.zooKeeper, err = testbed.StartZooKeeper(testbed.ZooKeeperOptions{
-		Members: 3, Namespace: c.lab.network, IP: switchIP, Quick: true,
+		Members: members, Namespace: c.lab.network, IP: switchIP, Quick: true,
 		JVMFlags: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + super},
 	})
 	testbed.Require(c.t, err)

@@ -86,7 +86,8 @@ func eventually(t *testing.T, what string, check func() error) {
 		if time.Since(began) > patience {
 			require.FailNow(t, "waited in vain until "+what, err.Error())
 		}
-		time.Sleep(200 * time.Millisecond)
+		// Most checks run a command, which would take much of a small machine from a long wait.
+		time.Sleep(min(max(time.Since(began)/8, 200*time.Millisecond), 800*time.Millisecond))
 	}
 }
 
