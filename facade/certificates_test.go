@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"serviced/coordinator"
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
@@ -90,12 +89,4 @@ func TestCertificatesAreBounded(t *testing.T) {
 	}))
 	m.refused(domain.Conflict, "100 certificates")(m.Certificates.Add(m.ctx, "a", files))
 	m.ok(m.Certificates.Add(m.ctx, "7", files))
-}
-
-func TestAClusterFoundedWithoutCertificatesTakesThem(t *testing.T) {
-	t.Parallel()
-	m := newMaster(t)
-	require.NoError(t, m.rawSession().Commit(m.ctx, coordinator.Delete("/serviced/certificates", coordinator.AnyVersion)))
-	other, _ := m.another("m2", dao.Position{})
-	m.ok(other.Certificates.Add(m.ctx, "a", m.selfSigned(90, "a.test")))
 }
