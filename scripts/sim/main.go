@@ -49,11 +49,12 @@ func test(args []string) error {
 	if err != nil {
 		return err
 	}
-	flags := []string{"test", "-tags", "sim", "-vet", "off", "-count", "1", "-timeout", "0", "-overlay", overlay, "-toolexec", "'" + self + "'", "./node/sim"}
+	flags := []string{"test", "-trimpath", "-tags", "sim", "-vet", "off", "-count", "1", "-timeout", "0", "-overlay", overlay, "-toolexec", "'" + self + "'", "./node/sim"}
 	return run([]string{archiveVariable + "=" + archive, "SERVICED_SIM_PATCHED=1"}, "go", append(flags, args...)...)
 }
 
 // pinnedRuntime compiles the runtime with its edits, and returns the archive.
+// Without -trimpath on both sides, the edited files' names would differ, and the linker would refuse it.
 func pinnedRuntime(dir string) (string, error) {
 	source, err := goOutput("list", "-f", "{{.Dir}}", "runtime")
 	if err != nil {
@@ -66,7 +67,7 @@ func pinnedRuntime(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return goOutput("list", "-overlay", overlay, "-export", "-f", "{{.Export}}", "runtime")
+	return goOutput("list", "-trimpath", "-overlay", overlay, "-export", "-f", "{{.Export}}", "runtime")
 }
 
 // runTool runs one of the go command's tools, and has the linker take the pinned runtime.
