@@ -34,12 +34,24 @@ func TestBodiesThatCanCostMuchTakeTurns(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var begun atomic.Int32
 				finish := make(chan struct{})
-				work := func() error { begun.Add(1); <-finish; return nil }
+				work := func() { begun.Add(1); <-finish }
 				s := serving(
-					testRoute(post, "/plain", withBody(func(context.Context, api.Tuning) (api.Result, error) { return api.Result{}, work() })),
-					testRoute(post, "/apply", withBody(func(context.Context, api.Apply) (api.Result, error) { return api.Result{}, work() })),
-					testRoute(post, "/service", withBody(func(context.Context, api.NewService) (api.Result, error) { return api.Result{}, work() })),
-					testRoute(post, "/file", withDocument(func(context.Context, string, api.Document) (api.Result, error) { return api.Result{}, work() })),
+					testRoute(post, "/plain", withBody(func(context.Context, api.Tuning) (api.Result, error) {
+						work()
+						return api.Result{}, nil
+					})),
+					testRoute(post, "/apply", withBody(func(context.Context, api.Apply) (api.Result, error) {
+						work()
+						return api.Result{}, nil
+					})),
+					testRoute(post, "/service", withBody(func(context.Context, api.NewService) (api.Result, error) {
+						work()
+						return api.Result{}, nil
+					})),
+					testRoute(post, "/file", withDocument(func(context.Context, string, api.Document) (api.Result, error) {
+						work()
+						return api.Result{}, nil
+					})),
 				)
 				var clients sync.WaitGroup
 				for range sent {
