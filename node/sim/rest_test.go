@@ -49,8 +49,8 @@ func (w *world) unrest() string {
 		if leader := w.record.leaders[pool]; leader == nil || !leader.flowing() || w.record.nodes[root+"leaders/"+pool] == nil {
 			return "the pool " + pool + " has no leader"
 		}
-		if backlog := w.record.backlogs[pool]; backlog != nil && len(w.broken()) == 0 {
-			if i := slices.IndexFunc(backlog.Waits, endsByItself); i >= 0 {
+		if backlog := w.record.backlogs[pool]; backlog != nil {
+			if i := slices.IndexFunc(backlog.Waits, w.endsByItself); i >= 0 {
 				return fmt.Sprintf("%v have a wait that should end by itself: %s", backlog.Waits[i].Subjects, backlog.Waits[i].Reason)
 			}
 		}
@@ -99,9 +99,10 @@ func (w *world) servicesUnrest() string {
 	return ""
 }
 
-// endsByItself leaves out the moves of volumes, which are for the snapshot loop.
-func endsByItself(wait domain.Wait) bool {
-	return wait.Routine && !strings.Contains(wait.Reason, "volume is being moved")
+// endsByItself leaves out the moves of volumes, which are for the snapshot loop, and all that may wait behind a broken image.
+func (w *world) endsByItself(wait domain.Wait) bool {
+	return strings.Contains(wait.Reason, "must lapse before another starts") ||
+		wait.Routine && !strings.Contains(wait.Reason, "volume is being moved") && len(w.broken()) == 0
 }
 
 // broken lists the services that have, or run, an image that is never healthy.
