@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -62,36 +63,57 @@ func helpSection(title string, lines []string) string {
 	return text.String()
 }
 
-// describeFlags takes the name of a flag's value from the backquotes in its Usage, as the library does.
 func describeFlags(command *cli.Command) []string {
 	var lines []string
 	for _, flag := range command.VisibleFlags() {
-		described, ok := flag.(cli.DocGenerationFlag)
-		if !ok {
-			continue
-		}
-		var names []string
-		for _, name := range flag.Names() {
-			names = append(names, dashed(name))
-		}
-		left, usage := strings.Join(names, ", "), described.GetUsage()
-		if described.TakesValue() {
-			value := "VALUE"
-			if parts := strings.Split(usage, "`"); len(parts) > 2 {
-				value = parts[1]
-			}
-			left += " " + value
-		}
-		switch fallback := described.GetDefaultText(); fallback {
-		case "", "0", "0s", "false":
-		default:
-			usage += " (default " + fallback + ")"
-		}
-		for _, key := range described.GetEnvVars() {
-			usage += " [$" + key + "]"
-		}
-		lines = append(lines, left+"\t"+strings.ReplaceAll(usage, "`", ""))
+		names, usage := describeFlag(flag)
+		lines = append(lines, names+"\t"+usage)
 	}
+	return lines
+}
+
+// describeFlag takes the name of a flag's value from the backquotes in its Usage, as the library does.
+func describeFlag(flag cli.Flag) (names, usage string) {
+	var spellings []string
+	for _, name := range flag.Names() {
+		spellings = append(spellings, dashed(name))
+	}
+	names = strings.Join(spellings, ", ")
+	described, ok := flag.(cli.DocGenerationFlag)
+	if !ok {
+		return names, ""
+	}
+	usage = described.GetUsage()
+	if described.TakesValue() {
+		value := "VALUE"
+		if parts := strings.Split(usage, "`"); len(parts) > 2 {
+			value = parts[1]
+		}
+		names += " " + value
+	}
+	switch fallback := described.GetDefaultText(); fallback {
+	case "", "0", "0s", "false":
+	default:
+		usage += " (default " + fallback + ")"
+	}
+	for _, key := range described.GetEnvVars() {
+		usage += " [$" + key + "]"
+	}
+	return names, strings.ReplaceAll(usage, "`", "")
+}
+
+// commandLines has a line for the root and for each visible command below it, groups before their members.
+func commandLines(root *cli.Command) []*commandLine {
+	var lines []*commandLine
+	var walk func(path []*cli.Command)
+	walk = func(path []*cli.Command) {
+		line := &commandLine{path: path}
+		lines = append(lines, line)
+		for _, sub := range line.command().VisibleCommands() {
+			walk(append(slices.Clone(path), sub))
+		}
+	}
+	walk([]*cli.Command{root})
 	return lines
 }
 
