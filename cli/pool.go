@@ -25,10 +25,8 @@ func poolCommand() *cli.Command {
 			Action: listOrShow(poolTable(), (*client.Client).Pools, (*client.Client).Pool),
 		}, {
 			Name: "add", ArgsUsage: "POOL",
-			Usage: "Add a pool",
-			Flags: append(append(poolFlags(), permissionFlags()...),
-				&cli.BoolFlag{Name: "dfs", Hidden: true},
-				&cli.BoolFlag{Name: "admin", Hidden: true}),
+			Usage:  "Add a pool",
+			Flags:  append(poolFlags(), permissionFlags()...),
 			Action: remote(addPool),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "POOL...",
@@ -43,9 +41,10 @@ func poolCommand() *cli.Command {
 			Action: remote(setPool),
 		}, {
 			Name: "set-permission", ArgsUsage: "POOL",
-			Usage: "Say which ways to a pool's hosts are open to operators",
-			Description: "Only those given change, and --FLAG=false withdraws one, which stops nothing. Each lets an operator take over the pool's hosts.\n" +
-				"Without it, only admins may deploy, change or enter an application that needs it.",
+			Usage: "Say what a pool allows its containers and its operators",
+			Description: "Only those given change, and --FLAG=false withdraws one, which stops nothing.\n" +
+				"--privileged and --processes each let an operator take over the pool's hosts.\n" +
+				"Without them, only admins may deploy, change or enter an application that needs them.",
 			Flags:  permissionFlags(),
 			Action: remote(setPermissions),
 		}, {
@@ -146,7 +145,6 @@ func addPool(s *session) error {
 	if err != nil {
 		return err
 	}
-	s.warnIgnored("pools have no such permission", "dfs", "admin")
 	change.Permissions = permissionChange(s)
 	return s.report(s.cluster.AddPool(s.ctx, api.NewPool{ID: s.arg(0), PoolChange: change}))
 }

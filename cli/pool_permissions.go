@@ -11,6 +11,8 @@ import (
 
 func permissionFlags() []cli.Flag {
 	return []cli.Flag{
+		&cli.BoolFlag{Name: string(domain.PermitAdmin), Usage: "let its containers use the API on localhost, as operators of all such pools"},
+		&cli.BoolFlag{Name: string(domain.PermitDFS), Usage: "only recorded, since every pool may have volumes"},
 		&cli.BoolFlag{Name: string(domain.PermitPrivileged), Usage: "let operators use Privileged, OomKillDisable and a negative OomScoreAdj"},
 		&cli.BoolFlag{Name: string(domain.PermitProcesses), Usage: "let operators run services with no image, on hosts that allow processes"},
 	}
@@ -23,7 +25,10 @@ func permissionChange(s *session) api.PermissionChange {
 		}
 		return new(s.Bool(string(permission)))
 	}
-	return api.PermissionChange{Privileged: given(domain.PermitPrivileged), Processes: given(domain.PermitProcesses)}
+	return api.PermissionChange{
+		Admin: given(domain.PermitAdmin), DFS: given(domain.PermitDFS),
+		Privileged: given(domain.PermitPrivileged), Processes: given(domain.PermitProcesses),
+	}
 }
 
 func setPermissions(s *session) error {
@@ -36,6 +41,12 @@ func setPermissions(s *session) error {
 
 func permissionsOf(pool api.Pool) string {
 	var names []string
+	if pool.Permissions.DFS {
+		names = append(names, "DFS")
+	}
+	if pool.Permissions.Admin {
+		names = append(names, "Admin")
+	}
 	if pool.Permissions.Privileged {
 		names = append(names, "Privileged")
 	}

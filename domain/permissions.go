@@ -1,7 +1,11 @@
 package domain
 
-// Permissions say which ways to the hosts themselves a pool opens to operators. Admins need none.
+// Permissions say what a pool allows its containers, and which ways to its hosts it opens to operators. Admins need none of the latter.
 type Permissions struct {
+	// Admin lets its containers use the API on localhost, as operators of all the pools that have it.
+	Admin bool `json:",omitempty"`
+	// DFS is kept for the original's scripts, and does nothing: every pool may have volumes.
+	DFS bool `json:",omitempty"`
 	// Privileged allows privileged containers, and those that the kernel would spare at the cost of the host's own daemons.
 	Privileged bool `json:",omitempty"`
 	// Processes allows services with no image, which run directly on a host.
@@ -13,6 +17,8 @@ type Permission string
 
 // The permissions.
 const (
+	PermitAdmin      Permission = "admin"
+	PermitDFS        Permission = "dfs"
 	PermitPrivileged Permission = "privileged"
 	PermitProcesses  Permission = "processes"
 )

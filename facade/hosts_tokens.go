@@ -35,8 +35,14 @@ func (h Hosts) Token(ctx context.Context, request api.TokenRequest) (api.JoinTok
 	}
 	var token pki.Token
 	err := h.transact(ctx, func(tx *dao.Tx) error {
-		if h.pool(ctx, grant.PoolID) == nil {
+		pool := h.pool(ctx, grant.PoolID)
+		if pool == nil {
 			return noPool(grant.PoolID)
+		}
+		if pool.Permissions.Admin { // a host can speak for its containers
+			if err := h.checkAPIRights(ctx, "add a host to pool "+pool.ID); err != nil {
+				return err
+			}
 		}
 		token = pki.NewToken(h.store.Cluster().CA.Cert, h.store.MasterAddresses())
 		tx.AddToken(pki.SecretID(token.Secret), grant)

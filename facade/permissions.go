@@ -14,12 +14,15 @@ import (
 
 // A service that has its host's powers gives them to whoever can change it, enter it, or feed it through its application's
 // settings, volumes, images and secrets. So unless its pool allows it, its whole application is guarded: kept for admins.
+// In the same way, one that may use the API is kept for those who have the rights that this gives.
 
-// power is a service's use of something that its pool does not allow operators.
+// power is a service's use of something that not every operator of its pool may have.
 type power struct {
 	path, poolID string
 	permission   domain.Permission
 	cause        string
+	// needs are the least rights of those who may have it.
+	needs domain.Rights
 	// apart is set for a job that names no application and has no volume, and so shares nothing with the others in its home.
 	apart bool
 }
@@ -32,19 +35,35 @@ func (p power) command() string {
 	return fmt.Sprintf("`serviced pool set-permission %s --%s`", p.poolID, p.permission)
 }
 
-// powerOf is nil if the service's pool allows it.
+// powersOf lists a service's power over its host, and over the API.
+func (s state) powersOf(path string, service *domain.Service) (powers []power) {
+	if p := s.powerOf(path, service); p != nil {
+		powers = append(powers, *p)
+	}
+	if service.Runtime() != "" && s.poolOf(service).Permissions.Admin {
+		powers = append(powers, power{path: path, poolID: service.PoolID, permission: domain.PermitAdmin, needs: s.apiRights()})
+	}
+	return powers
+}
+
+// powerOf is a service's power over its host. It is nil if its pool allows that.
 func (s state) powerOf(path string, service *domain.Service) *power {
 	permission, cause := s.poolOf(service).Permissions.Lacks(service)
 	if permission == "" {
 		return nil
 	}
-	return &power{path: path, poolID: service.PoolID, permission: permission, cause: cause}
+	needs := domain.Rights{Role: domain.RoleAdmin, Pools: []string{service.PoolID}}
+	return &power{path: path, poolID: service.PoolID, permission: permission, cause: cause, needs: needs}
 }
 
-// refuse fails unless the caller is an admin wherever the powers are.
+// refuse fails unless the caller may have all of the powers.
 func refuse(ctx context.Context, deed string, powers ...power) error {
 	for _, p := range powers {
-		if !CallerOf(ctx).Covers(domain.Rights{Role: domain.RoleAdmin, Pools: []string{p.poolID}}) {
+		switch {
+		case CallerOf(ctx).Covers(p.needs):
+		case p.permission == domain.PermitAdmin:
+			return beyondPools(ctx, p.path+" can use the API in every pool with the permission Admin, so only an operator of them all may "+deed)
+		default:
 			return domain.Errorf(domain.Forbidden, "%s, so only an admin may %s; to allow it, an admin runs %s", p, deed, p.command())
 		}
 	}
@@ -53,10 +72,7 @@ func refuse(ctx context.Context, deed string, powers ...power) error {
 
 // checkPowerless refuses a deed that concerns a service which itself has a power.
 func (s state) checkPowerless(ctx context.Context, deed, path string, service *domain.Service) error {
-	if p := s.powerOf(path, service); p != nil {
-		return refuse(ctx, deed, *p)
-	}
-	return nil
+	return refuse(ctx, deed, s.powersOf(path, service)...)
 }
 
 // declared yields an application's services, and those of its schedules and active jobs, with their paths.
@@ -84,9 +100,9 @@ func (s state) powers(ctx context.Context, app *dao.App) ([]power, error) {
 	defer cancel()
 	var powers []power
 	add := func(path string, service *domain.Service) {
-		if p := s.powerOf(path, service); p != nil {
+		for _, p := range s.powersOf(path, service) {
 			p.apart = app.Root().DeploymentID == domain.JobsDeployment && service.JobKind != "" && !service.HasData()
-			powers = append(powers, *p)
+			powers = append(powers, p)
 		}
 	}
 	for path, service := range s.declared(app, s.dependants()) {
@@ -152,9 +168,7 @@ func (s state) checkPowers(ctx context.Context, p *proposal) error {
 func (s state) proposedPowers(p *proposal) (powers []power) {
 	tree := template.NewTree(p.services)
 	for i := range p.services {
-		if power := s.powerOf(tree.Path(p.services[i].ID), &p.services[i]); power != nil {
-			powers = append(powers, *power)
-		}
+		powers = append(powers, s.powersOf(tree.Path(p.services[i].ID), &p.services[i])...)
 	}
 	return powers
 }
@@ -199,7 +213,7 @@ func (s state) newlyGuarded(p *proposal) []string {
 		p.old != nil && slices.ContainsFunc(p.old.Services, hasPower) || !s.hasOperators() {
 		return nil
 	}
-	powers := s.proposedPowers(p)
+	powers := slices.DeleteFunc(s.proposedPowers(p), func(p power) bool { return p.permission == domain.PermitAdmin })
 	if len(powers) == 0 { // the pool has allowed it since
 		return nil
 	}
@@ -210,6 +224,37 @@ func (s state) newlyGuarded(p *proposal) []string {
 func (s state) hasOperators() bool {
 	return slices.ContainsFunc(s.store.Users(), func(u *dao.User) bool { return u.Role == domain.RoleOperator }) ||
 		slices.ContainsFunc(s.store.Tickets(), func(t *dao.Ticket) bool { return t.Rights.Role == domain.RoleOperator })
+}
+
+// apiRights are those of the containers that may use the API. With no pool that has Admin, they have no role.
+func (s state) apiRights() (rights domain.Rights) {
+	for _, pool := range s.store.Pools() {
+		if pool.Permissions.Admin {
+			rights.Role, rights.Pools = domain.RoleOperator, append(rights.Pools, pool.ID)
+		}
+	}
+	slices.Sort(rights.Pools)
+	return rights
+}
+
+// checkAPIRights refuses a deed that would lead the caller to apiRights, unless they have those already.
+func (s state) checkAPIRights(ctx context.Context, deed string) error {
+	if rights := s.apiRights(); rights.Role != "" && !CallerOf(ctx).Covers(rights) {
+		return beyondPools(ctx, "containers can use the API in every pool with the permission Admin, so only an admin of them all may "+deed)
+	}
+	return nil
+}
+
+// granted says what is not plain about the permissions that a pool gains.
+func (s state) granted(old domain.Permissions, next *domain.Pool) (warnings []string) {
+	if next.Permissions.DFS && !old.DFS {
+		warnings = append(warnings, "the permission DFS is recorded, but does nothing: every pool may have volumes")
+	}
+	if others := s.apiRights().Pools; next.Permissions.Admin && !old.Admin && len(others) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the containers and hosts of %s and of %s can now act as operators in each other's pools, so review what is there already",
+			next.ID, strings.Join(others, ", ")))
+	}
+	return warnings
 }
 
 // withdrawn names what goes on using the permissions that a pool loses.

@@ -53,7 +53,7 @@ func (p Pools) Add(ctx context.Context, request api.NewPool) (api.Result, error)
 			return domain.Errorf(domain.Conflict, "pool %s exists already", pool.ID)
 		}
 		tx.AddPool(pool)
-		result.IDs = append(result.IDs, pool.ID)
+		result.IDs, result.Warnings = append(result.IDs, pool.ID), p.granted(domain.Permissions{}, &pool)
 		return nil
 	})
 }
@@ -83,8 +83,13 @@ func (p Pools) Change(ctx context.Context, id string, change api.PoolChange) (ap
 		if stays := p.poolVolume(id, func(v domain.LiveVolume) bool { return v.Shared != pool.Shared }); stays != "" && pool.Shared != old.Shared {
 			result.Warnings = append(result.Warnings, "the volumes that exist, such as "+stays+", stay where they are; see `serviced volume move`")
 		}
+		if pool.Permissions.Admin && !old.Permissions.Admin {
+			if err := p.checkAPIRights(ctx, "give a pool the permission Admin"); err != nil {
+				return err
+			}
+		}
 		if pool.Permissions != old.Permissions {
-			result.Warnings = append(result.Warnings, p.withdrawn(&old.Pool, &pool)...)
+			result.Warnings = slices.Concat(result.Warnings, p.granted(old.Permissions, &pool), p.withdrawn(&old.Pool, &pool))
 		}
 		pool.UpdatedAt = now()
 		tx.SetPool(old, pool)
@@ -113,6 +118,8 @@ func (p Pools) changed(pool domain.Pool, change api.PoolChange) (domain.Pool, er
 	set(&pool.Preemption, change.Preemption)
 	set(&pool.QueueOrder, change.QueueOrder)
 	set(&pool.AppQuota, change.AppQuota)
+	set(&pool.Permissions.Admin, change.Permissions.Admin)
+	set(&pool.Permissions.DFS, change.Permissions.DFS)
 	set(&pool.Permissions.Privileged, change.Permissions.Privileged)
 	set(&pool.Permissions.Processes, change.Permissions.Processes)
 	if change.Strategy != nil {

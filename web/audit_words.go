@@ -77,6 +77,8 @@ func changedPool(name string, in api.PoolChange) string {
 	noteSetting(&list, "QueueOrder", in.QueueOrder)
 	noteSetting(&list, "AppQuota", in.AppQuota)
 	noteSetting(&list, "SharedVolumes", in.SharedVolumes)
+	noteSetting(&list, "the permission Admin", in.Permissions.Admin)
+	noteSetting(&list, "the permission DFS", in.Permissions.DFS)
 	noteSetting(&list, "the permission Privileged", in.Permissions.Privileged)
 	noteSetting(&list, "the permission Processes", in.Permissions.Processes)
 	return list.of(words("pool", name))

@@ -95,6 +95,8 @@ type PoolChange struct {
 
 // PermissionChange grants or withdraws those of a pool's permissions that it names.
 type PermissionChange struct {
+	Admin      *bool `json:",omitempty"`
+	DFS        *bool `json:",omitempty"`
 	Privileged *bool `json:",omitempty"`
 	Processes  *bool `json:",omitempty"`
 }

@@ -44,7 +44,7 @@ func TestPools(t *testing.T) {
 	c := startCluster(t)
 	const odd = "é 100%?&;+"
 	added := c.run("pool", "add", odd, "--dfs", "--description", "a\x1b[2Jb")
-	assert.Equal(t, outcome{stdout: odd + "\n", stderr: "warning: --dfs does nothing: pools have no such permission\n"}, added)
+	assert.Equal(t, outcome{stdout: odd + "\n", stderr: "warning: the permission DFS is recorded, but does nothing: every pool may have volumes\n"}, added)
 	assert.Empty(t, c.ok("pool", "set", odd, "--strategy", "pack", "--memory-ratio", "1.5", "--cpu-ratio=2"))
 	assert.Empty(t, c.ok("pool", "set-conn-timeout", odd, "6.6s"))
 	pool := read[api.Pool](c, "pool", "list", odd)

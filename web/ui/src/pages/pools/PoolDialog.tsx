@@ -139,6 +139,10 @@ export function PoolDialog({ pool }: { pool?: Pool }): ReactNode {
       <Check checked={permissions.Processes ?? false} onChange={(on) => setChanged({ ...changed, Processes: on })}>
         Services with no image, as processes on the hosts
       </Check>
+      <h3>What its containers may do</h3>
+      <Check checked={permissions.Admin ?? false} onChange={(on) => setChanged({ ...changed, Admin: on })}>
+        Admin: use the API on localhost, as operators of all such pools
+      </Check>
     </ChangeDialog>
   );
 }

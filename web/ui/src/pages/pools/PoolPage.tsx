@@ -65,6 +65,7 @@ function Details({ pool }: { pool: Pool }): ReactNode {
               ["Preemption", pool.Preemption ? "on" : "off"],
               ["Privileged containers", pool.Permissions?.Privileged ? "operators too" : "admins only"],
               ["Processes on hosts", pool.Permissions?.Processes ? "operators too" : "admins only"],
+              ["API in containers", pool.Permissions?.Admin ? "on localhost" : "none"],
               ["Quota of an application", describeQuota(pool.AppQuota)],
               ["Connection timeout", duration(pool.ConnectionTimeout)],
               ["Shared volumes", pool.Shared?.Path],
