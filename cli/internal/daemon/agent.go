@@ -111,7 +111,7 @@ func Agent(ctx context.Context, options Options, host HostOptions, cluster Agent
 			return err
 		}
 		p.serve(ctx)
-		p.start(ctx, func(ctx context.Context) error { return agent.Run(ctx, host.exit) }, func(ctx context.Context) error {
+		p.start(ctx, shrinkAgent, func(ctx context.Context) error { return agent.Run(ctx, host.exit) }, func(ctx context.Context) error {
 			select {
 			case <-agent.Online():
 				p.Log.Info("the agent is ready", "host", agent.HostID(), "listen", p.listener.Addr().String())

@@ -9,6 +9,7 @@ import (
 
 	"serviced/dao"
 	"serviced/internal/await"
+	"serviced/internal/footprint"
 )
 
 const (
@@ -54,5 +55,11 @@ func (m *master) paceCollector(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
+	return nil
+}
+
+// shrinkAgent gives back what a snapshot, a rollback or an image needed, which is several times what an agent holds at rest.
+func shrinkAgent(ctx context.Context) error {
+	footprint.ShrinkAfter(ctx, footprint.Burst{Bytes: 16 << 20, Goroutines: 256, QuietBytes: 2 << 20})
 	return nil
 }
