@@ -1,7 +1,6 @@
 package dao
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"serviced/coordinator"
 	"serviced/domain"
 	"serviced/internal/pki"
+	"serviced/internal/rpc"
 )
 
 // Cluster is what a master keeps on its own disk of the cluster that it belongs to.
@@ -38,24 +38,7 @@ type clusterRecord struct {
 }
 
 // Position is how far the tree's history has come. A master keeps it on disk to notice a coordinator that has lost data.
-type Position struct {
-	Epoch int64
-	Edits int32
-	Plans int32
-}
-
-// behind compares the counters by their difference, which stays right when they wrap.
-func (p Position) behind(seen Position) bool {
-	if p.Epoch != seen.Epoch {
-		return p.Epoch < seen.Epoch
-	}
-	return p.Edits-seen.Edits < 0 || p.Plans-seen.Plans < 0
-}
-
-// Compare orders positions, by users' changes before leaders'.
-func (p Position) Compare(other Position) int {
-	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), cmp.Compare(p.Edits-other.Edits, 0), cmp.Compare(p.Plans-other.Plans, 0))
-}
+type Position = rpc.Position
 
 // ErrOtherCluster means that the coordinator holds a cluster that was made with another key.
 var ErrOtherCluster = errors.New("it holds the data of another serviced cluster")
@@ -171,7 +154,7 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 	if record.Older {
 		return errOlder
 	}
-	if found.behind(seen) {
+	if found.Behind(seen) {
 		record.Older = true
 		_ = session.Commit(ctx, coordinator.Set(clusterPath, encode(record), version)) // the next check tries again
 		return errOlder

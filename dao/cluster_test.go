@@ -42,10 +42,10 @@ func TestFoundingOutlastsLostMessages(t *testing.T) {
 
 func TestPositionsCompareAcrossAWrap(t *testing.T) {
 	before, after := Position{Plans: math.MaxInt32}, Position{Plans: math.MinInt32}
-	assert.True(t, before.behind(after))
-	assert.False(t, after.behind(before))
-	assert.False(t, Position{Epoch: 2}.behind(Position{Epoch: 1, Edits: 9}))
-	assert.True(t, Position{Epoch: 1, Edits: 9}.behind(Position{Epoch: 2}))
+	assert.True(t, before.Behind(after))
+	assert.False(t, after.Behind(before))
+	assert.False(t, Position{Epoch: 2}.Behind(Position{Epoch: 1, Edits: 9}))
+	assert.True(t, Position{Epoch: 1, Edits: 9}.Behind(Position{Epoch: 2}))
 }
 
 // holds waits until the store holds, and checks that it has kept its cache.
@@ -78,7 +78,7 @@ func TestZooKeeperRestoredAndWiped(t *testing.T) {
 	a.addPool("lost")
 	second.ready()
 	late := second.stop()
-	require.True(t, early.behind(late))
+	require.True(t, early.Behind(late))
 
 	require.NoError(t, z.Restore(backup))
 	require.NoError(t, z.Start())

@@ -242,12 +242,12 @@ func (r *repair) fitHosts(nodes map[string]coordinator.Node, exists map[string]b
 
 // OwnCopy tells of this master's copy of the state, and of all the masters that it or the copy knows.
 func (s *Store) OwnCopy() (rpc.StateCopy, []Master) {
-	state := rpc.StateCopy{Seen: rpc.Position(s.position())}
+	state := rpc.StateCopy{Seen: s.position()}
 	about, nodes, err := s.copier.load(s.cluster.ID, mastersDir+"/")
 	if err != nil {
 		state.Problem = err.Error()
 	} else if about != nil {
-		state.Position, state.TakenAt = rpc.Position(about.Position), about.TakenAt
+		state.Position, state.TakenAt = about.Position, about.TakenAt
 	}
 	masters := map[string]Master{}
 	for _, node := range nodes {

@@ -9,6 +9,7 @@ import (
 	"serviced/domain/api"
 	"serviced/internal/clip"
 	"serviced/internal/pki"
+	"serviced/internal/rpc"
 )
 
 // recordPatience is how long a change waits for its record to reach the disk.
@@ -29,6 +30,9 @@ type Archive interface {
 type Peers interface {
 	SearchHistory(ctx context.Context, address string, query domain.Query) ([]domain.Record, error)
 	HistoryStatus(ctx context.Context, address string) (api.HistoryStore, error)
+	CatchUp(ctx context.Context, address string) error
+	StateCopy(ctx context.Context, address string) (rpc.StateCopy, error)
+	PutBack(ctx context.Context, address string) error
 }
 
 var errNoHistory = domain.Errorf(domain.Conflict, "this master keeps no history")
@@ -37,14 +41,13 @@ var errNoHistory = domain.Errorf(domain.Conflict, "this master keeps no history"
 type History struct {
 	state
 	archive Archive // nil if none is kept
-	peers   Peers   // nil if no other master is asked
 	health  *historyHealth
 	log     *slog.Logger
 }
 
 func newHistory(cfg Config) History {
 	h := History{
-		state: state{store: cfg.Store}, archive: cfg.History, peers: cfg.Peers, log: cfg.Log,
+		state: state{store: cfg.Store, others: cfg.Peers}, archive: cfg.History, log: cfg.Log,
 		health: &historyHealth{byMaster: map[string]archiveHealth{}},
 	}
 	if h.log == nil {

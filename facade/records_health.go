@@ -61,7 +61,7 @@ func (h History) ownStatus() (status api.HistoryStore) {
 
 func (h History) peerStatus(ctx context.Context, master *dao.Master) api.HistoryStore {
 	status, err := askMaster(ctx, master, historyCheckPatience, func(ctx context.Context) (api.HistoryStore, error) {
-		return h.peers.HistoryStatus(ctx, master.Address)
+		return h.others.HistoryStatus(ctx, master.Address)
 	})
 	if err != nil {
 		return api.HistoryStore{Master: master.Name, Problem: "unknown: " + err.Error()}

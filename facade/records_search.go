@@ -97,7 +97,7 @@ func (h History) holders() []*dao.Master {
 }
 
 func (h History) otherMasters() []*dao.Master {
-	if h.peers == nil {
+	if h.others == nil {
 		return nil
 	}
 	self := h.store.Self().ID
@@ -109,7 +109,7 @@ func (h History) searchMaster(ctx context.Context, master *dao.Master, query dom
 		return h.archive.Search(ctx, query)
 	}
 	return askMaster(ctx, master, peerSearchPatience, func(ctx context.Context) ([]domain.Record, error) {
-		return h.peers.SearchHistory(ctx, master.Address, query)
+		return h.others.SearchHistory(ctx, master.Address, query)
 	})
 }
 

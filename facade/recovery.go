@@ -19,12 +19,6 @@ const (
 	repairPatience = 80 * time.Second
 )
 
-// copyKeepers is Peers that can also ask masters for their copies of the state.
-type copyKeepers interface {
-	StateCopy(ctx context.Context, address string) (rpc.StateCopy, error)
-	PutBack(ctx context.Context, address string) error
-}
-
 // offer is what one master has to recover from.
 type offer struct {
 	master dao.Master
@@ -62,18 +56,17 @@ func (c Cluster) putBack(ctx context.Context, force bool) (api.Result, error) {
 	if away != nil && !c.store.Holding() {
 		return api.Result{}, away
 	}
-	peers, _ := c.history.peers.(copyKeepers)
-	best, doubts := newest(c.offers(ctx, peers))
+	best, doubts := newest(c.offers(ctx))
 	found := "no master that answers has a copy of the state"
 	if best != nil {
 		found = fmt.Sprintf("the newest copy of the state is on master %s, from %s", best.master.Name, best.TakenAt.Format(time.RFC3339))
 	}
 	verdict := strings.Join(append([]string{found}, doubts...), "; ")
 	switch {
-	case away == nil && best != nil && len(doubts) == 0:
-		verdict += ", and is current"
-		fallthrough
 	case away == nil:
+		if best != nil && len(doubts) == 0 {
+			verdict += ", and is current"
+		}
 		return api.Result{IDs: []string{}, Warnings: []string{"the masters know of nothing that ZooKeeper has lost; " + verdict}}, nil
 	case best == nil:
 		return api.Result{}, domain.Errorf(domain.Conflict, "%s. Restore ZooKeeper's data from a backup, or use `serviced cluster confirm`", verdict)
@@ -87,7 +80,7 @@ func (c Cluster) putBack(ctx context.Context, force bool) (api.Result, error) {
 	if best.master.ID == c.store.Self().ID {
 		err = c.store.Recover(ctx, now())
 	} else {
-		err = peers.PutBack(ctx, best.master.Address)
+		err = c.others.PutBack(ctx, best.master.Address)
 	}
 	if err != nil {
 		return api.Result{}, err
@@ -96,7 +89,7 @@ func (c Cluster) putBack(ctx context.Context, force bool) (api.Result, error) {
 }
 
 // offers has this master's first. One that does not answer has only a Problem.
-func (c Cluster) offers(ctx context.Context, peers copyKeepers) []offer {
+func (c Cluster) offers(ctx context.Context) []offer {
 	ctx, cancel := context.WithTimeout(ctx, copyPatience)
 	defer cancel()
 	own, others := c.store.OwnCopy()
@@ -105,11 +98,11 @@ func (c Cluster) offers(ctx context.Context, peers copyKeepers) []offer {
 	var asking sync.WaitGroup
 	for i, master := range others {
 		offers[1+i] = offer{master: master, StateCopy: rpc.StateCopy{Problem: "it does not answer"}}
-		if peers == nil {
+		if c.others == nil {
 			continue
 		}
 		asking.Go(func() {
-			if theirs, err := peers.StateCopy(ctx, master.Address); err == nil {
+			if theirs, err := c.others.StateCopy(ctx, master.Address); err == nil {
 				offers[1+i].StateCopy = theirs
 			}
 		})
@@ -125,10 +118,10 @@ func newest(offers []offer) (best *offer, doubts []string) {
 		if o.Problem != "" {
 			doubts = append(doubts, fmt.Sprintf("master %s may have a newer one, but %s", o.master.Name, o.Problem))
 		}
-		if dao.Position(o.Seen).Compare(seen) > 0 {
-			seen = dao.Position(o.Seen)
+		if o.Seen.Compare(seen) > 0 {
+			seen = o.Seen
 		}
-		if !o.TakenAt.IsZero() && (best == nil || dao.Position(o.Position).Compare(dao.Position(best.Position)) > 0) {
+		if !o.TakenAt.IsZero() && (best == nil || o.Position.Compare(best.Position) > 0) {
 			best = &offers[i]
 		}
 	}

@@ -15,16 +15,10 @@ import (
 // spreadPatience is how long a revocation waits for a master that does not answer.
 const spreadPatience = 3 * time.Second
 
-// followers is Peers that can be brought up to date.
-type followers interface {
-	CatchUp(ctx context.Context, address string) error
-}
-
 // spread returns once every master obeys what has just been revoked, and warns of those that may not.
 func (s state) spread(ctx context.Context) (warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, spreadPatience)
 	defer cancel()
-	others, able := s.others.(followers)
 	masters := s.store.Masters()
 	behind := make([]bool, len(masters))
 	var asking sync.WaitGroup
@@ -32,10 +26,10 @@ func (s state) spread(ctx context.Context) (warnings []string) {
 		switch {
 		case master.ID == s.store.Self().ID:
 			asking.Go(func() { behind[i] = s.store.Sync(ctx) != nil })
-		case !master.Up:
+		case !master.Up || s.others == nil:
 			behind[i] = true
-		case able:
-			asking.Go(func() { behind[i] = others.CatchUp(ctx, master.Address) != nil })
+		default:
+			asking.Go(func() { behind[i] = s.others.CatchUp(ctx, master.Address) != nil })
 		}
 	}
 	asking.Wait()

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -16,6 +17,19 @@ type Position struct {
 	Epoch int64
 	Edits int32
 	Plans int32
+}
+
+// Behind reports whether p lacks something of seen. It compares the counters by their difference, which stays right when they wrap.
+func (p Position) Behind(seen Position) bool {
+	if p.Epoch != seen.Epoch {
+		return p.Epoch < seen.Epoch
+	}
+	return p.Edits-seen.Edits < 0 || p.Plans-seen.Plans < 0
+}
+
+// Compare orders positions, by users' changes before leaders'.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), cmp.Compare(p.Edits-other.Edits, 0), cmp.Compare(p.Plans-other.Plans, 0))
 }
 
 // StateCopy tells of one master's copy of the cluster's state. TakenAt is zero if it has none.
