@@ -109,6 +109,7 @@ func TestALoadReportHidesNoShortfall(t *testing.T) {
 			Latency: domain.Latency{Min: 0.00012345, Mean: 0.0021, P50: 0.002, P90: 0.01234, P95: 0.05, P99: 0.2119, Max: 1.2345},
 		},
 	}
+	job.Shortfall = domain.LoadShortfall(job.Amount, job.DurationSeconds, job.Measured, true)
 	s, out := recording(t.Context())
 	s.printLoadReport(job)
 	assert.Equal(t, `Target        prod/web, endpoint http
@@ -129,7 +130,7 @@ The job lost 1 worker. The figures lack what a lost worker did after its last re
 The workers fell short: they sent 90% of the requests, at 90% of the rate, so the target bore less load than was asked for.
 `, out.String())
 
-	job.Shares, job.Measured.Requests, job.Measured.Rate = job.Shares[1:], 99_000, 9900
+	job.Shares, job.Shortfall = job.Shares[1:], ""
 	assert.Empty(t, loadCaveats(job))
 }
 

@@ -156,8 +156,8 @@ func loadCaveats(job api.JobDetail) (caveats []string) {
 	if job.State == domain.JobStopped {
 		return append(caveats, fmt.Sprintf("The test was stopped, with %s of its requests sent.", percent(float64(m.Requests)/float64(requestedCount(job.Job)))))
 	}
-	if shortfall := domain.LoadShortfall(job.Amount, job.DurationSeconds, m, len(lost) > 0); shortfall != "" {
-		caveats = append(caveats, shortfall)
+	if job.Shortfall != "" {
+		caveats = append(caveats, job.Shortfall)
 	}
 	return caveats
 }
