@@ -98,3 +98,21 @@ func FuzzLogLines(f *testing.F) {
 		require.Equal(t, string(first)+string(second), string(got))
 	})
 }
+
+// FuzzImageMap checks that each accepted --map is in force, whatever the others say.
+func FuzzImageMap(f *testing.F) {
+	f.Add("a:1,b:2", " a:1 , b:2")
+	f.Add("a,", "a,b,c")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		images, err := parseImageMap([]string{first, second})
+		if err != nil {
+			return
+		}
+		for _, pair := range []string{first, second} {
+			parts := strings.Split(pair, ",")
+			require.Len(t, parts, 2)
+			require.Equal(t, strings.TrimSpace(parts[1]), images[strings.TrimSpace(parts[0])])
+		}
+		require.NotContains(t, images, "")
+	})
+}

@@ -42,3 +42,46 @@ func FuzzDropNames(f *testing.F) {
 		}
 	})
 }
+
+// FuzzSpool checks that each layer which an archive names is read as it was written, or is said to be missing.
+func FuzzSpool(f *testing.F) {
+	f.Add(`[{"Config":"a","Layers":["a","b/c"]}]`, "a", "a layer", "b/c", "../a")
+	f.Add(`[{"Layers":["./a","b"]}]`, "a", "", "b", "b")
+	f.Add(`[{},{}]`, "a", "", "b", "/")
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, index, name, content, link, target string) {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		for _, file := range [][2]string{{name, content}, {"manifest.json", index}} {
+			if w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: file[0], Size: int64(len(file[1]))}) != nil {
+				return
+			}
+			_, _ = io.WriteString(w, file[1]) // Close reports any error
+		}
+		if w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: link, Linkname: target}) != nil {
+			return
+		}
+		require.NoError(t, w.Close())
+		file, err := scratchFile(dir)
+		require.NoError(t, err)
+		defer file.Close()
+		s := &spooled{file: file, members: map[string]*io.SectionReader{}}
+		if s.read(&archive) != nil {
+			return
+		}
+		for _, layer := range s.manifest.Layers {
+			member, err := s.open(layer)
+			if err != nil {
+				require.ErrorContains(t, err, "lacks")
+				continue
+			}
+			read, err := io.ReadAll(member)
+			require.NoError(t, err)
+			if path.Clean(layer) == path.Clean(link) {
+				require.Contains(t, []string{content, index, ""}, string(read))
+			} else if path.Clean(layer) != "manifest.json" {
+				require.Equal(t, content, string(read))
+			}
+		}
+	})
+}
