@@ -44,32 +44,38 @@ func (a Apps) pull(ctx context.Context, request api.Apply, deployment string, ap
 	if err := a.checkDeploymentOwned(ctx, deployment); err != nil {
 		return nil, nil, err
 	}
-	pins, pulled, tried := a.pinner(nil), map[poolImage]domain.Image{}, map[poolImage]bool{}
+	var all []domain.Service
 	for _, services := range apps {
 		for _, old := range a.store.Apps() {
 			if root := old.Root(); root.DeploymentID == deployment && root.Name == services[0].Name {
 				services = merged(old, services, request.PoolID) // for their pools
 			}
 		}
-		for _, service := range services {
-			if err := checkPlace(ctx, &service); err != nil {
-				return nil, nil, err
-			}
-			wanted := poolImage{service.PoolID, service.ImageID}
-			if tried[wanted] || parseImageName(wanted.name).repository == "" {
-				continue
-			}
-			tried[wanted] = true
-			known := pins.sightings(wanted)
-			image, err := a.pullOne(ctx, wanted, known)
-			switch {
-			case err == nil:
-				pulled[wanted] = *image
-			case ctx.Err() == nil && len(known) > 0 && parseImageName(wanted.name).pin(known[0].Image).Digest == "":
-				pins.warn("%v; the one that was built or loaded on %s is used", err, known[0].Host.Report.Name)
-			default:
-				return nil, nil, err
-			}
+		all = append(all, services...)
+	}
+	return a.pullFor(ctx, all)
+}
+
+func (a Apps) pullFor(ctx context.Context, services []domain.Service) (pulled map[poolImage]domain.Image, warnings []string, err error) {
+	pins, pulled, tried := a.pinner(nil), map[poolImage]domain.Image{}, map[poolImage]bool{}
+	for _, service := range services {
+		if err := checkPlace(ctx, &service); err != nil {
+			return nil, nil, err
+		}
+		wanted := poolImage{service.PoolID, service.ImageID}
+		if tried[wanted] || parseImageName(wanted.name).repository == "" {
+			continue
+		}
+		tried[wanted] = true
+		known := pins.sightings(wanted)
+		image, err := a.pullOne(ctx, wanted, known)
+		switch {
+		case err == nil:
+			pulled[wanted] = *image
+		case ctx.Err() == nil && len(known) > 0 && parseImageName(wanted.name).pin(known[0].Image).Digest == "":
+			pins.warn("%v; the one that was built or loaded on %s is used", err, known[0].Host.Report.Name)
+		default:
+			return nil, nil, err
 		}
 	}
 	return pulled, pins.warnings, nil

@@ -154,6 +154,10 @@ func parseEdit(document api.Document) (serviceChange, error) {
 	if err != nil {
 		return nil, withWarnings(err, warnings)
 	}
+	return editTo(parsed, warnings), nil
+}
+
+func editTo(parsed *domain.Service, warnings []string) serviceChange {
 	return func(app *dao.App, old *domain.Service, result *api.Result) (domain.Service, error) {
 		service, path := *parsed, app.Tree.Path(old.ID)
 		for _, fixed := range []struct{ key, given, stored string }{
@@ -175,7 +179,7 @@ func parseEdit(document api.Document) (serviceChange, error) {
 		service.PoolID, service.CreatedAt, service.UpdatedAt = cmp.Or(service.PoolID, old.PoolID), old.CreatedAt, old.UpdatedAt
 		service.DesiredState, service.CurrentState = old.DesiredState, old.CurrentState
 		return service, nil
-	}, nil
+	}
 }
 
 // Tune changes a service's instance count, requests or launch mode.

@@ -107,15 +107,8 @@ func (c *compiler) file(name string, content []byte) *domain.Template {
 
 // zenPack makes a template of the one service that a ZenPack's file wraps.
 func (c *compiler) zenPack(at *place) *domain.Template {
-	c.warn(at.field("servicePath"), "is ignored: the ZenPack's service becomes an application of its own")
-	at = at.field("serviceDefinition")
-	var def domain.Definition
-	from, _ := at.find()
-	decode(c.report, at, from, &def)
-	c.places = append(c.places, at)
-	c.definition(at, &def)
-	c.definitions(at.field("Services"), def.Services)
-	return templateOf(&def)
+	c.warn(at.field("servicePath"), "is ignored: the ZenPack's service becomes an application of its own; `serviced import --parent` adds it to another")
+	return templateOf(c.lone(at.field("serviceDefinition"), func(*domain.Definition) {}))
 }
 
 func templateOf(def *domain.Definition) *domain.Template {
