@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/urfave/cli/v2"
+
+	"serviced/node"
 )
 
 const programName = "serviced"
@@ -18,10 +20,12 @@ const (
 	exitSuccess = 0
 	exitFailure = 1
 	exitUsage   = 2
+	// exitRemoved tells a service manager not to restart the agent, which would join again while its token is good.
+	exitRemoved = 3
 )
 
 // Run runs one command line, whose first word is the program's name, and returns its exit code:
-// 0 for success, 1 for failure and 2 for wrong usage. Calls may overlap.
+// 0 for success, 1 for failure, 2 for wrong usage, and 3 for an agent whose host was removed. Calls may overlap.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer, options ...Option) int {
 	ctx, err := extend(ctx, options)
 	if err != nil {
@@ -59,7 +63,8 @@ func rootCommand() *cli.Command {
 			metricsCommand(),
 			masterCommand(),
 			clusterCommand(),
-		}, accessCommands(), []*cli.Command{versionCommand()}),
+			probeCommand(),
+		}, accessCommands(), completionCommands(), []*cli.Command{manPageCommand(), versionCommand()}),
 	}
 }
 
@@ -85,6 +90,9 @@ func run(ctx context.Context, root *cli.Command, args []string, stdin io.Reader,
 	if _, wrong := errors.AsType[*usageError](err); wrong {
 		fmt.Fprintf(stderr, "Usage: %s\nRun '%s --help' for more.\n", line.synopsis(), line.name())
 		return exitUsage
+	}
+	if errors.Is(err, node.ErrRemoved) {
+		return exitRemoved
 	}
 	return exitFailure
 }

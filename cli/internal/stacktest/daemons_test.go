@@ -150,7 +150,7 @@ func TestOneMachineGrowsIntoACluster(t *testing.T) {
 	assert.Equal(t, "second", first.awaitStarted("web", 3)[2].HostName)
 
 	first.ok("host", "remove", "second")
-	agent.requireFailure(1, "was removed from the cluster")
+	agent.requireFailure(3, "was removed from the cluster")
 	assert.Equal(t, "first", first.awaitStarted("web", 3)[2].HostName)
 	startDaemon(t, agentDir, "agent", "--join", hostToken, "--hand-over").awaitLog("joined the cluster")
 }

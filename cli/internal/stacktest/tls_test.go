@@ -72,7 +72,7 @@ func TestAClusterOnTLSComesBackAfterItsCertificatesHaveLapsed(t *testing.T) {
 	made := time.Now()
 	master.await("the token has expired", func() bool { return time.Since(made) > time.Second })
 	removed = startDaemon(t, removedDir, "agent", "--join", expired)
-	removed.requireFailure(1, "was removed from the cluster")
+	removed.requireFailure(3, "was removed from the cluster")
 	assert.NotContains(t, removed.log.String(), "renewed")
 
 	master.stop()
