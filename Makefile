@@ -10,6 +10,9 @@ LINT_VERSION := 2.12.2
 LINT_PREFIX := .cache/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_PREFIX)/bin/golangci-lint
 
+NFPM_VERSION := 2.46.3
+NFPM := .cache/nfpm-$(NFPM_VERSION)/bin/nfpm
+
 export CGO_ENABLED := 0
 
 UI := web/ui
@@ -18,10 +21,17 @@ UI_PACKAGES := $(UI)/node_modules/.package-lock.json
 # The extender is a module of its own, which is checked too unless PKGS picks a part.
 in_extender = $(if $(filter ./...,$(PKGS)),cd extender && $(1) ./...)
 
-.PHONY: build extender ui ui-check browser examples run test e2e chaos sim fuzz vuln lint fmt vet bench clean
+.PHONY: build dist nfpm extender ui ui-check browser examples run test e2e chaos sim fuzz vuln lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
+
+dist:
+	@scripts/dist
+
+# Prints its path, for scripts/package.
+nfpm: $(NFPM)
+	@echo "$(abspath $(NFPM))"
 
 extender:
 	go build -C extender -o "$(abspath $(BIN))/serviced-extender" .
@@ -80,12 +90,15 @@ bench:
 	go run ./bench $(or $(ARGS),all)
 
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
 
 # Building it takes minutes, so conda-forge's build comes first.
 $(LINT):
 	command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$(CURDIR)/$(LINT_PREFIX)" --channel conda-forge golangci-lint=$(LINT_VERSION) || \
 		GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+$(NFPM):
+	GOOS= GOARCH= GOBIN="$(CURDIR)/$(@D)" go install -ldflags '-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 $(UI_PACKAGES): $(UI)/package-lock.json
 	cd $(UI) && npm ci --ignore-scripts

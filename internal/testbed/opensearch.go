@@ -24,7 +24,7 @@ type OpenSearch struct {
 // StartOpenSearch starts the server that is in the conda prefix OPENSEARCH_PREFIX, or else
 // in .cache/opensearch, and returns once it takes requests.
 func StartOpenSearch() (*OpenSearch, error) {
-	prefix, err := findOpenSearch()
+	prefix, err := OpenSearchPrefix()
 	if err != nil {
 		return nil, err
 	}
@@ -39,18 +39,12 @@ func StartOpenSearch() (*OpenSearch, error) {
 	return s, nil
 }
 
-func findOpenSearch() (prefix string, err error) {
+// OpenSearchPrefix returns the conda prefix that has OpenSearch and its Java.
+func OpenSearchPrefix() (prefix string, err error) {
 	if prefix = os.Getenv("OPENSEARCH_PREFIX"); prefix != "" {
 		return filepath.Abs(prefix)
 	}
-	dir, err := os.Getwd()
-	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		prefix = filepath.Join(dir, ".cache", "opensearch")
-		if _, err := os.Stat(filepath.Join(prefix, "libexec", "opensearch")); err == nil {
-			return prefix, nil
-		}
-	}
-	return "", fmt.Errorf("conda-forge's package opensearch, which scripts/install-tools puts in .cache/opensearch, is %w", ErrUnavailable)
+	return condaPrefix("opensearch", "opensearch", "libexec/opensearch")
 }
 
 func (s *OpenSearch) start(prefix string) error {
