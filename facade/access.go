@@ -150,6 +150,12 @@ func (a Access) While(ctx context.Context, caller domain.Caller) (context.Contex
 
 // lapse says why a caller who was let in would not be now, or not with the same rights.
 func (a Access) lapse(was domain.Caller) error {
+	if was.Ticket == containerTicket {
+		if !slices.Equal(a.apiRights().Pools, was.Pools) {
+			return errRightsChanged
+		}
+		return nil
+	}
 	is, err := a.caller(was.Ticket, now())
 	if err == nil && (is.Role != was.Role || !slices.Equal(is.Pools, was.Pools)) {
 		return errRightsChanged
@@ -158,7 +164,7 @@ func (a Access) lapse(was domain.Caller) error {
 }
 
 func (a Access) awaitLapse(ctx context.Context, was domain.Caller) error {
-	feed := a.store.Watch(dao.TopicAccess)
+	feed := a.store.Watch(dao.TopicAccess | dao.TopicPools)
 	defer feed.Close()
 	for {
 		if err := a.lapse(was); err != nil {

@@ -192,6 +192,9 @@ func (a Access) Link(ctx context.Context) (api.SignInLink, error) {
 
 // needCaller makes a change that hands the caller's rights on depend on their still having them.
 func (a Access) needCaller(tx *dao.Tx, caller domain.Caller) error {
+	if caller.Ticket == containerTicket {
+		return errContainerCredential
+	}
 	tx.Alone()
 	_, err := a.caller(caller.Ticket, now())
 	return err

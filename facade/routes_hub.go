@@ -75,7 +75,7 @@ func (h *routeHub) run(ctx context.Context, b *broadcast) error {
 	if err != nil {
 		return err
 	}
-	feed := h.store.Watch(dao.TopicHosts | dao.TopicApps | dao.TopicCertificates | dao.TopicJobs)
+	feed := h.store.Watch(dao.TopicHosts | dao.TopicApps | dao.TopicCertificates | dao.TopicJobs | dao.TopicPools)
 	defer feed.Close()
 	reader := newRouteReader(h.store, feed)
 	for {

@@ -20,7 +20,7 @@ type routeReader struct {
 }
 
 func newRouteReader(store *dao.Store, feed *dao.Feed) *routeReader {
-	due := dao.Changes{Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Jobs: map[string]struct{}{}, Certificates: true}
+	due := dao.Changes{Topics: dao.TopicPools, Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Jobs: map[string]struct{}{}, Certificates: true}
 	hosts, apps := store.UnreadableHosts(), store.UnreadableApps()
 	for _, host := range store.Hosts() {
 		hosts = append(hosts, host.ID)
@@ -68,6 +68,9 @@ func (r *routeReader) read(ctx context.Context) (more bool, err error) {
 		}
 		if changes.Certificates {
 			r.readCertificates()
+		}
+		if changes.Topics&dao.TopicPools != 0 {
+			r.atlas.SetAPIPools(state{store: r.store}.apiRights().Pools)
 		}
 	}
 	r.due = dao.Changes{Hosts: late.Hosts}

@@ -19,6 +19,7 @@ type Atlas struct {
 	apps         map[string]*atlasApp
 	services     map[string]*atlasService
 	certificates []Covering
+	apiPools     []string
 	doubts       doubts
 	change       Change
 
@@ -202,6 +203,13 @@ func (a *Atlas) prune(appID string) {
 // SetCertificates records all of the operator's certificates, in order of name.
 func (a *Atlas) SetCertificates(certificates []Covering) {
 	a.certificates, a.change.everyone = certificates, true
+}
+
+// SetAPIPools records the pools whose containers may use the API.
+func (a *Atlas) SetAPIPools(ids []string) {
+	if !slices.Equal(a.apiPools, ids) {
+		a.apiPools, a.change.everyone = ids, true
+	}
 }
 
 // Build makes new services of those that were touched. Every Follower must then be advanced by the result.

@@ -63,7 +63,9 @@ func (a *Atlas) table(hostID string) (*Table, error) {
 	front := a.front(p.host)
 	t := &Table{
 		Services: make(map[string]*Service, len(front.served)),
-		Outline:  Outline{Apps: p.apps, Served: front.served, Members: a.members, Certificates: front.certificates},
+		Outline: Outline{
+			Apps: p.apps, Served: front.served, Members: a.members, Certificates: front.certificates, API: slices.Contains(a.apiPools, p.host.PoolID),
+		},
 	}
 	for _, id := range front.served {
 		t.Services[id] = a.services[id].built

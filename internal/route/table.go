@@ -28,6 +28,8 @@ type Outline struct {
 	Members []string `json:",omitempty"`
 	// Certificates are given only if something that the host serves uses TLS.
 	Certificates []domain.Certificate `json:",omitempty"`
+	// API says that the host's pool lets its containers use the API. Masters check each request all the same.
+	API bool `json:",omitempty"`
 }
 
 // Service is a service that runs something, with its instances.

@@ -11,6 +11,9 @@ import (
 	"serviced/domain"
 )
 
+// The ports at which the original's containers find the API. The first is plain HTTP, despite its number.
+const apiPort, secureAPIPort = 443, 5443
+
 // Client is an instance to be wired, or a shell.
 type Client struct {
 	Service, Path string
@@ -19,6 +22,8 @@ type Client struct {
 	// Process means that it shares the host's localhost. Given then has the port of each import that it can have, by name.
 	Process bool
 	Given   map[string]uint16
+	// API means that it may use the API.
+	API bool
 }
 
 // Wire works out a client's wiring, and notes what it asked for and does not get.
@@ -45,6 +50,11 @@ func Wire(scene *Scene, client Client, previous *Wiring) (_ *Wiring, notes []str
 	}
 	if len(w.peers) > 0 {
 		wiring.Peers = w.peers
+	}
+	for _, port := range []uint16{apiPort, secureAPIPort} {
+		if _, imported := w.listeners[port]; client.API && !imported && !w.exports(port) {
+			wiring.API = append(wiring.API, port)
+		}
 	}
 	for _, name := range w.own {
 		if _, taken := w.names[name]; !taken {
@@ -197,11 +207,14 @@ func parsePort(text string) (uint16, error) {
 	return uint16(port), nil
 }
 
+func (w *wirer) exports(port uint16) bool {
+	return slices.ContainsFunc(w.client.Exports, func(e domain.Export) bool { return e.Port == port && e.Protocol != domain.UDP })
+}
+
 // listen gives a port to a group, unless the instance itself or an earlier import has it.
 func (w *wirer) listen(imp domain.Import, port uint16, g group, legs []Leg) {
-	exported := func(e domain.Export) bool { return e.Port == port && e.Protocol != domain.UDP }
 	switch holder, taken := w.reserved[port]; {
-	case port == 0, slices.ContainsFunc(w.client.Exports, exported):
+	case port == 0, w.exports(port):
 	case !taken:
 		w.reserved[port] = imp.Name
 		if len(g.exports) > 0 {

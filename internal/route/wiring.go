@@ -9,6 +9,8 @@ type Wiring struct {
 	Peers map[string]Peer `json:",omitempty"`
 	// Listeners are in order of Port.
 	Listeners []Listener `json:",omitempty"`
+	// API are the ports on localhost that lead to the API. No listener has one of them.
+	API []uint16 `json:",omitempty"`
 	// Names are in order of Name. A process has none.
 	Names []Name `json:",omitempty"`
 	// Own are the names of the instance's own service, which stand for the instance itself.

@@ -84,6 +84,10 @@ type Masters struct {
 	tls       *tls.Config
 	transport *http.Transport
 	polls     *http.Transport
+	// containers is apart, so that they cannot hold up the host's own calls.
+	containers *http.Transport
+	localhost  func() (*pki.Credentials, error)
+
 	mu        sync.Mutex
 	addresses []string
 	preferred string
@@ -97,7 +101,10 @@ func NewMasters(creds *pki.Credentials, addresses []string) *Masters {
 }
 
 func newMasters(addresses []string, config *tls.Config) *Masters {
-	return &Masters{tls: config, transport: newTransport(config), polls: newPollTransport(config), addresses: addresses}
+	return &Masters{
+		tls: config, transport: newTransport(config), polls: newPollTransport(config), addresses: addresses,
+		containers: newContainerTransport(config), localhost: sync.OnceValues(newLocalhostCredentials),
+	}
 }
 
 // NewJoiner is a client for a machine that has only a token. It trusts the CA that the token pins.
@@ -131,6 +138,7 @@ func (m *Masters) SetAddresses(addresses []string) {
 func (m *Masters) Close() {
 	m.transport.CloseIdleConnections()
 	m.polls.CloseIdleConnections()
+	m.containers.CloseIdleConnections()
 }
 
 // JoinHost makes the caller a host.

@@ -12,7 +12,7 @@ import (
 
 const maxRequestBytes = 64 << 10
 
-func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
+func masterHandler(master Master, api http.Handler, stopping <-chan struct{}) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+pathJoinHost, answer(func(r *http.Request, in HostJoin) (*HostWelcome, error) {
 		return master.JoinHost(r.Context(), in)
@@ -24,6 +24,7 @@ func masterHandler(master Master, stopping <-chan struct{}) http.Handler {
 		return master.Hello(ctx, hostID)
 	}))
 	mux.Handle("POST "+pathSpec, answerHost(master.Spec))
+	mux.Handle(pathContainerAPI, containerHandler(api))
 	handleImageBroker(mux, master)
 	handleShipments(mux, master)
 	handleHistory(mux, master)

@@ -48,7 +48,7 @@ func NewServer(log *slog.Logger) *Server {
 func (s *Server) AddMaster(creds *pki.Credentials, master Master, api http.Handler) {
 	s.add("", creds, tls.NoClientCert, api)
 	// A machine that joins has no certificate yet; the other calls insist on one.
-	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master, s.stopping))
+	s.add(MasterName, creds, tls.VerifyClientCertIfGiven, masterHandler(master, api, s.stopping))
 	s.addRenewal(creds, master)
 }
 

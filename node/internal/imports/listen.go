@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -15,7 +16,10 @@ import (
 	"serviced/node/internal/mesh"
 )
 
-const acceptPause = 100 * time.Millisecond
+const (
+	acceptPause          = 100 * time.Millisecond
+	loopback4, loopback6 = "127.0.0.1", "::1"
+)
 
 func address(ip string, port uint16) string { return net.JoinHostPort(ip, strconv.Itoa(int(port))) }
 
@@ -23,18 +27,13 @@ func address(ip string, port uint16) string { return net.JoinHostPort(ip, strcon
 func (p *Proxy) serve(wiring *route.Wiring) (problems []string) {
 	wanted := map[string]bool{}
 	for _, l := range wiring.Listeners {
-		v4, v6 := address("127.0.0.1", l.Port), address("::1", l.Port)
-		wanted[v4], wanted[v6] = true, true
-		toImport := func(*net.TCPConn) (destination, error) { return destination{port: l.Port}, nil }
-		err := p.listen(v4, toImport)
-		if err == nil {
-			// Any other failure means that there is no IPv6 here.
-			if err6 := p.listen(v6, toImport); errors.Is(err6, syscall.EADDRINUSE) {
-				err = err6
-			}
-		}
-		if err != nil {
+		if err := p.listenOnLocalhost(l.Port, wanted); err != nil {
 			problems = append(problems, fmt.Sprintf("the import %q cannot listen on localhost:%d: %v", l.Import, l.Port, err))
+		}
+	}
+	for _, port := range wiring.API {
+		if err := p.serveAPI(port, wanted); err != nil {
+			problems = append(problems, fmt.Sprintf("the API cannot listen on localhost:%d: %v", port, err))
 		}
 	}
 	if p.names != nil {
@@ -51,6 +50,21 @@ func (p *Proxy) serve(wiring *route.Wiring) (problems []string) {
 		}
 	}
 	return problems
+}
+
+// listenOnLocalhost adds the addresses that it listens on to wanted.
+func (p *Proxy) listenOnLocalhost(port uint16, wanted map[string]bool) error {
+	v4, v6 := address(loopback4, port), address(loopback6, port)
+	wanted[v4], wanted[v6] = true, true
+	toPort := func(*net.TCPConn) (destination, error) { return destination{port: port}, nil }
+	if err := p.listen(v4, toPort); err != nil {
+		return err
+	}
+	// Any other failure means that there is no IPv6 here.
+	if err := p.listen(v6, toPort); errors.Is(err, syscall.EADDRINUSE) {
+		return err
+	}
+	return nil
 }
 
 // listen does nothing if the address is served already.
@@ -104,6 +118,9 @@ func (p *Proxy) carry(client *net.TCPConn, find func(*net.TCPConn) (destination,
 		return fmt.Errorf("cannot connect to %s: %w", to.describe(p.wiring.Load()), err)
 	}
 	defer p.links.remove(l)
+	if to.name == "" && slices.Contains(p.wiring.Load().API, to.port) {
+		return p.carryToAPI(client)
+	}
 	server, peer, err := p.connect(to)
 	if err != nil {
 		return fmt.Errorf("cannot connect to %s: %w", to.describe(p.wiring.Load()), err)

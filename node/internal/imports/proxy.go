@@ -62,6 +62,7 @@ type Proxy struct {
 	closing   bool
 	source    source
 	listeners map[string]*net.TCPListener // by address
+	ceded     map[uint16]bool             // the API's ports that the instance has taken
 	names     *names                      // nil if Config.Names is
 }
 
@@ -75,7 +76,7 @@ func Start(cfg Config) *Proxy {
 func newProxy(cfg Config) *Proxy {
 	p := &Proxy{
 		cfg: cfg, balancer: newBalancer(), links: newLinks(), failures: &throttle{note: cfg.Note},
-		source: source{dir: cfg.Dir}, listeners: map[string]*net.TCPListener{},
+		source: source{dir: cfg.Dir}, listeners: map[string]*net.TCPListener{}, ceded: map[uint16]bool{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.dial = p.dialPeer

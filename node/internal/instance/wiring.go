@@ -13,6 +13,9 @@ import (
 // WiringFile is replaced whole, never changed, so a stat tells whether there is news.
 func (d Dir) WiringFile() string { return filepath.Join(d.Control(), "wiring.json") }
 
+// APISocket is where the agent takes the container's requests for the API, while its pool allows them.
+func (d Dir) APISocket() string { return filepath.Join(d.Control(), "api.sock") }
+
 // WriteWiring tells the supervisor where its connections go. It does not wait for the disk, since an agent
 // writes it anew after a reboot. The file names no format, because supervisors of every age must read it.
 func (d Dir) WriteWiring(wiring *route.Wiring) error {

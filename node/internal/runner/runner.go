@@ -71,7 +71,9 @@ type Config struct {
 	// Copies may be nil, or else is from NewCopies.
 	Copies *selfcopy.Store
 	// Masters may be nil, and workers then fail to start.
-	Masters  rpc.Relay
+	Masters rpc.Relay
+	// API may be nil, and no container then has it on localhost.
+	API      LocalAPI
 	CPUClass int
 	// FindCards says to look for the host's cards. Without it, it has just Cards.
 	FindCards bool
@@ -185,6 +187,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	defer close(r.returned)
 	defer r.ports.release("")
 	defer r.relays.release("")
+	defer r.switchboard.end()
 	defer r.ledger.close()
 	return newLoop(r).run(ctx)
 }

@@ -14,6 +14,7 @@ import (
 	"serviced/domain"
 	"serviced/internal/await"
 	"serviced/internal/route"
+	"serviced/internal/rpc"
 	"serviced/node/internal/driver"
 	"serviced/node/internal/instance"
 )
@@ -25,8 +26,12 @@ const rewireRetry = 2 * time.Second
 type switchboard struct {
 	hostID     string
 	onLoopback bool
-	network    Network // may be nil
+	network    Network  // may be nil
+	api        LocalAPI // likewise
 	wake       await.Signal
+	// life bounds the serving of the API.
+	life context.Context
+	end  context.CancelFunc
 
 	mu     sync.Mutex
 	locals []route.Local
@@ -46,28 +51,34 @@ type appScene struct {
 
 // line is the wiring of one instance.
 type line struct {
-	dir    instance.Dir
-	app    string
-	client route.Client
+	dir instance.Dir
+	app string
+	// container is who it is to the API.
+	container rpc.Container
 	// note says what it asked for and does not get.
 	note atomic.Value
 
 	mu      sync.Mutex
 	closed  bool
-	scene   *route.Scene // from which it was last written
-	pass    *domain.Pass // likewise
+	client  route.Client       // as it was last written for
+	stopAPI context.CancelFunc // nil unless it has the API
+	scene   *route.Scene       // from which it was last written
+	pass    *domain.Pass       // likewise
 	written *route.Wiring
 }
 
 func newSwitchboard(cfg Config) *switchboard {
-	return &switchboard{
-		hostID: cfg.HostID, onLoopback: onLoopback(cfg.Address), network: cfg.Network, wake: await.NewSignal(),
+	b := &switchboard{
+		hostID: cfg.HostID, onLoopback: onLoopback(cfg.Address), network: cfg.Network, api: cfg.API, wake: await.NewSignal(),
 		lines: map[instance.Dir]*line{}, apps: map[string]*appScene{},
 	}
+	b.life, b.end = context.WithCancel(context.Background())
+	return b
 }
 
 func newLine(dir instance.Dir, runtime domain.Runtime, spec *domain.InstanceSpec, ports driver.Ports) *line {
-	return &line{dir: dir, app: spec.AppID, client: route.Client{
+	container := rpc.Container{App: spec.AppID, Service: spec.ServiceID, Index: spec.Index, Shell: spec.Shell != nil}
+	return &line{dir: dir, app: spec.AppID, container: container, client: route.Client{
 		Service: spec.ServiceID, Path: spec.Path, Exports: spec.Exports, Imports: spec.Imports,
 		Process: runtime == domain.RuntimeProcess, Given: ports.Imports,
 	}}
@@ -147,15 +158,25 @@ func (b *switchboard) drop(dir instance.Dir) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.closed = true
+		l.withdrawAPI()
 	}
 }
 
 func (b *switchboard) rewire(l *line) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.closed {
+		return nil
+	}
+	if err := b.offerAPI(l); err != nil {
+		l.scene = nil // so that the note goes once this succeeds
+		l.note.Store(err.Error())
+		return err
+	}
 	scene, whole := b.scene(l.app)
-	pass := b.renewedPass(l.app)
-	if l.closed || scene == l.scene && pass == l.pass {
+	pass, client := b.renewedPass(l.app), l.client
+	client.API = l.stopAPI != nil
+	if scene == l.scene && pass == l.pass && client.API == l.client.API {
 		return nil
 	}
 	if l.written == nil {
@@ -165,7 +186,7 @@ func (b *switchboard) rewire(l *line) error {
 			return nil
 		}
 	}
-	wiring, notes := route.Wire(scene, l.client, l.written)
+	wiring, notes := route.Wire(scene, client, l.written)
 	if wiring.Pass = pass; pass == nil && l.written != nil { // an instance that is stopping keeps its last
 		wiring.Pass = l.written.Pass
 	}
@@ -176,7 +197,7 @@ func (b *switchboard) rewire(l *line) error {
 			return err
 		}
 	}
-	l.scene, l.pass, l.written = scene, pass, wiring
+	l.scene, l.pass, l.client, l.written = scene, pass, client, wiring
 	l.note.Store(strings.Join(notes, "; "))
 	return nil
 }

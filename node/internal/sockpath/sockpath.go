@@ -3,7 +3,10 @@ package sockpath
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 )
@@ -22,6 +25,29 @@ func With[T any](path string, use func(ctx context.Context, network, address str
 		path = filepath.Join(short, filepath.Base(path))
 	}
 	return use(context.Background(), "unix", path)
+}
+
+// Listen replaces any socket that an earlier process left at path. It leaves its own for the removal of the directory,
+// since by the time that it is closed the path may name another's.
+func Listen(path string) (net.Listener, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := With(path, func(_ context.Context, network, address string) (*net.UnixListener, error) {
+		return net.ListenUnix(network, &net.UnixAddr{Net: network, Name: address})
+	})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	return listener, nil
+}
+
+// Dial connects to the socket at path.
+func Dial(ctx context.Context, path string) (net.Conn, error) {
+	return With(path, func(_ context.Context, network, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, address)
+	})
 }
 
 // shorten gives a directory a short name, until release is called.
