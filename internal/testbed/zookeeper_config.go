@@ -1,16 +1,15 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
+	"serviced/internal/zkserver"
 	"serviced/packaging/zookeeper"
 )
 
@@ -18,58 +17,27 @@ const identityFile, caFile = "server.pem", "ca.pem"
 
 // zooKeeperCommand returns the command line of a server, less its configuration file.
 func zooKeeperCommand(options ZooKeeperOptions) ([]string, error) {
-	classPath, err := zooKeeperClassPath()
-	if err != nil {
+	flags := options.JVMFlags
+	if options.Quick {
+		flags = append([]string{"-Dzookeeper.jmx.log4j.disable=true"}, flags...)
+	}
+	args, err := zkserver.JavaArgs(flags...)
+	if errors.Is(err, zkserver.ErrMissing) {
+		return nil, fmt.Errorf("ZooKeeper (Debian's package zookeeper, or a release unpacked at ZOOKEEPER_HOME) is %w", ErrUnavailable)
+	} else if err != nil {
 		return nil, err
 	}
 	java, err := Program("java", "default-jre-headless")
-	if err != nil {
-		return nil, err
-	}
-	// A killed JVM would leave its performance counters behind in /tmp.
-	command := []string{
-		java, "-cp", classPath, "-XX:-UsePerfData",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
-	}
-	for line := range strings.Lines(zookeeper.JavaOptions()) {
-		if strings.HasPrefix(line, "-") {
-			command = append(command, strings.TrimSpace(line))
-		}
-	}
-	if options.Quick {
-		command = append(command, "-Dzookeeper.jmx.log4j.disable=true")
-	}
-	return slices.Concat(command, options.JVMFlags, []string{"org.apache.zookeeper.server.quorum.QuorumPeerMain"}), nil
-}
-
-// zooKeeperClassPath finds Apache's layout (lib/*.jar) under ZOOKEEPER_HOME,
-// or else Debian's package.
-func zooKeeperClassPath() (string, error) {
-	if home := os.Getenv("ZOOKEEPER_HOME"); home != "" {
-		if jars, _ := filepath.Glob(filepath.Join(home, "lib", "zookeeper*.jar")); len(jars) == 0 {
-			return "", fmt.Errorf("ZOOKEEPER_HOME is %s, which has no lib/zookeeper*.jar", home)
-		}
-		return filepath.Join(home, "lib", "*"), nil
-	}
-	const debian = "/usr/share/java/zookeeper.jar"
-	if _, err := os.Stat(debian); err != nil {
-		return "", fmt.Errorf("ZooKeeper (Debian's package zookeeper, or a release unpacked at ZOOKEEPER_HOME) is %w", ErrUnavailable)
-	}
-	return debian + ":/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar", nil
+	return append([]string{java}, args...), err
 }
 
 // settings returns what the members have in common.
-func (z *ZooKeeper) settings() map[string]string {
-	settings := map[string]string{}
+func (z *ZooKeeper) settings() zkserver.Config {
 	shipped := zookeeper.Config()
 	if z.options.TLS != nil {
 		shipped += zookeeper.TLSConfig()
 	}
-	for line := range strings.Lines(shipped) {
-		if key, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok && !strings.HasPrefix(key, "#") {
-			settings[key] = value
-		}
-	}
+	settings := zkserver.ParseConfig(shipped)
 	if z.options.Quick {
 		maps.Copy(settings, map[string]string{
 			"tickTime": "200", "minSessionTimeout": "400", "initLimit": "150", "syncLimit": "25",
@@ -117,14 +85,10 @@ func (z *ZooKeeper) configure() error {
 		if z.options.TLS != nil {
 			settings["secureClientPort"] = strconv.Itoa(m.securePort)
 		}
-		var config []byte
-		for _, key := range slices.Sorted(maps.Keys(settings)) {
-			config = fmt.Appendf(config, "%s=%s\n", key, settings[key])
-		}
 		if err := os.Mkdir(m.dir, 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(m.file("zoo.cfg"), config, 0o600); err != nil {
+		if err := os.WriteFile(m.file("zoo.cfg"), []byte(settings.String()), 0o600); err != nil {
 			return err
 		}
 		if err := os.WriteFile(m.file("myid"), []byte(strconv.Itoa(i+1)), 0o600); err != nil {
