@@ -53,15 +53,20 @@ func (s *session) connect(ctx context.Context) (*link, error) {
 func unreachable(servers []string, failures []error) error {
 	reasons := make([]string, len(servers))
 	for i, err := range failures {
-		if dial, ok := errors.AsType[*net.OpError](err); ok {
-			err = dial.Err // the rest repeats the address
-		}
 		if err == nil {
 			err = errors.New("there was no time to try it")
 		}
-		reasons[i] = servers[i] + ": " + err.Error()
+		reasons[i] = servers[i] + ": " + withoutAddress(err).Error()
 	}
 	return fmt.Errorf("%w: ZooKeeper at %s", coordinator.ErrUnavailable, strings.Join(reasons, "; at "))
+}
+
+// withoutAddress is for an error that is shown beside its server's address.
+func withoutAddress(err error) error {
+	if dial, ok := errors.AsType[*net.OpError](err); ok {
+		return dial.Err
+	}
+	return err
 }
 
 // connectTo tries each address of a server, since one name may stand for a whole ensemble.
