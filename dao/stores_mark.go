@@ -117,6 +117,22 @@ func (s *Store) PrepareStore(ctx context.Context, store domain.SnapshotStore, ke
 	return store.Mark, nil
 }
 
+// RetryStore tries a recorded store as it was tried when it was added.
+func (s *Store) RetryStore(ctx context.Context, name string) error {
+	record, err := s.storeRecord(name)
+	if err != nil {
+		return err
+	}
+	keys := &S3Keys{}
+	if IsBucket(record.Location) {
+		if keys, err = s.openKeys(record); err != nil {
+			return err
+		}
+	}
+	_, err = s.PrepareStore(ctx, record.SnapshotStore, *keys)
+	return err
+}
+
 // TryStore checks that this master finds a store's mark there, and can write, read, list and delete. A store without a Mark is given one.
 func (s *Store) TryStore(ctx context.Context, store domain.SnapshotStore, keys S3Keys) (mark string, err error) {
 	backend, err := newBackend(&store, keys)

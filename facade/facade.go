@@ -30,6 +30,8 @@ type Config struct {
 	History Archive
 	// Peers may be nil, and then only this master's history is read.
 	Peers Peers
+	// Examiner may be nil, and then there is no checkup.
+	Examiner Examiner
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -42,6 +44,7 @@ type Agents interface {
 // Facade holds the areas.
 type Facade struct {
 	Cluster      Cluster
+	Doctor       Doctor
 	Pools        Pools
 	Hosts        Hosts
 	Templates    Templates
@@ -73,6 +76,7 @@ func New(cfg Config) *Facade {
 	cluster := Cluster{state: s, history: history, strays: strays}
 	return &Facade{
 		Cluster:      cluster,
+		Doctor:       Doctor{state: s, examine: cfg.Examiner, busy: make(chan struct{}, 1)},
 		Views:        Views{state: s, cluster: cluster, changes: newChangeHub(cfg.Store)},
 		Pools:        Pools{state: s, agents: cfg.Agents},
 		Hosts:        Hosts{state: s, embedded: len(cfg.ZooKeeper) == 0},

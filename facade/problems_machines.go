@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"serviced/dao"
+	"serviced/internal/checkup"
 )
 
 // maxSkew is well above the age of the first reading that is heard of a master.
@@ -14,7 +15,7 @@ const maxSkew = time.Minute
 // addMachines reports masters' disks, and each clock that differs from most.
 func (p *problems) addMachines(store *dao.Store, s *survey) {
 	masters, hosts := store.ClockLeads()
-	usual := usualLead(slices.AppendSeq(slices.Collect(maps.Values(masters)), maps.Values(hosts)))
+	usual := checkup.UsualLead(slices.AppendSeq(slices.Collect(maps.Values(masters)), maps.Values(hosts)))
 	for _, master := range s.masters {
 		lead, heard := masters[master.ID]
 		if !heard || !master.Up {
@@ -43,19 +44,8 @@ func (p *problems) addMachines(store *dao.Store, s *survey) {
 	}
 }
 
-// usualLead is the median. Of two middle ones it is the nearer to this master's clock.
-func usualLead(leads []time.Duration) time.Duration {
-	slices.Sort(leads)
-	low, high := leads[(len(leads)-1)/2], leads[len(leads)/2]
-	if low.Abs() < high.Abs() {
-		return low
-	}
-	return high
-}
-
 func describeSkew(lead, usual time.Duration) string {
-	const century = 100 * 365 * 24 * time.Hour // keeps the difference from overflowing
-	skew := min(max(lead, -century), century) - min(max(usual, -century), century)
+	skew := checkup.Skew(lead, usual)
 	if skew.Abs() <= maxSkew {
 		return ""
 	}

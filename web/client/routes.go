@@ -10,6 +10,11 @@ import (
 	"serviced/domain/api"
 )
 
+// Checkup examines every machine, which may take 20 s.
+func (c *Client) Checkup(ctx context.Context) (api.Checkup, error) {
+	return get[api.Checkup](ctx, c, "checkup")
+}
+
 // Status is the state of the cluster.
 func (c *Client) Status(ctx context.Context) (api.Status, error) {
 	return get[api.Status](ctx, c, "status")

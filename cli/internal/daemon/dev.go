@@ -147,6 +147,9 @@ func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Ru
 		if err != nil {
 			return nil, err
 		}
+		if i == 0 { // they are all one machine
+			m.beExaminedWith(cfg)
+		}
 		hostIDs = append(hostIDs, agent.HostID())
 		agents = append(agents, ownAgent(agent, func() node.Exit { return node.ExitCleanUp }, func() {}))
 	}

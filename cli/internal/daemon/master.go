@@ -19,6 +19,7 @@ import (
 	"serviced/facade"
 	"serviced/internal/diskfile"
 	"serviced/internal/rpc"
+	"serviced/node"
 	"serviced/scheduler"
 	"serviced/scheduler/chronicle"
 	"serviced/web"
@@ -74,11 +75,12 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	peers := rpc.NewPeers(creds)
 	p.onClose(func() error { peers.Close(); return nil })
 	m.facade = facade.New(facade.Config{
-		Store: m.store, History: m.history, Strategies: strategies, Agents: agents, Peers: peers, Log: p.Log,
+		Store: m.store, History: m.history, Strategies: strategies, Agents: agents, Peers: peers, Examiner: m.examiner(agents), Log: p.Log,
 		ZooKeeper: forOthers(state.ZooKeeper, address), ZooKeeperTLS: state.ZooKeeperTLS, SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
 	p.server.AddMaster(creds, m.facade.Members, m.monitored(ctx, web.New(m.facade, p.Log)))
+	m.beExaminedWith(node.Config{})
 	p.start(ctx, func(ctx context.Context) error { m.store.Run(ctx); return nil })
 	p.start(ctx, func(ctx context.Context) error { m.facade.History.Watch(ctx); return nil })
 	context.AfterFunc(ctx, m.facade.Views.Close)

@@ -15,6 +15,7 @@ func Server(ctx context.Context, options Options, cluster MasterOptions, host *H
 			if err != nil {
 				return err
 			}
+			m.beExaminedWith(p.agentConfig(*host))
 			hostIDs = append(hostIDs, agent.HostID())
 			p.start(ctx, ownAgent(agent, host.exit, func() {
 				p.Log.Warn("this master's own host was removed; it joins again at the next start, unless that has --no-agent", "host", agent.HostID())

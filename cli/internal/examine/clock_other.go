@@ -1,0 +1,5 @@
+//go:build !linux
+
+package examine
+
+func unsynchronised() bool { return false }
