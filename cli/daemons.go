@@ -150,7 +150,7 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 }
 
 func runAgent(c *cli.Context) error {
-	cluster := daemon.AgentOptions{Join: c.String("join"), MayDropTLS: c.IsSet("zk-ca") && c.String("zk-ca") == ""}
+	cluster := daemon.AgentOptions{Join: c.String("join"), MayDropTLS: c.IsSet("zk-ca") && c.String("zk-ca") == "", AwaitKeyFile: c.Command.Name == "server"}
 	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "zk", "zk-ca", "zk-cert", "zk-key", "mesh-port", "http-port", "https-port")
 	if err != nil {
 		return err

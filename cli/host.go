@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,14 +14,17 @@ import (
 	"serviced/web/client"
 )
 
-const noHosts = "no hosts found; get a token for one with: serviced host token default"
+const (
+	noHosts      = "no hosts found; get a token for one with: serviced host token default"
+	expiryLayout = "2006-01-02 15:04:05 MST"
+)
 
 func hostCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "host",
 		Usage:       "Manage the machines that run services",
 		Description: "HOST is a host's ID, or its name if no other has it.",
-		Subcommands: append([]*cli.Command{{
+		Subcommands: slices.Concat([]*cli.Command{{
 			Name: "list", ArgsUsage: "[HOST]",
 			Usage:  "List the hosts, or show one as JSON",
 			Flags:  listFlags(hostTable()),
@@ -76,7 +80,7 @@ func hostCommand() *cli.Command {
 			Usage:       "Vouch that nothing runs on silent hosts, so that their instances are replaced",
 			Description: "Make sure that the machine is off first. If it is only cut off, its instances will run twice.",
 			Action:      remote(func(s *session) error { return s.forEachArg(s.cluster.DeclareHostGone) }),
-		}}, hostPlacementCommands()...),
+		}}, hostAddCommands(), hostPlacementCommands()),
 	}
 }
 
@@ -93,10 +97,11 @@ func removeHosts(s *session) error {
 
 func hostTable() table[api.Host] {
 	return table[api.Host]{
-		usual: "ID,Pool,Name,Addr,RPCPort,State,CPU,Memory,UsedCPU,UsedRAM,Instances,Release,Labels",
+		usual: "ID,Auth,Pool,Name,Addr,RPCPort,Cores,RAM,Cur/Max/Avg,Network,Release,State,CPU,Memory,UsedCPU,Instances,Labels",
 		empty: noHosts,
 		columns: []column[api.Host]{
 			{"ID", func(h api.Host) string { return h.ID }},
+			{"Auth", func(h api.Host) string { return yesNo(h.State == api.HostUp) }},
 			{"Pool", func(h api.Host) string { return h.PoolID }},
 			{"Name", func(h api.Host) string { return h.Name }},
 			{"Addr", func(h api.Host) string { address, _ := splitAddress(h.Address); return address }},
@@ -106,6 +111,8 @@ func hostTable() table[api.Host] {
 			{"Memory", func(h api.Host) string { return memoryLoad(h.Committed, h.Capacity) }},
 			{"UsedCPU", func(h api.Host) string { return usedCores(h.Used) }},
 			{"UsedRAM", func(h api.Host) string { return usedMemory(h.Used) }},
+			{"Cur/Max/Avg", func(h api.Host) string { return recentMemory(h.Used, h.Recent) }},
+			{"Network", func(h api.Host) string { return h.Network }},
 			{"Instances", func(h api.Host) string { return strconv.Itoa(h.Instances) }},
 			{"Volumes", func(h api.Host) string { return strconv.Itoa(h.Volumes) }},
 			{"Release", func(h api.Host) string { return h.Version }},
@@ -129,15 +136,24 @@ func splitAddress(address string) (host, port string) {
 	return host, port
 }
 
-func hostToken(s *session) error {
-	request := api.TokenRequest{PoolID: s.arg(0), Master: s.Bool("master")}
-	if s.IsSet("ttl") {
-		ttl, err := time.ParseDuration(s.String("ttl"))
-		if err != nil || ttl < time.Second {
-			return usageErrorf("--ttl: %q is not a duration of a second or more, such as 10m or 24h", s.String("ttl"))
-		}
-		request.TTLSeconds = int64(ttl / time.Second)
+// ttlSeconds is 0 unless --ttl is given.
+func ttlSeconds(s *session) (int64, error) {
+	if !s.IsSet("ttl") {
+		return 0, nil
 	}
+	ttl, err := time.ParseDuration(s.String("ttl"))
+	if err != nil || ttl < time.Second {
+		return 0, usageErrorf("--ttl: %q is not a duration of a second or more, such as 10m or 24h", s.String("ttl"))
+	}
+	return int64(ttl / time.Second), nil
+}
+
+func hostToken(s *session) error {
+	ttl, err := ttlSeconds(s)
+	if err != nil {
+		return err
+	}
+	request := api.TokenRequest{PoolID: s.arg(0), Master: s.Bool("master"), TTLSeconds: ttl}
 	token, err := s.cluster.HostToken(s.ctx, request)
 	if err != nil || s.Bool("json") {
 		return s.show(token, err)
@@ -148,7 +164,7 @@ func hostToken(s *session) error {
 		daemon = "server"
 	}
 	s.notef("Keep this token secret. Until %s, a machine joins with: serviced %s --join TOKEN",
-		token.Expires.Format("2006-01-02 15:04:05 MST"), daemon)
+		token.Expires.Format(expiryLayout), daemon)
 	return nil
 }
 
@@ -159,6 +175,7 @@ func joinTokenTable() table[api.JoinToken] {
 			{"ID", func(t api.JoinToken) string { return t.ID }},
 			{"Pool", func(t api.JoinToken) string { return t.PoolID }},
 			{"Master", func(t api.JoinToken) string { return yesNo(t.Master) }},
+			{"Host", func(t api.JoinToken) string { return t.HostID }},
 			{"By", func(t api.JoinToken) string { return t.By }},
 			{"Created", func(t api.JoinToken) string { return timestamp(t.CreatedAt) }},
 			{"Expires", func(t api.JoinToken) string { return timestamp(t.Expires) }},

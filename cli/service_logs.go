@@ -19,6 +19,8 @@ func serviceLogsCommand() *cli.Command {
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "keep printing until interrupted"},
 			&cli.StringFlag{Name: "tail", Aliases: []string{"n"}, Value: "all", DefaultText: "all", Usage: "start with the last `N` lines of each instance"},
 			&cli.BoolFlag{Name: "timestamps", Aliases: []string{"t"}, Usage: "put the time before each line"},
+			&cli.StringFlag{Name: "since", Hidden: true},
+			&cli.StringFlag{Name: "until", Hidden: true},
 			jsonFlag(),
 		},
 		Action: remote(serviceLogs),
@@ -26,6 +28,9 @@ func serviceLogsCommand() *cli.Command {
 }
 
 func serviceLogs(s *session) error {
+	if s.IsSet("since") || s.IsSet("until") { // as `docker logs` takes
+		return usageErrorf("--since and --until are for the history; use: serviced log search --service %s --since TIME", shellWord(s.arg(0)))
+	}
 	options := domain.LogOptions{Follow: s.Bool("follow"), Timestamps: s.Bool("timestamps"), Tail: -1}
 	if tail := s.String("tail"); tail != "all" {
 		var err error

@@ -37,13 +37,13 @@ type statusRow struct {
 	check    string
 }
 
-// statusFields are the usual columns, but for the message.
+// statusFields are the usual columns, but for the message. The original's come first, for scripts that count them.
 func statusFields(eachCheck bool) string {
 	checks := "HC Fail"
 	if eachCheck {
 		checks = "Healthcheck,Healthcheck Status"
 	}
-	return "Name,ServiceID,Status,Health," + checks + ",Uptime,RAM,UsedRAM,UsedCPU,Hostname,InSync,DockerID,Restarts,LastExit"
+	return "Name,ServiceID,Status," + checks + ",Uptime,RAM,Cur/Max/Avg,Hostname,InSync,DockerID,Health,UsedCPU,Restarts,LastExit"
 }
 
 func statusTable(now time.Time) table[statusRow] {
@@ -77,6 +77,7 @@ func statusTable(now time.Time) table[statusRow] {
 			{"Uptime", ofInstance(func(i *api.Instance) string { return uptime(i, now) })},
 			{"RAM", statusRow.memory},
 			{"UsedRAM", ofInstance(func(i *api.Instance) string { return usedMemory(i.Used) })},
+			{"Cur/Max/Avg", ofInstance(func(i *api.Instance) string { return recentMemory(i.Used, i.Recent) })},
 			{"UsedCPU", ofInstance(func(i *api.Instance) string { return usedCores(i.Used) })},
 			{"Hostname", ofPlaced(func(i *api.Instance) string { return i.HostName })},
 			{"GPUs", ofPlaced(func(i *api.Instance) string { return grantText(i.Cards) })},
@@ -201,7 +202,7 @@ func serviceStatus(s *session) error {
 		t.usual += ",Message"
 	}
 	if slices.ContainsFunc(services, usesCards) {
-		t.usual = strings.Replace(t.usual, ",Hostname,", ",Hostname,GPUs,", 1)
+		t.usual = strings.Replace(t.usual, ",Health,", ",Health,GPUs,", 1)
 	}
 	columns, err := t.pick(s.String("show-fields"))
 	if err != nil {

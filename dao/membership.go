@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"serviced/coordinator"
+	"serviced/domain"
 	"serviced/internal/await"
 )
 
@@ -13,6 +15,19 @@ func (s *Store) IsMember(hostID string) bool {
 	defer s.cache.mu.RUnlock()
 	record := s.cache.hosts[hostID].record
 	return record != nil && !record.Revoked
+}
+
+// HasOtherKey reports whether the cluster has the host, and knows it by another key.
+func (s *Store) HasOtherKey(hostID, keyHash string) bool {
+	s.cache.mu.RLock()
+	defer s.cache.mu.RUnlock()
+	record := s.cache.hosts[hostID].record
+	return record != nil && record.KeyHash != keyHash
+}
+
+// SetFirstReport stands in for a host that has registered, until it reports for itself.
+func (tx *Tx) SetFirstReport(hostID string, report domain.Report) {
+	tx.add(coordinator.Set(child(reportsDir, hostID), encode(report), coordinator.AnyVersion))
 }
 
 // WatchHost yields whenever anything of one host has changed, until stop is called.

@@ -184,6 +184,9 @@ type JoinToken struct {
 	PoolID  string
 	Master  bool `json:",omitempty"`
 	Expires time.Time
+	// HostID is set in a key file's, which works only while that host's KeyHash is still Replaces.
+	HostID   string `json:",omitempty"`
+	Replaces string `json:",omitempty"`
 	// By is who made it.
 	By        string `json:",omitempty"`
 	CreatedAt time.Time

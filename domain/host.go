@@ -1,19 +1,25 @@
 package domain
 
 import (
+	"net"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// Host is what the masters record of a machine that has joined. What it says of itself is its Report.
+// Host is what the masters record of a machine that has joined, or was added and is to. What it says of itself is its Report.
 type Host struct {
 	ID     string
 	PoolID string
 	// Name is the one that it joined with or that an admin gave it. Constraints match it, so the host cannot change it.
 	Name string `json:",omitempty"`
-	// KeyHash is the SHA-256 of the public key that it joined with.
-	KeyHash string
+	// KeyHash is the SHA-256 of PublicKey, which it joined or last registered with.
+	KeyHash   string
+	PublicKey []byte `json:",omitempty"`
+	// Unregistered is set from `host add` until a machine uses the key file. It has no key until then.
+	Unregistered bool `json:",omitempty"`
+	// NATAddress is where other machines reach it, if an admin has said so. The host learns it when it registers.
+	NATAddress string `json:",omitempty"`
 	// RAMLimit is the share of its memory that instances may request: empty for all, a percentage or a size.
 	RAMLimit string `json:",omitempty"`
 	// GoneAt is the operator's word that nothing runs on the silent host. It names the version of
@@ -34,6 +40,22 @@ type Host struct {
 	Abandoned bool `json:",omitempty"`
 	CreatedAt time.Time
 	UpdatedAt time.Time
+}
+
+// maxHostPort is the longest name in DNS, with a port.
+const maxHostPort = 253 + len(":65535")
+
+// ValidateHostPort refuses what cannot be the HOST:PORT at which other machines reach a daemon.
+func ValidateHostPort(what, address string) error {
+	host, port, _ := net.SplitHostPort(address)
+	number, err := strconv.ParseUint(port, 10, 16)
+	ip := net.ParseIP(host)
+	notInName := func(r rune) bool { return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789.-_", r) }
+	if err != nil || number == 0 || host == "" || host[0] == '-' || len(address) > maxHostPort || ip.IsUnspecified() ||
+		(ip == nil && strings.ContainsFunc(strings.ToLower(host), notInName)) {
+		return Errorf(Invalid, "%s must be a HOST:PORT that other machines can reach, such as 10.0.0.5:4979, not %.100q", what, address)
+	}
+	return nil
 }
 
 // Capacity is what the host offers to instances, given what it reported.

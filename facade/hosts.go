@@ -91,7 +91,7 @@ func (h Hosts) Change(ctx context.Context, host string, change api.HostChange) (
 		if doubt := domain.Size(record.RAMLimit).Doubt(); doubt != "" {
 			result.Warnings = append(result.Warnings, doubt)
 		}
-		if asked := domain.Size(record.RAMLimit).Bytes(); asked > old.Report.Memory {
+		if asked := domain.Size(record.RAMLimit).Bytes(); asked > old.Report.Memory && !old.Unregistered {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("host %s has only %s, so that is its limit", old.Report.Name, old.Report.Memory))
 		}
 		if committed := describeHost(old, findSuccessors(h.store.Hosts())).Committed.Memory; committed > memory {

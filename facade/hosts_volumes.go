@@ -19,8 +19,10 @@ func (s state) withVolumes(hosts ...api.Host) []api.Host {
 			counts[live.HostID]++
 		}
 	}
+	used := useNow(s.store)
 	for i := range hosts {
-		hosts[i].Volumes, hosts[i].Used = counts[hosts[i].ID], useNow(s.store).host(hosts[i].ID)
+		id := hosts[i].ID
+		hosts[i].Volumes, hosts[i].Used, hosts[i].Recent = counts[id], used.host(id), used.book.HostMemory(id, used.at)
 		s.nameCardUsers(hosts[i].Cards)
 	}
 	return hosts

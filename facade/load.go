@@ -1,6 +1,7 @@
 package facade
 
 import (
+	"net/netip"
 	"slices"
 
 	"serviced/dao"
@@ -56,6 +57,7 @@ func describeHost(host *dao.Host, successors map[slot]bool) api.Host {
 		ID: host.ID, PoolID: host.PoolID, Name: report.Name, Address: report.Address, Version: report.Version, Kernel: report.Kernel,
 		State: hostState(host), Cores: report.Cores, Memory: report.Memory, RAMLimit: host.RAMLimit, Capacity: host.Capacity(report),
 		Labels: host.Labels, Taints: host.Taints, CPUClass: report.CPUClass, Cordoned: host.Cordoned, Draining: host.Draining,
+		NATAddress: host.NATAddress, Network: subnetOf(report),
 		Runtimes: report.Runtimes, CreatedAt: host.CreatedAt, UpdatedAt: host.UpdatedAt,
 	}
 	described.Cards, described.Problems = describeCards(host, successors), hostProblems(host)
@@ -67,10 +69,28 @@ func describeHost(host *dao.Host, successors map[slot]bool) api.Host {
 	return described
 }
 
+// subnetOf is the subnet of the address at which a host is reached. It is empty if no interface has that.
+func subnetOf(report *domain.Report) string {
+	own, err := netip.ParseAddrPort(report.Address)
+	if err != nil {
+		return ""
+	}
+	for _, link := range report.Network.Interfaces {
+		for _, address := range link.Addresses {
+			if prefix, err := netip.ParsePrefix(address); err == nil && prefix.Addr() == own.Addr() {
+				return prefix.Masked().String()
+			}
+		}
+	}
+	return ""
+}
+
 func hostState(host *dao.Host) api.HostState {
 	switch {
 	case host.Removing:
 		return api.HostRemoving
+	case host.Unregistered:
+		return api.HostUnregistered
 	case host.Gone():
 		return api.HostGone
 	case host.Report.Leaving == domain.LeavingShutdown:

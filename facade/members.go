@@ -11,8 +11,6 @@ import (
 	"serviced/internal/rpc"
 )
 
-const hostIDLength = 12
-
 // Members is what masters do for other daemons: admit them, and tell hosts what to run and where things are.
 type Members struct {
 	state
@@ -34,67 +32,10 @@ func (m Members) directory() rpc.Directory {
 func (m Members) token(ctx context.Context, secret []byte) (*dao.JoinToken, error) {
 	token, err := m.store.JoinToken(ctx, pki.SecretID(secret))
 	if err == nil && (token == nil || token.Expires.Before(now())) {
-		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired or is unknown, or was revoked; make a new one with `serviced host token POOL`")
+		return nil, domain.Errorf(domain.Unauthenticated, "the join token has expired or is unknown, or was revoked; "+
+			"make a new one with `serviced host token POOL`, or a new key file with `serviced key reset HOST`")
 	}
 	return token, err
-}
-
-// JoinHost admits a host that shows a token.
-func (m Members) JoinHost(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
-	return m.admit(ctx, request, func(tx *dao.Tx) (string, error) {
-		token, err := m.token(ctx, request.Secret)
-		if err != nil {
-			return "", err
-		}
-		tx.NeedJoinToken(pki.SecretID(request.Secret))
-		return token.PoolID, nil
-	})
-}
-
-// Enroll admits a host that runs in this master's own process, and so needs no token.
-func (m Members) Enroll(ctx context.Context, poolID string, request rpc.HostJoin) (*rpc.HostWelcome, error) {
-	return m.admit(ctx, request, func(*dao.Tx) (string, error) { return poolID, nil })
-}
-
-func (m Members) admit(ctx context.Context, request rpc.HostJoin, pool func(*dao.Tx) (string, error)) (*rpc.HostWelcome, error) {
-	if err := domain.ValidateName("host name", request.Name); err != nil {
-		return nil, err
-	}
-	applicant, err := pki.ReadRequest(request.CertRequest)
-	if err != nil {
-		return nil, domain.Errorf(domain.Invalid, "%v", err)
-	}
-	host := domain.Host{ID: applicant.KeyHash[:hostIDLength], Name: request.Name, KeyHash: applicant.KeyHash, CreatedAt: now(), UpdatedAt: now()}
-	err = m.store.Update(ctx, func(tx *dao.Tx) (err error) {
-		if host.PoolID, err = pool(tx); err != nil {
-			return err
-		}
-		switch known := m.store.Host(host.ID); {
-		case known != nil && known.KeyHash != host.KeyHash:
-			return domain.Errorf(domain.Conflict, "another host has the ID %s; start this one with an empty data directory", host.ID)
-		case known != nil && known.Removing:
-			return domain.Errorf(domain.Conflict, "host %s is being removed; join it again once it is gone from `serviced host list`", host.ID)
-		case known != nil:
-			host.PoolID = known.PoolID
-		case m.store.Pool(host.PoolID) == nil:
-			return noPool(host.PoolID)
-		default:
-			tx.AddHost(host, domain.Report{Name: request.Name, Address: request.Address})
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	cluster := m.store.Cluster()
-	cert, err := cluster.CA.Issue(applicant, rpc.HostName(host.ID))
-	if err != nil {
-		return nil, err
-	}
-	return &rpc.HostWelcome{
-		ClusterID: cluster.ID, HostID: host.ID, PoolID: host.PoolID, CA: cluster.CA.Cert, Cert: cert,
-		Password: cluster.HostPassword(host.ID), Epoch: m.store.Stamp().Epoch, Directory: m.directory(),
-	}, nil
 }
 
 // JoinMaster gives the cluster's secrets to a machine that shows a master's token.

@@ -116,6 +116,8 @@ func (p *problems) addHost(host *dao.Host, described *api.Host, pool *dao.Pool, 
 	switch {
 	case described.State == api.HostSilent && how == bySubject:
 		p.fail(subject, "is silent; check the machine, its agent and its way to ZooKeeper")
+	case described.State == api.HostUnregistered:
+		p.warn(subject, "was added, and has not registered; run `serviced host register FILE` there. `serviced key reset %s` makes another key file", host.ID)
 	case described.State == api.HostRestarting:
 		p.warn(subject, "its agent stopped for a restart and is not back; after a minute the host counts as silent")
 	case host.Revoked:

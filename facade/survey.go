@@ -139,7 +139,8 @@ func (s *survey) describeAssignment(host *dao.Host, a *domain.Assignment) instan
 		report.State = domain.InstanceAssigned
 	}
 	return instance{host: host, assignment: a, Instance: api.Instance{
-		Index: a.Index, HostID: host.ID, HostName: host.Report.Name, Serial: a.Serial, Cards: a.Cards, InstanceReport: report, Used: s.used.instance(host.ID, key),
+		Index: a.Index, HostID: host.ID, HostName: host.Report.Name, Serial: a.Serial, Cards: a.Cards, InstanceReport: report,
+		Used: s.used.instance(host.ID, key), Recent: s.used.book.InstanceMemory(host.ID, key, s.used.at),
 	}}
 }
 

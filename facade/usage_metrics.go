@@ -95,7 +95,7 @@ func (m Metrics) AgentTargets() []monitor.Target {
 	}
 	targets := []monitor.Target{}
 	for _, host := range m.store.Hosts() {
-		if state := hostState(host); !listed[host.Report.Address] && state != api.HostGone && state != api.HostShutDown {
+		if state := hostState(host); !listed[host.Report.Address] && state != api.HostGone && state != api.HostShutDown && !host.Unregistered {
 			listed[host.Report.Address] = true
 			targets = append(targets, monitor.Target{Address: host.Report.Address, Labels: m.labels(host.Report.Name)})
 		}

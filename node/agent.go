@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,7 +113,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	address := cfg.Address(member.Directory.Masters)
+	address := cmp.Or(member.NATAddress, cfg.Address(member.Directory.Masters))
 	a := &Agent{member: member, uplink: newUplink(member, machineID(cfg.DataDir, address), cfg.Coordinator, cfg.Log), log: cfg.Log}
 	supervisors, err := runner.NewCopies(cfg.DataDir)
 	if err != nil {

@@ -25,6 +25,8 @@ const identityFormat format.Version = 1
 // identity is what a host keeps on disk of its place in the cluster.
 type identity struct {
 	Key pki.PrivateKey
+	// NextKey is saved before it is registered, so that a lost reply does not lose it.
+	NextKey pki.PrivateKey `json:",omitempty"`
 	rpc.HostWelcome
 	// WorkVersion is that of the newest work seen in the Epoch.
 	WorkVersion int32
@@ -43,23 +45,31 @@ type membership struct {
 	moves        chan move
 }
 
-func openMembership(ctx context.Context, cfg Config) (*membership, error) {
+// readMembership refuses an invitation to another cluster than the host's.
+func readMembership(cfg Config) (*membership, error) {
 	m := &membership{cfg: cfg, moves: make(chan move)}
 	if err := identityFormat.ReadFile(m.path(), &m.identity); err != nil {
 		return nil, err
 	}
+	if m.HostID != "" && cfg.Invitation != nil && !cfg.Invitation.Pins(m.CA) {
+		return nil, fmt.Errorf("%s belongs to a host of another cluster (%s); remove the host there, or use another --data-dir", cfg.DataDir, m.ClusterID)
+	}
+	return m, nil
+}
+
+func openMembership(ctx context.Context, cfg Config) (*membership, error) {
+	m, err := readMembership(cfg)
 	switch {
+	case err != nil:
+		return nil, err
 	case m.HostID == "" && cfg.Invitation == nil:
 		return nil, fmt.Errorf("this host has not joined a cluster (%s holds no identity); "+
-			"run `serviced host token POOL` on a master, and give what it prints to --join", cfg.DataDir)
+			"run `serviced host token POOL` on a master, and give what it prints to --join; or use `serviced host add` there, and `serviced host register` here", cfg.DataDir)
 	case m.HostID == "":
 		if err := m.join(ctx); err != nil {
 			return nil, err
 		}
-	case cfg.Invitation != nil && !cfg.Invitation.Pins(m.CA):
-		return nil, fmt.Errorf("%s belongs to a host of another cluster (%s); remove the host there, or use another --data-dir", cfg.DataDir, m.ClusterID)
 	}
-	var err error
 	if m.creds, err = pki.LoadCredentials(m.CA, m.Cert, m.Key); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", m.path(), err)
 	}
@@ -73,8 +83,8 @@ func identityPath(dataDir string) string { return filepath.Join(dataDir, "identi
 
 // HasJoined reports whether a data directory is that of a host. One that cannot be read counts as such.
 func HasJoined(dataDir string) bool {
-	var stored identity
-	return identityFormat.ReadFile(identityPath(dataDir), &stored) != nil || stored.HostID != ""
+	hostID, err := HostOf(dataDir)
+	return err != nil || hostID != ""
 }
 
 func (m *membership) path() string { return identityPath(m.cfg.DataDir) }
@@ -93,19 +103,28 @@ func (m *membership) join(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	request, err := m.Key.Request()
+	welcome, err := m.apply(ctx, m.Key)
 	if err != nil {
 		return err
-	}
-	invitation := m.cfg.Invitation
-	welcome, err := invitation.Join(ctx, rpc.HostJoin{CertRequest: request, Name: m.cfg.Name, Address: m.cfg.Address(invitation.Masters)})
-	if err != nil {
-		return fmt.Errorf("join the cluster: %w", err)
 	}
 	m.HostWelcome, m.WorkVersion = *welcome, 0
 	m.zooKeeperTLS.Store(new(m.Directory.ZooKeeperTLS))
 	m.cfg.Log.Info("joined the cluster", "host", m.HostID, "pool", m.PoolID)
 	return m.save()
+}
+
+// apply asks the masters of the invitation to certify a key.
+func (m *membership) apply(ctx context.Context, key pki.PrivateKey) (*rpc.HostWelcome, error) {
+	request, err := key.Request()
+	if err != nil {
+		return nil, err
+	}
+	invitation := m.cfg.Invitation
+	welcome, err := invitation.Join(ctx, rpc.HostJoin{CertRequest: request, Name: m.cfg.Name, Address: m.cfg.Address(invitation.Masters), FormerCert: m.Cert})
+	if err != nil {
+		return nil, fmt.Errorf("join the cluster: %w", err)
+	}
+	return welcome, nil
 }
 
 // masterAddresses includes a token's, which lets an operator point a host at masters that have all moved.

@@ -27,6 +27,20 @@ type papers struct {
 	rpc.Renewal
 	// Horizon is the time by which the gateway judges the dates of its callers' certificates.
 	Horizon time.Time
+	// Uneven is set while the certificate is newer than the passes, whose renewal must not wait for it.
+	Uneven bool `json:",omitempty"`
+}
+
+func papersPath(dataDir string) string { return filepath.Join(dataDir, "certificates.json") }
+
+// replaceCert puts the certificate of a new key among a host's papers.
+func replaceCert(dataDir, hostID string, cert []byte) error {
+	var held papers
+	if papersFormat.ReadFile(papersPath(dataDir), &held) != nil || held.HostID != hostID {
+		held = papers{HostID: hostID}
+	}
+	held.Cert, held.Uneven = cert, true
+	return papersFormat.WriteFile(papersPath(dataDir), held)
 }
 
 // nextHorizon stays a whole renewal behind the masters' time. So however long they were
@@ -54,7 +68,7 @@ type renewer struct {
 
 // openRenewer puts the newest papers on disk into use, or else the certificate that the host joined with.
 func openRenewer(member *membership, use func(papers)) *renewer {
-	r := &renewer{path: filepath.Join(member.cfg.DataDir, "certificates.json"), creds: member.creds, masters: member.masters, use: use, log: member.cfg.Log}
+	r := &renewer{path: papersPath(member.cfg.DataDir), creds: member.creds, masters: member.masters, use: use, log: member.cfg.Log}
 	err := papersFormat.ReadFile(r.path, &r.papers)
 	if err == nil && r.papers.HostID == member.HostID {
 		err = r.creds.Replace(r.papers.Cert)
@@ -72,6 +86,9 @@ func openRenewer(member *membership, use func(papers)) *renewer {
 // run renews until ctx ends, and tells trouble how each attempt went.
 func (r *renewer) run(ctx context.Context, trouble func(error)) {
 	keepRenewed(ctx, func() pki.Term {
+		if r.papers.Uneven {
+			return pki.Term{} // which is due
+		}
 		term := r.creds.Term()
 		if !term.Due(time.Now()) { // as when the clock has been set right
 			trouble(nil)
@@ -96,7 +113,7 @@ func (r *renewer) renew(ctx context.Context) error {
 		return err
 	}
 	term := r.creds.Term()
-	r.papers.Renewal, r.papers.Horizon = *renewal, nextHorizon(r.papers.Horizon, old, term)
+	r.papers.Renewal, r.papers.Horizon, r.papers.Uneven = *renewal, nextHorizon(r.papers.Horizon, old, term), false
 	r.use(r.papers)
 	r.log.Info("renewed the host's certificate", "until", term.Ends)
 	if err := papersFormat.WriteFile(r.path, r.papers); err != nil {

@@ -44,7 +44,7 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, api.ActionStart, api.ActionStop, api.ActionReplace, api.ActionMove, api.ActionEvict, api.ActionWait)
 	schema.Enum(s, api.ConditionHealthy, api.ConditionChanging, api.ConditionFailing, api.ConditionWaiting)
 	schema.Enum(s, api.ExecAttach, api.ExecAction, api.ExecShell, api.ExecRun)
-	schema.Enum(s, api.HostUp, api.HostSilent, api.HostRestarting, api.HostShutDown, api.HostGone, api.HostRemoving)
+	schema.Enum(s, api.HostUp, api.HostSilent, api.HostRestarting, api.HostShutDown, api.HostGone, api.HostRemoving, api.HostUnregistered)
 	schema.Enum(s, api.RolloutStored, api.RolloutRolling, api.RolloutCanary, api.RolloutHealthy, api.RolloutFailed, api.RolloutReverted,
 		api.RolloutSuperseded)
 	schema.Enum(s, api.TopicCluster, api.TopicHosts, api.TopicApps, api.TopicData, api.TopicJobs, api.TopicAccess)

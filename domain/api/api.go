@@ -118,30 +118,36 @@ const (
 	HostShutDown   HostState = "shut down"
 	HostGone       HostState = "gone" // silent, and declared gone
 	HostRemoving   HostState = "removing"
+	// HostUnregistered was added, and no machine has used its key file.
+	HostUnregistered HostState = "unregistered"
 )
 
 // Host is a host with its load.
 type Host struct {
-	ID        string
-	PoolID    string
-	Name      string
-	Address   string
-	Version   string
-	Kernel    string
-	State     HostState
-	Cores     int
-	Memory    domain.Bytes
-	RAMLimit  string
-	Labels    map[string]string `json:",omitempty"`
-	Taints    []domain.Taint    `json:",omitempty"`
-	CPUClass  int               `json:",omitempty"`
-	Cards     []Card            `json:",omitempty"`
-	Cordoned  bool              `json:",omitempty"`
-	Draining  bool              `json:",omitempty"`
-	Capacity  domain.Resources
-	Committed domain.Resources
+	ID      string
+	PoolID  string
+	Name    string
+	Address string
+	// NATAddress is the Address that an admin has given it, if any. Network is the subnet of its Address, if it has that itself.
+	NATAddress string `json:",omitempty"`
+	Network    string `json:",omitempty"`
+	Version    string
+	Kernel     string
+	State      HostState
+	Cores      int
+	Memory     domain.Bytes
+	RAMLimit   string
+	Labels     map[string]string `json:",omitempty"`
+	Taints     []domain.Taint    `json:",omitempty"`
+	CPUClass   int               `json:",omitempty"`
+	Cards      []Card            `json:",omitempty"`
+	Cordoned   bool              `json:",omitempty"`
+	Draining   bool              `json:",omitempty"`
+	Capacity   domain.Resources
+	Committed  domain.Resources
 	// Used is measured on the whole machine, and absent unless it has told this master lately.
 	Used      *domain.Usage `json:",omitempty"`
+	Recent    *RecentMemory `json:",omitempty"`
 	Instances int
 	Volumes   int // on its own disk
 	Runtimes  []domain.Runtime
@@ -188,9 +194,11 @@ const JoinTokenIDLength = 12
 type JoinToken struct {
 	ID string
 	// Token is empty in a list.
-	Token     string
-	PoolID    string
-	Master    bool `json:",omitempty"`
+	Token  string
+	PoolID string
+	Master bool `json:",omitempty"`
+	// HostID is set in that of a key file, which admits one machine as that host.
+	HostID    string `json:",omitempty"`
 	By        string
 	CreatedAt time.Time
 	Expires   time.Time

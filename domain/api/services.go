@@ -92,7 +92,8 @@ type Instance struct {
 	Condition Condition
 	Cards     domain.CardGrant `json:",omitzero"`
 	// Used is absent unless its host has told this master lately.
-	Used *domain.Usage `json:",omitempty"`
+	Used   *domain.Usage `json:",omitempty"`
+	Recent *RecentMemory `json:",omitempty"`
 	domain.InstanceReport
 }
 

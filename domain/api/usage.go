@@ -29,3 +29,8 @@ type MetricsAccess struct {
 	CA      string
 	Masters []string // host:port of each
 }
+
+// RecentMemory is the memory that was measured over the last few minutes.
+type RecentMemory struct {
+	Max, Mean domain.Bytes
+}

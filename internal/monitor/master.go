@@ -99,7 +99,7 @@ func (s sheet) hosts(pools []api.Pool, hosts []api.Host) {
 	}
 	counts := map[group]int{}
 	for _, pool := range pools { // a count of 0 is a figure too
-		for _, state := range []api.HostState{api.HostUp, api.HostSilent, api.HostRestarting, api.HostShutDown, api.HostGone, api.HostRemoving} {
+		for _, state := range []api.HostState{api.HostUp, api.HostSilent, api.HostRestarting, api.HostShutDown, api.HostGone, api.HostRemoving, api.HostUnregistered} {
 			counts[group{pool.ID, state}] = 0
 		}
 	}

@@ -62,8 +62,10 @@ func (k PrivateKey) Request() ([]byte, error) {
 
 // Applicant is the proven holder of a key.
 type Applicant struct {
-	key     crypto.PublicKey
-	KeyHash string
+	key crypto.PublicKey
+	// PublicKey is in DER, and KeyHash is its SHA-256.
+	PublicKey []byte
+	KeyHash   string
 }
 
 // ReadRequest checks a certificate request.
@@ -85,7 +87,7 @@ func Holder(cert *x509.Certificate) Applicant {
 
 func newApplicant(key crypto.PublicKey, der []byte) Applicant {
 	sum := sha256.Sum256(der)
-	return Applicant{key: key, KeyHash: hex.EncodeToString(sum[:])}
+	return Applicant{key: key, PublicKey: der, KeyHash: hex.EncodeToString(sum[:])}
 }
 
 // CA is a cluster's certificate authority.
@@ -168,6 +170,17 @@ func (ca CA) issue(to Applicant, names []string, uses ...x509.ExtKeyUsage) ([]by
 		return nil, fmt.Errorf("issue a certificate: %w", err)
 	}
 	return cert, nil
+}
+
+// NameGiven is the name under which a certificate shows that the CA once certified the applicant, whatever its dates.
+// It is empty if it shows no such thing.
+func (ca CA) NameGiven(to Applicant, cert []byte) string {
+	root, rootErr := x509.ParseCertificate(ca.Cert)
+	leaf, err := x509.ParseCertificate(cert)
+	if rootErr != nil || err != nil || leaf.CheckSignatureFrom(root) != nil || Holder(leaf).KeyHash != to.KeyHash {
+		return ""
+	}
+	return leaf.Subject.CommonName
 }
 
 // NewPass makes a key and certifies it for a client only, so that its bearer can never pose as a server.

@@ -122,3 +122,21 @@ func FuzzBundle(f *testing.F) {
 		require.Equal(t, bundle, again)
 	})
 }
+
+func FuzzKeyFile(f *testing.F) {
+	whole := pki.KeyFile{HostID: "0123456789ab", Token: pki.NewToken([]byte("ca"), []string{"one:4979"}).String()}.Encode()
+	f.Add(whole)
+	f.Add(whole[:len(whole)/2])
+	f.Add([]byte(`{"Format":1,"HostID":"a","Expires":"2030-01-01T00:00:00Z"}`))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		file, err := pki.ParseKeyFile(content)
+		if err != nil {
+			return
+		}
+		require.NotEmpty(t, file.HostID)
+		if file.Token != "" {
+			_, err = pki.ParseToken(file.Token)
+			require.NoError(t, err)
+		}
+	})
+}

@@ -6,12 +6,25 @@ import (
 	"slices"
 
 	"serviced/domain"
+	"serviced/internal/pki"
 )
 
 // gatekeeper is a Master that knows which hosts are members.
 type gatekeeper interface {
 	// AdmitHost refuses a host that is not a member. The context that it gives ends once the host stops being one.
 	AdmitHost(ctx context.Context, hostID string) (context.Context, context.CancelCauseFunc, error)
+}
+
+// keyChecker is a Master that knows when a host's key has been replaced.
+type keyChecker interface {
+	CheckKey(ctx context.Context, hostID string, holder pki.Applicant) error
+}
+
+func checkKey(ctx context.Context, master Master, hostID string, holder pki.Applicant) error {
+	if checker, able := master.(keyChecker); able {
+		return checker.CheckKey(ctx, hostID, holder)
+	}
+	return nil
 }
 
 // membersOnly stands before all of a master's calls, so that none can forget that a certificate outlasts its host's removal.
@@ -23,6 +36,9 @@ func membersOnly(master Master, calls http.Handler) http.Handler {
 			return
 		}
 		hostID, err := provenHost(r)
+		if err == nil {
+			err = checkKey(r.Context(), master, hostID, pki.Holder(r.TLS.VerifiedChains[0][0]))
+		}
 		if err != nil {
 			writeError(w, err)
 			return

@@ -51,7 +51,10 @@ func callUndated[Out any](ctx context.Context, m *Masters, path string) (*Out, e
 // addRenewal lets a host renew its certificate, or learn that it was removed, whatever the certificate's dates.
 func (s *Server) addRenewal(creds *pki.Credentials, master Master) {
 	mux := http.NewServeMux()
-	mux.Handle("POST "+pathHello, answerUndated(func(ctx context.Context, hostID string, _ pki.Applicant) (*Greeting, error) {
+	mux.Handle("POST "+pathHello, answerUndated(func(ctx context.Context, hostID string, holder pki.Applicant) (*Greeting, error) {
+		if err := checkKey(ctx, master, hostID, holder); err != nil {
+			return nil, err
+		}
 		return master.Hello(ctx, hostID)
 	}))
 	if able, ok := master.(renewer); ok {

@@ -73,6 +73,8 @@ type HostJoin struct {
 	CertRequest []byte
 	Name        string
 	Address     string
+	// FormerCert is that of a host which the cluster has forgotten. It keeps the host its ID.
+	FormerCert []byte `json:",omitempty"`
 }
 
 // HostWelcome is a host's identity.
@@ -85,6 +87,8 @@ type HostWelcome struct {
 	Password  string // for the coordinator
 	Epoch     int64
 	Directory Directory
+	// NATAddress, if set, is the address that the host is to give as its own.
+	NATAddress string `json:",omitempty"`
 }
 
 // MasterJoin asks to become a master.

@@ -51,8 +51,9 @@ type Instance struct {
 
 type datedEntry struct {
 	Entry
-	at    time.Time
-	peaks peaks
+	at         time.Time
+	ofHost     window
+	ofInstance map[string]window
 }
 
 func (e *datedEntry) fresh(now time.Time) bool { return e != nil && now.Sub(e.at) <= ShelfLife }
@@ -73,11 +74,15 @@ func (b *Book) Note(hostID string, entry Entry, now time.Time) {
 		// A sum over the first few hosts to call would pass for a drop in use.
 		b.latest, b.pasts, b.nextSample = map[string]*datedEntry{}, map[subject]*past{}, now.Add(Every)
 	}
-	var before peaks
-	if last := b.latest[hostID]; last.fresh(now) {
-		before = last.peaks
+	last := b.latest[hostID]
+	if !last.fresh(now) {
+		last = &datedEntry{}
 	}
-	b.latest[hostID] = &datedEntry{entry, now, before.with(entry.Host.Memory, now)}
+	windows := make(map[string]window, len(entry.Instances))
+	for key, instance := range entry.Instances {
+		windows[key] = last.ofInstance[key].with(instance.Memory, now)
+	}
+	b.latest[hostID] = &datedEntry{entry, now, last.ofHost.with(entry.Host.Memory, now), windows}
 	if !now.Before(b.nextSample) {
 		b.sample(now)
 		b.nextSample = now.Add(sampleEvery)

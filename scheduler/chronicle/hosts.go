@@ -17,6 +17,7 @@ const maxSingleHosts = 10
 type presence string
 
 const (
+	hostAdded      presence = "host.added"
 	hostJoined     presence = "host.joined"
 	hostUp         presence = "host.up"
 	hostSilent     presence = "host.silent"
@@ -28,6 +29,8 @@ const (
 
 func (h *host) presence() presence {
 	switch {
+	case h.Unregistered:
+		return hostAdded
 	case h.gone:
 		return hostGone
 	case h.report.Leaving == domain.LeavingShutdown:
@@ -44,6 +47,8 @@ func (h *host) presence() presence {
 // words says how much a presence matters, and what is said of one host and of many.
 func (p presence) words() (level domain.Level, one, many string) {
 	switch p {
+	case hostAdded:
+		return domain.LevelInfo, "was added, and has yet to register", "were added, and have yet to register"
 	case hostJoined:
 		return domain.LevelInfo, "has joined", "have joined"
 	case hostSilent:
@@ -77,7 +82,9 @@ func hostEvents(before, after *host) (events []domain.Record) {
 		return nil
 	case after == nil:
 		return []domain.Record{before.became(hostRemoved)}
-	case before == nil:
+	case before == nil && after.Unregistered:
+		return []domain.Record{after.became(hostAdded)}
+	case before == nil, before.Unregistered && !after.Unregistered:
 		events = append(events, after.became(hostJoined))
 	default:
 		knownProblems = before.report.Problems

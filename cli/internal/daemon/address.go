@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"serviced/domain"
 	"serviced/node"
 )
 
@@ -46,11 +47,7 @@ func listen(address string) (net.Listener, error) {
 
 // CheckAdvertise refuses what cannot be a HOST[:PORT] for other machines.
 func CheckAdvertise(address string) error {
-	host, port, _ := net.SplitHostPort(withPort(address, DefaultPort))
-	number, err := strconv.ParseUint(port, 10, 16)
-	ip := net.ParseIP(host)
-	notInName := func(r rune) bool { return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789.-_", r) }
-	if err != nil || number == 0 || host == "" || ip.IsUnspecified() || (ip == nil && strings.ContainsFunc(strings.ToLower(host), notInName)) {
+	if domain.ValidateHostPort("the address", withPort(address, DefaultPort)) != nil {
 		return fmt.Errorf("%q is not a HOST or HOST:PORT that other machines can reach", address)
 	}
 	return nil

@@ -77,10 +77,29 @@ type AgentOptions struct {
 	ZooKeeperTLS TLSChange
 	// MayDropTLS lets the host follow masters back from TLS to plain ZooKeeper.
 	MayDropTLS bool
+	// AwaitKeyFile has a machine that has neither joined nor a token wait for `host register`, rather than fail.
+	AwaitKeyFile bool
 }
 
 // Agent runs an agent until ctx ends.
 func Agent(ctx context.Context, options Options, host HostOptions, cluster AgentOptions) error {
+	for {
+		life, end := context.WithCancelCause(ctx)
+		err := runAgent(life, end, options, host, cluster)
+		if end(nil); err != nil || ctx.Err() != nil || !errors.Is(context.Cause(life), errKeyFileCame) {
+			return err
+		}
+	}
+}
+
+// runAgent runs an agent until ctx ends, and ends that itself when a key file comes.
+func runAgent(ctx context.Context, end context.CancelCauseFunc, options Options, host HostOptions, cluster AgentOptions) error {
+	exit := func() node.Exit {
+		if errors.Is(context.Cause(ctx), errKeyFileCame) {
+			return node.ExitRestart
+		}
+		return host.exit()
+	}
 	return run(ctx, options, func(ctx context.Context, p *process) error {
 		cfg := p.agentConfig(host)
 		cfg.MayDropTLS = cluster.MayDropTLS
@@ -103,6 +122,12 @@ func Agent(ctx context.Context, options Options, host HostOptions, cluster Agent
 		if err == nil && cluster.Join != "" {
 			cfg.Invitation, err = invitation(cluster.Join)
 		}
+		if err == nil {
+			err = p.takeKeyFile(ctx, cfg)
+		}
+		if err == nil && cluster.AwaitKeyFile && cluster.Join == "" {
+			err = p.awaitRegistration(ctx, cfg)
+		}
 		if err != nil {
 			return err
 		}
@@ -111,11 +136,16 @@ func Agent(ctx context.Context, options Options, host HostOptions, cluster Agent
 			return err
 		}
 		p.serve(ctx)
-		p.start(ctx, shrinkAgent, func(ctx context.Context) error { return agent.Run(ctx, host.exit) }, func(ctx context.Context) error {
+		p.start(ctx, shrinkAgent, func(ctx context.Context) error { return agent.Run(ctx, exit) }, func(ctx context.Context) error {
 			select {
 			case <-agent.Online():
 				p.Log.Info("the agent is ready", "host", agent.HostID(), "listen", p.listener.Addr().String())
 			case <-ctx.Done():
+			}
+			return nil
+		}, func(ctx context.Context) error {
+			if p.awaitKeyFile(ctx, joinedLook) {
+				end(errKeyFileCame)
 			}
 			return nil
 		})

@@ -108,6 +108,8 @@ func (p *process) refuseMistakes(state *masterState, options MasterOptions) erro
 	case isHost:
 		return fmt.Errorf("%s belongs to a host of a cluster, so no new cluster is made there; "+
 			"run `serviced agent`, or make this machine a master too with `serviced server --join TOKEN`", p.DataDir)
+	case p.hasKeyFile():
+		return fmt.Errorf("%s has a host's key file, so no new cluster is made there; run `serviced agent`, or set SERVICED_MASTER=0", p.DataDir)
 	case options.MeantToJoin:
 		return errors.New("the token in --join or SERVICED_JOIN is empty; give it what `serviced host token POOL --master` prints")
 	default:

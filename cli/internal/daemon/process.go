@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"serviced/domain"
 	"serviced/internal/diskfile"
@@ -68,16 +69,23 @@ func openProcess(options Options) (_ *process, err error) {
 	return p, nil
 }
 
+const lockName = "lock"
+
 func lockDir(dir string) (*os.File, error) {
 	var lock *os.File
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		lock, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+		lock, err = os.OpenFile(filepath.Join(dir, lockName), os.O_CREATE|os.O_RDWR, 0o600)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the data directory: %w; choose another with --data-dir", err)
 	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	take := func() error { return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
+	if err = take(); errors.Is(err, syscall.EWOULDBLOCK) { // `host register` holds it for a moment, to see whether a daemon does
+		time.Sleep(waitingLook)
+		err = take()
+	}
+	if err != nil {
 		_ = lock.Close()
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, fmt.Errorf("another serviced is using %s; stop it, or choose another directory with --data-dir", dir)

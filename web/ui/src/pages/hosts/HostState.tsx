@@ -11,6 +11,7 @@ const tones: Record<HostState, Tone> = {
   "shut down": "idle",
   gone: "idle",
   removing: "busy",
+  unregistered: "warn",
 };
 
 /** The one word that says most about a host. */
