@@ -18,7 +18,7 @@ func absentCommands() []*cli.Command {
 	return []*cli.Command{
 		group("docker",
 			absent("sync", "", noRegistry+"To take up a newer image under the same name, use `serviced apply FILE --pull`"),
-			absent("reset-registry", "", noRegistry+"To bring back an image that every host has lost, use `serviced snapshot rollback` or `serviced restore`"),
+			absent("reset-registry", "", noRegistry+"To bring back an image that every host has lost, use `serviced snapshot rollback SNAPSHOT` or `serviced restore FILE`"),
 			absent("migrate-registry", "", noRegistry+"Move the images with `docker pull` and `docker push`, and name them with `serviced apply FILE --map OLD,NEW`",
 				&cli.StringFlag{Name: "registry", Hidden: true}, &cli.BoolFlag{Name: "override", Aliases: []string{"f"}, Hidden: true}),
 			absent("override", "OLD NEW", noRegistry+"To replace an application's image, use `serviced apply FILE --map OLD,NEW`")),

@@ -43,7 +43,7 @@ func rootCommand() *cli.Command {
 			&cli.StringFlag{Name: "config-file", Usage: "the `FILE` that says where the cluster is, such as a master's admin.conf"},
 			&cli.StringFlag{Name: "endpoint", Usage: "the masters to call, as `HOST:PORT,...`"},
 		},
-		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{statusCommand()}, appCommands(), []*cli.Command{
+		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{statusCommand(), healthcheckCommand()}, appCommands(), []*cli.Command{
 			serviceCommand(),
 			jobCommand(),
 			loadTestCommand(),
@@ -58,13 +58,14 @@ func rootCommand() *cli.Command {
 			eventsCommand(),
 			logCommand(),
 			hostCommand(),
+			keyCommand(),
 			gpuCommand(),
 			poolCommand(),
 			metricsCommand(),
 			masterCommand(),
 			clusterCommand(),
 			probeCommand(),
-		}, accessCommands(), completionCommands(), []*cli.Command{manPageCommand(), versionCommand()}),
+		}, accessCommands(), absentCommands(), completionCommands(), []*cli.Command{manPageCommand(), versionCommand()}),
 	}
 }
 

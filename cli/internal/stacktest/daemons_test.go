@@ -185,8 +185,7 @@ func TestDaemonsRefuseBadFlags(t *testing.T) {
 		startDaemon(t, dir, args...).requireFailure(2, cause)
 		assert.NoDirExists(t, dir)
 	}
-	t.Setenv("SERVICED_MASTER", "0")
-	startDaemon(t, t.TempDir(), "server").requireFailure(1, "has not joined")
+	startDaemon(t, t.TempDir(), "agent").requireFailure(1, "has not joined")
 }
 
 func TestSlipsMakeNoNewClusterAndSpoilNoOldOne(t *testing.T) {
