@@ -155,7 +155,7 @@ func TestABadHostIsNotAdded(t *testing.T) {
 		_, err := m.Hosts.Add(m.ctx, request)
 		assert.ErrorContains(t, err, cause)
 	}
-	limited := facade.WithCaller(m.ctx, domain.Caller{Rights: domain.Rights{Role: domain.RoleAdmin, Pools: []string{domain.DefaultPool}}})
+	limited := facade.As(m.ctx, domain.Caller{Rights: domain.Rights{Role: domain.RoleAdmin, Pools: []string{domain.DefaultPool}}})
 	m.refused(domain.NotFound, "not found")(m.Hosts.Add(limited, api.NewHost{Address: "b:4979", PoolID: "blue"}))
 	m.refused(domain.NotFound, "not found")(m.Hosts.ResetKey(limited, "a", api.KeyReset{}))
 	m.sync()
