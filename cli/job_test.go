@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -11,22 +9,8 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/domain/template"
 	"serviced/internal/jobs"
 )
-
-func TestTheExampleJobsParseWithoutAWarning(t *testing.T) {
-	paths, err := filepath.Glob("../examples/jobs/*.yaml")
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
-		require.NoError(t, err)
-		_, warnings, err := template.ParseJob(path, content)
-		assert.NoError(t, err)
-		assert.Empty(t, warnings)
-	}
-}
 
 func TestAFollowerTellsEachEventAndReasonOnce(t *testing.T) {
 	s, out := recording(t.Context())

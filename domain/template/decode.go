@@ -167,8 +167,11 @@ func (d decoder) runs(at *place, from *node, to *domain.Settings) {
 	}
 }
 
+// loneItemKeys hold lists, for which one value may stand.
+var loneItemKeys = []string{"DependsOn", "Secrets", "Constraints", "Models", "Tolerations", "Aliases", "Thresholds"}
+
 func (d decoder) list(at *place, from *node, to reflect.Value) {
-	if from.scalar() && slices.Contains([]string{"DependsOn", "Secrets", "Constraints", "Models", "Tolerations", "Aliases", "Thresholds"}, at.name) {
+	if from.scalar() && slices.Contains(loneItemKeys, at.name) {
 		from = &node{kind: listNode, items: []*node{from}}
 	}
 	if from.scalar() && slices.Contains([]string{"Entrypoint", "Args", "Exec"}, at.name) {
