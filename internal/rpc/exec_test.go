@@ -25,7 +25,11 @@ func TestOnlyMastersRunCommands(t *testing.T) {
 	conn, err := rpc.NewAgents(c.master).Exec(t.Context(), "h1", address)
 	require.NoError(t, err)
 	defer conn.Close()
-	require.NoError(t, conn.Send(terminal.Encode(terminal.Request, domain.TaskOrder{Task: domain.Task{Args: []string{"a", "b"}}})))
+	order := struct {
+		domain.TaskOrder
+		OfALaterRelease bool
+	}{TaskOrder: domain.TaskOrder{Task: domain.Task{Args: []string{"a", "b"}}}}
+	require.NoError(t, conn.Send(terminal.Encode(terminal.Request, order)))
 	last, err := conn.Receive()
 	require.NoError(t, err)
 	assert.Equal(t, terminal.Encode(terminal.Exit, 2), last)

@@ -58,10 +58,14 @@ func Encode(kind Kind, value any) Frame {
 	return Frame{Kind: kind, Payload: payload}
 }
 
-// Decode reads the payload as JSON.
-func (f Frame) Decode(value any) error {
+// Decode reads the payload as JSON. It passes over unknown keys, which a later release may send.
+func (f Frame) Decode(value any) error { return f.decode(value, false) }
+
+func (f Frame) decode(value any, strict bool) error {
 	decoder := json.NewDecoder(bytes.NewReader(f.Payload))
-	decoder.DisallowUnknownFields()
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
 	if err := decoder.Decode(value); err != nil {
 		return domain.Errorf(domain.Invalid, "cannot read the message of kind %q: %v", f.Kind, err)
 	}
@@ -96,8 +100,8 @@ func (f Frame) bytes() []byte { return append([]byte{byte(f.Kind)}, f.Payload...
 // Notify sends words for the operator. A client that has gone is noticed by whoever receives.
 func Notify(client Conn, text string) { _ = client.Send(Frame{Kind: Notice, Payload: []byte(text)}) }
 
-// ReadRequest receives the first frame.
-func ReadRequest(client Conn, request any) error {
+// readRequest receives the first frame.
+func readRequest(client Conn, request any, strict bool) error {
 	first, err := client.Receive()
 	if err != nil {
 		return err
@@ -105,7 +109,7 @@ func ReadRequest(client Conn, request any) error {
 	if first.Kind != Request {
 		return domain.Errorf(domain.Invalid, "the first message must be of kind %q, and say what to run", Request)
 	}
-	return first.Decode(request)
+	return first.decode(request, strict)
 }
 
 // Relay sends the request, passes frames both ways, and returns the command's exit code or failure.

@@ -121,6 +121,7 @@ func Dial(ctx context.Context, transport *http.Transport, url string, header htt
 }
 
 // Serve accepts a socket, and has run carry out its request. Run's context ends if the client goes away.
+// An unknown key is refused as a user's slip, but not in an order, whose master may have been upgraded first.
 func Serve[In any](w http.ResponseWriter, r *http.Request, limit int64, run func(context.Context, In, Conn) (code int, err error)) {
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{Protocol}})
 	if err != nil {
@@ -131,7 +132,7 @@ func Serve[In any](w http.ResponseWriter, r *http.Request, limit int64, run func
 	var request In
 	var code int
 	idle := time.AfterFunc(requestPatience, s.Close)
-	err = ReadRequest(s, &request)
+	err = readRequest(s, &request, limit != MaxOrder)
 	if idle.Stop(); err == nil {
 		code, err = run(s.ctx, request, s)
 	}
