@@ -29,7 +29,7 @@ func (s *Server) AddExaminer(hostID string, examine func(context.Context, checku
 	defer s.mu.Unlock()
 	r, mux := s.roles[roleName(hostID)], http.NewServeMux()
 	mux.Handle("/", r.handler)
-	mux.Handle("POST "+pathExamine, answerPeer(examine))
+	mux.Handle("POST "+pathExamine, answerMaster(examine))
 	r.handler = mux
 	s.roles[roleName(hostID)] = r
 }

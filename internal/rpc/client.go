@@ -71,11 +71,16 @@ func post(ctx context.Context, transport *http.Transport, address, path string, 
 		return reply.Body, nil
 	}
 	defer reply.Body.Close()
+	return nil, refusalIn(reply)
+}
+
+// refusalIn reads what writeError wrote. A reply that holds anything else is Unavailable.
+func refusalIn(reply *http.Response) error {
 	var refusal domain.Error
 	if json.NewDecoder(io.LimitReader(reply.Body, maxRequestBytes)).Decode(&refusal) != nil || refusal.Kind == "" {
-		return nil, domain.Errorf(domain.Unavailable, "it answered %s", reply.Status)
+		return domain.Errorf(domain.Unavailable, "it answered %s", reply.Status)
 	}
-	return nil, &refusal
+	return &refusal
 }
 
 // Masters calls whichever master answers. Every call is safe to repeat.
@@ -253,18 +258,11 @@ func callOne[Out any](ctx context.Context, transport *http.Transport, address, p
 	return out, nil
 }
 
-// Agents is a master's client for its hosts.
-type Agents struct {
-	creds *pki.Credentials
-	links hostLinks
-}
-
-// NewAgents makes a client that shows a master's credentials.
-func NewAgents(creds *pki.Credentials) *Agents { return &Agents{creds: creds} }
-
-// Logs opens the output of an assignment, as lines of domain.LogChunk.
-func (a *Agents) Logs(ctx context.Context, hostID, address, key string, options domain.LogOptions) (io.ReadCloser, error) {
-	transport := newTransport(mutualTLS(a.creds, HostName(hostID)))
-	transport.DisableKeepAlives = true
-	return post(ctx, transport, address, pathLogs, logsRequest{Key: key, Options: options})
+// askOne is callOne for a reply that is wanted by value.
+func askOne[Out any](ctx context.Context, transport *http.Transport, address, path string, in any) (none Out, _ error) {
+	out, err := callOne[Out](ctx, transport, address, path, in)
+	if err != nil {
+		return none, err
+	}
+	return *out, nil
 }

@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
-	"net/http"
-	"sync"
 	"time"
 
 	"serviced/domain"
@@ -43,45 +40,6 @@ type deleteRequest struct {
 type sharedRequest struct {
 	Mount domain.SharedMount
 	Mark  bool
-}
-
-// hostLinks keeps a connection to each host that was called lately, so that no pause waits for a handshake.
-type hostLinks struct {
-	mu     sync.Mutex
-	byHost map[string]hostLink
-}
-
-type hostLink struct {
-	transport *http.Transport
-	used      time.Time
-}
-
-func (a *Agents) link(hostID string) *http.Transport {
-	a.links.mu.Lock()
-	defer a.links.mu.Unlock()
-	link, ok := a.links.byHost[hostID]
-	if !ok {
-		link.transport = newTransport(mutualTLS(a.creds, HostName(hostID)))
-		link.transport.ResponseHeaderTimeout, link.transport.IdleConnTimeout = 0, custodianIdle
-		link.transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: custodianPing, PingTimeout: custodianPatience}
-		if a.links.byHost == nil {
-			a.links.byHost = map[string]hostLink{}
-		}
-		// Their connections close by themselves, once they are idle.
-		maps.DeleteFunc(a.links.byHost, func(_ string, old hostLink) bool { return time.Since(old.used) > time.Hour })
-	}
-	link.used = time.Now()
-	a.links.byHost[hostID] = link
-	return link.transport
-}
-
-// Close drops idle connections.
-func (a *Agents) Close() {
-	a.links.mu.Lock()
-	defer a.links.mu.Unlock()
-	for _, link := range a.links.byHost {
-		link.transport.CloseIdleConnections()
-	}
 }
 
 // Custodian is a host's. A call that gets no reply, or only part of one, fails as Unavailable, although the host may have acted on it.

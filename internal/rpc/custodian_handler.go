@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -60,13 +59,9 @@ func obeyLong[In any](do func(context.Context, In, Progress) error) http.Handler
 
 func obey[In any](do func(context.Context, In, Progress) (*Saved, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !slices.Contains(provenNames(r), MasterName) {
-			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))
-			return
-		}
-		var in In
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&in); err != nil {
-			writeError(w, domain.Errorf(domain.Invalid, "read the request: %v", err))
+		in, err := readUpTo[In](maxOrderBytes, w, r)
+		if err != nil {
+			writeError(w, err)
 			return
 		}
 		stream, ended := &progressStream{w: w}, make(chan struct{})

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
-	"sync"
 
 	"serviced/domain"
 )
@@ -28,6 +28,7 @@ func masterHandler(master Master, api http.Handler, stopping <-chan struct{}) ht
 	handleImageBroker(mux, master)
 	handleShipments(mux, master)
 	handleHistory(mux, master)
+	handleRecovery(mux, master)
 	if able, ok := master.(metricsIssuer); ok {
 		mux.Handle("POST "+pathMetricsPass, answerHost(able.MetricsPass))
 	}
@@ -76,6 +77,15 @@ func answerHost[In, Out any](do func(context.Context, string, In) (*Out, error))
 	})
 }
 
+func answerMaster[In, Out any](do func(context.Context, In) (Out, error)) http.HandlerFunc {
+	return answer(func(r *http.Request, in In) (none Out, _ error) {
+		if !slices.Contains(provenNames(r), MasterName) {
+			return none, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate")
+		}
+		return do(r.Context(), in)
+	})
+}
+
 func provenHost(r *http.Request) (string, error) {
 	for _, name := range provenNames(r) {
 		if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
@@ -114,45 +124,6 @@ func agentHandler(agent Agent) http.Handler {
 	mux.Handle("POST "+pathProbe, probeHandler(agent))
 	mux.Handle("POST "+pathKill, killHandler(agent))
 	handleCustody(mux, agent)
-	mux.HandleFunc("POST "+pathLogs, func(w http.ResponseWriter, r *http.Request) {
-		in, err := readRequest[logsRequest](w, r)
-		if err != nil {
-			writeError(w, err)
-			return
-		}
-		stream := &chunkStream{w: w}
-		_ = http.NewResponseController(w).Flush() // a quiet instance must not look like a silent host
-		last := domain.LogChunk{End: true}
-		if err := agent.Logs(r.Context(), in.Key, in.Options, chunkWriter{stream, false}, chunkWriter{stream, true}); err != nil {
-			last = domain.LogChunk{Error: err.Error()}
-		}
-		_ = stream.send(last) // the caller has gone
-	})
+	mux.Handle("POST "+pathLogs, logsHandler(agent))
 	return mastersOnly(mux)
-}
-
-type chunkStream struct {
-	mu sync.Mutex
-	w  http.ResponseWriter
-}
-
-func (s *chunkStream) send(chunk domain.LogChunk) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := json.NewEncoder(s.w).Encode(chunk); err != nil {
-		return err
-	}
-	return http.NewResponseController(s.w).Flush()
-}
-
-type chunkWriter struct {
-	stream *chunkStream
-	stderr bool
-}
-
-func (w chunkWriter) Write(data []byte) (int, error) {
-	if err := w.stream.send(domain.LogChunk{Stderr: w.stderr, Data: data}); err != nil {
-		return 0, err
-	}
-	return len(data), nil
 }

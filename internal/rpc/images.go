@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 
@@ -72,13 +71,6 @@ func (m *Masters) VouchForImage(ctx context.Context, request ImageRequest) error
 	return err
 }
 
-// patientTransport is for one call that may be silent for minutes. Pings notice a host that has gone.
-func patientTransport(creds *pki.Credentials, hostID string) *http.Transport {
-	transport := newTransport(mutualTLS(creds, HostName(hostID)))
-	transport.DisableKeepAlives, transport.ResponseHeaderTimeout = true, 0
-	return transport
-}
-
 // CopyImage opens an image's archive on another host. The error is domain.Conflict if that is busy.
 func CopyImage(ctx context.Context, creds *pki.Credentials, source ImageSource, need ImageNeed) (io.ReadCloser, error) {
 	return post(ctx, patientTransport(creds, source.HostID), source.Address, pathImageCopy, need)
@@ -104,32 +96,20 @@ type remoteEngine struct {
 	address   string
 }
 
-func askEngine[Out any](ctx context.Context, e remoteEngine, path, subject string) (out Out, err error) {
-	body, err := post(ctx, e.transport, e.address, path, subject)
-	if err != nil {
-		return out, err
-	}
-	defer body.Close()
-	if err := json.NewDecoder(body).Decode(&out); err != nil {
-		return out, domain.Errorf(domain.Unavailable, "read the reply: %v", err)
-	}
-	return out, nil
-}
-
 func (e remoteEngine) Pull(ctx context.Context, name string) (*domain.Image, error) {
-	image, err := askEngine[domain.Image](ctx, e, pathImagePull, name)
+	image, err := askOne[domain.Image](ctx, e.transport, e.address, pathImagePull, name)
 	return &image, err
 }
 
 func (e remoteEngine) SavedShells(ctx context.Context) ([]domain.SavedShell, error) {
-	return askEngine[[]domain.SavedShell](ctx, e, pathShellList, "")
+	return askOne[[]domain.SavedShell](ctx, e.transport, e.address, pathShellList, "")
 }
 
 func (e remoteEngine) CommitShell(ctx context.Context, containerID string) (string, error) {
-	return askEngine[string](ctx, e, pathShellCommit, containerID)
+	return askOne[string](ctx, e.transport, e.address, pathShellCommit, containerID)
 }
 
 func (e remoteEngine) DropShell(ctx context.Context, containerID string) error {
-	_, err := askEngine[struct{}](ctx, e, pathShellDrop, containerID)
+	_, err := askOne[struct{}](ctx, e.transport, e.address, pathShellDrop, containerID)
 	return err
 }

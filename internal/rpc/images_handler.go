@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"serviced/domain"
@@ -51,15 +50,6 @@ func (s *Server) AddImages(hostID string, host ImageHost) {
 	mux.Handle("/", agent.handler)
 	agent.handler = mux
 	s.roles[HostName(hostID)] = agent
-}
-
-func answerMaster[Out any](do func(context.Context, string) (Out, error)) http.HandlerFunc {
-	return answer(func(r *http.Request, subject string) (none Out, _ error) {
-		if !slices.Contains(provenNames(r), MasterName) {
-			return none, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate")
-		}
-		return do(r.Context(), subject)
-	})
 }
 
 func copyHandler(host ImageHost) http.HandlerFunc {

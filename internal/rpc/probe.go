@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"serviced/domain"
@@ -28,21 +27,17 @@ type probeRequest struct{ Key string }
 func probeHandler(agent Agent) http.HandlerFunc {
 	return answer(func(r *http.Request, in probeRequest) ([]domain.Finding, error) {
 		able, ok := agent.(prober)
-		switch {
-		case !slices.Contains(provenNames(r), MasterName):
-			return nil, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate")
-		case !ok:
+		if !ok {
 			return nil, domain.Errorf(domain.Conflict, "this host's agent cannot try endpoints")
-		default:
-			return able.Probe(r.Context(), in.Key)
 		}
+		return able.Probe(r.Context(), in.Key)
 	})
 }
 
 // Probe has a host try the endpoints of one of its assignments. A failure to get any reply is Unavailable.
 func (a *Agents) Probe(ctx context.Context, hostID, address, key string) ([]domain.Finding, error) {
-	transport := newTransport(mutualTLS(a.creds, HostName(hostID)))
-	transport.DisableKeepAlives, transport.ResponseHeaderTimeout = true, probeTimeout
+	transport := oneCallTransport(a.creds, hostID)
+	transport.ResponseHeaderTimeout = probeTimeout
 	body, err := post(ctx, transport, address, pathProbe, probeRequest{Key: key})
 	if err != nil {
 		return nil, err

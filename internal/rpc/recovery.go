@@ -53,15 +53,15 @@ func handleRecovery(mux *http.ServeMux, master Master) {
 	if !ok {
 		return
 	}
-	mux.Handle("POST "+pathStateCopy, answerPeer(func(context.Context, struct{}) (StateCopy, error) { return able.OwnCopy(), nil }))
-	mux.Handle("POST "+pathPutBack, answerPeer(func(ctx context.Context, _ struct{}) (struct{}, error) {
+	mux.Handle("POST "+pathStateCopy, answerMaster(func(context.Context, struct{}) (StateCopy, error) { return able.OwnCopy(), nil }))
+	mux.Handle("POST "+pathPutBack, answerMaster(func(ctx context.Context, _ struct{}) (struct{}, error) {
 		return struct{}{}, able.PutBackOwnCopy(ctx)
 	}))
 }
 
 // StateCopy asks one master about its copy of the state.
 func (p *Peers) StateCopy(ctx context.Context, address string) (StateCopy, error) {
-	return askPeer[StateCopy](ctx, p, address, pathStateCopy, struct{}{})
+	return askOne[StateCopy](ctx, p.transport, address, pathStateCopy, struct{}{})
 }
 
 // PutBack has one master fill ZooKeeper from its copy.
@@ -69,6 +69,6 @@ func (p *Peers) PutBack(ctx context.Context, address string) error {
 	patient := &Peers{transport: p.transport.Clone()}
 	defer patient.Close()
 	patient.transport.ResponseHeaderTimeout = 0 // a large cluster takes a while
-	_, err := askPeer[struct{}](ctx, patient, address, pathPutBack, struct{}{})
+	_, err := askOne[struct{}](ctx, patient.transport, address, pathPutBack, struct{}{})
 	return err
 }

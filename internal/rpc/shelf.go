@@ -55,11 +55,7 @@ func (m *Masters) Shelf(order Order, shelf Shelf) vault.Backend {
 
 // TryStore has the master at an address try a directory as a store, and returns its mark. Only masters may ask.
 func (m *Masters) TryStore(ctx context.Context, address string, store domain.SnapshotStore) (mark string, err error) {
-	out, err := callOne[string](ctx, m.transport, address, pathTryStore, store)
-	if err != nil {
-		return "", err
-	}
-	return *out, nil
+	return askOne[string](ctx, m.transport, address, pathTryStore, store)
 }
 
 type shelfClient struct {
@@ -163,9 +159,5 @@ func readShelfReply(reply *http.Response, name string) ([]byte, error) {
 		}
 		return data, nil
 	}
-	var refusal domain.Error
-	if err := json.NewDecoder(io.LimitReader(reply.Body, maxRequestBytes)).Decode(&refusal); err != nil || refusal.Kind == "" {
-		return nil, domain.Errorf(domain.Unavailable, "it answered %s", reply.Status)
-	}
-	return nil, &refusal
+	return nil, refusalIn(reply)
 }

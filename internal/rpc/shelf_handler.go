@@ -63,12 +63,7 @@ func handleShelves(mux *http.ServeMux, s shelver) {
 	mux.Handle("GET "+pathShelfObject, h.serve(getObject))
 	mux.Handle("DELETE "+pathShelfObject, h.serve(deleteObject))
 	mux.Handle("GET "+pathShelfList, h.serve(listObjects))
-	mux.Handle("POST "+pathTryStore, answer(func(r *http.Request, store domain.SnapshotStore) (string, error) {
-		if !slices.Contains(provenNames(r), MasterName) {
-			return "", domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate")
-		}
-		return s.TryStore(r.Context(), store)
-	}))
+	mux.Handle("POST "+pathTryStore, answerMaster(s.TryStore))
 }
 
 func (h *shelfHandler) serve(do func(*http.Request, shelfRequest) ([]byte, error)) http.HandlerFunc {
