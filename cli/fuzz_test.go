@@ -18,7 +18,9 @@ func FuzzCommandLine(f *testing.F) {
 	}
 	root := rootCommand()
 	f.Fuzz(func(t *testing.T, typed string) {
-		line, err := parseLine(root, strings.Split(typed, " "))
+		words := strings.Split(typed, " ")
+		require.True(t, strings.HasPrefix(words[len(words)-1], findBlank(root, words).lead), "completion must keep what was typed")
+		line, err := parseLine(root, words)
 		if err != nil || line.help {
 			return
 		}

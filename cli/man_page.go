@@ -82,7 +82,7 @@ func manPage(root *cli.Command, version, time string) string {
 func writeManFlags(page *strings.Builder, command *cli.Command) {
 	for _, flag := range command.VisibleFlags() {
 		names, usage := describeFlag(flag)
-		fmt.Fprintf(page, ".TP\n\\fB%s\\fR\n%s\n", roff(names), roff(usage))
+		fmt.Fprintf(page, ".TP\n\\fB%s\\fR\n%s\n", roff(names), strings.ReplaceAll(roff(usage), ",", `,\:`)) // a long list of columns may break there
 	}
 }
 

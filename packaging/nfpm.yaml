@@ -25,6 +25,7 @@ contents:
   - {src: default/serviced, dst: /etc/default/serviced, type: config|noreplace, file_info: {mode: 0600}}
   - {dst: /usr/share/serviced, type: dir}
   - {src: zookeeper, dst: /usr/share/serviced/zookeeper, type: tree}
+  - {src: schema, dst: /usr/share/serviced/schema, type: tree}
   - {src: serviced.1.gz, dst: /usr/share/man/man1/serviced.1.gz}
   - {src: completions/serviced.bash, dst: /usr/share/bash-completion/completions/serviced}
   - {src: completions/serviced.fish, dst: /usr/share/fish/vendor_completions.d/serviced.fish}
