@@ -51,7 +51,7 @@ func appCommands() []*cli.Command {
 		Description: appNaming,
 		Flags:       []cli.Flag{waitFlag(waitUsage)},
 		Action:      remote(promote),
-	}}
+	}, importCommand(), scriptCommand()}
 }
 
 func dryRunFlag() cli.Flag {

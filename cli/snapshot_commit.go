@@ -19,12 +19,17 @@ func snapshotCommitCommand() *cli.Command {
 }
 
 func commitShell(s *session) error {
-	s.notef("Making an image of %s, which takes a while if it is large.", s.arg(0))
-	result, err := s.cluster.Commit(s.ctx, api.Commit{Container: s.arg(0)})
+	return s.commit(s.arg(0), func(op api.Operation) { s.linef("%s", op.Snapshot) })
+}
+
+// commit calls done once the snapshot that follows has been taken.
+func (s *session) commit(container string, done func(api.Operation)) error {
+	s.notef("Making an image of %s, which takes a while if it is large.", container)
+	result, err := s.cluster.Commit(s.ctx, api.Commit{Container: container})
 	if err != nil {
 		return err
 	}
-	if err := s.operate(result, nil, func(op api.Operation) { s.linef("%s", op.Snapshot) }); err != nil {
+	if err := s.operate(result, nil, done); err != nil {
 		return fmt.Errorf("the image was committed, but %w", err)
 	}
 	return nil

@@ -94,20 +94,27 @@ func (s *session) compile(path string, images map[string]string) (text string, w
 // mapImages does for a template that is already read what template.Compile does as it reads.
 func mapImages(t *domain.Template, images map[string]string) (warnings []string) {
 	used := map[string]bool{}
-	var walk func([]domain.Definition)
-	walk = func(definitions []domain.Definition) {
-		for i := range definitions {
-			def := &definitions[i]
-			if image, mapped := images[def.ImageID]; mapped {
-				used[def.ImageID], def.ImageID = true, image
-				if image == "" && def.Command == "" {
-					warnings = append(warnings, fmt.Sprintf("the image of %s is mapped to nothing and it has no Command, so it runs nothing", def.Name))
-				}
-			}
-			walk(def.Services)
+	for i := range t.Services {
+		warnings = append(warnings, mapDefinition(&t.Services[i], images, used)...)
+	}
+	return append(warnings, unusedMappings(images, used)...)
+}
+
+// mapDefinition replaces the images of a service and those below it, and notes in used which it has met.
+func mapDefinition(def *domain.Definition, images map[string]string, used map[string]bool) (warnings []string) {
+	if image, mapped := images[def.ImageID]; mapped {
+		used[def.ImageID], def.ImageID = true, image
+		if image == "" && def.Command == "" {
+			warnings = append(warnings, fmt.Sprintf("the image of %s is mapped to nothing and it has no Command, so it runs nothing", def.Name))
 		}
 	}
-	walk(t.Services)
+	for i := range def.Services {
+		warnings = append(warnings, mapDefinition(&def.Services[i], images, used)...)
+	}
+	return warnings
+}
+
+func unusedMappings(images map[string]string, used map[string]bool) (warnings []string) {
 	for _, image := range sortedKeys(images) {
 		if !used[image] {
 			warnings = append(warnings, fmt.Sprintf("no service has the image %q, so mapping it does nothing", image))

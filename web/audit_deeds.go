@@ -117,6 +117,8 @@ func deeds() map[string]deed {
 		"template.remove": {try: "remove", did: "removed", about: of(facade.Subjects.Template, "template %s")},
 		"template.deploy": {try: "deploy", did: "deployed", about: deployed, makes: true},
 		"app.apply":       {try: "apply", did: "applied", about: applied, makes: true},
+		"app.import":      {try: "import", did: "imported", about: imported, makes: true},
+		"image.use":       {try: "give", did: "gave", about: with(app, usedImage)},
 		"app.revert":      {try: "revert", did: "reverted", about: with(app, reverted)},
 		"app.promote":     {try: "promote", did: "promoted", about: of(app, "the update of %s")},
 		"image.commit":    {try: "commit", did: "committed", about: committed, makes: true},

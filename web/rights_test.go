@@ -40,7 +40,7 @@ func leastRights() map[string]domain.Rights {
 	grant(domain.Rights{Role: domain.RoleViewer}, `history.stores`)
 	grant(inPool(domain.RoleOperator), `
 		pool.rebalance host.cordon host.uncordon host.drain card.disable card.enable card.drain
-		template.compile template.preview template.deploy app.apply app.revert app.promote secret.set secret.remove image.commit
+		template.compile template.preview template.deploy app.apply app.import app.revert app.promote secret.set secret.remove image.commit image.use
 		service.add service.clone service.edit service.preview service.tune service.remove service.exec
 		service.start service.stop service.pause service.restart service.clear-emergency
 		service.assign-ip service.set-ip service.remove-ip public-endpoint.add public-endpoint.switch public-endpoint.remove

@@ -18,7 +18,7 @@ import (
 func routes(f *facade.Facade) []route {
 	return slices.Concat(
 		clusterRoutes(f),
-		appRoutes(f),
+		appRoutes(f), importRoutes(f),
 		serviceRoutes(f),
 		networkRoutes(f),
 		gpuRoutes(f),

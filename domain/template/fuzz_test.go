@@ -225,3 +225,39 @@ func FuzzYAMLText(f *testing.F) {
 		require.Equal(t, text, parsed.Services[0].Context["key"])
 	})
 }
+
+func FuzzExport(f *testing.F) {
+	f.Add([]byte(`[{"ID": "isvc-a"}, {"ID": "b", "Name": "db", "ParentServiceID": "a", "OriginalConfigs": {"c": {"Filename": "/c"}}, "ConfigFiles": {"/c": {"Content": "x"}},
+		"MonitoringProfile": {"GraphConfigs": [{"ID": "internal", "BuiltIn": true}]}}, {"ID": "a", "Name": "app", "Launch": "manual", "DesiredState": 1}]`))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		apps, _, err := template.ParseExport("export", content)
+		if err != nil {
+			requirePlacedFaults(t, err, "export", content)
+			return
+		}
+		require.NotEmpty(t, apps)
+		for _, app := range apps {
+			known := map[string]bool{"": true}
+			for i, s := range app.Services {
+				require.True(t, known[s.ParentServiceID] && !known[s.ID] && (i == 0) == (s.ParentServiceID == ""), s.ID)
+				require.NoError(t, template.ValidateService(&s))
+				known[s.ID] = true
+			}
+		}
+	})
+}
+
+func FuzzZenPack(f *testing.F) {
+	f.Add([]byte(`{"servicePath": "/hub/=site", "serviceDefinition": {"Name": "poll", "Command": "poll", "Instances": {"Min": 1}, "Services": [{"Name": "a"}]}}`))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		pack, _, err := template.ParseZenPack("pack", content, "core")
+		if err != nil {
+			requirePlacedFaults(t, err, "pack", content)
+			return
+		}
+		printed, err := json.Marshal(pack) // as the command line sends it
+		require.NoError(t, err)
+		_, _, err = template.ParseZenPack("pack", printed, "core")
+		require.NoError(t, err, "%s", printed)
+	})
+}
