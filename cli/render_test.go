@@ -64,7 +64,7 @@ func troubledShop(now time.Time) []api.ServiceStatus {
 			State: domain.InstanceRestarting, Restarts: 4, LastExit: &domain.Exit{Code: 137, At: now.Add(-5 * time.Second), OutOfMemory: true},
 		}}),
 		service("web", "shop", 3,
-			api.Instance{HostID: "2", HostName: "two", InSync: true, Used: &domain.Usage{Millicores: 257, Memory: 41<<20 + 9000}, InstanceReport: domain.InstanceReport{
+			api.Instance{HostID: "2", HostName: "two", InSync: true, Used: &domain.Usage{Millicores: 257, Memory: 41<<20 + 9000}, Recent: &api.RecentMemory{Max: 50 << 20, Mean: 40 << 20}, InstanceReport: domain.InstanceReport{
 				State: domain.InstanceStarted, StartedAt: now.Add(-time.Hour), ContainerID: "0123456789abcdef",
 			}},
 			api.Instance{Index: 1, InstanceReport: waiting},
@@ -77,13 +77,13 @@ func TestServiceStatusExplainsEachInstance(t *testing.T) {
 	columns, err := statusTable(now).pick("")
 	require.NoError(t, err)
 	rows := statusRows(troubledShop(now), treeStyle{branch: "|-", last: "+-", trunk: "| ", gap: "  "})
-	assert.Equal(t, `Name     ServiceID  Status         Health  HC Fail  Uptime  RAM  UsedRAM  UsedCPU  Hostname  InSync  DockerID      Restarts  LastExit                     Message
-shop     shop       stopped        -       -        -       -    -        -        -         -       -             -         -
-|-data   data       stopped        -       -        -       -    -        -        -         -       -             -         -
-| +-db   db         out-of-memory  -       -        -       -    -        -        one       N       -             4         137 (out of memory), 5s ago
-|-web/0  web        started        -       -        1h0m    -    41M      0.26     two       Y       0123456789ab  0         -
-|-web/1  web        waiting        -       -        -       -    -        -        -         -       -             -         -                            2 hosts lack memory
-+-web/2  web        waiting        -       -        -       -    -        -        -         -       -             -         -                            2 hosts lack memory
+	assert.Equal(t, `Name     ServiceID  Status         HC Fail  Uptime  RAM  Cur/Max/Avg  Hostname  InSync  DockerID      Health  UsedCPU  Restarts  LastExit                     Message
+shop     shop       stopped        -        -       -    -            -         -       -             -       -        -         -
+|-data   data       stopped        -        -       -    -            -         -       -             -       -        -         -
+| +-db   db         out-of-memory  -        -       -    -            one       N       -             -       -        4         137 (out of memory), 5s ago
+|-web/0  web        started        -        1h0m    -    41M/50M/40M  two       Y       0123456789ab  -       0.26     0         -
+|-web/1  web        waiting        -        -       -    -            -         -       -             -       -        -         -                            2 hosts lack memory
++-web/2  web        waiting        -        -       -    -            -         -       -             -       -        -         -                            2 hosts lack memory
 `, render(columns, rows))
 	assert.Equal(t, []string{"prod/web/1,2: waiting: 2 hosts lack memory"}, statusNotes(troubledShop(now)))
 }
