@@ -7,18 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	agelib "filippo.io/age"
-	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/urfave/cli/v2"
 
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/internal/diskfile"
+	"serviced/internal/backupdir"
 )
-
-const keySuffix = ".key"
 
 func backupCommand() *cli.Command {
 	return &cli.Command{
@@ -111,11 +107,11 @@ func (s *session) checkRoom(dir string, size domain.Bytes) error {
 	if s.Bool("force") {
 		return nil
 	}
-	usage, err := disk.UsageWithContext(s.ctx, dir)
+	free, err := backupdir.Room(s.ctx, dir)
 	if err != nil {
 		return fmt.Errorf("cannot tell how much room %s has: %w; --force goes on without that", dir, err)
 	}
-	if free := domain.Bytes(usage.Free); size > free {
+	if size > free {
 		return fmt.Errorf("the data takes %s before compression, and %s has %s free; make room, use --exclude, or try it anyway with --force", size, dir, free)
 	}
 	return nil
@@ -159,49 +155,21 @@ func (s *session) showEvent(bar *progress, event api.BackupEvent) {
 }
 
 // publish gives a whole archive its name, once its key is on disk.
-func (s *session) publish(partial string, made api.BackupArchive, encrypted bool) (err error) {
-	path := freeBackupPath(filepath.Dir(partial), made.TakenAt, encrypted)
+func (s *session) publish(partial string, made api.BackupArchive, encrypted bool) error {
+	path, key := backupdir.FreePath(filepath.Dir(partial), made.TakenAt, encrypted), ""
 	withKey := !encrypted && !s.Bool("no-key-file")
 	if withKey {
-		err = diskfile.Write(path+keySuffix, []byte(made.RecoveryKey+"\n"), 0o600)
+		key = made.RecoveryKey
 	}
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err == nil {
-		err = syncDirectory(filepath.Dir(path))
-	}
-	if err != nil {
-		_, _ = os.Remove(path), os.Remove(path+keySuffix)
+	if err := backupdir.Publish(partial, path, key); err != nil {
 		return fmt.Errorf("no backup was written: %w", err)
 	}
 	switch {
 	case withKey:
-		s.notef("A restore needs the recovery key in %s. It opens the secrets in every backup of this cluster, so keep it apart from them.", path+keySuffix)
+		s.notef("A restore needs the recovery key in %s. It opens the secrets in every backup of this cluster, so keep it apart from them.", path+backupdir.KeySuffix)
 	case !encrypted:
 		s.notef("A restore needs this cluster's recovery key, which a backup without --no-key-file writes.")
 	}
 	s.linef("%s", filepath.Base(path))
 	return nil
-}
-
-// freeBackupPath takes a later second rather than the name of another backup.
-func freeBackupPath(dir string, at time.Time, encrypted bool) string {
-	for ; ; at = at.Add(time.Second) {
-		path := filepath.Join(dir, at.UTC().Format("backup-2006-01-02-150405.tgz"))
-		if encrypted {
-			path += ".age"
-		}
-		if _, err := os.Lstat(path); err != nil {
-			return path
-		}
-	}
-}
-
-func syncDirectory(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -16,6 +16,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/internal/archive"
+	"serviced/internal/backupdir"
 	"serviced/internal/pki"
 )
 
@@ -96,7 +97,7 @@ func (s *session) unlock(file *os.File) (*backupFile, error) {
 	if b.encrypted && !s.IsSet("key-file") {
 		return b, nil
 	}
-	text, err := s.readDocument(cmp.Or(s.String("key-file"), file.Name()+keySuffix))
+	text, err := s.readDocument(cmp.Or(s.String("key-file"), file.Name()+backupdir.KeySuffix))
 	switch {
 	case errors.Is(err, os.ErrNotExist) && s.IsSet("key-file"):
 		return nil, usageErrorf("there is no such file as --key-file names; it takes the name of a file, or - for standard input")
@@ -165,7 +166,7 @@ func (b *backupFile) verify(ctx context.Context, bar *progress) error {
 	case ctx.Err() != nil:
 		return errors.New("interrupted")
 	case errors.Is(err, archive.ErrNoKey):
-		return fmt.Errorf("%w, and there is no %s; name the file with --key-file", err, b.Name()+keySuffix)
+		return fmt.Errorf("%w, and there is no %s; name the file with --key-file", err, b.Name()+backupdir.KeySuffix)
 	default:
 		return err
 	}

@@ -15,6 +15,9 @@ type Cluster struct {
 	history History
 }
 
+// Self gives the name and the version of the master that answers.
+func (c Cluster) Self() (name, version string) { return c.store.Self().Name, c.store.Self().Version }
+
 // Status gives the state of the cluster. Without the coordinator it gives what is known, and says so.
 func (c Cluster) Status(ctx context.Context) (api.Status, error) {
 	status, survey := c.look(ctx)

@@ -32,6 +32,8 @@ type Config struct {
 	Peers Peers
 	// Examiner may be nil, and then there is no checkup.
 	Examiner Examiner
+	// BackupsDir is the absolute path of the directory of BackupFiles.
+	BackupsDir string
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -60,6 +62,7 @@ type Facade struct {
 	Snapshots    Snapshots
 	Volumes      Volumes
 	Backups      Backups
+	BackupFiles  *BackupFiles
 	Members      Members
 	Subjects     Subjects
 	Views        Views
@@ -74,6 +77,7 @@ func New(cfg Config) *Facade {
 	s, strays := state{store: cfg.Store, strategies: cfg.Strategies, others: cfg.Peers}, &strays{}
 	history := newHistory(cfg)
 	cluster := Cluster{state: s, history: history, strays: strays}
+	access, backups := newAccess(s), Backups{state: s, pools: Pools{state: s, agents: cfg.Agents}}
 	return &Facade{
 		Cluster:      cluster,
 		Doctor:       Doctor{state: s, examine: cfg.Examiner, busy: make(chan struct{}, 1)},
@@ -89,7 +93,7 @@ func New(cfg Config) *Facade {
 		History:      history,
 		Secrets:      Secrets{state: s},
 		Subjects:     Subjects{state: s},
-		Access:       newAccess(s),
+		Access:       access,
 		Certificates: Certificates{state: s},
 		Stores:       Stores{state: s},
 		Operations:   Operations{state: s},
@@ -97,7 +101,8 @@ func New(cfg Config) *Facade {
 		Volumes:      Volumes{state: s},
 		Usage:        Usage{state: s},
 		Metrics:      Metrics{state: s, archive: cfg.History},
-		Backups:      Backups{state: s, pools: Pools{state: s, agents: cfg.Agents}},
+		Backups:      backups,
+		BackupFiles:  &BackupFiles{backups: backups, access: access, dir: cfg.BackupsDir, log: history.log},
 		Members:      Members{state: s, ownHistory: ownHistory{history}, archive: cfg.History, hub: &routeHub{state: s}, reports: newReportDesk(cfg.Store), strays: strays, zooKeeper: cfg.ZooKeeper, zooKeeperTLS: cfg.ZooKeeperTLS, sessionTimeout: cfg.SessionTimeout},
 	}
 }

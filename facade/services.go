@@ -87,12 +87,17 @@ func (s Services) Get(ctx context.Context, id string) (domain.Service, error) {
 	if err != nil {
 		return domain.Service{}, err
 	}
-	whole, summary := *service, summarize(app, service, takeSurvey(s.store).instances(app, service))
+	return forReader(ctx, service, summarize(app, service, takeSurvey(s.store).instances(app, service))), nil
+}
+
+// forReader fills in a service's states, and hides what the caller may not read.
+func forReader(ctx context.Context, service *domain.Service, summary api.ServiceSummary) domain.Service {
+	whole := *service
 	whole.DesiredState, whole.CurrentState = summary.DesiredState, summary.CurrentState
 	if !readsValues(ctx) {
 		whole.Settings = redactSettings(whole.Settings)
 	}
-	return whole, nil
+	return whole
 }
 
 // Status gives a service with its ancestors and descendants, and their instances. An empty ID gives all.
@@ -112,16 +117,20 @@ func (s Services) Status(ctx context.Context, id string) ([]api.ServiceStatus, e
 	list := []api.ServiceStatus{}
 	for _, app := range apps {
 		for _, service := range within(ctx, lineage(app, id), servicePool) {
-			instances := survey.instances(app, service)
-			status := api.ServiceStatus{ServiceSummary: summarize(app, service, instances), Status: make([]api.Instance, len(instances))}
-			for i, instance := range instances {
-				status.Status[i] = instance.Instance
-				status.Status[i].InSync = inSync(app, instance.assignment)
-			}
-			list = append(list, status)
+			list = append(list, survey.status(app, service))
 		}
 	}
 	return list, nil
+}
+
+func (s *survey) status(app *dao.App, service *domain.Service) api.ServiceStatus {
+	instances := s.instances(app, service)
+	status := api.ServiceStatus{ServiceSummary: summarize(app, service, instances), Status: make([]api.Instance, len(instances))}
+	for i, instance := range instances {
+		status.Status[i] = instance.Instance
+		status.Status[i].InSync = inSync(app, instance.assignment)
+	}
+	return status
 }
 
 // inSync reports whether a restart would leave an instance, which may have no assignment, as it is.

@@ -72,10 +72,14 @@ func changePassword(a facade.Access) handler {
 	}).reading(bodyOf[api.PasswordChange](mediaJSON))
 }
 
-// sessionCookie lasts for so many seconds. With fewer than none it removes the browser's.
 func sessionCookie(clusterID string, r *http.Request, value string, seconds int) *http.Cookie {
+	return newCookie(r, cookieName(clusterID, r), value, prefix, seconds)
+}
+
+// newCookie lasts for so many seconds. With fewer than none it removes the browser's.
+func newCookie(r *http.Request, name, value, path string, seconds int) *http.Cookie {
 	return &http.Cookie{ //nolint:gosec // only serviced dev, on loopback, serves without TLS
-		Name: cookieName(clusterID, r), Value: value, Path: prefix, MaxAge: seconds,
+		Name: name, Value: value, Path: path, MaxAge: seconds,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.TLS != nil,
 	}
 }

@@ -36,6 +36,12 @@ type handler struct {
 	in, out body
 	// harmless is set if it changes nothing although its method is not GET, so that only refusals are audited.
 	harmless bool
+	// legacy is set on the original's routes. Their paths are whole, and they ignore what they do not know of a request.
+	legacy bool
+	// unsafe is set on the few of those that change something although their method is GET.
+	unsafe bool
+	// means restates a request for the audit record, as the body that the route of the same name under the prefix takes.
+	means func(scene) any
 	// serve returns an http.Handler that writes the reply, or a value to send as JSON.
 	serve func(context.Context, *request) (any, error)
 }

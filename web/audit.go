@@ -60,7 +60,7 @@ func (r *ration) take() (omitted int64, ok bool) {
 
 // changes reports whether a route is audited whatever its outcome. A terminal is, although it opens with a GET.
 func (r route) changes() bool {
-	return r.handler.out.media == mediaWebSocket || r.method != get && !r.handler.harmless
+	return r.handler.out.media == mediaWebSocket || r.handler.unsafe || r.method != get && !r.handler.harmless
 }
 
 // trail follows one request. A nil trail records nothing.
@@ -94,7 +94,7 @@ func (t *trail) before(body any) {
 	if t == nil {
 		return
 	}
-	if t.scene.body = body; !t.route.changes() || isDryRun(body) || t.deed().makes {
+	if t.note(body); !t.route.changes() || isDryRun(body) || t.deed().makes {
 		return
 	}
 	if t.route.needs != public {
@@ -103,15 +103,22 @@ func (t *trail) before(body any) {
 	t.acts = t.deed().acts(t.scene)
 }
 
+func (t *trail) note(body any) {
+	if t.scene.body = body; t.route.handler.means != nil {
+		t.scene.body = t.route.handler.means(t.scene)
+	}
+}
+
 // turnedAway records a request that never reached its handler. A caller's body is read, so that the record can say what they were after.
 func (t *trail) turnedAway(w http.ResponseWriter, err error) {
 	if t == nil {
 		return
 	}
+	t.note(nil)
 	if in := t.route.handler.in; in.media == mediaJSON && facade.CallerOf(t.request.Context()).Role != "" {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(peekPatience))
 		if body := reflect.New(in.of); json.NewDecoder(io.LimitReader(t.request.Body, maxEarlyBytes)).Decode(body.Interface()) == nil {
-			t.scene.body = body.Elem().Interface()
+			t.note(body.Elem().Interface())
 		}
 	}
 	t.end(nil, err)
@@ -121,6 +128,9 @@ func (t *trail) turnedAway(w http.ResponseWriter, err error) {
 func (t *trail) end(result any, err error) {
 	if t == nil || domain.KindOf(err) != domain.Forbidden && (!t.route.changes() || isDryRun(t.scene.body)) {
 		return
+	}
+	if own, ok := result.(reworded); ok {
+		result = own.result
 	}
 	caller := facade.CallerOf(t.request.Context())
 	fields := map[string]string{"address": remoteAddress(t.request).String(), "outcome": outcomeOf(err)}

@@ -14,6 +14,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/facade"
+	"serviced/internal/backupdir"
 )
 
 const maxFormBytes = 16 << 10
@@ -82,7 +83,7 @@ func (a *attachment) Write(p []byte) (int, error) {
 }
 
 func (a *attachment) begin() (err error) {
-	name := a.takenAt.UTC().Format("backup-2006-01-02-150405.tgz.age")
+	name := backupdir.Name(a.takenAt, true)
 	a.w.Header().Set("Content-Type", mediaBytes)
 	a.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	a.stretching.Lock()

@@ -20,8 +20,9 @@ const maxEarlyBytes = 64 << 10
 var (
 	errNoCredential = domain.Errorf(domain.Unauthenticated,
 		"sign in, or send the header 'Authorization: Bearer TOKEN', with a token from `serviced token create` or a master's admin.conf")
-	errNoKey       = domain.Errorf(domain.Unauthenticated, "the cookie opens nothing without the header %s; sign in again", api.SessionKeyHeader)
-	errCrossOrigin = domain.Errorf(domain.Forbidden, "the request came from a page of another origin")
+	errNoKey        = domain.Errorf(domain.Unauthenticated, "the cookie opens nothing without the header %s; sign in again", api.SessionKeyHeader)
+	errFollowedLink = domain.Errorf(domain.Forbidden, "this route changes something, so it takes no request that a link, an address bar or another origin's page has made")
+	errCrossOrigin  = domain.Errorf(domain.Forbidden, "the request came from a page of another origin")
 )
 
 // identities tells whose credentials are whose. It is a facade.Access.
@@ -40,6 +41,9 @@ func (s *server) identify(r *http.Request) (domain.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); strings.EqualFold(scheme, "Bearer") && token != "" {
 		return s.identities.Bearer(r.Context(), token)
+	}
+	if cookie, err := r.Cookie(legacyTokenCookie); err == nil && isLegacy(r) {
+		return s.identities.Bearer(r.Context(), cookie.Value)
 	}
 	cookie, err := r.Cookie(cookieName(s.identities.ClusterID(), r))
 	if err != nil {
@@ -102,6 +106,19 @@ func checkOrigin(r *http.Request) error {
 		return errCrossOrigin
 	}
 	return nil
+}
+
+// checkUnsafeGet is stricter than checkOrigin, as any link makes a GET. A browser may send one only for a page of our own origin.
+// One that is too old to say where it comes from still keeps the cookie from other sites.
+func checkUnsafeGet(r *http.Request) error {
+	referrer, err := url.Parse(r.Referer())
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" || err != nil || referrer.Host != "" && referrer.Host != r.Host {
+		return errFollowedLink
+	}
+	if r.Method == http.MethodHead {
+		return domain.Errorf(domain.Invalid, "this route changes something, which HEAD may not")
+	}
+	return checkOrigin(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header})
 }
 
 // remoteAddress trusts no header, since any client can write one.

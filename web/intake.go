@@ -15,6 +15,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/internal/legacy"
 )
 
 // docs/limits.md states these.
@@ -23,6 +24,8 @@ const (
 	// maxUploadBytes has room for the largest template in base64.
 	maxUploadBytes = 48 << 20
 	maxBodyValues  = 100_000
+	// maxInlineValues is for a body that holds whole services as JSON. It is what a template may have.
+	maxInlineValues = 500_000
 
 	// smallBodyBytes need no room in the intake, so that uploads cannot shut out everyday commands.
 	smallBodyBytes = 64 << 10
@@ -138,6 +141,7 @@ func unreadable(err error) error {
 // bodyKind says how large a body may be, and whether it can define services or a job.
 type bodyKind struct {
 	limit   int64
+	values  int // if not maxBodyValues
 	defines bool
 }
 
@@ -145,8 +149,10 @@ func fileBody() bodyKind { return bodyKind{limit: maxUploadBytes, defines: true}
 
 func kindOfJSON(t reflect.Type) bodyKind {
 	switch {
-	case t == reflect.TypeFor[api.Login]():
+	case t == reflect.TypeFor[api.Login](), t == reflect.TypeFor[legacy.Login]():
 		return bodyKind{limit: maxEarlyBytes}
+	case t == reflect.TypeFor[legacy.Migration](), t == reflect.TypeFor[legacy.Graft](), t == reflect.TypeFor[legacy.Addition]():
+		return bodyKind{limit: maxUploadBytes, values: maxInlineValues, defines: true}
 	case t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), isDocument):
 		return fileBody()
 	default:
@@ -155,5 +161,5 @@ func kindOfJSON(t reflect.Type) bodyKind {
 }
 
 func isDocument(f reflect.StructField) bool {
-	return f.Type == reflect.TypeFor[api.Document]() || f.Type == reflect.TypeFor[*api.Document]()
+	return f.Type == reflect.TypeFor[api.Document]() || f.Type == reflect.TypeFor[*api.Document]() || f.Type == reflect.TypeFor[[]api.Document]()
 }

@@ -24,10 +24,12 @@ const (
 	pagePolicy = "default-src 'self'; style-src 'self' 'unsafe-inline'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
-// isForPages reports whether a request is not the API's.
+// isForPages reports whether a request is the UI's, unless a legacy route has its path.
 func isForPages(r *http.Request) bool {
 	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && !strings.HasPrefix(r.URL.Path+"/", "/api/")
 }
+
+func wantsPage(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
 
 // pages serves the web UI, which holds nothing of the cluster and so needs no credential.
 func pages() http.Handler {
@@ -41,7 +43,7 @@ func pages() http.Handler {
 				w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 			}
 			http.ServeFileFS(w, r, bundle, bundleDir+r.URL.Path)
-		case !isAsset && strings.Contains(r.Header.Get("Accept"), "text/html"):
+		case !isAsset && wantsPage(r):
 			// Each view has an address of its own, which the one page reads.
 			page, _ := bundle.ReadFile(bundleDir + "/index.html") // embedded, so it cannot fail
 			w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -13,6 +13,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/internal/legacy"
 )
 
 // staleHeader says why a reply is only the last known state.
@@ -25,12 +26,16 @@ func setStale(w http.ResponseWriter, reason string) {
 	}
 }
 
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
 // writeJSON fails only before it has written anything.
 func writeJSON(w http.ResponseWriter, status int, value any) error {
 	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(withoutNullList(value)); err != nil {
+	if err := newEncoder(&body).Encode(withoutNullList(value)); err != nil {
 		return fmt.Errorf("encode the reply: %w", err)
 	}
 	w.Header().Set("Content-Type", mediaJSON)
@@ -55,6 +60,15 @@ func writeError(w http.ResponseWriter, status int, err error) {
 	_ = writeJSON(w, status, domain.Error{Kind: domain.KindOf(err), Message: err.Error()}) // two strings always encode
 }
 
+// refuse writes an error in the shape that the request's path calls for.
+func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
+	if isLegacy(r) {
+		_ = writeJSON(w, status, legacy.Detail{Detail: err.Error(), Links: []legacy.Link{}}) // strings always encode
+		return
+	}
+	writeError(w, status, err)
+}
+
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := statusOf(err)
 	if status == http.StatusUnauthorized {
@@ -63,12 +77,15 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusInternalServerError && r.Context().Err() == nil {
 		s.log.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 	}
-	writeError(w, status, err)
+	refuse(w, r, status, err)
 }
 
 func statusOf(err error) int {
 	if errors.Is(err, errTooLarge) {
 		return http.StatusRequestEntityTooLarge
+	}
+	if errors.Is(err, errNoMeaning) {
+		return http.StatusNotImplemented
 	}
 	switch domain.KindOf(err) {
 	case domain.Invalid:

@@ -28,11 +28,13 @@ type request struct {
 	r      *http.Request
 	trail  *trail
 	share  *share
+	// lenient ignores the fields of a body that its type lacks.
+	lenient bool
 }
 
 // newRequest refuses a query parameter or a body that the handler would not read.
 func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string]string, h handler, held *share) (*request, error) {
-	req := &request{params: map[string]string{}, w: w, r: r, share: held}
+	req := &request{params: map[string]string{}, w: w, r: r, share: held, lenient: h.legacy}
 	var err error
 	for name, encoded := range encodedParams {
 		if req.params[name], err = url.PathUnescape(encoded); err != nil {
@@ -41,6 +43,9 @@ func newRequest(w http.ResponseWriter, r *http.Request, encodedParams map[string
 	}
 	if req.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		return nil, domain.Errorf(domain.Invalid, "the query: %v", err)
+	}
+	if req.lenient {
+		return req, nil
 	}
 	if err := checkQuery(req.query, h.query); err != nil {
 		return nil, err
@@ -117,7 +122,8 @@ func (r *request) document() (api.Document, error) {
 // decode reads one JSON object, whatever Content-Type claims: curl's default is that of a form.
 func decode[T any](r *request) (T, error) {
 	var value T
-	body, err := r.body(kindOfJSON(reflect.TypeFor[T]()))
+	kind := kindOfJSON(reflect.TypeFor[T]())
+	body, err := r.body(kind)
 	if err != nil {
 		return value, err
 	}
@@ -125,11 +131,13 @@ func decode[T any](r *request) (T, error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return value, domain.Errorf(domain.Invalid, "the body must be a JSON object")
 	}
-	if format.CountValues(body) > maxBodyValues {
-		return value, fmt.Errorf("%w of %d values", errTooLarge, maxBodyValues)
+	if most := cmp.Or(kind.values, maxBodyValues); format.CountValues(body) > most {
+		return value, fmt.Errorf("%w of %d values", errTooLarge, most)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
+	if !r.lenient {
+		decoder.DisallowUnknownFields()
+	}
 	if err := decoder.Decode(&value); err != nil {
 		return value, explainJSON(err, body)
 	}

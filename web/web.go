@@ -15,9 +15,9 @@ import (
 
 const prefix = "/api/v3"
 
-// New serves the REST API under /api/v3, and the web UI everywhere else. Serve it over TLS only.
+// New serves the REST API under /api/v3, the original's routes at their paths, and the web UI everywhere else. Serve it over TLS only.
 func New(f *facade.Facade, log *slog.Logger) http.Handler {
-	s := newServer(routes(f), f.Access, log)
+	s := newServer(append(routes(f), legacyRoutes(f)...), f.Access, log)
 	s.auditor = newAuditor(f)
 	return s
 }
@@ -41,7 +41,11 @@ func newServer(routes []route, who identities, log *slog.Logger) *server {
 		http.MethodDelete: s.mux.Delete,
 	}
 	for _, route := range routes {
-		register[route.method](prefix+route.path, s.handler(route))
+		if route.handler.legacy {
+			register[route.method](route.path, s.legacyHandler(route))
+		} else {
+			register[route.method](prefix+route.path, s.handler(route))
+		}
 	}
 	s.mux.NotFound(goji.HandlerFunc(s.noRoute))
 	s.mux.Compile()
@@ -51,10 +55,6 @@ func newServer(routes []route, who identities, log *slog.Logger) *server {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if isForPages(r) {
-		s.pages.ServeHTTP(w, r)
-		return
-	}
 	// Goji matches the decoded path, in which a slash inside a name would split it. Give it the encoded one.
 	encoded := r.Clone(r.Context())
 	encoded.URL.Path, encoded.URL.RawPath = r.URL.EscapedPath(), ""
@@ -65,6 +65,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *server) admit(r *http.Request, route route) (*http.Request, error) {
 	var caller domain.Caller
 	err := checkOrigin(r)
+	if err == nil && route.handler.unsafe {
+		err = checkUnsafeGet(r)
+	}
 	if err == nil && route.needs != public {
 		if caller, err = s.identify(r); err == nil {
 			doorway.Admit(r.Context())
@@ -119,17 +122,21 @@ func (s *server) handler(route route) goji.HandlerFunc {
 }
 
 func (s *server) noRoute(c goji.C, w http.ResponseWriter, r *http.Request) {
+	if isForPages(r) {
+		s.pages.ServeHTTP(w, r)
+		return
+	}
 	if _, err := s.identify(r); err != nil {
 		s.fail(w, r, err)
 		return
 	}
 	methods, _ := c.Env[goji.ValidMethodsKey].([]string)
 	if len(methods) == 0 {
-		writeError(w, http.StatusNotFound, domain.Errorf(domain.NotFound,
+		refuse(w, r, http.StatusNotFound, domain.Errorf(domain.NotFound,
 			"there is no route %s; the API's routes are like %s/status, with no slash at the end", r.URL.Path, prefix))
 		return
 	}
 	allowed := strings.Join(methods, ", ")
 	w.Header().Set("Allow", allowed)
-	writeError(w, http.StatusMethodNotAllowed, domain.Errorf(domain.Invalid, "%s takes %s, not %s", r.URL.Path, allowed, r.Method))
+	refuse(w, r, http.StatusMethodNotAllowed, domain.Errorf(domain.Invalid, "%s takes %s, not %s", r.URL.Path, allowed, r.Method))
 }

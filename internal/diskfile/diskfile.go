@@ -18,6 +18,14 @@ func Write(path string, data []byte, perm os.FileMode) error {
 	return nil
 }
 
+// Rename is os.Rename within one directory, and returns once the change is on disk.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return syncPath(filepath.Dir(to))
+}
+
 // holds reports whether the file is durably as it should be already. So a daemon can start again on a full disk.
 func holds(path string, data []byte, perm os.FileMode) bool {
 	info, err := os.Lstat(path)

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -38,6 +39,8 @@ type MasterOptions struct {
 	// MeantToJoin is set if a token was given, if only an empty one.
 	MeantToJoin bool
 	Dev         bool
+	// BackupsDir holds the backups of the legacy routes. By default it is in the data directory.
+	BackupsDir string
 	// History needs only its limits and its Elasticsearch.
 	History history.Config
 }
@@ -70,12 +73,16 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	if err != nil {
 		return nil, err
 	}
+	backupsDir, err := filepath.Abs(cmp.Or(options.BackupsDir, filepath.Join(p.DataDir, "backups")))
+	if err != nil {
+		return nil, err
+	}
 	strategies, agents := p.Strategies, rpc.NewAgents(creds)
 	p.onClose(func() error { agents.Close(); return nil })
 	peers := rpc.NewPeers(creds)
 	p.onClose(func() error { peers.Close(); return nil })
 	m.facade = facade.New(facade.Config{
-		Store: m.store, History: m.history, Strategies: strategies, Agents: agents, Peers: peers, Examiner: m.examiner(agents), Log: p.Log,
+		Store: m.store, History: m.history, Strategies: strategies, Agents: agents, Peers: peers, Examiner: m.examiner(agents), BackupsDir: backupsDir, Log: p.Log,
 		ZooKeeper: forOthers(state.ZooKeeper, address), ZooKeeperTLS: state.ZooKeeperTLS, SessionTimeout: state.sessionTimeout(),
 	})
 	p.server.Welcome(rpc.Browsers{Certificate: m.facade.Access.Certificate, PlainOnLoopback: options.Dev})
@@ -95,6 +102,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 		scheduler.Run(ctx, m.store, strategies, p.Log, scheduler.WithAgents(agents), scheduler.WithCustodians(agents), scheduler.WithTimings(p.metrics.TimePlans()))
 		return nil
 	})
+	p.start(ctx, func(ctx context.Context) error { <-ctx.Done(); m.facade.BackupFiles.Close(); return nil })
 	// It ends before the server does: other masters record what it leaves only once they get no answer here.
 	p.start(ctx, func(ctx context.Context) error { chronicle.Run(ctx, m.store, m.facade.History, peers); return nil })
 	return m, nil
