@@ -21,7 +21,11 @@ const referenceHead = `# Commands
 
 Every command and flag, as ` + "`--help`" + ` gives them to root; ` + "`make docs`" + ` makes this page from the program.
 [Command line](cli.md) says how the cluster is found, how things are named, and what the larger commands do.
-`
+
+` + serviceNaming + "\n" + appNaming + "\n"
+
+// saidOnce takes out what many commands repeat, and the head of the page has.
+var saidOnce = strings.NewReplacer(serviceNaming, "", appNaming, "")
 
 // plainMarkdown keeps help text from being read as markup.
 var plainMarkdown = strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`, "$", `\$`)
@@ -38,10 +42,12 @@ func commandReference(lines []*commandLine) string {
 			}
 			page.WriteString("\n")
 		}
+		text := strings.TrimSpace(saidOnce.Replace(command.Description))
 		if len(command.Subcommands) == 0 {
-			fmt.Fprintf(&page, "\n```text\n%s\n```\n", strings.TrimSpace(line.synopsis()+"\n\n"+strings.TrimSpace(command.Description)))
-		} else if command.Description != "" {
-			fmt.Fprintf(&page, "\n```text\n%s\n```\n", strings.TrimSpace(command.Description))
+			text = strings.TrimSpace(line.synopsis() + "\n\n" + text)
+		}
+		if text != "" {
+			fmt.Fprintf(&page, "\n```text\n%s\n```\n", text)
 		}
 		var members, flags []string
 		for _, sub := range command.VisibleCommands() {
