@@ -12,7 +12,7 @@ import (
 	"serviced/domain/api"
 )
 
-const till = `Name: prod
+const backOffice = `Name: prod
 Services:
   - Name: till
     Services:
@@ -31,7 +31,7 @@ Services:
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	c, logs := startCluster(t), t.TempDir()
-	c.ok("apply", c.save("till.yaml", till), "--wait")
+	c.ok("apply", c.save("till.yaml", backOffice), "--wait")
 	c.awaitOutput("db", "has 100")
 	script := func(text string, flags ...string) []string {
 		return append([]string{"script", "run", c.save("up.txt", "REQUIRE_SVC\n"+text), "--service", "web", "--log-dir", logs}, flags...)
