@@ -40,7 +40,7 @@ func rootCommand() *cli.Command {
 		Name:  programName,
 		Usage: "Run applications of many services on pools of hosts",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "config-file", Usage: "the `FILE` that says where the cluster is, such as a master's admin.conf"},
+			&cli.StringFlag{Name: "config-file", Usage: "the `FILE` of settings to read in place of /etc/default/serviced, such as a master's admin.conf"},
 			&cli.StringFlag{Name: "endpoint", Usage: "the masters to call, as `HOST:PORT,...`"},
 		},
 		Subcommands: slices.Concat(daemonCommands(), []*cli.Command{statusCommand(), healthcheckCommand()}, appCommands(), []*cli.Command{
@@ -65,7 +65,7 @@ func rootCommand() *cli.Command {
 			masterCommand(),
 			clusterCommand(),
 			probeCommand(),
-		}, accessCommands(), absentCommands(), completionCommands(), []*cli.Command{manPageCommand(), versionCommand()}),
+		}, accessCommands(), absentCommands(), completionCommands(), []*cli.Command{manPageCommand(), configCommand(), versionCommand()}),
 	}
 }
 

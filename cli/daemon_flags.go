@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -14,8 +15,8 @@ import (
 const flagsFormat format.Version = 1
 
 // recallFlags gives flags that are not set their values of the daemon's last start, so that a restart from
-// another shell changes nothing. It returns the function that saves them for the next.
-func recallFlags(c *cli.Context, names []string) (remember func() error, err error) {
+// another shell changes nothing. It returns the function that saves them for the next, less the fleeting ones.
+func recallFlags(c *cli.Context, names, fleeting []string) (remember func() error, err error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -25,7 +26,9 @@ func recallFlags(c *cli.Context, names []string) (remember func() error, err err
 		return nil, err
 	}
 	for _, name := range names {
-		if c.IsSet(name) {
+		if slices.Contains(fleeting, name) {
+			delete(saved.Flags, name)
+		} else if c.IsSet(name) {
 			saved.Flags[name] = fmt.Sprint(c.Value(name))
 		} else if value, known := saved.Flags[name]; known {
 			if err := c.Set(name, value); err != nil {

@@ -18,10 +18,10 @@ const maxCardsFile = 1 << 20
 func hardwareFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{
-			Name: "gpus", EnvVars: []string{"SERVICED_GPUS_FILE"}, DefaultText: "those that are found",
+			Name: "gpus", DefaultText: "those that are found",
 			Usage: "a `FILE` in YAML or JSON that declares the machine's cards",
 		},
-		&cli.IntFlag{Name: "cpu-class", EnvVars: []string{"SERVICED_CPU_CLASS"}, Usage: "the machine's CPU class `N`, which a service's CPUClass is held against"},
+		&cli.IntFlag{Name: "cpu-class", Usage: "the machine's CPU class `N`, which a service's CPUClass is held against"},
 	}
 }
 

@@ -22,8 +22,7 @@ const (
 
 func historyFlags() []cli.Flag {
 	flag := func(name, value, usage string) cli.Flag {
-		variable := "SERVICED_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-		return &cli.StringFlag{Name: name, Value: value, Usage: usage, EnvVars: []string{variable}}
+		return &cli.StringFlag{Name: name, Value: value, Usage: usage}
 	}
 	return []cli.Flag{
 		flag("history-max-age", records.FormatAge(records.DefaultMaxAge), "keep events, audit and logs for this `DURATION`"),

@@ -24,6 +24,9 @@ const (
 
 	httpPort, httpsPort       = 80, 443
 	devHTTPPort, devHTTPSPort = 8080, 8443
+
+	settingsHelp = "Each flag has a setting in " + conf.SystemFile + " and the environment; see 'serviced config'.\n" +
+		"It remembers most flags, so that a restart without them changes nothing."
 )
 
 func daemonCommands() []*cli.Command {
@@ -32,7 +35,7 @@ func daemonCommands() []*cli.Command {
 			Name:        "dev",
 			Usage:       "Run a whole cluster in one process, to try things out",
 			Description: "Its state is kept. Stopping it removes its instances, which come back at the next start.",
-			Action:      runDev,
+			Action:      configured(runDev),
 			Flags: slices.Concat([]cli.Flag{
 				&cli.IntFlag{Name: "hosts", DefaultText: "1, or as many as last time", Usage: "run `N` hosts"},
 				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
@@ -42,12 +45,14 @@ func daemonCommands() []*cli.Command {
 			Name:  "server",
 			Usage: "Run a master, and an agent beside it",
 			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				"It remembers --zk and what its TLS files held, --session-timeout, --cert-life, --no-agent, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class, the three ports and the history's flags.\nWith SERVICED_MASTER=0 it is only an agent.",
-			Action: runServer,
+				settingsHelp,
+			Action: configured(runServer),
 			Flags: append([]cli.Flag{
+				&cli.BoolFlag{Name: "master", Value: true, Usage: "be a master; with --master=false, as with SERVICED_MASTER=0, it is only an agent"},
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
-				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
+				&cli.StringFlag{Name: "join", Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
 				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
+				&cli.StringFlag{Name: "pool", Usage: "the `POOL` that its own host joins, which is added if need be"},
 				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
 				&cli.StringFlag{Name: "cert-life", DefaultText: "90d", Usage: "the `DURATION` of the certificates that it issues, which are renewed after a third of it"},
 			}, slices.Concat(zooKeeperTLSFlags(), hostFlags(), historyFlags())...),
@@ -57,10 +62,10 @@ func daemonCommands() []*cli.Command {
 			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
 			Description: "Stopping it leaves the instances running, and the cluster waits a minute for it to come back.\n" +
 				"It learns from the masters how to reach ZooKeeper, so --zk and its TLS flags are only for a host that differs.\n" +
-				"It remembers those, --name, --advertise, --allow-processes, --volumes-dir, --gpus, --cpu-class and the three ports.",
-			Action: runAgent,
+				settingsHelp,
+			Action: configured(runAgent),
 			Flags: append([]cli.Flag{
-				&cli.StringFlag{Name: "join", EnvVars: []string{"SERVICED_JOIN"}, Usage: "a `TOKEN` from 'host token', needed only once"},
+				&cli.StringFlag{Name: "join", Usage: "a `TOKEN` from 'host token', needed only once"},
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`, if not where the masters reach them"},
 			}, slices.Concat(zooKeeperTLSFlags(), hostFlags())...),
 		},
@@ -81,20 +86,18 @@ func hostFlags() []cli.Flag {
 		&cli.StringFlag{Name: "name", Usage: "the machine's `NAME` in lists; by default its host name"},
 		&cli.BoolFlag{Name: "allow-processes", Usage: "let services with no image run directly on this machine"},
 		&cli.StringFlag{
-			Name: "volumes-dir", EnvVars: []string{"SERVICED_VOLUMES_PATH"}, DefaultText: "agent/volumes in the data directory",
+			Name: "volumes-dir", DefaultText: "agent/volumes in the data directory",
 			Usage: "the `DIR` that holds volumes, as an absolute path",
 		},
 		&cli.BoolFlag{Name: "hand-over", Usage: "on stopping, stop the instances and have them started elsewhere at once"},
 		&cli.IntFlag{Name: "mesh-port", DefaultText: strconv.Itoa(daemon.DefaultMeshPort), Usage: "the `PORT` at which other hosts reach this one's instances"},
-	}, vhostFlags(httpPort, httpsPort), hardwareFlags())
+	}, vhostFlags(httpPort, httpsPort), hardwareFlags(), containerFlags())
 }
 
 // daemonOptions first gives the remembered flags that are not set the values that they last had.
-func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error) {
-	for _, flag := range []string{"config-file", "endpoint"} {
-		if c.IsSet(flag) {
-			fmt.Fprintf(c.App.ErrWriter, "warning: --%s does nothing for %s\n", flag, c.Command.Name)
-		}
+func daemonOptions(c *cli.Context, fleeting []string, remembered ...string) (daemon.Options, error) {
+	if c.IsSet("endpoint") {
+		fmt.Fprintf(c.App.ErrWriter, "warning: --endpoint does nothing for %s\n", c.Command.Name)
 	}
 	var level slog.Level
 	if level.UnmarshalText([]byte(c.String("log-level"))) != nil {
@@ -109,7 +112,7 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 	if err := anchorTLSFiles(c); err != nil {
 		return daemon.Options{}, err
 	}
-	remember, err := recallFlags(c, remembered)
+	remember, err := recallFlags(c, remembered, fleeting)
 	if err != nil {
 		return daemon.Options{}, err
 	}
@@ -127,6 +130,12 @@ func daemonOptions(c *cli.Context, remembered ...string) (daemon.Options, error)
 	}, nil
 }
 
+// withHostFlags adds the names of the hostFlags that are remembered to others.
+func withHostFlags(names ...string) []string {
+	return append(names, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "mesh-port", "http-port", "https-port",
+		"docker-dns", "docker-log-driver", "docker-log-config")
+}
+
 func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 	volumes := c.String("volumes-dir")
 	if volumes != "" && !filepath.IsAbs(volumes) { // a restart from another directory must find the same data
@@ -136,8 +145,15 @@ func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 	if err != nil {
 		return daemon.HostOptions{}, err
 	}
+	containers, err := containerOptions(c)
+	if err != nil {
+		return daemon.HostOptions{}, err
+	}
 	hardware, err := hardwareOptions(c)
-	return daemon.HostOptions{AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes, Hardware: hardware}, err
+	return daemon.HostOptions{
+		AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes, Hardware: hardware,
+		Containers: containers, PoolID: c.String("pool"),
+	}, err
 }
 
 // zooKeeperServers refuses an empty list, which an unset shell variable would otherwise turn into a new, embedded cluster.
@@ -149,9 +165,9 @@ func zooKeeperServers(c *cli.Context) ([]string, error) {
 	return servers, nil
 }
 
-func runAgent(c *cli.Context) error {
+func runAgent(c *cli.Context, fleeting []string) error {
 	cluster := daemon.AgentOptions{Join: c.String("join"), MayDropTLS: c.IsSet("zk-ca") && c.String("zk-ca") == "", AwaitKeyFile: c.Command.Name == "server"}
-	options, err := daemonOptions(c, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "zk", "zk-ca", "zk-cert", "zk-key", "mesh-port", "http-port", "https-port")
+	options, err := daemonOptions(c, fleeting, withHostFlags("zk", "zk-ca", "zk-cert", "zk-key")...)
 	if err != nil {
 		return err
 	}
@@ -168,15 +184,13 @@ func runAgent(c *cli.Context) error {
 	return daemon.Agent(c.Context, options, host, cluster)
 }
 
-func runServer(c *cli.Context) error {
-	if slices.Contains([]string{"0", "false", "f", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv("SERVICED_MASTER")))) {
+func runServer(c *cli.Context, fleeting []string) error {
+	if !c.Bool("master") {
 		if c.Bool("no-agent") || c.IsSet("session-timeout") || c.IsSet("cert-life") {
 			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes none of --no-agent, --session-timeout and --cert-life")
 		}
-		if slices.ContainsFunc(withHistoryFlags(), c.IsSet) {
-			fmt.Fprintln(c.App.ErrWriter, "warning: the settings of the history and of Elasticsearch do nothing with SERVICED_MASTER=0")
-		}
-		return runAgent(c)
+		warnOfIdleFlags(c, withHistoryFlags("pool")...)
+		return runAgent(c, fleeting)
 	}
 	if c.Bool("no-agent") && (c.Bool("allow-processes") || c.Bool("hand-over")) {
 		return usageErrorf("--allow-processes and --hand-over concern the agent, which --no-agent leaves out")
@@ -184,18 +198,14 @@ func runServer(c *cli.Context) error {
 	if c.Bool("no-agent") && slices.ContainsFunc([]string{"mesh-port", "http-port", "https-port"}, c.IsSet) {
 		return usageErrorf("--mesh-port, --http-port and --https-port concern the agent, which --no-agent leaves out")
 	}
-	if c.Bool("no-agent") && c.IsSet("volumes-dir") {
-		fmt.Fprintln(c.App.ErrWriter, "warning: --volumes-dir and SERVICED_VOLUMES_PATH do nothing with --no-agent")
+	if c.Bool("no-agent") {
+		warnOfIdleFlags(c, "pool", "volumes-dir", "gpus", "cpu-class", "docker-dns", "docker-log-driver", "docker-log-config")
 	}
-	if c.Bool("no-agent") && (c.IsSet("gpus") || c.IsSet("cpu-class")) {
-		fmt.Fprintln(c.App.ErrWriter, "warning: --gpus and --cpu-class do nothing with --no-agent")
-	}
-	options, err := daemonOptions(c, withHistoryFlags("name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "no-agent", "mesh-port", "http-port", "https-port")...)
+	options, err := daemonOptions(c, fleeting, withHistoryFlags(withHostFlags("no-agent")...)...)
 	if err != nil {
 		return err
 	}
-	_, inEnvironment := os.LookupEnv("SERVICED_JOIN")
-	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: inEnvironment || c.IsSet("join")}
+	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: c.IsSet("join")}
 	if cluster.History, err = historyOptions(c); err != nil {
 		return err
 	}
@@ -221,8 +231,8 @@ func runServer(c *cli.Context) error {
 	return daemon.Server(c.Context, options, cluster, &host)
 }
 
-func runDev(c *cli.Context) error {
-	options, err := daemonOptions(c, "gpus", "cpu-class")
+func runDev(c *cli.Context, fleeting []string) error {
+	options, err := daemonOptions(c, fleeting, "gpus", "cpu-class")
 	if err != nil {
 		return err
 	}
@@ -261,7 +271,7 @@ func announceDev(c *cli.Context, cluster daemon.DevCluster) {
 		text.WriteString("Only services with no ImageID can run.\n")
 	}
 	command := programName + " --config-file " + cluster.AdminFile
-	if found, err := locate("", "", os.Getenv, conf.DefaultFiles()); err == nil && slices.Contains(found.Endpoints, cluster.Address) {
+	if isFoundUnasked(c, cluster.Address) {
 		command = programName
 	}
 	if cluster.SignInURL != "" { // never in a log, where others could find it

@@ -41,6 +41,9 @@ func hostRegisterCommand() *cli.Command {
 }
 
 func registerHere(s *session, content []byte) error {
+	if err := adoptSettings(s.Context); err != nil {
+		return err
+	}
 	note, err := daemon.Register(s.ctx, cmp.Or(s.String("data-dir"), conf.DefaultDataDir()), content)
 	if note != "" {
 		s.notef("%s", note)

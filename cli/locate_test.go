@@ -21,28 +21,35 @@ func savedSettings(t *testing.T, settings conf.Client) string {
 	return path
 }
 
-func noEnvironment(string) string { return "" }
+// locateBy is locate for a --config-file, which may be empty.
+func locateBy(endpoint, file string, environment map[string]string, defaults []string) (*location, error) {
+	settings, err := conf.Load(file, func(key string) (string, bool) { return environment[key], environment[key] != "" })
+	if err != nil {
+		return nil, err
+	}
+	return locate(endpoint, settings, file != "", defaults)
+}
 
 func TestSettingsComeFromTheFirstThatHasThem(t *testing.T) {
 	file := savedSettings(t, settingsOf("file"))
 	defaults := []string{filepath.Join(t.TempDir(), "absent"), savedSettings(t, settingsOf("default")), file}
-	environment := func(key string) string { return map[string]string{conf.KeyEndpoint: "env:1"}[key] }
+	environment := map[string]string{conf.KeyEndpoint: "env:1"}
 
-	found, err := locate("", "", noEnvironment, defaults)
+	found, err := locateBy("", "", nil, defaults)
 	require.NoError(t, err)
 	assert.Equal(t, settingsOf("default"), found.Client)
 
-	found, err = locate("", "", environment, defaults)
+	found, err = locateBy("", "", environment, defaults)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"env:1"}, found.Endpoints)
 	assert.Equal(t, "default", found.Token)
-	assert.Empty(t, found.warning)
+	assert.Empty(t, found.warnings)
 
-	found, err = locate("", file, environment, defaults)
+	found, err = locateBy("", file, environment, defaults)
 	require.NoError(t, err)
 	assert.Equal(t, settingsOf("file"), found.Client)
 
-	found, err = locate("a:1, b:2", file, environment, defaults)
+	found, err = locateBy("a:1, b:2", file, environment, defaults)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a:1", "b:2"}, found.Endpoints)
 	assert.Equal(t, []string{"--endpoint", file}, found.sources)
@@ -53,25 +60,37 @@ func TestAFileWithoutTheKeysFallsThroughAndSaysSo(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte("# SERVICED_ZK=\nSERVICED_MASTER=1\nSERVICED_ENDPOINT=old:4979\n"), 0o600))
 	fallback := savedSettings(t, settingsOf("default"))
 
-	found, err := locate("", file, noEnvironment, []string{fallback})
+	found, err := locateBy("", file, nil, []string{fallback})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"old:4979"}, found.Endpoints)
 	assert.Equal(t, "default", found.Token)
-	assert.Equal(t, file+" lacks SERVICED_CA, SERVICED_TOKEN, so "+fallback+" is used", found.warning)
+	assert.Equal(t, []string{file + " lacks SERVICED_CA, SERVICED_TOKEN, so " + fallback + " is used"}, found.warnings)
 }
 
 func TestAnotherClustersTokenIsNotBorrowed(t *testing.T) {
 	partial := settingsOf("other")
 	partial.Token = ""
-	_, err := locate("", savedSettings(t, partial), noEnvironment, []string{savedSettings(t, settingsOf("default"))})
+	_, err := locateBy("", savedSettings(t, partial), nil, []string{savedSettings(t, settingsOf("default"))})
 	require.ErrorContains(t, err, "nothing sets SERVICED_TOKEN")
 }
 
 func TestMissingSettingsSayWhatToDo(t *testing.T) {
 	absent := filepath.Join(t.TempDir(), "absent")
-	_, err := locate("", "", noEnvironment, []string{absent})
+	_, err := locateBy("", "", nil, []string{absent})
 	require.ErrorContains(t, err, absent+"\nStart one with 'serviced dev'")
 
-	_, err = locate("", absent, noEnvironment, []string{savedSettings(t, settingsOf("default"))})
+	_, err = locateBy("", absent, nil, []string{savedSettings(t, settingsOf("default"))})
 	require.ErrorIs(t, err, os.ErrNotExist, "a mistyped name must not lead to some other cluster")
+}
+
+func TestATokenInTheEnvironmentIsNotPassedOverInSilence(t *testing.T) {
+	admin := savedSettings(t, settingsOf("admin"))
+	found, err := locateBy("", admin, map[string]string{conf.KeyToken: "viewer"}, nil)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"SERVICED_TOKEN in the environment is not used: this command has the rights of the token in " + admin}, found.warnings)
+
+	found, err = locateBy("", "", map[string]string{conf.KeyToken: "viewer"}, []string{admin})
+	require.NoError(t, err)
+	assert.Equal(t, "viewer", found.Token)
+	assert.Empty(t, found.warnings)
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"serviced/cli/internal/conf"
 	"serviced/domain"
 	"serviced/internal/loadworker"
 	"serviced/node"
@@ -26,7 +27,7 @@ func Main(options ...Option) {
 	if len(os.Args) > 1 && os.Args[1] == domain.LoadWorkerCommandWord {
 		os.Exit(loadworker.Main(untilSignalled(), os.Getenv, os.Stderr))
 	}
-	os.Exit(Run(untilSignalled(), os.Args, os.Stdin, os.Stdout, os.Stderr, options...))
+	os.Exit(Run(untilSignalled(), os.Args, os.Stdin, os.Stdout, os.Stderr, append(options, withSystemFile(conf.SystemFile))...))
 }
 
 // untilSignalled is cancelled by the first SIGINT, SIGTERM or SIGHUP. A second of the first two ends the process at once.
@@ -59,6 +60,8 @@ func WithStrategy(name string, s strategy.Strategy) Option {
 // extensions are what the options come to. They reach the commands in their context.
 type extensions struct {
 	strategies strategy.Registry
+	// systemFile is empty if the machine's settings are not to be read.
+	systemFile string
 }
 
 type extensionsKey struct{}

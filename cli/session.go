@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"serviced/cli/internal/conf"
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/web/client"
@@ -29,6 +27,8 @@ type session struct {
 	cluster  *client.Client // nil for a local command
 	location *location      // how the cluster was found
 	warned   sync.Map
+	// asciiTrees is the setting that stands for --ascii.
+	asciiTrees bool
 	// staleReads counts the answers that were only the last known state.
 	staleReads atomic.Int64
 	// barDrawn is set while the last line of the terminal is a progress bar.
@@ -51,17 +51,12 @@ func local(act func(*session) error) cli.ActionFunc {
 // remote makes the action of a command that calls the cluster.
 func remote(act func(*session) error) cli.ActionFunc {
 	return local(func(s *session) error {
-		if s.IsSet("config-file") && s.String("config-file") == "" {
-			return usageErrorf("--config-file is empty")
-		}
-		found, err := locate(s.String("endpoint"), s.String("config-file"), os.Getenv, conf.DefaultFiles())
+		found, err := s.findCluster()
 		if err != nil {
 			return err
 		}
 		s.location = found
-		if found.warning != "" {
-			s.warn(found.warning)
-		}
+		s.warn(found.warnings...)
 		s.cluster, err = client.New(client.Config{Endpoints: found.Endpoints, CA: found.CA, Token: found.Token, OnStale: s.warnStale})
 		if err != nil {
 			return found.blame(err)

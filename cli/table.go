@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -110,7 +109,7 @@ type treeStyle struct {
 
 func (s *session) treeStyle() treeStyle {
 	switch {
-	case s.Bool("ascii") || os.Getenv("SERVICED_TREE_ASCII") == "1":
+	case s.Bool("ascii") || s.asciiTrees:
 		return treeStyle{branch: "|-", last: "+-", trunk: "| ", gap: "  "}
 	case isTerminal(s.App.Writer):
 		return treeStyle{branch: "├─", last: "└─", trunk: "│ ", gap: "  "}

@@ -14,6 +14,7 @@ import (
 	"serviced/domain"
 	"serviced/internal/monitor"
 	"serviced/internal/rpc"
+	"serviced/node/internal/driver/docker"
 	"serviced/node/internal/runner"
 	"serviced/node/internal/shipper"
 )
@@ -39,6 +40,7 @@ type Config struct {
 	Docker, Processes bool
 	Network           Network
 	Hardware          Hardware
+	Containers        ContainerOptions
 	// SharesMachine is set if other hosts run in this process. Each then counts only what its own instances use.
 	SharesMachine bool
 	// Invitation is used if the host is not a member when the agent starts. It may be nil.
@@ -52,6 +54,13 @@ type Config struct {
 	// Metrics may be nil, and the host then exports none.
 	Metrics *monitor.Registry
 	Log     *slog.Logger
+}
+
+// ContainerOptions are what an operator wants of a host's new containers. The zero value has the defaults.
+type ContainerOptions struct {
+	DNS        []string
+	LogDriver  string
+	LogOptions map[string]string
 }
 
 // Hardware is what an operator says of a host.
@@ -134,6 +143,7 @@ func Open(ctx context.Context, cfg Config) (*Agent, error) {
 		ClusterID: member.ClusterID, HostID: member.HostID, Name: cfg.Name, Address: address, Version: cfg.Version,
 		DataDir: cfg.DataDir, Docker: cfg.Docker, Processes: cfg.Processes, Network: a.network, Volumes: a.data.volumes, Images: a.images,
 		Copies: supervisors, Journals: a.shipper, Masters: member.masters, CPUClass: cfg.Hardware.CPUClass, FindCards: cfg.Hardware.FindCards, Cards: cfg.Hardware.Cards, Log: cfg.Log,
+		API: member.masters, Containers: docker.Options(cfg.Containers),
 	}, a.uplink)
 	if err != nil {
 		return nil, err

@@ -87,7 +87,7 @@ func (s *Scratch) mark() string { return ownerVariable + "=" + s.name() }
 // descendants that keep their environment. Add variables by appending to Env.
 func (s *Scratch) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Env = append(os.Environ(), s.mark())
+	cmd.Env = append(os.Environ(), s.mark(), "SERVICED_CONFIG_FILE="+os.DevNull) // never the machine's own settings
 	return cmd
 }
 

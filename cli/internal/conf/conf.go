@@ -1,4 +1,4 @@
-// Package conf reads and writes the file that tells the CLI where its cluster is.
+// Package conf has the program's settings: their table, the files that hold them, and those that tell the CLI where its cluster is.
 package conf
 
 import (
@@ -62,15 +62,12 @@ func quote(value string) string {
 
 // Read reads a client's file. Keys that it lacks are left empty, and keys of others are ignored.
 func Read(path string) (Client, error) {
-	values, err := ReadValues(path)
-	if err != nil {
+	settings := &Settings{Path: path, env: os.LookupEnv}
+	var err error
+	if settings.file, err = readValues(path, settings.env); err != nil {
 		return Client{}, err
 	}
-	c, err := From(func(key string) string { return values[key] })
-	if err != nil {
-		return Client{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return c, nil
+	return settings.Client()
 }
 
 // From reads the three keys from any source, such as os.Getenv.

@@ -40,7 +40,7 @@ func TestWriteThenRead(t *testing.T) {
 
 func TestReadAsPeopleSaveIt(t *testing.T) {
 	text := "# ours\r\n\r\n  export SERVICED_ENDPOINT = \"a:1, b:2,\" # both\r\nOTHER=1\r\nSERVICED_TOKEN=old\r\n" +
-		"SERVICED_TOKEN=$(id) # last wins\r\nSERVICED_CA='" + base64.StdEncoding.EncodeToString([]byte(somePEM)) + "'"
+		"SERVICED_TOKEN='$(id)' # last wins\r\nSERVICED_CA='" + base64.StdEncoding.EncodeToString([]byte(somePEM)) + "'"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	require.NoError(t, err)
 
@@ -54,8 +54,8 @@ func TestReadAsPeopleSaveIt(t *testing.T) {
 func TestReadNamesTheFault(t *testing.T) {
 	for content, want := range map[string]string{
 		"A=1\nsecret\n":            "admin.conf:2: expected KEY=value",
-		`SERVICED_TOKEN="secret`:   "admin.conf:1: SERVICED_TOKEN: the quote is not closed",
-		`SERVICED_TOKEN='secret'x`: "admin.conf:1: SERVICED_TOKEN: text follows",
+		`SERVICED_TOKEN="secret`:   "admin.conf:1: the quote is not closed",
+		`SERVICED_TOKEN=$(secret)`: "admin.conf:1: commands in $(...) or backquotes are never run",
 		"SERVICED_CA=secret":       "admin.conf: SERVICED_CA is neither",
 	} {
 		_, err := Read(saved(t, content))

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/domain"
+	"serviced/domain/api"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
 	"serviced/node"
@@ -26,6 +28,9 @@ type HostOptions struct {
 	// VolumesDir is empty for the default.
 	VolumesDir string
 	Hardware   node.Hardware
+	Containers node.ContainerOptions
+	// PoolID is the pool that a master's own host joins. It is empty for that of the master's token, or the default.
+	PoolID string
 }
 
 // Ports are those of a host's gateway.
@@ -64,7 +69,8 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 	}
 	return node.Config{
 		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, Name: p.Name, Version: p.Version, Address: p.address,
-		Docker: true, Processes: options.AllowProcesses, Network: network, Hardware: options.Hardware, Server: p.server, Metrics: p.metrics, Log: p.Log,
+		Docker: true, Processes: options.AllowProcesses, Network: network, Hardware: options.Hardware, Containers: options.Containers,
+		Server: p.server, Metrics: p.metrics, Log: p.Log,
 	}
 }
 
@@ -167,7 +173,8 @@ func invitation(text string) (*node.Invitation, error) {
 }
 
 // openOwnAgent makes an agent in the master's own process. It shares the master's port and coordinator, and needs no token.
-func (m *master) openOwnAgent(ctx context.Context, cfg node.Config) (*node.Agent, error) {
+// A pool that is named for it is added if need be.
+func (m *master) openOwnAgent(ctx context.Context, cfg node.Config, poolID string) (*node.Agent, error) {
 	cfg.LocalMaster = m.localAddress()
 	cfg.Address = func([]string) string { return m.store.Self().Address }
 	cfg.Coordinator = func(rpc.Directory) (coordinator.Backend, error) { return m.backend, nil }
@@ -175,7 +182,12 @@ func (m *master) openOwnAgent(ctx context.Context, cfg node.Config) (*node.Agent
 		Standing: !m.invited && len(m.state.ZooKeeper) > 0, // the embedded coordinator has no tokens
 		Pins:     func(ca []byte) bool { return bytes.Equal(ca, m.state.Cluster.CA.Cert) },
 		Join: func(ctx context.Context, request rpc.HostJoin) (*rpc.HostWelcome, error) {
-			welcome, err := m.facade.Members.Enroll(ctx, m.state.PoolID, request)
+			if poolID != "" {
+				if _, err := m.facade.Pools.Add(ctx, api.NewPool{ID: poolID}); err != nil && domain.KindOf(err) != domain.Conflict {
+					return nil, err
+				}
+			}
+			welcome, err := m.facade.Members.Enroll(ctx, cmp.Or(poolID, m.state.PoolID), request)
 			if domain.KindOf(err) == domain.NotFound { // its pool has been removed since
 				return m.facade.Members.Enroll(ctx, domain.DefaultPool, request)
 			}

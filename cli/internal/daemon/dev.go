@@ -143,7 +143,7 @@ func (m *master) startDevHosts(ctx context.Context, count int, runtime domain.Ru
 		cfg.Hardware.FindCards = dev.Hardware.FindCards && i == 0 // a real card must not be given out twice
 		cfg.Name, cfg.SharesMachine = devHostName(i), true
 		cfg.DataDir, cfg.Docker, cfg.Log = m.devHostDir(i), runtime == domain.RuntimeDocker, m.Log.With("agent", cfg.Name)
-		agent, err := m.openOwnAgent(ctx, cfg)
+		agent, err := m.openOwnAgent(ctx, cfg, "")
 		if err != nil {
 			return nil, err
 		}

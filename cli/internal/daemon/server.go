@@ -11,7 +11,7 @@ func Server(ctx context.Context, options Options, cluster MasterOptions, host *H
 		}
 		var hostIDs []string
 		if host != nil {
-			agent, err := m.openOwnAgent(ctx, p.agentConfig(*host))
+			agent, err := m.openOwnAgent(ctx, p.agentConfig(*host), host.PoolID)
 			if err != nil {
 				return err
 			}

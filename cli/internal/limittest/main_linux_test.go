@@ -58,7 +58,7 @@ func build(t *testing.T) string {
 func (m *master) capped(ctx context.Context, args ...string) *exec.Cmd {
 	script := fmt.Sprintf(`ulimit -d %d && ulimit -n %d && exec "$@"`, memoryCap>>10, fileCap)
 	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script, "sh", m.program}, args...)...)
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GOMAXPROCS=2"}
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GOMAXPROCS=2", "SERVICED_CONFIG_FILE=" + os.DevNull}
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return command
 }

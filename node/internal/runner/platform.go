@@ -42,7 +42,7 @@ func thisMachine(cfg Config, log *slog.Logger) (*Platform, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.Peers = cfg.Images
+		d.Peers, d.Options = cfg.Images, cfg.Containers
 		return d, nil
 	}
 	return &Platform{Clock: clock, Facts: facts, Containers: containers, WatchFiles: watchFiles}, nil

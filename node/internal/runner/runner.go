@@ -60,6 +60,7 @@ type Config struct {
 	ClusterID, HostID, Name, Address, Version, DataDir string
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.
 	Docker, Processes bool
+	Containers        docker.Options
 	// Network may be nil, and instances then reach only those of this host.
 	Network Network
 	// Volumes may be nil, and instances that have one then fail.

@@ -295,6 +295,7 @@ func (r *Runner) environment(spec *domain.InstanceSpec, ports driver.Ports) []st
 		"CONTROLPLANE_TENANT_ID=" + spec.AppID,
 		"CONTROLPLANE_HOST_ID=" + r.cfg.HostID,
 		"CONTROLPLANE_HOST_IPS='" + strings.Join(hostIPs(r.cfg.Address), " ") + "'",
+		"CONTROLPLANE_CONSUMER_URL=http://localhost:22350/api/metrics/store", // some of the original's programs need it to start
 		"SERVICED_IS_SERVICE_SHELL=false",
 		"SERVICED_VERSION=" + r.cfg.Version,
 	}

@@ -37,7 +37,8 @@ type Driver struct {
 	engine
 	pulls
 	// Peers may be nil, and images then come only from registries.
-	Peers Peers
+	Peers   Peers
+	Options Options
 
 	clusterID, hostID string
 	root              string

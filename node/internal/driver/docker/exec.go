@@ -70,7 +70,7 @@ func (d *Driver) Open(ctx context.Context, launch driver.Launch, errand *instanc
 		return nil, err
 	}
 
-	config, host := d.config(launch), hostConfig(launch)
+	config, host := d.config(launch), d.hostConfig(launch)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise", instance.ErrandWord)
 	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID, labelShell: spec.Path, labelImage: spec.Image}
 	// If the agent dies, the engine closes the input, which ends the container, which it then removes.

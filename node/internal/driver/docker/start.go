@@ -96,7 +96,7 @@ func (d *Driver) create(ctx context.Context, launch driver.Launch) (string, erro
 	if err := launch.Dir.WritePlan(plan); err != nil {
 		return "", err
 	}
-	name, config, host := d.name(launch), d.config(launch), hostConfig(launch)
+	name, config, host := d.name(launch), d.config(launch), d.hostConfig(launch)
 	publish(launch.Published, config, host)
 	created, err := d.api().ContainerCreate(ctx, config, host, nil, nil, name)
 	if err == nil {
@@ -178,7 +178,7 @@ func (d *Driver) config(launch driver.Launch) *container.Config {
 	}
 }
 
-func hostConfig(launch driver.Launch) *container.HostConfig {
+func (d *Driver) hostConfig(launch driver.Launch) *container.HostConfig {
 	spec := launch.Spec
 	config := &container.HostConfig{
 		Mounts: []mount.Mount{
@@ -190,7 +190,8 @@ func hostConfig(launch driver.Launch) *container.HostConfig {
 		},
 		// An engine's default init would take the supervisor's place as PID 1.
 		Init:        new(false),
-		LogConfig:   container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "2"}},
+		LogConfig:   d.Options.logConfig(),
+		DNS:         d.Options.DNS,
 		CapAdd:      []string{"NET_ADMIN"}, // see instance.Plan.Names
 		Privileged:  spec.Privileged,
 		OomScoreAdj: spec.OomScoreAdj,

@@ -1,0 +1,74 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/domain"
+)
+
+func TestContainersOfAPoolWithAdminUseTheAPIOnLocalhost(t *testing.T) {
+	const me = "http://localhost:443/api/v3/me"
+	c := startCluster(t, 1)
+	own := func(more keys) keys {
+		more["Command"] = "sh -c 'mkdir /www; echo mine >/www/index.html; exec httpd -f -p 443 -h /www'"
+		return more
+	}
+	c.deploy("prod", c.service("boss", 1, nil), c.service("early", 1, own(keys{})),
+		c.service("late", 0, own(keys{"Endpoints": []keys{{"Name": "https", "Application": "late", "Purpose": "export", "Protocol": "tcp", "PortNumber": 443}}})))
+	boss := c.awaitRunning("boss", 1)[0]
+	inside := c.inside(boss)
+	local, early := visit(inside, "127.0.0.1:443"), visit(c.inside(c.only("early")), "127.0.0.1:443")
+	c.awaitPage(early, "http://localhost/", "mine")
+	_, err := local.get(me)
+	require.ErrorIs(t, err, syscall.ECONNREFUSED, "no pool has Admin at first")
+
+	c.run("pool", "set-permission", "default", "--admin")
+	c.awaitPage(local, me, `/boss/0","Role":"operator","Pools":["default"]`)
+	secure := visit(inside, "127.0.0.1:5443")
+	secure.Transport.(*http.Transport).TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	c.awaitPage(secure, "https://localhost:5443/api/v3/me", "/boss/0")
+	_, err = visit(c.named(boss.host).network, c.only("boss").ip+":443").get(me)
+	assert.ErrorIs(t, err, syscall.ECONNREFUSED, "not even its own host gets in")
+	assert.Contains(t, c.run("service", "shell", "boss", "wget", "-qO-", me), `"User":"shell of prod/`)
+
+	// It may do what an operator may, but cannot keep its rights.
+	late := mustRead[domain.Service](c.operator, "service", "list", "late")
+	_, err = local.do(http.MethodPatch, "http://localhost:443/api/v3/services/"+late.ID, `{"Instances": 1}`)
+	require.NoError(t, err)
+	for path, body := range map[string]string{"pools": `{"ID": "mine"}`, "tokens": `{"Name": "t", "Role": "viewer"}`, "sign-in-links": ""} {
+		_, err = local.do(http.MethodPost, "http://localhost:443/api/v3/"+path, body)
+		assert.ErrorContains(t, err, "403", path)
+	}
+	assert.Regexp(t, `service prod/\S+/boss/0 +.*scaled prod/\S+/late from 0 to 1`, c.run("events", "--audit"))
+	page, err := local.get("http://localhost:443/services/" + late.ID)
+	require.NoError(t, err)
+	var legacy struct{ Instances int }
+	require.NoError(t, json.Unmarshal([]byte(page), &legacy))
+	assert.Equal(t, 1, legacy.Instances)
+
+	c.awaitPage(visit(c.inside(c.only("late")), "127.0.0.1:443"), "http://localhost/", "mine")
+	c.awaitPage(early, "http://localhost/", "mine")
+
+	agent := c.named(boss.host)
+	agent.kill()
+	agent.start()
+	c.awaitPage(local, me, "/boss/0")
+
+	c.run("pool", "set-permission", "default", "--admin=false")
+	_, err = local.get(me)
+	require.Error(t, err)
+	eventually(t, "the port is closed", func() error {
+		_, err := local.get(me)
+		return expect(errors.Is(err, syscall.ECONNREFUSED), "a request gets %v", err)
+	})
+}
