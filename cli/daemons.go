@@ -53,6 +53,7 @@ func daemonCommands() []*cli.Command {
 				&cli.StringFlag{Name: "join", Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
 				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
 				&cli.StringFlag{Name: "pool", Usage: "the `POOL` that its own host joins, which is added if need be"},
+				&cli.StringFlag{Name: "backups-dir", DefaultText: "backups in the data directory", Usage: "the `DIR` for the backups of the original's API, as an absolute path"},
 				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
 				&cli.StringFlag{Name: "cert-life", DefaultText: "90d", Usage: "the `DURATION` of the certificates that it issues, which are renewed after a third of it"},
 			}, slices.Concat(zooKeeperTLSFlags(), hostFlags(), historyFlags())...),
@@ -189,7 +190,7 @@ func runServer(c *cli.Context, fleeting []string) error {
 		if c.Bool("no-agent") || c.IsSet("session-timeout") || c.IsSet("cert-life") {
 			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes none of --no-agent, --session-timeout and --cert-life")
 		}
-		warnOfIdleFlags(c, withHistoryFlags("pool")...)
+		warnOfIdleFlags(c, withHistoryFlags("pool", "backups-dir")...)
 		return runAgent(c, fleeting)
 	}
 	if c.Bool("no-agent") && (c.Bool("allow-processes") || c.Bool("hand-over")) {
@@ -201,11 +202,14 @@ func runServer(c *cli.Context, fleeting []string) error {
 	if c.Bool("no-agent") {
 		warnOfIdleFlags(c, "pool", "volumes-dir", "gpus", "cpu-class", "docker-dns", "docker-log-driver", "docker-log-config")
 	}
-	options, err := daemonOptions(c, fleeting, withHistoryFlags(withHostFlags("no-agent")...)...)
+	options, err := daemonOptions(c, fleeting, withHistoryFlags(withHostFlags("no-agent", "backups-dir")...)...)
 	if err != nil {
 		return err
 	}
 	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: c.IsSet("join")}
+	if cluster.BackupsDir = c.String("backups-dir"); cluster.BackupsDir != "" && !filepath.IsAbs(cluster.BackupsDir) {
+		return usageErrorf("--backups-dir must be an absolute path, not %q", cluster.BackupsDir)
+	}
 	if cluster.History, err = historyOptions(c); err != nil {
 		return err
 	}

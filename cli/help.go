@@ -96,9 +96,6 @@ func describeFlag(flag cli.Flag) (names, usage string) {
 	default:
 		usage += " (default " + fallback + ")"
 	}
-	for _, key := range described.GetEnvVars() {
-		usage += " [$" + key + "]"
-	}
 	return names, strings.ReplaceAll(usage, "`", "")
 }
 

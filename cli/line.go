@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -134,16 +133,11 @@ func (l *commandLine) checkFlags() error {
 		given[flag] = true
 	}
 	for _, flag := range l.command().Flags {
-		if required, ok := flag.(cli.RequiredFlag); ok && required.IsRequired() && !given[flag] && !setByEnvironment(flag) {
+		if required, ok := flag.(cli.RequiredFlag); ok && required.IsRequired() && !given[flag] {
 			return usageErrorf("%s is required", dashed(flag.Names()[0]))
 		}
 	}
 	return nil
-}
-
-func setByEnvironment(flag cli.Flag) bool {
-	described, ok := flag.(cli.DocGenerationFlag)
-	return ok && slices.ContainsFunc(described.GetEnvVars(), func(key string) bool { return os.Getenv(key) != "" })
 }
 
 func (l *commandLine) unknownFlag(s setting) error {

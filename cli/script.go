@@ -40,8 +40,8 @@ func scriptCommand() *cli.Command {
 			Flags: []cli.Flag{
 				&cli.StringFlag{Name: "service", Usage: "any `SERVICE` of the application that REQUIRE_SVC stands for"},
 				&cli.BoolFlag{Name: "no-op", Aliases: []string{"n", "dry-run"}, Usage: "check the script against the cluster and list its steps, but run none"},
-				&cli.StringFlag{Name: "log-dir", EnvVars: []string{"SERVICED_LOG_PATH"},
-					Usage: "the `DIR` that gets a copy of the output; by default " + systemLogDir + " for root, and for others log in the data directory"},
+				&cli.StringFlag{Name: "log-dir",
+					Usage: "the `DIR` that gets a copy of the output; by default SERVICED_LOG_PATH, or " + systemLogDir + " for root, and for others log in the data directory"},
 			},
 			Action: remote(runScript),
 		}},

@@ -12,6 +12,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/rpc"
 )
 
 // maxEarlyBytes bounds what is read of a body before its sender is known.
@@ -30,6 +31,7 @@ type identities interface {
 	ClusterID() string
 	Bearer(ctx context.Context, token string) (domain.Caller, error)
 	Browser(ctx context.Context, cookie, key string) (domain.Caller, error)
+	Container(ctx context.Context, from rpc.Container) (domain.Caller, error)
 	While(ctx context.Context, caller domain.Caller) (context.Context, context.CancelFunc)
 }
 
@@ -38,6 +40,9 @@ type identities interface {
 // A browser must show both its cookie and its key. Cookies ignore ports, so the applications that a master's
 // machine serves are sent the cookie too; the key, kept by origin, they never see. Scripts, in turn, cannot read the cookie.
 func (s *server) identify(r *http.Request) (domain.Caller, error) {
+	if from, relayed := rpc.ContainerOf(r.Context()); relayed {
+		return s.identities.Container(r.Context(), from)
+	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); strings.EqualFold(scheme, "Bearer") && token != "" {
 		return s.identities.Bearer(r.Context(), token)

@@ -139,6 +139,8 @@ func directories() []Setting {
 			About: "The daemon's state, where the command line also looks for `admin.conf`. One daemon at a time may use it. Without root the default is `~/.local/share/serviced`, and `dev` adds `/dev` to either default"},
 		{Key: "SERVICED_VOLUMES_PATH", Flag: "volumes-dir", For: ForAgent,
 			About: "The volumes, by default `agent/volumes` in the data directory. To change it, stop their services and the agent, and move all that is in it"},
+		{Key: "SERVICED_BACKUPS_PATH", Flag: "backups-dir", For: ForMaster,
+			About: "The backups that the original's API makes and restores, by default `backups` in the data directory"},
 	}
 }
 
