@@ -2,7 +2,6 @@ package node
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
@@ -21,7 +20,7 @@ func ReadStanding(dataDir string) (Standing, error) {
 		return Standing{}, err
 	}
 	var renewed papers
-	if papersFormat.ReadFile(filepath.Join(dataDir, "certificates.json"), &renewed) == nil && renewed.HostID == stored.HostID {
+	if papersFormat.ReadFile(papersPath(dataDir), &renewed) == nil && renewed.HostID == stored.HostID {
 		stored.Cert = renewed.Cert
 	}
 	term, err := pki.ReadTerm(stored.Cert)

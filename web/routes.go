@@ -42,6 +42,7 @@ func clusterRoutes(f *facade.Facade) []route {
 	removeHost := either(now, either(force, byID(f.Hosts.Remove), byID(f.Hosts.ForceRemove)), byID(f.Hosts.Abandon))
 	return []route{
 		{get, "/status", "cluster.status", viewer, "The masters, pools, hosts and problems", plain(f.Cluster.Status)},
+		{get, "/checkup", "cluster.checkup", admin | clusterWide, "Examine every machine, and say how to mend what is wrong", plain(f.Doctor.Checkup)},
 		{post, "/cluster/confirm", "cluster.confirm", admin | clusterWide, "Accept a coordinator that has lost data", plain(f.Cluster.Confirm)},
 		{post, "/cluster/recover", "cluster.recover", admin | clusterWide, "Fill a coordinator that has lost data from the masters' copies", recoverCluster},
 		{remove, "/masters/:id", "master.remove", admin | clusterWide, "Forget a master that is down", byID(f.Cluster.RemoveMaster)},

@@ -22,6 +22,8 @@ import (
 // HostOptions say how an agent treats its host.
 type HostOptions struct {
 	AllowProcesses bool
+	// NoDocker leaves the engine alone, so that only processes run.
+	NoDocker bool
 	// HandOver stops the host's instances when the agent stops, as when the machine is shutting down.
 	HandOver bool
 	Ports    Ports
@@ -69,7 +71,7 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 	}
 	return node.Config{
 		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, Name: p.Name, Version: p.Version, Address: p.address,
-		Docker: true, Processes: options.AllowProcesses, Network: network, Hardware: options.Hardware, Containers: options.Containers,
+		Docker: !options.NoDocker, Processes: options.AllowProcesses, Network: network, Hardware: options.Hardware, Containers: options.Containers,
 		Server: p.server, Metrics: p.metrics, Log: p.Log,
 	}
 }
@@ -141,6 +143,7 @@ func runAgent(ctx context.Context, end context.CancelCauseFunc, options Options,
 		if err != nil {
 			return err
 		}
+		p.beExamined(agent.HostID(), cfg)
 		p.serve(ctx)
 		p.start(ctx, shrinkAgent, func(ctx context.Context) error { return agent.Run(ctx, exit) }, func(ctx context.Context) error {
 			select {

@@ -113,7 +113,15 @@ func (m *Machine) readSettings() error {
 	} else if err != nil {
 		return err
 	}
-	m.settingsText = string(text)
-	m.settings, err = conf.ReadValues(m.settingsFile)
-	return err
+	m.settingsText, m.settings = string(text), map[string]string{}
+	settings, err := conf.Load(m.settingsFile, func(string) (string, bool) { return "", false })
+	if err != nil {
+		return err
+	}
+	for key := range m.record.settings() {
+		if m.settings[key], err = settings.Get(key); err != nil {
+			return err
+		}
+	}
+	return nil
 }
