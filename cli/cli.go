@@ -64,6 +64,7 @@ func rootCommand() *cli.Command {
 			metricsCommand(),
 			masterCommand(),
 			clusterCommand(),
+			doctorCommand(),
 			zooKeeperCommand(),
 			probeCommand(),
 		}, accessCommands(), absentCommands(), completionCommands(), []*cli.Command{manPageCommand(), configCommand(), versionCommand()}),

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -59,11 +60,12 @@ func (m *master) examiner(agents *rpc.Agents) facade.Examiner {
 
 // LocalOptions are what a daemon would be told on this machine.
 type LocalOptions struct {
-	Name, DataDir, VolumesDir string
-	Listen, MeshPort          string
-	NoAgent, AllowProcesses   bool
-	ZooKeeper                 []string
-	ZooKeeperTLS              TLSChange
+	Name, DataDir, VolumesDir, Listen string
+	// MeshPort is 0 for the default.
+	MeshPort                          int
+	NoAgent, NoDocker, AllowProcesses bool
+	ZooKeeper                         []string
+	ZooKeeperTLS                      TLSChange
 }
 
 // CheckLocally judges this machine by what its data directory remembers, whether or not a daemon runs. It adds to a report.
@@ -82,7 +84,8 @@ func CheckLocally(ctx context.Context, options LocalOptions, report *checkup.Rep
 		return api.Checkup{}, err
 	}
 	machine := examine.Machine{
-		DataDir: options.DataDir, VolumesDir: options.VolumesDir, Docker: !options.NoAgent, Processes: options.AllowProcesses, Certificate: standing.Certificate,
+		DataDir: options.DataDir, VolumesDir: options.VolumesDir, Certificate: standing.Certificate,
+		Docker: !options.NoAgent && !options.NoDocker, Processes: options.AllowProcesses,
 	}
 	if len(access.ZooKeeper) > 0 {
 		if machine.Coordinator, err = access.open(state.sessionTimeout(), nil); err != nil {
@@ -101,7 +104,7 @@ func CheckLocally(ctx context.Context, options LocalOptions, report *checkup.Rep
 		report.Well(checkup.Ports, "those that a daemon needs are free")
 		machine.Wanted = []checkup.Target{{What: "--listen", Address: withPort(options.Listen, DefaultPort)}}
 		if !options.NoAgent {
-			machine.Wanted = append(machine.Wanted, checkup.Target{What: "--mesh-port", Address: ":" + options.MeshPort})
+			machine.Wanted = append(machine.Wanted, checkup.Target{What: "--mesh-port", Address: ":" + strconv.Itoa(cmp.Or(options.MeshPort, DefaultMeshPort))})
 		}
 	}
 	report.Well(checkup.Snapshots, "not checked, since that takes a master")
