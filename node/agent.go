@@ -113,6 +113,8 @@ type served struct {
 	*data
 }
 
+var _ rpc.WholeAgent = served{}
+
 // ProbeDocker says why containers cannot be run on the engine in DOCKER_HOST, if they cannot.
 func ProbeDocker(ctx context.Context) error { return runner.ProbeDocker(ctx) }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"serviced/coordinator"
+	"serviced/coordinator/zookeeper"
 	"serviced/internal/await"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
@@ -24,6 +25,8 @@ type move struct {
 
 // mover is a backend that can take its sessions over to another's servers.
 type mover interface{ MoveTo(coordinator.Backend) }
+
+var _ mover = (*zookeeper.Backend)(nil)
 
 // followZooKeeper takes on the masters' TLS settings while the old ones still work, so that the host is never silent.
 // Settings change only when a master starts, so it asks when routed says that the host has turned to another.

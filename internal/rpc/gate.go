@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"serviced/domain"
 	"serviced/internal/pki"
@@ -31,7 +32,7 @@ func checkKey(ctx context.Context, master Master, hostID string, holder pki.Appl
 func membersOnly(master Master, calls http.Handler) http.Handler {
 	keeper, able := master.(gatekeeper)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == pathJoinHost || r.URL.Path == pathJoinMaster || slices.Contains(provenNames(r), MasterName) {
+		if r.URL.Path == pathJoinHost || r.URL.Path == pathJoinMaster || provenMaster(r) {
 			calls.ServeHTTP(w, r)
 			return
 		}
@@ -60,10 +61,30 @@ func membersOnly(master Master, calls http.Handler) http.Handler {
 // mastersOnly stands before an agent's calls.
 func mastersOnly(calls http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !slices.Contains(provenNames(r), MasterName) {
-			writeError(w, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate"))
+		if !provenMaster(r) {
+			writeError(w, errNotMaster)
 			return
 		}
 		calls.ServeHTTP(w, r)
 	})
+}
+
+var errNotMaster = domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate")
+
+func provenMaster(r *http.Request) bool { return slices.Contains(provenNames(r), MasterName) }
+
+func provenHost(r *http.Request) (string, error) {
+	for _, name := range provenNames(r) {
+		if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
+			return hostID, nil
+		}
+	}
+	return "", domain.Errorf(domain.Unauthenticated, "this call needs a host's certificate")
+}
+
+func provenNames(r *http.Request) []string {
+	if len(r.TLS.VerifiedChains) == 0 {
+		return nil
+	}
+	return r.TLS.VerifiedChains[0][0].DNSNames
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
-	"strings"
 
 	"serviced/domain"
 )
@@ -79,27 +77,11 @@ func answerHost[In, Out any](do func(context.Context, string, In) (*Out, error))
 
 func answerMaster[In, Out any](do func(context.Context, In) (Out, error)) http.HandlerFunc {
 	return answer(func(r *http.Request, in In) (none Out, _ error) {
-		if !slices.Contains(provenNames(r), MasterName) {
-			return none, domain.Errorf(domain.Unauthenticated, "this call needs a master's certificate")
+		if !provenMaster(r) {
+			return none, errNotMaster
 		}
 		return do(r.Context(), in)
 	})
-}
-
-func provenHost(r *http.Request) (string, error) {
-	for _, name := range provenNames(r) {
-		if hostID, ok := strings.CutSuffix(name, hostSuffix); ok {
-			return hostID, nil
-		}
-	}
-	return "", domain.Errorf(domain.Unauthenticated, "this call needs a host's certificate")
-}
-
-func provenNames(r *http.Request) []string {
-	if len(r.TLS.VerifiedChains) == 0 {
-		return nil
-	}
-	return r.TLS.VerifiedChains[0][0].DNSNames
 }
 
 func readRequest[In any](w http.ResponseWriter, r *http.Request) (In, error) {

@@ -57,3 +57,8 @@ func (w chunkWriter) Write(data []byte) (int, error) {
 	}
 	return len(data), nil
 }
+
+type logsRequest struct {
+	Key     string
+	Options domain.LogOptions
+}

@@ -115,8 +115,3 @@ type Greeting struct {
 	// Epoch changes when an operator accepts a coordinator that has lost data.
 	Epoch int64
 }
-
-type logsRequest struct {
-	Key     string
-	Options domain.LogOptions
-}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -109,7 +108,7 @@ func (h *shelfHandler) serve(do func(*http.Request, shelfRequest) ([]byte, error
 
 func (h *shelfHandler) admit(r *http.Request) (in shelfRequest, err error) {
 	var hostID string
-	if in.fromMaster = slices.Contains(provenNames(r), MasterName); !in.fromMaster {
+	if in.fromMaster = provenMaster(r); !in.fromMaster {
 		if hostID, err = provenHost(r); err != nil || hostID == "" {
 			return in, domain.Errorf(domain.Unauthenticated, "this call needs a host's or a master's certificate")
 		}
