@@ -109,7 +109,7 @@ func (r statusRow) state() string {
 
 // instanceState names the troubles that a reported state leaves to the agent's message.
 func instanceState(i *api.Instance) string {
-	down, looping := i.State == domain.InstanceRestarting, strings.Contains(i.Message, "crash loop: ")
+	down, looping := i.State == domain.InstanceRestarting, strings.Contains(i.Message, domain.CrashLoopPrefix)
 	switch {
 	case (down || looping) && i.LastExit != nil && i.LastExit.OutOfMemory:
 		return "out-of-memory"

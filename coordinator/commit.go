@@ -17,8 +17,8 @@ const retryPause = 50 * time.Millisecond
 // voidMark is the data of a receipt that was taken so that its commit can never be applied.
 const voidMark = "\x00void"
 
-// AwaitLink waits until the session's link is up. It fails with ErrSessionEnded, or with ErrUnavailable when ctx ends.
-func AwaitLink(ctx context.Context, s Session) error {
+// awaitLink waits until the session's link is up. It fails with ErrSessionEnded, or with ErrUnavailable when ctx ends.
+func awaitLink(ctx context.Context, s Session) error {
 	for {
 		link, changed := s.Link()
 		if await.Closed(s.Done()) {
@@ -78,10 +78,10 @@ func CommitOnce(ctx context.Context, session func(context.Context) (Session, err
 		if s, err = session(ctx); err != nil {
 			continue
 		}
-		if err = AwaitLink(ctx, s); err != nil {
+		if err = awaitLink(ctx, s); err != nil {
 			continue
 		}
-		if err = c.resolve(ctx, s); !unanswered(err) {
+		if err = c.resolve(ctx, s); !Unanswered(err) {
 			return withoutFirstOp(err)
 		}
 	}
@@ -143,7 +143,7 @@ func withoutFirstOp(err error) error {
 	return &OpError{Index: refusal.Index - 1, Path: refusal.Path, Err: refusal.Err}
 }
 
-// unanswered tells a failure to get an answer from an answer.
-func unanswered(err error) bool {
+// Unanswered reports whether an error is the coordinator's absence rather than its answer.
+func Unanswered(err error) bool {
 	return errors.Is(err, ErrUncertain) || errors.Is(err, ErrUnavailable) || errors.Is(err, ErrSessionEnded)
 }

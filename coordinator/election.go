@@ -153,10 +153,10 @@ func (t *Term) hold(ctx context.Context, data []byte, claimed chan<- error) {
 // persist repeats an idempotent step until it is answered or the session ends.
 func (t *Term) persist(ctx context.Context, step func() error) error {
 	for {
-		if err := AwaitLink(ctx, t.session); err != nil {
+		if err := awaitLink(ctx, t.session); err != nil {
 			return err
 		}
-		if err := step(); !unanswered(err) {
+		if err := step(); !Unanswered(err) {
 			return err
 		}
 		await.Pause(ctx, retryPause)

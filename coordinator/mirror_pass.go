@@ -128,7 +128,7 @@ func (p *pass) list(ctx context.Context, d *followedDir) error {
 	p.mirror.mu.Lock()
 	if err != nil {
 		err = fmt.Errorf("list a mirrored dir: %w", err)
-		if !unanswered(err) && ctx.Err() == nil {
+		if !Unanswered(err) && ctx.Err() == nil {
 			p.cancel()
 			p.fatal <- err
 		}

@@ -75,7 +75,7 @@ func Found(ctx context.Context, backend coordinator.Backend, cluster Cluster, no
 			_, _, err = readCluster(ctx, session)
 		}
 		session.Close()
-		if !away(err) || attempt == foundingAttempts {
+		if !coordinator.Unanswered(err) || attempt == foundingAttempts {
 			return err
 		}
 	}

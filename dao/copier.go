@@ -153,7 +153,7 @@ func (s *Store) keepCopy(ctx context.Context) {
 		switch {
 		case err == nil:
 			c.failure.Store(nil)
-		case away(err), ctx.Err() != nil, errors.Is(err, errNoLull) && time.Since(lastLull) < starvedAfter:
+		case coordinator.Unanswered(err), ctx.Err() != nil, errors.Is(err, errNoLull) && time.Since(lastLull) < starvedAfter:
 			c.due.Wake()
 		default:
 			if c.due.Wake(); c.failure.Swap(new(err.Error())) == nil {
@@ -194,7 +194,7 @@ func (s *Store) saveCopy(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := c.file.save(Copy{ClusterID: s.cluster.ID, Position: at, TakenAt: time.Now().UTC()}, changes); err != nil {
+	if err := c.file.save(copyLabel{ClusterID: s.cluster.ID, Position: at, TakenAt: time.Now().UTC()}, changes); err != nil {
 		return err
 	}
 	for path, node := range changes {
@@ -366,7 +366,7 @@ func readAll(ctx context.Context, session coordinator.Session, paths []string) (
 }
 
 // load is the file's, but takes another cluster's copy for none.
-func (c *copier) load(clusterID, prefix string) (*Copy, map[string]coordinator.Node, error) {
+func (c *copier) load(clusterID, prefix string) (*copyLabel, map[string]coordinator.Node, error) {
 	if c.file.path == "" {
 		return nil, nil, nil
 	}

@@ -21,7 +21,7 @@ import (
 
 const (
 	copyBucket = "nodes"
-	// aboutKey holds a Copy. Every other key is a node's path.
+	// aboutKey holds a copyLabel. Every other key is a node's path.
 	aboutKey = "about"
 	// A value is a checksum of its key and the rest, the node's version, and its data, compressed.
 	sumBytes, versionBytes = 4, 4
@@ -33,8 +33,8 @@ const (
 
 var errDamagedCopy = errors.New("it is damaged")
 
-// Copy describes a master's copy of the state.
-type Copy struct {
+// copyLabel describes a master's copy of the state.
+type copyLabel struct {
 	ClusterID string
 	Position
 	TakenAt time.Time
@@ -101,19 +101,19 @@ func (f *copyFile) each(prefix string, visit func(path string, node coordinator.
 }
 
 // load gives what it says of itself, which is nil if there is no copy, and the nodes whose paths have a prefix.
-func (f *copyFile) load(prefix string) (about *Copy, nodes map[string]coordinator.Node, err error) {
+func (f *copyFile) load(prefix string) (about *copyLabel, nodes map[string]coordinator.Node, err error) {
 	nodes = map[string]coordinator.Node{}
 	keep := func(path string, node coordinator.Node) { nodes[path] = node }
 	if err := errors.Join(f.each(aboutKey, keep), f.each(prefix, keep)); err != nil || len(nodes) == 0 {
 		return nil, nil, err
 	}
-	about, err = decode[Copy](nodes[aboutKey].Data)
+	about, err = decode[copyLabel](nodes[aboutKey].Data)
 	delete(nodes, aboutKey)
 	return about, nodes, err
 }
 
 // save makes changes in one durable step. A nil node is deleted.
-func (f *copyFile) save(about Copy, changes map[string]*coordinator.Node) error {
+func (f *copyFile) save(about copyLabel, changes map[string]*coordinator.Node) error {
 	return f.use(func() error {
 		return f.db.Update(func(tx *bolt.Tx) error {
 			bucket, err := tx.CreateBucketIfNotExists([]byte(copyBucket))

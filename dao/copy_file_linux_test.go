@@ -33,7 +33,7 @@ func TestSavingEveryHostsWorkTakesLittleMemory(t *testing.T) {
 	for range 2 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		require.NoError(t, file.save(Copy{}, changes))
+		require.NoError(t, file.save(copyLabel{}, changes))
 		runtime.ReadMemStats(&after)
 		assert.Less(t, int(after.TotalAlloc-before.TotalAlloc), 3*len(changes)*len(node.Data))
 		node.Version++

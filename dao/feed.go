@@ -25,12 +25,11 @@ const (
 	TopicSchedules                       // of jobs
 )
 
-// Changes names the hosts and applications that changed, and says whether any certificate did.
+// Changes names what changed.
 type Changes struct {
 	// Topics has each topic under which anything changed.
-	Topics       Topics
-	Hosts, Apps  map[string]struct{}
-	Certificates bool
+	Topics      Topics
+	Hosts, Apps map[string]struct{}
 	// Data names what changed under TopicData, and Stocks the hosts whose stocks did. Both may be nil.
 	Data, Stocks map[string]struct{}
 	// Jobs may be nil too.
@@ -61,7 +60,6 @@ func (c *Changes) add(topic Topics, id string) {
 		}
 		(*ids)[id] = struct{}{}
 	}
-	c.Certificates = c.Certificates || topic == TopicCertificates
 	c.Topics |= topic
 }
 
@@ -112,7 +110,6 @@ func (f *Feed) PutBack(changes Changes) {
 			f.pending.add(topic, id)
 		}
 	}
-	f.pending.Certificates = f.pending.Certificates || changes.Certificates
 	f.pending.Topics |= changes.Topics
 }
 

@@ -136,7 +136,7 @@ func (s *Store) applyApp(ctx context.Context, session coordinator.Session, id st
 	var fault error
 	if e != nil {
 		app, fault = s.loadApp(ctx, session, id, e.Node)
-		if away(fault) || ctx.Err() != nil {
+		if coordinator.Unanswered(fault) || ctx.Err() != nil {
 			return errors.Join(fault, ctx.Err())
 		}
 	}

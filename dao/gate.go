@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"serviced/coordinator"
+	"serviced/internal/await"
 )
 
 // gate is a session whose connections count only once they have been verified. A session can
@@ -37,10 +38,8 @@ func (g *gate) Link() (coordinator.Link, <-chan struct{}) {
 }
 
 func (g *gate) pass() error {
-	select {
-	case <-g.Done():
+	if await.Closed(g.Done()) {
 		return coordinator.ErrSessionEnded
-	default:
 	}
 	verified, _ := g.Link()
 	if actual, _ := g.Session.Link(); !verified.Up || verified != actual {

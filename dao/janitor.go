@@ -144,7 +144,7 @@ func (j *Janitor) sweepDir(ctx context.Context, dir string, dead func(path strin
 	for _, name := range names {
 		path := dir + "/" + name
 		isDead, err := dead(path)
-		if away(err) {
+		if coordinator.Unanswered(err) {
 			return err
 		}
 		skipped = cmp.Or(skipped, err)

@@ -72,7 +72,7 @@ func (tx *Tx) SetSchedule(record domain.Schedule, brief Brief) error {
 	}
 	next := cmp.Or(tx.store.Schedule(record.ID), &Schedule{node: node{path: child(schedulesDir, record.ID)}})
 	next.Schedule, next.Fault, next.brief = record, "", packed.sealed
-	tx.NeedPool(record.PoolID)
+	tx.needPool(record.PoolID)
 	tx.PutSchedule(next)
 	return nil
 }

@@ -119,7 +119,7 @@ func (s *Store) applyJob(ctx context.Context, session coordinator.Session, id st
 	var fault error
 	if e != nil {
 		job, fault = s.loadJob(ctx, session, id, e.Node)
-		if away(fault) || ctx.Err() != nil {
+		if coordinator.Unanswered(fault) || ctx.Err() != nil {
 			return errors.Join(fault, ctx.Err())
 		}
 	}
@@ -188,7 +188,7 @@ func (tx *Tx) AddJob(record domain.Job, app *App, brief Brief) (*Job, error) {
 		}
 		tx.putRevision(job.Revision)
 	}
-	tx.NeedPool(job.PoolID)
+	tx.needPool(job.PoolID)
 	tx.add(coordinator.Check(child(appsDir, app.ID), coordinator.AnyVersion), tx.store.cluster.create(child(jobsDir, job.ID), job.encode()))
 	if job.Kind != domain.JobTasks {
 		tx.add(tx.store.cluster.create(child(talliesDir, job.ID), nil))
@@ -215,11 +215,18 @@ func (t *Term) SetJobs(ctx context.Context, jobs ...*Job) error {
 
 // RemoveJob forgets a job that has ended.
 func (t *Term) RemoveJob(ctx context.Context, job *Job) error {
-	ops := []coordinator.Op{coordinator.Delete(child(jobsDir, job.ID), job.version)}
-	if job.Kind != domain.JobTasks {
-		ops = append(ops, coordinator.Delete(child(talliesDir, job.ID), coordinator.AnyVersion))
+	return t.commitPlanned(ctx, job.removal())
+}
+
+// ForgetJob removes a job that has ended, for a pool that will have no leader to do so.
+func (tx *Tx) ForgetJob(job *Job) { tx.add(job.removal()...) }
+
+func (j *Job) removal() []coordinator.Op {
+	ops := []coordinator.Op{coordinator.Delete(child(jobsDir, j.ID), j.version)}
+	if j.Kind != domain.JobTasks {
+		ops = append(ops, coordinator.Delete(child(talliesDir, j.ID), coordinator.AnyVersion))
 	}
-	return t.commitPlanned(ctx, ops)
+	return ops
 }
 
 func (t *Term) commitPlanned(ctx context.Context, ops []coordinator.Op) error {

@@ -20,7 +20,7 @@ func (s *Store) JoinTokens(ctx context.Context) (map[string]*JoinToken, error) {
 	tokens := make(map[string]*JoinToken, len(ids))
 	for _, id := range ids {
 		token, err := read[JoinToken](ctx, session, child(tokensDir, id))
-		if err != nil && (away(err) || ctx.Err() != nil) {
+		if err != nil && (coordinator.Unanswered(err) || ctx.Err() != nil) {
 			return nil, s.explain(err)
 		}
 		put(tokens, id, token, token != nil) // one that cannot be read admits nobody
@@ -36,4 +36,14 @@ func (tx *Tx) NeedJoinToken(id string) {
 // RemoveJoinToken revokes a token.
 func (tx *Tx) RemoveJoinToken(id string) {
 	tx.add(coordinator.Delete(child(tokensDir, id), coordinator.AnyVersion))
+}
+
+// JoinToken is the token stored under an ID, or nil. It is as current as the last Sync or Update.
+func (s *Store) JoinToken(ctx context.Context, id string) (*JoinToken, error) {
+	session, err := s.awaitSession(ctx)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	token, err := read[JoinToken](ctx, session, child(tokensDir, id))
+	return token, s.explain(err)
 }

@@ -95,7 +95,7 @@ func (s *Store) keep(ctx context.Context, session coordinator.Session) error {
 		case <-again:
 		case <-s.distrust:
 		case err := <-failed:
-			if away(err) {
+			if coordinator.Unanswered(err) {
 				return errDisconnected
 			}
 			return err
@@ -122,7 +122,7 @@ func (s *Store) admit(ctx context.Context, verified *gate, link coordinator.Link
 		err = s.register(ctx, verified.Session, presence)
 	}
 	switch {
-	case away(err):
+	case coordinator.Unanswered(err):
 		if diskfile.IsFull(err) { // the embedded coordinator's
 			s.setState(nil, err)
 		}

@@ -196,7 +196,7 @@ func (r running) deploy(deployment, pool string, apps ...[]domain.Service) error
 		if r.HasDeployment(deployment, "") {
 			return errTaken
 		}
-		tx.NeedPool(pool)
+		tx.needPool(pool)
 		tx.AddDeployment(deployment)
 		for _, app := range apps {
 			if err := tx.AddApp(app, nil); err != nil {

@@ -85,7 +85,7 @@ func (tx *Tx) NeedResources(services []domain.Service) error {
 				return domain.Errorf(domain.NotFound, "pool %q not found", service.PoolID)
 			}
 			pools[service.PoolID] = true
-			tx.NeedPool(service.PoolID)
+			tx.needPool(service.PoolID)
 		}
 		for _, use := range service.Secrets {
 			if err := tx.needSecret(use, values); err != nil {

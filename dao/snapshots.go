@@ -29,33 +29,6 @@ type Catalog struct {
 	node
 }
 
-// node is where a record stands that is made when it is first needed.
-type node struct {
-	path    string
-	version int32
-	stored  bool
-}
-
-func (tx *Tx) put(n node, record any) {
-	if n.stored {
-		tx.add(coordinator.Set(n.path, encode(record), n.version))
-	} else {
-		tx.add(tx.store.cluster.create(n.path, encode(record)))
-	}
-}
-
-// need cannot depend on a record's absence: only a put does.
-func (tx *Tx) need(n node) {
-	if n.stored {
-		tx.add(coordinator.Check(n.path, n.version))
-	}
-}
-
-// needAbsent makes the change depend on a record not having been made.
-func (tx *Tx) needAbsent(n node) {
-	tx.add(tx.store.cluster.create(n.path, nil), coordinator.Delete(n.path, coordinator.AnyVersion))
-}
-
 // Catalog is never nil.
 func (s *Store) Catalog(appID string) *Catalog {
 	return one(s.cache, func(id string) *Catalog {

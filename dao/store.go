@@ -99,6 +99,17 @@ func (s *Store) Self() Master { return s.self }
 // Coordinator names the backend.
 func (s *Store) Coordinator() string { return s.backend.String() }
 
+// CoordinatorExpiries says when each certificate on the way to the coordinator ends, by words that name it. Without TLS there are none.
+func (s *Store) CoordinatorExpiries() map[string]time.Time {
+	if secure, ok := s.backend.(interface{ Expiries() map[string]time.Time }); ok {
+		return secure.Expiries()
+	}
+	return nil
+}
+
+// Usage is what hosts have told this master that they use. Unlike the rest, it never passes through the coordinator.
+func (s *Store) Usage() *usage.Book { return &s.usage }
+
 func (s *Store) where() string {
 	if s.backend.String() == "embedded" {
 		return "the embedded coordinator"
@@ -172,7 +183,7 @@ func (s *Store) catchUp(ctx context.Context, mirrors ...*coordinator.Mirror) err
 				err = mirror.Settle(ctx)
 			}
 		}
-		if !away(err) {
+		if !coordinator.Unanswered(err) {
 			return err
 		}
 		if !await.Pause(ctx, retryPause) {
@@ -201,11 +212,6 @@ func (s *Store) longAway() bool {
 	return s.trouble != nil && time.Since(s.lostAt) >= linkPatience
 }
 
-// away reports whether an error is the coordinator's absence rather than its answer.
-func away(err error) bool {
-	return errors.Is(err, coordinator.ErrUnavailable) || errors.Is(err, coordinator.ErrSessionEnded) || errors.Is(err, coordinator.ErrUncertain)
-}
-
 // explain puts a coordinator's error in an operator's words.
 func (s *Store) explain(err error) error {
 	switch {
@@ -213,9 +219,9 @@ func (s *Store) explain(err error) error {
 		return domain.Errorf(domain.Uncertain, "%s stopped answering, so the change may or may not have been made; look before you repeat it", s.where())
 	case errors.Is(err, coordinator.ErrTooLarge):
 		return domain.Errorf(domain.Invalid, "the change is too large for the coordinator to take in one step; split the application or the request")
-	case diskfile.IsFull(err) && away(err):
+	case diskfile.IsFull(err) && coordinator.Unanswered(err):
 		return domain.Errorf(domain.Unavailable, "nothing was changed, as the disk of master %s is out of space; make room there", s.self.Name)
-	case away(err):
+	case coordinator.Unanswered(err):
 		_, _, trouble := s.state()
 		if trouble == nil {
 			trouble = errors.New("it is slow to answer; check its load and its disk")
@@ -240,16 +246,6 @@ func read[T any](ctx context.Context, session coordinator.Session, path string) 
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return record, nil
-}
-
-// JoinToken is the token stored under an ID, or nil. It is as current as the last Sync or Update.
-func (s *Store) JoinToken(ctx context.Context, id string) (*JoinToken, error) {
-	session, err := s.awaitSession(ctx)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	token, err := read[JoinToken](ctx, session, child(tokensDir, id))
-	return token, s.explain(err)
 }
 
 const retryPause = 20 * time.Millisecond

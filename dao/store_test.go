@@ -138,7 +138,7 @@ func TestAPoolsRemovalRacesADeploy(t *testing.T) {
 			if a.Pool("gone") == nil {
 				return errNoPool
 			}
-			tx.NeedPool("gone")
+			tx.needPool("gone")
 			return tx.AddApp(services("orphan", "e", "gone", "x"), nil)
 		})
 		require.ErrorIs(t, err, errNoPool)

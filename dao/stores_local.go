@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/diskfile"
 	"serviced/internal/vault"
 )
 
@@ -62,10 +63,5 @@ func makeDurableDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(dir))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return parent.Sync()
+	return diskfile.Sync(filepath.Dir(dir))
 }

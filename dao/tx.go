@@ -48,8 +48,8 @@ func (tx *Tx) SetPool(old *Pool, pool domain.Pool) {
 	tx.add(coordinator.Set(child(poolsDir, old.ID), encode(pool), old.version))
 }
 
-// NeedPool makes the change depend on the pool still being there.
-func (tx *Tx) NeedPool(id string) {
+// needPool makes the change depend on the pool still being there.
+func (tx *Tx) needPool(id string) {
 	tx.add(coordinator.Check(child(poolsDir, id), coordinator.AnyVersion))
 }
 
@@ -61,7 +61,7 @@ func (tx *Tx) RemovePool(pool *Pool) {
 
 // AddHost stores a new host and makes its nodes.
 func (tx *Tx) AddHost(host domain.Host, report domain.Report) {
-	tx.NeedPool(host.PoolID)
+	tx.needPool(host.PoolID)
 	tx.create(hostsDir, host.ID, host)
 	tx.create(workDir, host.ID, workRecord{Stamp: tx.store.Stamp()})
 	tx.create(reportsDir, host.ID, report)
@@ -167,4 +167,31 @@ func (tx *Tx) RemoveApp(app *App) {
 		return
 	}
 	tx.optional = append(tx.optional, coordinator.Delete(child(deploymentsDir, deploymentKey(deployment)), coordinator.AnyVersion))
+}
+
+// node is where a record stands that is made when it is first needed.
+type node struct {
+	path    string
+	version int32
+	stored  bool
+}
+
+func (tx *Tx) put(n node, record any) {
+	if n.stored {
+		tx.add(coordinator.Set(n.path, encode(record), n.version))
+	} else {
+		tx.add(tx.store.cluster.create(n.path, encode(record)))
+	}
+}
+
+// need cannot depend on a record's absence: only a put does.
+func (tx *Tx) need(n node) {
+	if n.stored {
+		tx.add(coordinator.Check(n.path, n.version))
+	}
+}
+
+// needAbsent makes the change depend on a record not having been made.
+func (tx *Tx) needAbsent(n node) {
+	tx.add(tx.store.cluster.create(n.path, nil), coordinator.Delete(n.path, coordinator.AnyVersion))
 }

@@ -168,6 +168,9 @@ type InstanceReport struct {
 	Offers []Offer `json:",omitempty"`
 }
 
+// CrashLoopPrefix opens what an InstanceReport's Message says of a command that keeps exiting quickly.
+const CrashLoopPrefix = "crash loop: "
+
 // Health is the verdict on a running instance. It is empty until there is one.
 type Health string
 

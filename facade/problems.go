@@ -196,7 +196,7 @@ func (p *problems) addService(app *dao.App, service *domain.Service, instances [
 		state = "unhealthy"
 	case first.crashing():
 		state = fmt.Sprintf("in a crash loop, with %d restarts", first.Restarts)
-		if first.LastExit != nil && strings.HasPrefix(cause, "crash loop: ") {
+		if first.LastExit != nil && strings.HasPrefix(cause, domain.CrashLoopPrefix) {
 			_, cause, _ = strings.Cut(cause, "; ") // up to there, the agent says the same in other words
 		}
 	}

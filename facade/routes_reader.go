@@ -20,7 +20,7 @@ type routeReader struct {
 }
 
 func newRouteReader(store *dao.Store, feed *dao.Feed) *routeReader {
-	due := dao.Changes{Topics: dao.TopicPools, Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Jobs: map[string]struct{}{}, Certificates: true}
+	due := dao.Changes{Topics: dao.TopicPools | dao.TopicCertificates, Hosts: map[string]struct{}{}, Apps: map[string]struct{}{}, Jobs: map[string]struct{}{}}
 	hosts, apps := store.UnreadableHosts(), store.UnreadableApps()
 	for _, host := range store.Hosts() {
 		hosts = append(hosts, host.ID)
@@ -66,7 +66,7 @@ func (r *routeReader) read(ctx context.Context) (more bool, err error) {
 		for id := range changes.Jobs {
 			r.readJob(id)
 		}
-		if changes.Certificates {
+		if changes.Topics&dao.TopicCertificates != 0 {
 			r.readCertificates()
 		}
 		if changes.Topics&dao.TopicPools != 0 {

@@ -33,8 +33,8 @@ func (a *Agent) shipLogs(ctx context.Context) (stop func()) {
 	}
 }
 
-// LinesShipped counts the instances' lines that this agent has sent to the history, and those that it never will.
-func (a *Agent) LinesShipped() (sent, dropped int64) {
+// linesShipped counts the instances' lines that this agent has sent to the history, and those that it never will.
+func (a *Agent) linesShipped() (sent, dropped int64) {
 	stats := a.shipper.Stats()
 	return stats.Sent, stats.Dropped
 }

@@ -113,7 +113,7 @@ func (e exporter) figures() *monitor.Agent {
 		Name: report.Name, Connected: e.connected(), ReachesMaster: e.agent.gauge.told.Load(), Runtimes: map[domain.Runtime]bool{},
 		Size: domain.Resources{Millicores: int64(report.Cores) * 1000, Memory: report.Memory},
 	}
-	figures.LinesSent, figures.LinesDropped = e.agent.LinesShipped()
+	figures.LinesSent, figures.LinesDropped = e.agent.linesShipped()
 	for _, runtime := range census.Allowed {
 		figures.Runtimes[runtime] = slices.Contains(report.Runtimes, runtime)
 	}

@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"serviced/domain"
 	"serviced/internal/await"
+	"serviced/internal/clip"
 	"serviced/internal/route"
 	"serviced/node/internal/gateway"
 	"serviced/node/internal/selfcopy"
@@ -164,9 +164,7 @@ func (n *network) trouble(subject string) func(error) {
 func abridge(problems []string) []string {
 	kept := slices.Clone(problems[:min(len(problems), maxNetworkProblems)])
 	for i, problem := range kept {
-		if len(problem) > domain.MaxMessageBytes {
-			kept[i] = strings.ToValidUTF8(problem[:domain.MaxMessageBytes], "") + "..."
-		}
+		kept[i] = clip.Marked(problem, domain.MaxMessageBytes)
 	}
 	if more := len(problems) - len(kept); more > 0 {
 		kept = append(kept, fmt.Sprintf("its gateway has %d more problems", more))

@@ -60,10 +60,7 @@ func (u *uplink) run(ctx context.Context) error {
 			said = err.Error()
 			u.log.Warn("out of touch with the cluster; the host's instances run on", "reason", err)
 		}
-		select {
-		case <-time.After(reconnectPause/2 + rand.N(reconnectPause)):
-		case <-ctx.Done():
-		}
+		await.Pause(ctx, reconnectPause/2+rand.N(reconnectPause))
 	}
 }
 

@@ -127,10 +127,7 @@ func (l *emergencyLoop) stop(ctx context.Context, app *dao.App, due []writer) er
 		control.Emergency = w.reason
 		next.Controls[w.ID] = control
 	}
-	if err := l.term.Update(ctx, func(tx *dao.Tx) error {
-		tx.PutApp(next)
-		return nil
-	}); err != nil {
+	if err := putApp(ctx, l.term, next); err != nil {
 		return fmt.Errorf("%s: %w", app.Tree.Path(app.ID), err)
 	}
 	l.since[app.ID] = time.Now()

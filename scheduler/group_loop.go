@@ -14,6 +14,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/internal/jobs"
+	"serviced/internal/rpc"
 )
 
 const killPatience = 5 * time.Second
@@ -22,6 +23,8 @@ const killPatience = 5 * time.Second
 type killer interface {
 	Kill(ctx context.Context, hostID, address, key string) error
 }
+
+var _ killer = (*rpc.Agents)(nil)
 
 // groupLoop gives a pool's jobs to its worker groups, and scales those. Only how long workers have been idle is in its memory.
 type groupLoop struct {
@@ -85,10 +88,7 @@ func (l *groupLoop) step(ctx context.Context, clock *jobs.Clock) (watchful bool,
 	}
 	l.kill(ctx, plan.kills)
 	for _, app := range plan.apps {
-		if failed := l.term.Update(ctx, func(tx *dao.Tx) error {
-			tx.PutApp(app)
-			return nil
-		}); failed != nil {
+		if failed := putApp(ctx, l.term, app); failed != nil {
 			err = errors.Join(err, fmt.Errorf("scale the workers of %s: %w", app.Tree.Path(app.ID), failed))
 		}
 	}

@@ -205,10 +205,7 @@ func (l *serviceLoop) recordVolumes(ctx context.Context, next plan.Plan) (err er
 		app := *l.view.apps[id]
 		app.Data = *data
 		l.unsure = true // the cache must catch up, or the next plan would make the same change
-		if failed := l.term.Update(ctx, func(tx *dao.Tx) error {
-			tx.PutApp(&app)
-			return nil
-		}); failed != nil {
+		if failed := putApp(ctx, l.term, &app); failed != nil {
 			err = errors.Join(err, fmt.Errorf("record the volumes of %s: %w", app.Tree.Path(id), failed))
 		}
 	}

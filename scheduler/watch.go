@@ -80,3 +80,11 @@ func (w watch) run(ctx context.Context, store *dao.Store, term *dao.Term, log *s
 		}
 	}
 }
+
+// putApp makes one attempt to store an application.
+func putApp(ctx context.Context, term *dao.Term, app *dao.App) error {
+	return term.Update(ctx, func(tx *dao.Tx) error {
+		tx.PutApp(app)
+		return nil
+	})
+}

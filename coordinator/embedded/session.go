@@ -10,6 +10,7 @@ import (
 
 	"serviced/coordinator"
 	"serviced/coordinator/internal/rules"
+	"serviced/internal/await"
 )
 
 // sessionTimeout never runs out, but callers derive their grace periods from it.
@@ -125,14 +126,7 @@ func (s *session) end() {
 	delete(s.tree.sessions, s)
 }
 
-func (s *session) ended() bool {
-	select {
-	case <-s.done:
-		return true
-	default:
-		return false
-	}
-}
+func (s *session) ended() bool { return await.Closed(s.done) }
 
 func (s *session) usable(ctx context.Context) error {
 	if s.ended() {

@@ -54,11 +54,6 @@ func Open(dir string) (*Tree, error) {
 	return newTree(store, content), nil
 }
 
-// InMemory returns an empty tree that keeps nothing on disk.
-func InMemory() *Tree {
-	return newTree(nil, content{nodes: map[string]*node{"/": {}}})
-}
-
 func newTree(store *store, content content) *Tree {
 	t := &Tree{
 		store:    store,

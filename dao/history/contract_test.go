@@ -162,7 +162,7 @@ func TestAnswersAreThoseOfAPlainScan(t *testing.T) {
 			a.append(all...)
 		}
 		a.settle()
-		slices.SortFunc(all, Compare)
+		slices.SortFunc(all, compareRecords)
 		for range 30 {
 			q := d.query()
 			want := slices.DeleteFunc(slices.Clone(all), func(r domain.Record) bool { return !matches(q, r) })
@@ -255,7 +255,7 @@ func TestAFloodOfLogsPushesOutOnlyOldLogs(t *testing.T) {
 		assert.LessOrEqual(t, status.Size, cfg.MaxSize)
 		assert.Greater(t, status.Size, cfg.MaxSize/2)
 		assert.Len(t, a.search(domain.Query{Kinds: []domain.RecordKind{domain.RecordAudit, domain.RecordEvent}}), 6)
-		kept := a.search(domain.Query{Kinds: []domain.RecordKind{domain.RecordLog}, OldestFirst: true, Limit: MaxLimit})
+		kept := a.search(domain.Query{Kinds: []domain.RecordKind{domain.RecordLog}, OldestFirst: true, Limit: maxLimit})
 		require.NotEmpty(t, kept)
 		require.Less(t, len(kept), len(logs))
 		assert.Equal(t, ids(logs[len(logs)-len(kept):]), ids(kept))

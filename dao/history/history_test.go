@@ -16,7 +16,7 @@ func TestWrongQueriesAreRefused(t *testing.T) {
 	for want, query := range map[string]domain.Query{
 		"the kind must be":     {Kinds: []domain.RecordKind{"logs"}},
 		"the level must be":    {Levels: []domain.Level{"fatal"}},
-		"the limit must be":    {Limit: MaxLimit + 1},
+		"the limit must be":    {Limit: maxLimit + 1},
 		"cannot be negative":   {Index: new(-1)},
 		"before it begins":     {Since: noon, Until: noon.Add(-time.Hour)},
 		"no letters or digits": {Text: `* -> ""`},
@@ -25,11 +25,12 @@ func TestWrongQueriesAreRefused(t *testing.T) {
 		"is longer than":       {Path: strings.Repeat("a", maxValueBytes+1)},
 		"at most 10000 things": {HostIDs: make([]string, maxChoices+1)},
 	} {
-		err := CheckQuery(query)
+		_, err := newSearch(query, time.Time{})
 		assert.ErrorContains(t, err, want)
 		assert.Equal(t, domain.Invalid, domain.KindOf(err), want)
 	}
-	assert.NoError(t, CheckQuery(domain.Query{Text: " ", Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}))
+	_, err := newSearch(domain.Query{Text: " ", Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, time.Time{})
+	assert.NoError(t, err)
 }
 
 func TestAWrongRecordFailsItsWholeBatch(t *testing.T) {

@@ -61,7 +61,7 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 			require.NoError(t, os.WriteFile(path, damage(data), 0o600))
 
 			a = start(t, cfg)
-			a.search(domain.Query{Limit: MaxLimit})
+			a.search(domain.Query{Limit: maxLimit})
 			a.append(series(domain.RecordLog, 600, 1)...)
 			assert.Equal(t, []string{"log-0000600", "audit-0000000"}, ids(a.search(domain.Query{})))
 			aside := filepath.Join(cfg.Dir, "records", damagedName)
@@ -122,7 +122,7 @@ func TestAFullDiskIsReportedUntilThereIsRoom(t *testing.T) {
 	require.NoError(t, os.Remove(filler))
 	a.append(records...)
 	assert.Empty(t, a.Status().Problem)
-	assert.Len(t, a.search(domain.Query{Limit: MaxLimit}), len(records))
+	assert.Len(t, a.search(domain.Query{Limit: maxLimit}), len(records))
 }
 
 func TestSearchesAndWritersOutliveTheFilesTheyUse(t *testing.T) {
@@ -137,7 +137,7 @@ func TestSearchesAndWritersOutliveTheFilesTheyUse(t *testing.T) {
 				assert.NoError(t, a.Append(t.Context(), batch))
 				found, err := a.Search(t.Context(), domain.Query{Text: "served", OldestFirst: true})
 				assert.NoError(t, err)
-				assert.True(t, slices.IsSortedFunc(found, Compare))
+				assert.True(t, slices.IsSortedFunc(found, compareRecords))
 			}
 		})
 	}

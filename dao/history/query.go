@@ -10,8 +10,8 @@ import (
 	"serviced/domain"
 )
 
-// MaxLimit is the most records that one search returns.
-const MaxLimit = 10_000
+// maxLimit is the most records that one search returns.
+const maxLimit = 10_000
 
 const (
 	defaultLimit  = 100
@@ -29,12 +29,6 @@ type search struct {
 	terms  []term
 	// from and to are the first and last nanoseconds that match.
 	from, to int64
-}
-
-// CheckQuery returns the error that Search would for a query that is wrong. A Limit of 0 stands for 100.
-func CheckQuery(query domain.Query) error {
-	_, err := newSearch(query, time.Time{})
-	return err
 }
 
 func newSearch(q domain.Query, cutoff time.Time) (search, error) {
@@ -84,8 +78,8 @@ func (s search) check() error {
 	switch {
 	case len(values) > maxChoices:
 		return domain.Errorf(domain.Invalid, "a search may name at most %d things, not %d", maxChoices, len(values))
-	case q.Limit < 0 || q.Limit > MaxLimit:
-		return domain.Errorf(domain.Invalid, "the limit must be from 1 to %d, not %d", MaxLimit, q.Limit)
+	case q.Limit < 0 || q.Limit > maxLimit:
+		return domain.Errorf(domain.Invalid, "the limit must be from 1 to %d, not %d", maxLimit, q.Limit)
 	case q.Index != nil && *q.Index < 0:
 		return domain.Errorf(domain.Invalid, "an instance's index cannot be negative, as %d is", *q.Index)
 	case !q.Until.IsZero() && q.Until.Before(q.Since):
@@ -103,7 +97,7 @@ func (s search) covers(r domain.Record) bool {
 	if after == nil {
 		return true
 	}
-	order := Compare(r, domain.Record{At: after.At, ID: after.ID})
+	order := compareRecords(r, domain.Record{At: after.At, ID: after.ID})
 	return order != 0 && order > 0 == s.query.OldestFirst
 }
 

@@ -22,8 +22,8 @@ func kinds() []domain.RecordKind {
 	return []domain.RecordKind{domain.RecordAudit, domain.RecordEvent, domain.RecordLog}
 }
 
-// Compare orders records oldest first.
-func Compare(a, b domain.Record) int {
+// compareRecords orders records oldest first.
+func compareRecords(a, b domain.Record) int {
 	return cmp.Or(a.At.Compare(b.At), strings.Compare(a.ID, b.ID))
 }
 
@@ -38,8 +38,8 @@ func Merge(query domain.Query, answers ...[]domain.Record) []domain.Record {
 
 // inOrder sorts records in place, and drops those that repeat.
 func inOrder(records []domain.Record) []domain.Record {
-	slices.SortStableFunc(records, Compare)
-	return slices.CompactFunc(records, func(a, b domain.Record) bool { return Compare(a, b) == 0 })
+	slices.SortStableFunc(records, compareRecords)
+	return slices.CompactFunc(records, func(a, b domain.Record) bool { return compareRecords(a, b) == 0 })
 }
 
 // sortOut checks and tidies records, and returns those from cutoff on, by kind and in order.

@@ -7,3 +7,11 @@ import "strings"
 func Bytes(text string, size int) string {
 	return strings.ToValidUTF8(text[:min(len(text), size)], "")
 }
+
+// Marked is Bytes, with "..." after a text that was cut.
+func Marked(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return Bytes(text, size) + "..."
+}

@@ -23,7 +23,7 @@ func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncPath(filepath.Dir(to))
+	return Sync(filepath.Dir(to))
 }
 
 // holds reports whether the file is durably as it should be already. So a daemon can start again on a full disk.
@@ -33,7 +33,7 @@ func holds(path string, data []byte, perm os.FileMode) bool {
 		return false
 	}
 	old, err := os.ReadFile(path)
-	return err == nil && bytes.Equal(old, data) && syncPath(path) == nil && syncPath(filepath.Dir(path)) == nil
+	return err == nil && bytes.Equal(old, data) && Sync(path) == nil && Sync(filepath.Dir(path)) == nil
 }
 
 func write(path string, data []byte, perm os.FileMode) error {
@@ -53,7 +53,7 @@ func write(path string, data []byte, perm os.FileMode) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(temp.Name()))
 	}
-	return syncPath(dir)
+	return Sync(dir)
 }
 
 // makeDir is os.MkdirAll, but also makes each new directory's entry durable.
@@ -69,10 +69,11 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
-	return syncPath(parent)
+	return Sync(parent)
 }
 
-func syncPath(path string) error {
+// Sync puts a file, or a directory's list of names, on disk.
+func Sync(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err

@@ -199,3 +199,8 @@ func (ca CA) NewPass(name string) (*domain.Pass, error) {
 	}
 	return &domain.Pass{CA: ca.Cert, Cert: cert, Key: key}, nil
 }
+
+// IssueToServer certifies an applicant for serving only, so that the certificate opens nothing.
+func (ca CA) IssueToServer(to Applicant, name string) ([]byte, error) {
+	return ca.issue(to, []string{name}, x509.ExtKeyUsageServerAuth)
+}

@@ -85,3 +85,11 @@ func (k Key) Open(sealed []byte) ([]byte, error) {
 	}
 	return nil, errors.New("it is damaged, or was sealed under another cluster key")
 }
+
+// StoreKey encrypts one application's part of the snapshot store with that mark. It opens no other's, so hosts may be given it.
+func (k Key) StoreKey(mark, appID string) []byte {
+	return k.mac("snapshot store", []byte(mark+"\x00"+appID))
+}
+
+// MetricsToken is the credential that opens every daemon's metrics. It tells nothing of the key, or of any other credential.
+func (k Key) MetricsToken() string { return hex.EncodeToString(k.mac("metrics token", nil)) }

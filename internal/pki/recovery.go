@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -24,16 +23,4 @@ func ParseRecoveryKey(text string) (Key, error) {
 		}
 	}
 	return nil, errors.New("it holds no recovery key, which is " + recoveryPrefix + " and 64 hexadecimal digits")
-}
-
-// TokenHash recognises an API token, and does not give it away.
-func TokenHash(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	return hex.EncodeToString(sum[:])
-}
-
-// IsTokenHash reports whether text has the form that TokenHash gives.
-func IsTokenHash(text string) bool {
-	sum, err := hex.DecodeString(text)
-	return err == nil && len(sum) == sha256.Size
 }

@@ -41,3 +41,15 @@ func Fingerprint(cert []byte) string {
 	sum := sha256.Sum256(cert)
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
+
+// TokenHash recognises an API token, and does not give it away.
+func TokenHash(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+// IsTokenHash reports whether text has the form that TokenHash gives.
+func IsTokenHash(text string) bool {
+	sum, err := hex.DecodeString(text)
+	return err == nil && len(sum) == sha256.Size
+}

@@ -26,7 +26,6 @@ type Host struct {
 	cable cable
 	watch watch
 
-	decide    func(domain.Assignment) *domain.Outcome
 	heard     func(domain.Assignment)
 	blankSpec *domain.InstanceSpec // stands for every spec, if set
 
@@ -45,14 +44,8 @@ type Host struct {
 	closed      bool
 }
 
-// Option gives a host more than cores and memory.
+// Option changes how a host obeys.
 type Option func(*Host)
-
-// WithCards gives a host cards.
-func WithCards(cards ...domain.Card) Option { return func(h *Host) { h.report.Cards = cards } }
-
-// WithCPUClass gives a host a CPU class.
-func WithCPUClass(class int) Option { return func(h *Host) { h.report.CPUClass = class } }
 
 // WithListener has Obey call heard as soon as it has read an assignment that is new to the host. It must not block.
 func WithListener(heard func(domain.Assignment)) Option { return func(h *Host) { h.heard = heard } }
@@ -63,7 +56,7 @@ func WithoutSpecs() Option { return func(h *Host) { h.blankSpec = &domain.Instan
 // Join makes a host with the given cores and memory, and a Docker engine that is only claimed.
 func Join(ctx context.Context, tokenText, name string, cores int, memory domain.Bytes, options ...Option) (*Host, error) {
 	h := &Host{
-		watch: watch{changed: await.NewSignal()}, decide: succeed, heard: func(domain.Assignment) {}, outcomes: map[string]*domain.Outcome{},
+		watch: watch{changed: await.NewSignal()}, heard: func(domain.Assignment) {}, outcomes: map[string]*domain.Outcome{},
 		report: domain.Report{
 			Name: name, Address: "127.0.0.1:1", Version: "simulated", Cores: cores, Memory: memory, Runtimes: []domain.Runtime{domain.RuntimeDocker},
 			Network: network(name),

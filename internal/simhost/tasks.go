@@ -7,27 +7,13 @@ import (
 	"serviced/domain"
 )
 
-// WithOutcomes has decide say how each task ends, which by default is at once and with success. While it returns
-// nil the task runs on, and it is asked again at each change of the work and at each Recheck. Obey calls it.
-func WithOutcomes(decide func(domain.Assignment) *domain.Outcome) Option {
-	return func(h *Host) { h.decide = decide }
-}
-
-func succeed(domain.Assignment) *domain.Outcome { return &domain.Outcome{} }
-
-// Recheck has Obey ask again about the tasks that still run.
-func (h *Host) Recheck() { h.watch.changed.Wake() }
-
-// finish reports whether an assignment that runs is a task that ends now.
+// finish reports whether an assignment that runs is a task, which ends at once and with success.
 func (h *Host) finish(a domain.Assignment) bool {
 	if !a.Once || a.Order != domain.OrderRun {
 		return false
 	}
-	outcome := h.decide(a)
-	if outcome != nil {
-		h.outcomes[a.Key()] = outcome
-	}
-	return outcome != nil
+	h.outcomes[a.Key()] = &domain.Outcome{}
+	return true
 }
 
 func finished(outcome *domain.Outcome) domain.InstanceReport {

@@ -65,7 +65,7 @@ func TestAlikeCardsMakeOneChoice(t *testing.T) {
 	for i := range many {
 		many[i].Take(use(int64(i), 0))
 	}
-	assert.Len(t, AppendChoices(nil, many, Request{Count: 32, Each: use(1, 0)}), MaxChoices)
+	assert.Len(t, AppendChoices(nil, many, Request{Count: 32, Each: use(1, 0)}), maxChoices)
 	assert.True(t, Fits(many, Request{Count: Max}))
 	assert.Equal(t, "the host has only 64 cards", Lack(many, Request{Count: Max + 1}))
 }
@@ -73,7 +73,7 @@ func TestAlikeCardsMakeOneChoice(t *testing.T) {
 func TestFittingOneRequestAllocatesNothing(t *testing.T) {
 	host, request := hostOf(8, "Tesla V100", 16*gib), Request{Count: 2, Each: use(250, gib), Models: []string{"T4", "nvidia v100"}}
 	host[5].Take(request.Each)
-	room := make([]Choice, 0, MaxChoices)
+	room := make([]Choice, 0, maxChoices)
 	assert.Zero(t, testing.AllocsPerRun(10, func() { room = AppendChoices(room[:0], host, request) }))
 	assert.NotEmpty(t, room)
 }
@@ -82,7 +82,7 @@ func TestModelsMatchByPartsButNumbersWhole(t *testing.T) {
 	t.Parallel()
 	card := domain.Card{Vendor: "nvidia", Model: "Tesla A100-SXM4-40GB"}
 	for text, want := range map[string]bool{"a100": true, "NVIDIA": true, "nvidia A100": true, "40GB": true, "A10": false, "00": false, "amd A100": false, "H100": false} {
-		assert.Equal(t, want, Matches(card, text), text)
+		assert.Equal(t, want, matches(card, text), text)
 	}
 }
 
@@ -105,7 +105,7 @@ func TestExplainNamesWhatIsLacking(t *testing.T) {
 		"it needs 3 cards, on one NUMA node, but the cards with room are on different NUMA nodes":              {Count: 3, SingleNUMA: true},
 		"": {Count: 1, Each: whole},
 	} {
-		assert.Equal(t, want, Explain(host, request))
+		assert.Equal(t, want, explain(host, request))
 	}
 }
 
@@ -218,7 +218,7 @@ func TestOneRequestFitsExactlyIfAnyChoiceDoes(t *testing.T) {
 			choices := AppendChoices(nil, host, r)
 			require.Equal(t, want, Fits(host, r))
 			require.Equal(t, want, len(choices) > 0)
-			require.Equal(t, want, Explain(host, r) == "")
+			require.Equal(t, want, explain(host, r) == "")
 			require.Len(t, slices.Compact(slices.Sorted(slices.Values(choices))), len(choices))
 			for choice := range Choice(1) << len(host) {
 				require.Equal(t, valid(host, requests, []Choice{choice}), r.MetBy(host, choice))

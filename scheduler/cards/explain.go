@@ -54,15 +54,15 @@ func countCards(n int, kind string) string {
 	return fmt.Sprintf("%d %scards", n, kind)
 }
 
-// Explain says why a request does not fit a host, and is empty if it does.
-func Explain(host []Card, r Request) string {
+// explain says why a request does not fit a host, and is empty if it does.
+func explain(host []Card, r Request) string {
 	if Fits(host, r) {
 		return ""
 	}
 	return fmt.Sprintf("it needs %s, but %s", r, Lack(host, r))
 }
 
-// Lack is the part of Explain that speaks of the host: the first test that too few of its cards pass.
+// Lack is the part of explain that speaks of the host: the first test that too few of its cards pass.
 func Lack(host []Card, r Request) string {
 	host = counted(host)
 	left := Choice(1)<<len(host) - 1

@@ -58,8 +58,8 @@ func fullest(host []Card, among Choice, each Amount) (index int, least float64) 
 	return index, least
 }
 
-// MaxChoices bounds what AppendChoices appends. A host with eight cards never has more.
-const MaxChoices = 128
+// maxChoices bounds what AppendChoices appends. A host with eight cards never has more.
+const maxChoices = 128
 
 // AppendChoices appends the distinct ways to meet a request, Best's first. Of choices that differ only in the IDs
 // of their cards, there is one. It appends nothing if the request does not fit, and allocates only to grow the slice.
@@ -68,7 +68,7 @@ func AppendChoices(choices []Choice, host []Card, r Request) []Choice {
 	if !found {
 		return choices
 	}
-	limit := len(choices) + MaxChoices
+	limit := len(choices) + maxChoices
 	choices = append(choices, best)
 	r.eachChoice(host, nil, func(choice Choice) bool {
 		if choice != best {

@@ -11,7 +11,7 @@ import (
 type Request struct {
 	Count int
 	Each  Amount
-	// Models are those that will do, as Matches takes them. With none, any will.
+	// Models are those that will do, as matches takes them. With none, any will.
 	Models []string
 	// Allow names by ID the only cards that will do, unless it is empty. Deny names those that will not.
 	Allow, Deny []string
@@ -48,7 +48,7 @@ func (r *Request) allows(c *Card) bool {
 }
 
 func (r *Request) acceptsModel(c *Card) bool {
-	return len(r.Models) == 0 || slices.ContainsFunc(r.Models, func(model string) bool { return Matches(c.Card, model) })
+	return len(r.Models) == 0 || slices.ContainsFunc(r.Models, func(model string) bool { return matches(c.Card, model) })
 }
 
 func (r *Request) needsOneNode() bool { return r.SingleNUMA && r.Count > 1 }
@@ -91,9 +91,9 @@ func firstNode(host []Card, among Choice) (node Choice) {
 	return node
 }
 
-// Matches reports whether a text is part of a card's vendor or model, or the vendor and then part of the model.
+// matches reports whether a text is part of a card's vendor or model, or the vendor and then part of the model.
 // Letter case does not count, and a number is never split: A10 matches an A10G but not an A100.
-func Matches(c domain.Card, text string) bool {
+func matches(c domain.Card, text string) bool {
 	if vendor, rest, found := strings.Cut(text, " "); found && strings.EqualFold(vendor, c.Vendor) && hasPart(c.Model, rest) {
 		return true
 	}

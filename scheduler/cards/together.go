@@ -18,7 +18,7 @@ var ErrTooHard = errors.New("there are too many ways to share the cards among th
 func FitAll(host []Card, requests []Request) ([]Choice, error) {
 	for _, r := range requests {
 		if !Fits(host, r) {
-			return nil, errors.New(Explain(host, r))
+			return nil, errors.New(explain(host, r))
 		}
 	}
 	s := search{host: slices.Clone(host), requests: requests, order: searchOrder(requests), chosen: make([]Choice, len(requests))}

@@ -190,7 +190,7 @@ func (j *judgment) evidence(t *tally) (Verdict, bool) {
 				what += " (" + LastExit(report.LastExit) + ")"
 			}
 			detail := report.Message
-			if _, cause, cut := strings.Cut(detail, "; "); strings.HasPrefix(detail, "crash loop: ") && (cut || strings.Contains(detail, " quick exits ")) {
+			if _, cause, cut := strings.Cut(detail, "; "); strings.HasPrefix(detail, domain.CrashLoopPrefix) && (cut || strings.Contains(detail, " quick exits ")) {
 				detail = cause // the agent has counted too
 			}
 			return failure(t, &s, "", what, detail), true

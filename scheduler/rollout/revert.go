@@ -94,14 +94,14 @@ func Restored(app *dao.App, earlier *dao.Revision) []domain.Service {
 func Halt(app *dao.App, w *World) {
 	for _, id := range app.Current().Judged {
 		control := app.Controls[id]
-		if control.Halted = Behind(app, app.Tree.Service(id), w) > 0; control.Halted {
+		if control.Halted = countBehind(app, app.Tree.Service(id), w) > 0; control.Halted {
 			app.Controls[id] = control
 		}
 	}
 }
 
-// Behind counts the instances that an update has yet to reach.
-func Behind(app *dao.App, service *domain.Service, w *World) (count int) {
+// countBehind counts the instances that an update has yet to reach.
+func countBehind(app *dao.App, service *domain.Service, w *World) (count int) {
 	control := app.Controls[service.ID]
 	for _, r := range w.Runs[service.ID] {
 		if r.stays(service, control) && control.Updates(r.Assignment, app.Tree.Shape(service.ID, r.Index)) {

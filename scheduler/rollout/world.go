@@ -101,5 +101,5 @@ func (w *World) addressWait(app *dao.App, service *domain.Service, seen map[stri
 
 // settled reports whether a service holds up none that depend on it: it has a healthy instance, and none that lacks an update.
 func (w *World) settled(app *dao.App, service *domain.Service) bool {
-	return Behind(app, service, w) == 0 && slices.ContainsFunc(w.Runs[service.ID], func(r Run) bool { return r.healthy() })
+	return countBehind(app, service, w) == 0 && slices.ContainsFunc(w.Runs[service.ID], func(r Run) bool { return r.healthy() })
 }

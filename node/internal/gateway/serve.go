@@ -25,7 +25,6 @@ const (
 type gateway struct {
 	edition string
 	dir     directory
-	log     *slog.Logger
 	changed await.Signal
 	traffic *traffic
 	quiet   *quieter
@@ -47,7 +46,7 @@ func serve(ctx context.Context, socket string, control net.Listener, log *slog.L
 	if err := settingsFormat.ReadFile(dir.launchFile(), &start); err != nil {
 		return err
 	}
-	g := &gateway{edition: start.Edition, dir: dir, log: log, changed: await.NewSignal()}
+	g := &gateway{edition: start.Edition, dir: dir, changed: await.NewSignal()}
 	if g.traffic, err = newTraffic(start.Settings, dir, g.changed.Wake, log); err != nil {
 		return fmt.Errorf("cannot read %s: %w", dir.launchFile(), err)
 	}

@@ -21,8 +21,7 @@ import (
 
 const (
 	// ownDir is where a container sees all of our mounts.
-	ownDir      = "/.serviced"
-	profileFile = "/etc/profile.d/controlcenter.sh"
+	ownDir = "/.serviced"
 	// commitRepository names committed images, which `docker image prune` would otherwise take.
 	commitRepository = "serviced-commit"
 )
@@ -61,7 +60,7 @@ func (s Shells) Commit(ctx context.Context, containerID, scratchDir string) (ima
 	defer archive.Close()
 	go func() {
 		written.CloseWithError(draft.rebuild(written, settings, layer, "serviced snapshot commit "+shell.Name, func(name string) bool {
-			return within(name, ownDir) || name == profileFile || strings.HasPrefix(name, instance.SecretsDir+"/") || slices.Contains(shell.written, name)
+			return within(name, ownDir) || name == instance.ProfileFile || strings.HasPrefix(name, instance.SecretsDir+"/") || slices.Contains(shell.written, name)
 		}))
 	}()
 	if imageID, err = load(ctx, api, archive); err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"serviced/domain"
+	"serviced/internal/await"
 )
 
 const (
@@ -122,10 +123,8 @@ func newest(list []domain.Image, room int) []domain.Image {
 func (e *Engine) Watch(ctx context.Context, changed func()) {
 	for {
 		_ = e.follow(ctx, changed) // List finds out what is wrong
-		select {
-		case <-ctx.Done():
+		if !await.Pause(ctx, time.Second) {
 			return
-		case <-time.After(time.Second):
 		}
 	}
 }

@@ -102,3 +102,6 @@ func (d Dir) WithdrawPlan() error {
 	}
 	return nil
 }
+
+// ProfileFile gives login shells in a container the instance's environment.
+const ProfileFile = "/etc/profile.d/controlcenter.sh"

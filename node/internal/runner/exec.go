@@ -191,7 +191,7 @@ func (r *Runner) discardShell(ctx context.Context, runtime domain.Runtime, key s
 // shellSweeper lists the shells that an earlier agent left, before this one can open any, and returns the job of removing them.
 func (r *Runner) shellSweeper(ctx context.Context) func() {
 	var left []slotID
-	for _, runtime := range []domain.Runtime{domain.RuntimeDocker, domain.RuntimeProcess} {
+	for _, runtime := range knownRuntimes {
 		keys, _ := instance.List(r.shellRoot(runtime)) // the next shell reports a directory that cannot be read
 		for _, key := range keys {
 			id := slotID{runtime: runtime, key: key}

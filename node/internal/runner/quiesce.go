@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/diskfile"
 	"serviced/internal/rpc"
 	"serviced/node/internal/instance"
 )
@@ -164,7 +165,7 @@ func (r *Runner) flush(ctx context.Context, app string, members []*member) error
 		done := make(chan error, 1) // a mount whose server is away may never answer
 		go func() {
 			_, err := r.cfg.Volumes.Path(app, c)
-			done <- errors.Join(err, syncMount(mount))
+			done <- errors.Join(err, diskfile.SyncFileSystem(mount))
 		}()
 		var err error
 		select {

@@ -191,7 +191,7 @@ func (l *loop) delay(s *slot, at situation, now time.Duration) (domain.InstanceS
 	case l.awaitsRoutes(s, now):
 		return state, waitsForRoutes
 	case ranBefore && s.deaths.Failures() >= instance.LoopCrashes:
-		return state, "crash loop: " + death(s)
+		return state, domain.CrashLoopPrefix + death(s)
 	case ranBefore:
 		return state, death(s)
 	default:

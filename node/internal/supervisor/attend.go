@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/node/internal/instance"
 )
 
@@ -44,16 +45,6 @@ func (s *supervisor) newWork() context.Context {
 	return s.work
 }
 
-// rest reports whether the work goes on after the wait.
-func rest(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // monitor starts to judge the command afresh.
 func (s *supervisor) monitor() {
 	r := s.run
@@ -71,7 +62,7 @@ func (s *supervisor) watch() {
 }
 
 func (s *supervisor) watchMemory(ctx context.Context, r *run) {
-	for wait := firstMemoryLook; rest(ctx, wait); wait = min(2*wait, memoryInterval) {
+	for wait := firstMemoryLook; await.Pause(ctx, wait); wait = min(2*wait, memoryInterval) {
 		if used := memoryInUse(!s.program.onHost); used >= s.plan.MemoryThreshold {
 			s.tell(ctx, func() {
 				r.condemn(fmt.Sprintf("it used %s of memory, and its RAMThreshold is %s", used>>20<<20, s.plan.MemoryThreshold), s.clock.Now())
@@ -127,7 +118,7 @@ func (s *supervisor) attend(now time.Duration) time.Duration {
 }
 
 func crashLoop(crashes instance.Crashes) string {
-	return fmt.Sprintf("crash loop: %d quick exits in a row", crashes.Count)
+	return fmt.Sprintf("%s%d quick exits in a row", domain.CrashLoopPrefix, crashes.Count)
 }
 
 // sentences joins the parts of a message that are not empty.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/internal/terminal"
 	"serviced/node/internal/imports"
 	"serviced/node/internal/instance"
@@ -209,7 +210,7 @@ func (e *errand) furnish(ctx context.Context) error {
 			terminal.Notify(e.agent, waiting+": "+o.String())
 		}
 		i = 0
-		rest(ctx, prereqRetry)
+		await.Pause(ctx, prereqRetry)
 	}
 	return ctx.Err()
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -23,10 +22,7 @@ func errandProgram(plan *instance.Plan, t domain.Task) (*program, error) {
 		return nil, domain.Errorf(domain.Invalid, "cannot run as %s: %v", t.User, err)
 	case t.User == "":
 	case os.Geteuid() == 0:
-		p.credential = &syscall.Credential{Uid: uint32(account.Uid), Gid: uint32(account.Gid)}
-		for _, gid := range account.Sgids {
-			p.credential.Groups = append(p.credential.Groups, uint32(gid))
-		}
+		p.credential = credentialOf(account)
 	case account.Uid != os.Geteuid():
 		return nil, domain.Errorf(domain.Conflict, "cannot run as %s, since the agent is not root", t.User)
 	}

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"serviced/domain"
+	"serviced/node/internal/instance"
 )
 
 // tree is where config files go. Names are relative to its top.
@@ -124,5 +125,5 @@ func profile(env []string) domain.ConfigFile {
 			fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 		}
 	}
-	return domain.ConfigFile{Filename: "/etc/profile.d/controlcenter.sh", Permissions: "0644", Content: script.String()}
+	return domain.ConfigFile{Filename: instance.ProfileFile, Permissions: "0644", Content: script.String()}
 }

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"serviced/internal/await"
 )
 
 // freezer stops all that the supervisor looks after, with SIGSTOP. Each is used once.
@@ -97,7 +99,7 @@ func (f *freezer) freeze(ctx context.Context) error {
 			return nil
 		}
 		before, calm = family, settled
-		if busy != nil && !rest(ctx, wait) {
+		if busy != nil && !await.Pause(ctx, wait) {
 			return fmt.Errorf("its process %d (%s) does not stop, as when it waits for a disk", busy.pid, busy.name)
 		}
 		if err := ctx.Err(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/node/internal/backoff"
 	"serviced/node/internal/instance"
 )
@@ -70,7 +71,7 @@ func (s *supervisor) runHook(name, text string, done func()) {
 					s.out.note(r.hookFailure)
 				})
 			}
-			if !rest(ctx, attempts.Failed()) {
+			if !await.Pause(ctx, attempts.Failed()) {
 				return
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
 )
 
 const prereqRetry = time.Second
@@ -30,7 +31,7 @@ func (s *supervisor) awaitPrereqs(ctx context.Context) {
 			say(waiting + ": " + o.String())
 			s.out.note(waiting + ": " + o.String())
 		}
-		if i = 0; !rest(ctx, prereqRetry) {
+		if i = 0; !await.Pause(ctx, prereqRetry) {
 			return
 		}
 	}

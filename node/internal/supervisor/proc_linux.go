@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -53,12 +52,8 @@ func parent(pid int) int {
 // oomKills counts the container's processes that were killed for want of memory.
 func oomKills() int {
 	for _, path := range []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"} {
-		content, _ := os.ReadFile(path) // one is for each version of cgroups
-		for line := range strings.Lines(string(content)) {
-			if count, ok := strings.CutPrefix(line, "oom_kill "); ok {
-				n, _ := strconv.Atoi(strings.TrimSpace(count))
-				return n
-			}
+		if count, found := sumOf(path, "oom_kill"); found { // one is for each version of cgroups
+			return int(count)
 		}
 	}
 	return 0

@@ -116,15 +116,20 @@ func lookUpUser(spec string) (*user.ExecUser, error) {
 }
 
 func (p *program) switchTo(account *user.ExecUser) error {
-	p.credential = &syscall.Credential{Uid: uint32(account.Uid), Gid: uint32(account.Gid)}
-	for _, gid := range account.Sgids {
-		p.credential.Groups = append(p.credential.Groups, uint32(gid))
-	}
+	p.credential = credentialOf(account)
 	p.out.giveTo(account.Uid)
 	if p.onHost {
 		return os.Chown(p.workDir, account.Uid, account.Gid)
 	}
 	return nil
+}
+
+func credentialOf(account *user.ExecUser) *syscall.Credential {
+	credential := &syscall.Credential{Uid: uint32(account.Uid), Gid: uint32(account.Gid)}
+	for _, gid := range account.Sgids {
+		credential.Groups = append(credential.Groups, uint32(gid))
+	}
+	return credential
 }
 
 func (p *program) resolve(plan *instance.Plan) (err error) {

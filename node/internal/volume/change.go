@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"serviced/domain"
+	"serviced/internal/diskfile"
 )
 
 // create makes a copy, unless another instance or host gets there first.
@@ -64,7 +65,7 @@ func (h *held) install(ctx context.Context, work *aside) error {
 	if err := os.Rename(work.copy(), h.dir); err != nil {
 		return err
 	}
-	if err := errors.Join(syncPath(parent), syncPath(h.root), syncPath(work.dir)); err != nil {
+	if err := errors.Join(diskfile.Sync(parent), diskfile.Sync(h.root), diskfile.Sync(work.dir)); err != nil {
 		return err
 	}
 	h.note(true)
@@ -77,7 +78,7 @@ func (h *held) withdraw(to string) error {
 		return err
 	}
 	h.note(false)
-	return syncPath(filepath.Dir(h.dir))
+	return diskfile.Sync(filepath.Dir(h.dir))
 }
 
 // markUsed puts a restored copy beyond the reach of further restores.
@@ -89,7 +90,7 @@ func (h *held) markUsed() error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncPath(h.dir)
+	return diskfile.Sync(h.dir)
 }
 
 // Content says what was restored into a copy, and on whose order.

@@ -1,22 +1,12 @@
 package volume
 
 import (
-	"errors"
-	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 func blockSize(stat *syscall.Statfs_t) int64 { return stat.Frsize }
-
-func syncDisk(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(dir.Fd()))), dir.Close())
-}
 
 // hasReflinks tries one between two files that have no names.
 func hasReflinks(dir string) bool {

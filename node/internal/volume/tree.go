@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"serviced/internal/diskfile"
 )
 
 const (
@@ -116,14 +118,6 @@ func diskUsage(ctx context.Context, parent int, name string) int64 {
 	return size
 }
 
-func syncPath(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
 func syncTree(root string) error {
 	var paths []string
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -136,11 +130,11 @@ func syncTree(root string) error {
 		return err
 	})
 	if err != nil || len(paths) > fewFiles {
-		return syncDisk(root)
+		return diskfile.SyncFileSystem(root)
 	}
 	for _, path := range paths {
-		if err := syncPath(path); errors.Is(err, fs.ErrPermission) {
-			return syncDisk(root)
+		if err := diskfile.Sync(path); errors.Is(err, fs.ErrPermission) {
+			return diskfile.SyncFileSystem(root)
 		} else if err != nil {
 			return err
 		}

@@ -168,9 +168,8 @@ func overtaken(err error) bool {
 	return errors.Is(err, coordinator.ErrBadVersion) || errors.Is(err, coordinator.ErrExists) || errors.Is(err, coordinator.ErrNoNode)
 }
 
-// away reports whether an error is the coordinator's absence rather than its answer.
+// away reports whether an error is the coordinator's absence rather than its answer, in its words or in the store's.
 func away(err error) bool {
 	kind := domain.KindOf(err)
-	return kind == domain.Unavailable || kind == domain.Uncertain ||
-		errors.Is(err, coordinator.ErrUnavailable) || errors.Is(err, coordinator.ErrUncertain) || errors.Is(err, coordinator.ErrSessionEnded)
+	return kind == domain.Unavailable || kind == domain.Uncertain || coordinator.Unanswered(err)
 }

@@ -11,6 +11,7 @@ import (
 
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/clip"
 	"serviced/internal/vault"
 )
 
@@ -171,7 +172,7 @@ func (b *rollback) excuse(ctx context.Context, err error) error {
 func (b *rollback) planSaving(ctx context.Context, r *records) (*draft, error) {
 	what := "the rollback to "
 	if b.scope != nil {
-		what = fmt.Sprintf("the restore of %s from ", clip(strings.Join(b.scope, ", "), 200))
+		what = fmt.Sprintf("the restore of %s from ", clip.Marked(strings.Join(b.scope, ", "), 200))
 	}
 	return b.planSnapshot(ctx, r, domain.Snapshot{Origin: domain.OriginRollback, Description: "before " + what + b.to.ID}, b.scope)
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/clip"
 )
 
 const (
@@ -74,7 +74,7 @@ func (a *attempt) fail(ctx context.Context, cause error) error {
 		if err != nil {
 			return err
 		}
-		reason, now := clip(cause.Error(), maxErrorBytes), time.Now().UTC()
+		reason, now := clip.Marked(cause.Error(), maxErrorBytes), time.Now().UTC()
 		suspect := metDamage(task.Kind, cause) && inquiryDue(e, now)
 		if suspect {
 			reason += "; the application's snapshots are verified next, which marks the damaged ones"
@@ -98,17 +98,10 @@ func (a *attempt) warn(format string, args ...any) {
 
 func addWarnings(task *dao.Task, warnings []string) {
 	for _, warning := range warnings {
-		if warning = clip(warning, maxWarningBytes); len(task.Warnings) < maxWarnings && !slices.Contains(task.Warnings, warning) {
+		if warning = clip.Marked(warning, maxWarningBytes); len(task.Warnings) < maxWarnings && !slices.Contains(task.Warnings, warning) {
 			task.Warnings = append(slices.Clip(task.Warnings), warning)
 		}
 	}
-}
-
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
 // undo takes back all that a task's attempt has recorded and not made final.

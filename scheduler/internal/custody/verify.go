@@ -11,6 +11,7 @@ import (
 
 	"serviced/dao"
 	"serviced/domain"
+	"serviced/internal/clip"
 	"serviced/internal/vault"
 )
 
@@ -84,7 +85,7 @@ func (a *attempt) verifyStore(ctx context.Context, catalog *dao.Catalog, store s
 	return damage, a.write(ctx, func(e *edit, _ *dao.Task) error {
 		for _, id := range ids {
 			if entry := e.catalog.Snapshot(id); entry != nil {
-				entry.Damage, entry.VerifiedAt = clip(damage[id], maxDamageBytes), now
+				entry.Damage, entry.VerifiedAt = clip.Marked(damage[id], maxDamageBytes), now
 				settleSpares(&e.data, entry)
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/events"
+
+	"serviced/internal/await"
 )
 
 // Watch implements driver.Driver.
@@ -17,10 +19,8 @@ func (d *Driver) Watch(ctx context.Context, changed func()) {
 		if time.Since(began) > readTimeout {
 			pause = shortest
 		}
-		select {
-		case <-ctx.Done():
+		if !await.Pause(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

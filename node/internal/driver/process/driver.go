@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/await"
 	"serviced/node/internal/driver"
 	"serviced/node/internal/instance"
 	"serviced/node/internal/logfile"
@@ -28,11 +29,11 @@ const killPatience = 10 * time.Second
 // Driver is the process runtime of one host.
 type Driver struct {
 	root    string
-	started chan struct{} // tells Watch that there is a new supervisor
+	started await.Signal // tells Watch that there is a new supervisor
 }
 
 // New returns the driver of a host whose instance directories lie under root.
-func New(root string) *Driver { return &Driver{root: root, started: make(chan struct{}, 1)} }
+func New(root string) *Driver { return &Driver{root: root, started: await.NewSignal()} }
 
 // crashFile takes the supervisor's own standard error.
 func crashFile(dir instance.Dir) string { return dir.Join("supervisor.log") }

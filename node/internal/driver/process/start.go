@@ -29,10 +29,7 @@ func (d *Driver) Start(ctx context.Context, launch driver.Launch) (driver.Unit, 
 	if err != nil {
 		return driver.Unit{}, fmt.Errorf("start the supervisor: %w", err)
 	}
-	select {
-	case d.started <- struct{}{}:
-	default:
-	}
+	d.started.Wake()
 	return driver.Unit{Running: true}, nil
 }
 
