@@ -21,7 +21,7 @@ UI_PACKAGES := $(UI)/node_modules/.package-lock.json
 # The extender is a module of its own, which is checked too unless PKGS picks a part.
 in_extender = $(if $(filter ./...,$(PKGS)),cd extender && $(1) ./...)
 
-.PHONY: build dist nfpm extender ui ui-check browser examples run test e2e chaos sim fuzz vuln lint fmt vet bench clean
+.PHONY: build dist nfpm extender ui ui-check browser examples run run-cluster test e2e chaos sim fuzz vuln lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
@@ -52,6 +52,9 @@ examples:
 
 run: build examples
 	@exec "$(BIN)/tour" --template examples/shop/shop.yaml $(ARGS)
+
+run-cluster: build examples
+	@exec "$(BIN)/tour" --cluster --template examples/shop/shop.yaml $(ARGS)
 
 test:
 	@MAKE="$(MAKE)" scripts/test

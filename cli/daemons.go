@@ -86,6 +86,7 @@ func hostFlags() []cli.Flag {
 		&cli.StringFlag{Name: "advertise", Usage: "the `HOST[:PORT]` at which other machines reach this one; by default it is worked out"},
 		&cli.StringFlag{Name: "name", Usage: "the machine's `NAME` in lists; by default its host name"},
 		&cli.BoolFlag{Name: "allow-processes", Usage: "let services with no image run directly on this machine"},
+		&cli.BoolFlag{Name: "no-docker", Usage: "use no engine, and run only services with no image; it needs --allow-processes"},
 		&cli.StringFlag{
 			Name: "volumes-dir", DefaultText: "agent/volumes in the data directory",
 			Usage: "the `DIR` that holds volumes, as an absolute path",
@@ -133,7 +134,7 @@ func daemonOptions(c *cli.Context, fleeting []string, remembered ...string) (dae
 
 // withHostFlags adds the names of the hostFlags that are remembered to others.
 func withHostFlags(names ...string) []string {
-	return append(names, "name", "advertise", "allow-processes", "volumes-dir", "gpus", "cpu-class", "mesh-port", "http-port", "https-port",
+	return append(names, "name", "advertise", "allow-processes", "no-docker", "volumes-dir", "gpus", "cpu-class", "mesh-port", "http-port", "https-port",
 		"docker-dns", "docker-log-driver", "docker-log-config")
 }
 
@@ -141,6 +142,9 @@ func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 	volumes := c.String("volumes-dir")
 	if volumes != "" && !filepath.IsAbs(volumes) { // a restart from another directory must find the same data
 		return daemon.HostOptions{}, usageErrorf("--volumes-dir must be an absolute path, not %q", volumes)
+	}
+	if c.Bool("no-docker") && !c.Bool("allow-processes") {
+		return daemon.HostOptions{}, usageErrorf("--no-docker needs --allow-processes, or the host could run nothing")
 	}
 	ports, err := gatewayPorts(c)
 	if err != nil {
@@ -153,7 +157,7 @@ func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 	hardware, err := hardwareOptions(c)
 	return daemon.HostOptions{
 		AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes, Hardware: hardware,
-		Containers: containers, PoolID: c.String("pool"),
+		NoDocker: c.Bool("no-docker"), Containers: containers, PoolID: c.String("pool"),
 	}, err
 }
 
@@ -200,7 +204,7 @@ func runServer(c *cli.Context, fleeting []string) error {
 		return usageErrorf("--mesh-port, --http-port and --https-port concern the agent, which --no-agent leaves out")
 	}
 	if c.Bool("no-agent") {
-		warnOfIdleFlags(c, "pool", "volumes-dir", "gpus", "cpu-class", "docker-dns", "docker-log-driver", "docker-log-config")
+		warnOfIdleFlags(c, "pool", "no-docker", "volumes-dir", "gpus", "cpu-class", "docker-dns", "docker-log-driver", "docker-log-config")
 	}
 	options, err := daemonOptions(c, fleeting, withHistoryFlags(withHostFlags("no-agent", "backups-dir")...)...)
 	if err != nil {

@@ -1,6 +1,7 @@
 // Command tour is `make run`. It starts a development cluster in a temporary
 // directory, applies the example shop, says what to try, and on Ctrl-C removes
-// it all. It expects the programs serviced and shop beside it.
+// it all. With --cluster it is `make run-cluster`, which does so on ZooKeeper
+// with two masters. It expects the programs serviced and shop beside it.
 package main
 
 import (
@@ -20,18 +21,19 @@ func main() {
 	template := flag.String("template", "examples/shop/shop.yaml", "the `file` to apply")
 	runtime := flag.String("runtime", "", "docker or process (default: docker if an engine answers)")
 	listen := flag.String("listen", "127.0.0.1:0", "the `address` of the REST API; port 0 picks a free one")
+	masters := flag.Bool("cluster", false, "run ZooKeeper and two masters, with the example as processes")
 	flag.Parse()
-	if flag.NArg() > 0 {
+	if flag.NArg() > 0 || *masters && *runtime != "" && *runtime != string(domain.RuntimeProcess) {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := run(*template, domain.Runtime(*runtime), *listen); err != nil {
+	if err := tour(*template, domain.Runtime(*runtime), *listen, *masters); err != nil {
 		fmt.Fprintln(os.Stderr, "tour:", err)
 		os.Exit(1)
 	}
 }
 
-func run(template string, runtime domain.Runtime, listen string) (err error) {
+func tour(template string, runtime domain.Runtime, listen string, masters bool) (err error) {
 	// With SIGPIPE caught, a reader that goes away does not skip the cleaning up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
@@ -41,14 +43,20 @@ func run(template string, runtime domain.Runtime, listen string) (err error) {
 	}
 	bin := filepath.Dir(self)
 
+	var zooKeeper []string
+	if masters {
+		if zooKeeper, err = zooKeeperCommand(); err != nil {
+			return err
+		}
+		runtime = domain.RuntimeProcess // hosts of their own cannot share an engine
+	}
 	runtime, removeImage, err := prepareRuntime(ctx, runtime, filepath.Join(bin, "shop"))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, removeImage()) }()
 
-	fmt.Println("Starting a cluster of three hosts.")
-	c, err := startCluster(bin, runtime, listen)
+	c, err := newCluster(bin, runtime)
 	if err != nil {
 		return err
 	}
@@ -57,12 +65,15 @@ func run(template string, runtime domain.Runtime, listen string) (err error) {
 		err = errors.Join(err, c.close())
 	}()
 
-	err = c.show(ctx, template)
+	if masters {
+		fmt.Println("Starting ZooKeeper, two masters and three hosts.")
+		err = c.startMasters(ctx, zooKeeper, listen)
+	} else {
+		fmt.Println("Starting a cluster of three hosts.")
+		err = c.startDev(listen)
+	}
 	if err == nil {
-		select {
-		case <-ctx.Done():
-		case <-c.ended:
-		}
+		err = c.show(ctx, template)
 	}
 	if ctx.Err() != nil {
 		return nil // whatever Ctrl-C cut short is no failure

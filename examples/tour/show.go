@@ -53,7 +53,7 @@ The cluster's own log is %[7]s.
 Ctrl-C stops everything and cleans up.
 `
 
-// show applies the template, waits until it is healthy, and says what to try.
+// show applies the template, waits until it is healthy, and says what to try. It returns once the tour is over.
 func (c *cluster) show(ctx context.Context, template string) error {
 	if err := c.await(ctx, func() error { return c.hostsUp(ctx) }); err != nil {
 		return err
@@ -70,6 +70,9 @@ func (c *cluster) show(ctx context.Context, template string) error {
 	if err != nil {
 		return err
 	}
+	if len(c.masters) > 0 {
+		return c.showHandovers(ctx, table)
+	}
 	endpoint, err := c.configureCurl()
 	if err != nil {
 		return err
@@ -78,21 +81,34 @@ func (c *cluster) show(ctx context.Context, template string) error {
 	if err != nil {
 		return err
 	}
-	alias := shellWord(shellWord(c.program) + " --config-file " + shellWord(c.file("admin.conf")))
-	fmt.Printf(advice, table, alias, shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"), c.httpPort, link)
-	return nil
+	fmt.Printf(advice, table, c.alias(), shellWord(second), endpoint, shellWord(c.file("curl.conf")), api.MasterName, c.file("dev.log"), c.httpPort, link)
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-c.daemons[0].ended:
+		return c.daemons[0].failure()
+	}
 }
 
-// configureCurl restates admin.conf in curl's terms, and returns the master's address.
-func (c *cluster) configureCurl() (string, error) {
-	text, err := os.ReadFile(c.file("admin.conf"))
-	if err != nil {
-		return "", err
-	}
+func (c *cluster) alias() string {
+	return shellWord(shellWord(c.program) + " --config-file " + shellWord(c.adminFile))
+}
+
+func (c *cluster) adminSettings() (map[string]string, error) {
+	text, err := os.ReadFile(c.adminFile)
 	admin := map[string]string{}
 	for line := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		admin[key] = strings.Trim(value, "'")
+	}
+	return admin, err
+}
+
+// configureCurl restates admin.conf in curl's terms, and returns the master's address.
+func (c *cluster) configureCurl() (string, error) {
+	admin, err := c.adminSettings()
+	if err != nil {
+		return "", err
 	}
 	ca, err := base64.StdEncoding.DecodeString(admin["SERVICED_CA"])
 	if err != nil {

@@ -148,6 +148,8 @@ func instances() []Setting {
 	return []Setting{
 		{Key: "SERVICED_ALLOW_PROCESSES", Flag: "allow-processes", For: ForAgent, Default: "0", convert: boolean,
 			About: "With 1, services with no image may run directly on the machine. Operators also need the pool's permission"},
+		{Key: "SERVICED_NO_DOCKER", Flag: "no-docker", For: ForAgent, Default: "0", convert: boolean,
+			About: "With 1, the host uses no engine, and runs only services with no image. It needs SERVICED_ALLOW_PROCESSES"},
 		{Key: "SERVICED_HAND_OVER", Flag: "hand-over", For: ForAgent, Default: "0", convert: boolean,
 			About: "With 1, an agent that stops also stops its instances, so that they start elsewhere at once"},
 		{Key: "SERVICED_GPUS_FILE", Flag: "gpus", For: ForAgent | ForDev,
