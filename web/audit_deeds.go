@@ -126,6 +126,7 @@ func deeds() map[string]deed {
 		"service.add":             {try: "add", did: "added", about: newService, makes: true},
 		"service.clone":           {try: "clone", did: "cloned", about: cloned, makes: true},
 		"service.edit":            {try: "edit", did: "edited", about: flagged(of(service, "%s"), "rollout", ", with a rollout")},
+		"service.migrate":         {try: "migrate", did: "migrated", about: with(service, migrated)},
 		"service.tune":            {try: "tune", did: "tuned", about: tuned},
 		"service.remove":          {try: "remove", did: "removed", about: flagged(of(service, "%s"), "volumes", " with its volumes")},
 		"service.start":           {try: "start", did: "started", about: controlled},

@@ -140,9 +140,9 @@ func TestATerminalIsAuditedAndKeptToTheCallersPools(t *testing.T) {
 func TestEveryChangeHasWordsWithOrWithoutItsBody(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t)
-	unused := deeds()
-	for _, route := range allRoutes() {
-		deed, known := unused[route.name]
+	all, unused := deeds(), deeds()
+	for _, route := range everyRoute() {
+		deed, known := all[route.name]
 		delete(unused, route.name)
 		if !assert.Equal(t, route.changes(), known, "%s in deeds", route.name) || !known {
 			continue

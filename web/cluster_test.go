@@ -130,7 +130,8 @@ func newTestCluster(t *testing.T) *testCluster {
 	c.background(archive.Run)
 	c.background(c.store.Run)
 	require.NoError(t, c.store.Sync(ctx))
-	c.f = facade.New(facade.Config{Store: c.store, Strategies: strategy.Builtin(), Agents: quietAgents{}, ZooKeeper: []string{"127.0.0.1:1"}, History: archive})
+	c.f = facade.New(facade.Config{Store: c.store, Strategies: strategy.Builtin(), Agents: quietAgents{}, ZooKeeper: []string{"127.0.0.1:1"}, History: archive, BackupsDir: t.TempDir()})
+	t.Cleanup(c.f.BackupFiles.Close)
 	c.handler = New(c.f, log)
 
 	c.blue, c.covert = c.settle(tree, "blue"), c.settle(tree, "covert")
@@ -246,7 +247,7 @@ func (h hangingUp) Write(p []byte) (int, error) {
 	return h.ResponseRecorder.Write(p)
 }
 
-// call sends a body as it is if it is a string, and otherwise as JSON.
+// call sends a body as it is if it is a string, and otherwise as JSON. The path is below the prefix, unless it starts with origin.
 func (c *testCluster) call(token, method, path string, body any) *httptest.ResponseRecorder {
 	text, isText := body.(string)
 	if !isText && body != nil {
@@ -256,7 +257,10 @@ func (c *testCluster) call(token, method, path string, body any) *httptest.Respo
 	}
 	ctx, leave := context.WithCancel(c.t.Context())
 	defer leave()
-	r, w := httptest.NewRequestWithContext(ctx, method, prefix+path, strings.NewReader(text)), httptest.NewRecorder()
+	if !strings.HasPrefix(path, origin) {
+		path = prefix + path
+	}
+	r, w := httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(text)), httptest.NewRecorder()
 	r.RemoteAddr = "127.0.0.9:1234"
 	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
@@ -267,6 +271,9 @@ func (c *testCluster) call(token, method, path string, body any) *httptest.Respo
 
 // aim makes a request for a route that is well formed and concerns the estate, if the route can be aimed at all.
 func (c *testCluster) aim(route route, e estate) (path string, body any, aimed bool) {
+	if route.handler.legacy {
+		return c.aimLegacy(route, e)
+	}
 	area, _, _ := strings.Cut(route.path[1:], "/")
 	id := map[string]string{
 		"pools": e.pool, "hosts": e.host, "apps": e.app, "services": e.service, "snapshots": e.snapshot, "operations": e.operation,

@@ -26,9 +26,9 @@ const (
 var errNoMeaning = domain.Errorf(domain.Invalid, "this route has no meaning here")
 
 // legacyRoutes lists the original's routes, /api/v2 included. One that does what a route under the prefix does has its name,
-// and so its words in the audit record.
+// and so its words in the audit record. The first that matches wins.
 func legacyRoutes(f *facade.Facade) []route {
-	all := slices.Concat(legacyLoginRoutes(f), legacyHostRoutes(f), legacyPoolRoutes(f), legacyServiceRoutes(f), legacyControlRoutes(f),
+	all := slices.Concat(legacyLoginRoutes(f), legacyHostRoutes(f), legacyPoolRoutes(f), legacyControlRoutes(f), legacyServiceRoutes(f),
 		legacyTemplateRoutes(f), legacyDataRoutes(f), legacyFactRoutes(f), v2Routes(f))
 	for i := range all {
 		all[i].handler.legacy = true

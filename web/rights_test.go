@@ -36,12 +36,13 @@ func leastRights() map[string]domain.Rights {
 		template.list template.get secret.list certificate.list store.list app.revisions app.rollout
 		service.list service.find service.get service.status service.statuses service.why service.usage service.endpoints
 		service.public-endpoints public-endpoint.list instance.logs instance.run-logs
-		job.list job.get job.groups schedule.list snapshot.list volume.list volume.status operation.list operation.get`)
+		job.list job.get job.groups schedule.list snapshot.list volume.list volume.status operation.list operation.get
+		deployment.status legacy.absent`)
 	grant(domain.Rights{Role: domain.RoleViewer}, `history.stores`)
 	grant(inPool(domain.RoleOperator), `
 		pool.rebalance host.cordon host.uncordon host.drain card.disable card.enable card.drain
 		template.compile template.preview template.deploy app.apply app.import app.revert app.promote secret.set secret.remove image.commit image.use
-		service.add service.clone service.edit service.preview service.tune service.remove service.exec
+		service.add service.clone service.edit service.preview service.tune service.remove service.exec service.migrate
 		service.start service.stop service.pause service.restart service.clear-emergency
 		service.assign-ip service.set-ip service.remove-ip public-endpoint.add public-endpoint.switch public-endpoint.remove
 		job.run job.loadtest job.stop schedule.pause schedule.resume schedule.trigger schedule.remove operation.cancel
@@ -53,7 +54,7 @@ func leastRights() map[string]domain.Rights {
 	grant(domain.Rights{Role: domain.RoleAdmin}, `
 		cluster.confirm cluster.recover master.remove pool.add pool.remove metrics.access user.list user.add user.change user.remove
 		certificate.add certificate.remove store.add store.remove store.use store.set-keys
-		backup.estimate backup.take backup.download backup.restore`)
+		backup.estimate backup.take backup.download backup.restore backup.list backup.status`)
 	return least
 }
 
@@ -61,10 +62,13 @@ func leastRights() map[string]domain.Rights {
 func TestEveryRouteAdmitsExactlyThoseWithItsRights(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t)
-	table := allRoutes()
+	table := everyRoute()
 	for i := range table {
 		table[i].handler.serve = func(context.Context, *request) (any, error) {
-			return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }), nil
+			return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Route", table[i].path)
+				w.WriteHeader(http.StatusTeapot)
+			}), nil
 		}
 	}
 	c.handler = newServer(table, c.f.Access, slog.New(slog.DiscardHandler))
@@ -79,10 +83,10 @@ func TestEveryRouteAdmitsExactlyThoseWithItsRights(t *testing.T) {
 		holders[c.token(role, "blue")] = domain.Rights{Role: role, Pools: []string{"blue"}}
 	}
 
-	least, walked := leastRights(), 0
+	least, walked, open := leastRights(), map[string]bool{}, []string{"session.login", "cluster.version"}
 	for _, route := range table {
 		needed, listed := least[route.name]
-		require.True(t, listed || route.name == "session.login", "add %s to leastRights", route.name)
+		require.True(t, listed || slices.Contains(open, route.name), "add %s to leastRights", route.name)
 		path, body, _ := c.aim(route, c.blue)
 		for token, rights := range holders {
 			want := http.StatusForbidden
@@ -93,14 +97,17 @@ func TestEveryRouteAdmitsExactlyThoseWithItsRights(t *testing.T) {
 				want = http.StatusUnauthorized
 			}
 			w := c.call(token, route.method, path, body)
-			assert.Equal(t, want, w.Code, "%s as %v: %s", route.name, rights, w.Body)
-			if route.method == get {
+			assert.Equal(t, want, w.Code, "%s %s as %v: %s", route.method, path, rights, w.Body)
+			if want == http.StatusTeapot {
+				assert.Equal(t, route.path, w.Header().Get("Route"), "an earlier route hides it")
+			}
+			if route.method == get && !route.handler.unsafe {
 				assert.Equal(t, want, c.call(token, http.MethodHead, path, nil).Code, "HEAD of %s as %v", route.name, rights)
 			}
 		}
-		walked++
+		walked[route.name] = true
 	}
-	assert.Equal(t, len(least)+1, walked, "leastRights names a route that is gone")
+	assert.Len(t, walked, len(least)+len(open), "leastRights names a route that is gone")
 }
 
 func TestARouteWithoutARoleAdmitsNobody(t *testing.T) {
@@ -115,10 +122,13 @@ func TestNoRouteLetsALimitedAdminSeeOrTouchAnotherPool(t *testing.T) {
 	c := newTestCluster(t)
 	token := c.token(domain.RoleAdmin, "blue")
 	before := c.writes.Load()
-	for _, route := range allRoutes() {
+	for _, route := range everyRoute() {
 		path, body, aimed := c.aim(route, c.covert)
 		if route.handler.out.media == mediaWebSocket || !aimed && route.method != get && (ownAffair(route) || route.name == "template.compile") {
 			continue // terminals have a test of their own
+		}
+		if route.name == "legacy.absent" || route.name == "deployment.status" {
+			continue // they read nothing
 		}
 		w := c.call(token, route.method, path, body)
 		if aimed || route.method != get || route.needs&clusterWide != 0 {
@@ -128,7 +138,7 @@ func TestNoRouteLetsALimitedAdminSeeOrTouchAnotherPool(t *testing.T) {
 			assert.Equal(t, http.StatusOK, w.Code, "%s: %s", route.name, w.Body)
 			assert.NotRegexp(t, "covert|"+c.covert.app+"|"+c.covert.host, w.Body.String(), route.name)
 		}
-		if aimed && route.method == get {
+		if aimed && route.method == get && !route.handler.unsafe {
 			own, _, _ := c.aim(route, c.blue)
 			w := c.call(token, get, own, nil)
 			assert.Equal(t, http.StatusOK, w.Code, "%s: %s", route.name, w.Body)
@@ -146,9 +156,11 @@ func TestNoReadChangesAnything(t *testing.T) {
 	c := newTestCluster(t)
 	token := c.token(domain.RoleAdmin)
 	before := c.writes.Load()
-	for _, route := range allRoutes() {
+	for _, route := range everyRoute() {
 		path, body, _ := c.aim(route, c.blue)
 		switch {
+		case route.handler.unsafe:
+			c.call(token, http.MethodHead, path, nil)
 		case route.method == get:
 			c.call(token, get, path, nil)
 			c.call(token, http.MethodHead, path, nil)
@@ -165,19 +177,24 @@ func TestNoRouteShowsAViewerTheValuesInATemplate(t *testing.T) {
 	t.Parallel()
 	c := newTestCluster(t)
 	looking, operating := c.token(domain.RoleViewer), c.token(domain.RoleOperator)
-	var revealing []string
-	for _, route := range allRoutes() {
-		if route.method != get {
+	var revealing, legacyRevealing []string
+	for _, route := range everyRoute() {
+		if route.method != get || route.handler.unsafe {
 			continue
 		}
 		path, _, _ := c.aim(route, c.blue)
 		for _, path := range []string{path, strings.Replace(path, c.blue.service, c.blue.app, 1)} {
 			assert.NotContains(t, c.call(looking, get, path, nil).Body.String(), hush, route.name)
-			if strings.Contains(c.call(operating, get, path, nil).Body.String(), hush) {
+			switch {
+			case !strings.Contains(c.call(operating, get, path, nil).Body.String(), hush):
+			case route.handler.legacy:
+				legacyRevealing = append(legacyRevealing, route.path)
+			default:
 				revealing = append(revealing, route.name)
 			}
 		}
 	}
 	assert.Equal(t, []string{"template.get", "app.rollout", "service.get"}, slices.Compact(revealing), "hiding leaves the cache as it was")
+	assert.Equal(t, []string{"/services", "/top/services", "/services/:id", "/templates", "/api/v2/services/:id/context", "/api/v2/serviceconfigs/:id.:file"}, slices.Compact(legacyRevealing))
 	assert.Contains(t, c.call(looking, get, "/services/"+c.blue.service, nil).Body.String(), "PASSWORD=(hidden)")
 }
