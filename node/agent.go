@@ -116,7 +116,7 @@ type served struct {
 var _ rpc.WholeAgent = served{}
 
 // ProbeDocker says why containers cannot be run on the engine in DOCKER_HOST, if they cannot.
-func ProbeDocker(ctx context.Context) error { return runner.ProbeDocker(ctx) }
+func ProbeDocker(ctx context.Context) error { return docker.Probe(ctx) }
 
 // Open makes an agent. It joins the cluster if the data directory shows that the host has not.
 func Open(ctx context.Context, cfg Config) (*Agent, error) {

@@ -62,7 +62,7 @@ func explain(host []Card, r Request) string {
 	return fmt.Sprintf("it needs %s, but %s", r, Lack(host, r))
 }
 
-// Lack is the part of explain that speaks of the host: the first test that too few of its cards pass.
+// Lack says what a host lacks for a request: the first test that too few of its cards pass.
 func Lack(host []Card, r Request) string {
 	host = counted(host)
 	left := Choice(1)<<len(host) - 1

@@ -11,7 +11,7 @@ import (
 type Request struct {
 	Count int
 	Each  Amount
-	// Models are those that will do, as matches takes them. With none, any will.
+	// Models are those that will do, each as part of a card's vendor or model. With none, any will.
 	Models []string
 	// Allow names by ID the only cards that will do, unless it is empty. Deny names those that will not.
 	Allow, Deny []string

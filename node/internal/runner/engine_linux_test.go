@@ -22,6 +22,7 @@ import (
 
 	"serviced/domain"
 	"serviced/internal/testbed"
+	"serviced/node/internal/driver/docker"
 )
 
 // proxyEngine points DOCKER_HOST at a server that decides whether and how to call the engine.
@@ -136,7 +137,7 @@ func TestFieldFailure13LostRepliesLeaveOneContainerAndSpareOthers(t *testing.T) 
 func TestEngineThatNeverAnswers(t *testing.T) {
 	socket := filepath.Join(t.TempDir(), "s")
 	t.Setenv("DOCKER_HOST", "unix://"+socket)
-	assert.ErrorContains(t, ProbeDocker(t.Context()), "check that it runs, DOCKER_HOST")
+	assert.ErrorContains(t, docker.Probe(t.Context()), "check that it runs, DOCKER_HOST")
 
 	listener, err := net.Listen("unix", socket)
 	require.NoError(t, err)
@@ -144,7 +145,7 @@ func TestEngineThatNeverAnswers(t *testing.T) {
 	assert.Empty(t, h.last().Runtimes)
 	assert.Contains(t, h.last().Problems[0], "DOCKER_HOST")
 	h.await(h.add(command(forever), func(a *domain.Assignment) { a.Order = domain.OrderStop }), domain.InstanceStopping)
-	assert.ErrorContains(t, ProbeDocker(t.Context()), "does not answer in time")
+	assert.ErrorContains(t, docker.Probe(t.Context()), "does not answer in time")
 	require.NoError(t, listener.Close())
 
 	h.halt()
@@ -153,12 +154,12 @@ func TestEngineThatNeverAnswers(t *testing.T) {
 	require.Error(t, h.runner.StopAll(t.Context()), "this may still run")
 
 	t.Setenv("DOCKER_HOST", "nonsense")
-	assert.ErrorContains(t, ProbeDocker(t.Context()), "DOCKER_HOST")
+	assert.ErrorContains(t, docker.Probe(t.Context()), "DOCKER_HOST")
 }
 
 func TestEngineThatCannotSeeOurFiles(t *testing.T) {
 	engine := dockerEngine(t)
-	require.NoError(t, ProbeDocker(t.Context()))
+	require.NoError(t, docker.Probe(t.Context()))
 	h := newHost(t, domain.RuntimeDocker)
 	h.halt()
 

@@ -27,7 +27,7 @@ const hangUpPatience = 15 * time.Second
 func (r *Runner) Exec(ctx context.Context, order domain.TaskOrder, client terminal.Conn) (int, error) {
 	last := r.published.Load()
 	if last == nil {
-		return 0, domain.Errorf(domain.Unavailable, "the agent on %s is still starting: try again", r.cfg.Name)
+		return 0, r.stillStarting()
 	}
 	executor, able := r.drivers[order.Runtime].(driver.Executor)
 	if !able || !r.allows(order.Runtime) {

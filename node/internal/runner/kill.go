@@ -11,7 +11,7 @@ import (
 func (r *Runner) Kill(ctx context.Context, key string) error {
 	last := r.published.Load()
 	if last == nil {
-		return domain.Errorf(domain.Unavailable, "the agent on %s is still starting: try again", r.cfg.Name)
+		return r.stillStarting()
 	}
 	d := r.drivers[last.runtimes[key]]
 	if d == nil || !validKey(key) {

@@ -33,7 +33,7 @@ type attempt struct {
 func (r *Runner) Probe(ctx context.Context, key string) ([]domain.Finding, error) {
 	last := r.published.Load()
 	if last == nil {
-		return nil, domain.Errorf(domain.Unavailable, "the agent on %s is still starting: try again", r.cfg.Name)
+		return nil, r.stillStarting()
 	}
 	report, assigned := last.report.Instances[key]
 	if !assigned || !validKey(key) {

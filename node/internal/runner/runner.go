@@ -180,9 +180,6 @@ func (r *Runner) allows(runtime domain.Runtime) bool {
 	return runtime == domain.RuntimeDocker && r.cfg.Docker || runtime == domain.RuntimeProcess && r.cfg.Processes
 }
 
-// ProbeDocker returns why this binary cannot run containers on the engine in DOCKER_HOST, if it cannot.
-func ProbeDocker(ctx context.Context) error { return docker.Probe(ctx) }
-
 // Run reconciles until ctx ends, and then returns nil. It leaves every instance running. Call it once.
 func (r *Runner) Run(ctx context.Context) error {
 	defer close(r.returned)
@@ -278,7 +275,7 @@ func (r *Runner) everything(ctx context.Context, runtime domain.Runtime) ([]slot
 func (r *Runner) Logs(ctx context.Context, key string, o domain.LogOptions, stdout, stderr io.Writer) error {
 	last := r.published.Load()
 	if last == nil {
-		return domain.Errorf(domain.Unavailable, "the agent on %s is still starting: try again", r.cfg.Name)
+		return r.stillStarting()
 	}
 	report, assigned := last.report.Instances[key]
 	if !assigned {
@@ -291,4 +288,9 @@ func (r *Runner) Logs(ctx context.Context, key string, o domain.LogOptions, stdo
 	}
 	reason := strings.TrimSuffix(fmt.Sprintf("%s: %s", report.State, report.Message), ": ")
 	return domain.Errorf(domain.NotFound, "the instance has no output on host %s, where it is %s", r.cfg.Name, reason)
+}
+
+// stillStarting refuses a call that comes before the first report.
+func (r *Runner) stillStarting() error {
+	return domain.Errorf(domain.Unavailable, "the agent on %s is still starting: try again", r.cfg.Name)
 }
