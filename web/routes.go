@@ -22,6 +22,7 @@ func routes(f *facade.Facade) []route {
 		serviceRoutes(f),
 		networkRoutes(f),
 		gpuRoutes(f),
+		hostKeyRoutes(f),
 		certificateRoutes(f),
 		execRoutes(f),
 		storeRoutes(f), historyRoutes(f),
@@ -43,6 +44,7 @@ func clusterRoutes(f *facade.Facade) []route {
 	return []route{
 		{get, "/status", "cluster.status", viewer, "The masters, pools, hosts and problems", plain(f.Cluster.Status)},
 		{get, "/checkup", "cluster.checkup", admin | clusterWide, "Examine every machine, and say how to mend what is wrong", plain(f.Doctor.Checkup)},
+		{get, "/parts", "cluster.parts", viewer | clusterWide, "Quick checks of the masters and what they rely on", plain(f.Cluster.Parts)},
 		{post, "/cluster/confirm", "cluster.confirm", admin | clusterWide, "Accept a coordinator that has lost data", plain(f.Cluster.Confirm)},
 		{post, "/cluster/recover", "cluster.recover", admin | clusterWide, "Fill a coordinator that has lost data from the masters' copies", recoverCluster},
 		{remove, "/masters/:id", "master.remove", admin | clusterWide, "Forget a master that is down", byID(f.Cluster.RemoveMaster)},
