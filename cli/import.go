@@ -58,11 +58,22 @@ func importServices(s *session) error {
 			if app.Created && len(app.Volumes) > 0 {
 				s.notef("%s is stopped, and its volumes have no data. To copy that first, run this again with --loader.", app.Path)
 			} else if len(app.Added) > 0 {
-				s.notef("What was added is stopped. Start it with: serviced service start %s", shellWord(app.Added[0]))
+				s.notef("What was added is stopped. Start it with: serviced service start %s", topmost(app.Added))
 			}
 		}
 	}
 	return nil
+}
+
+// topmost gives those of some paths whose parents are not among them, as words of a command.
+func topmost(paths []string) string {
+	var words []string
+	for _, path := range paths {
+		if !slices.Contains(paths, path[:strings.LastIndex(path, "/")]) {
+			words = append(words, shellWord(path))
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func (s *session) importRequest() (request api.Import, err error) {

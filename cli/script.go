@@ -88,16 +88,13 @@ func runScript(s *session) error {
 		return nil
 	}
 	return s.logged(func() error {
-		s.notef("Running %s on %s: %s", name, cmp.Or(r.app.Path, "nothing"), cmp.Or(parsed.Description, "no description")+versionNote(parsed.Version))
+		for _, label := range [][2]string{{"Script", name}, {"Description", parsed.Description}, {"Version", parsed.Version}, {"Application", r.app.Path}} {
+			if label[1] != "" {
+				s.notef("%s: %s", label[0], label[1])
+			}
+		}
 		return r.run()
 	})
-}
-
-func versionNote(version string) string {
-	if version == "" {
-		return ""
-	}
-	return ", version " + version
 }
 
 // logged copies all that work prints, and its failure, to a new file. Work goes on if the terminal goes away, as it may have to roll back.

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -95,18 +95,16 @@ func findPath(services []api.ServiceStatus, path string) (api.ServiceStatus, err
 			endings = append(endings, own)
 		}
 	}
-	if guess := nearest(wanted, all); guess != "" {
-		endings = append([]string{guess}, endings...)
+	if len(endings) > 0 {
+		all = endings
 	}
-	switch {
+	switch guess := nearest(wanted, all); {
 	case len(alike) == 1:
 		return alike[0], nil
 	case len(alike) > 1:
 		return api.ServiceStatus{}, fmt.Errorf("%q is the path of %d services that differ only in case; spell it as one of them does", path, len(alike))
-	case len(endings) > 0:
-		return api.ServiceStatus{}, fmt.Errorf("no service has the path %q; did you mean %q?", path, endings[0])
-	case len(all) == 0:
-		return api.ServiceStatus{}, errors.New("the application has no services")
+	case guess != "" || len(endings) > 0:
+		return api.ServiceStatus{}, fmt.Errorf("no service has the path %q; did you mean %q?", path, cmp.Or(guess, all[0]))
 	default:
 		return api.ServiceStatus{}, fmt.Errorf("no service has the path %q; a path names every service from %q down", path, all[0])
 	}

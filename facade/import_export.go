@@ -271,7 +271,7 @@ func unheldImages(rootID string, services []domain.Service) (warnings []string) 
 	for i := range services {
 		if s, name := &services[i], parseImageName(services[i].ImageID); s.ImagePin.ID == "" && builtIn(rootID, name) {
 			warnings = append(warnings, fmt.Sprintf("image %s is in the original's built-in registry, and no host of pool %s has it; "+
-				"before the import, bring it to one with `docker save` and `docker load`, or give --map %s,NEW", s.ImageID, s.PoolID, name.lastPart()))
+				"`docker load` it on one before the import or on each afterwards, or give --map %s,NEW", s.ImageID, s.PoolID, name.lastPart()))
 		}
 	}
 	slices.Sort(warnings)

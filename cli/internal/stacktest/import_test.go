@@ -32,7 +32,7 @@ func TestImports(t *testing.T) {
 
 	pack := filepath.Join(t.TempDir(), "service_definition")
 	c.write(pack+"/poll.json", `{"servicePath": "/", "serviceDefinition": {"Name": "poll", "Command": "poll", "Instances": 1,
-		"ConfigFiles": {"conf": {"FileName": "/etc/poll.conf"}, "out": {"FileName": "/../poll.json"}}}}`)
+		"ConfigFiles": {"conf": {"FileName": "/etc/poll.conf", "Permissions": "rw"}}}}`)
 	c.write(pack+"/-CONFIGS-/etc/poll.conf", "every 5")
 	c.fails(1, "--parent", "import", pack+"/poll.json")
 	c.fails(1, "poll.json:2:", "import", filepath.Dir(pack), "--parent", "till")
