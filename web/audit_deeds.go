@@ -103,6 +103,8 @@ func deeds() map[string]deed {
 		"ip.add":         {try: "add", did: "added", about: with(pool, func(name string, in domain.VirtualIP) string { return words("virtual IP", in.IP, "to pool", name) })},
 		"ip.remove":      {try: "remove", did: "removed", about: removedIP},
 
+		"host.add":          {try: "add", did: "added", about: newHost, makes: true},
+		"host.reset-key":    {try: "make", did: "made", about: of(host, "a key file for host %s")},
 		"host.change":       {try: "change", did: "changed", about: with(host, changedHost)},
 		"host.remove":       {try: "remove", did: "removed", about: flagged(flagged(of(host, "host %s"), "force", " by force"), "now", " at once")},
 		"host.declare-gone": {try: "declare", did: "declared", about: of(host, "host %s gone")},

@@ -32,13 +32,13 @@ func leastRights() map[string]domain.Rights {
 	grant(inPool(domain.RoleViewer), `
 		session.logout session.me session.password session.link token.list token.create token.revoke api.describe
 		cluster.status cluster.changes cluster.overview cluster.placements cluster.usage cluster.waiting history.search
-		strategy.list pool.list pool.get pool.usage ip.list host.list host.get host.instances host.usage
+		strategy.list pool.list pool.get pool.usage ip.list host.list host.get host.key host.instances host.usage
 		template.list template.get secret.list certificate.list store.list app.revisions app.rollout
 		service.list service.find service.get service.status service.statuses service.why service.usage service.endpoints
 		service.public-endpoints public-endpoint.list instance.logs instance.run-logs
 		job.list job.get job.groups schedule.list snapshot.list volume.list volume.status operation.list operation.get
 		deployment.status legacy.absent`)
-	grant(domain.Rights{Role: domain.RoleViewer}, `history.stores`)
+	grant(domain.Rights{Role: domain.RoleViewer}, `cluster.parts history.stores`)
 	grant(inPool(domain.RoleOperator), `
 		pool.rebalance host.cordon host.uncordon host.drain card.disable card.enable card.drain
 		template.compile template.preview template.deploy app.apply app.import app.revert app.promote secret.set secret.remove image.commit image.use
@@ -50,7 +50,7 @@ func leastRights() map[string]domain.Rights {
 		volume.move volume.remove volume.restore`)
 	grant(domain.Rights{Role: domain.RoleOperator}, `template.add template.remove`)
 	grant(inPool(domain.RoleAdmin), `
-		pool.change ip.add ip.remove host.change host.remove host.declare-gone join-token.create join-token.list join-token.revoke`)
+		pool.change ip.add ip.remove host.add host.reset-key host.change host.remove host.declare-gone join-token.create join-token.list join-token.revoke`)
 	grant(domain.Rights{Role: domain.RoleAdmin}, `
 		cluster.confirm cluster.recover master.remove pool.add pool.remove metrics.access user.list user.add user.change user.remove
 		certificate.add certificate.remove store.add store.remove store.use store.set-keys
