@@ -103,7 +103,7 @@ func TestLegacyRoutes(t *testing.T) {
 			assert.Equal(t, http.StatusOK, page.Code, path)
 			assert.Contains(t, page.Header().Get("Content-Type"), "text/html", path)
 			assert.Equal(t, mediaJSON, c.call(boss, get, origin+path, nil).Header().Get("Content-Type"), path)
-			assert.Equal(t, http.StatusUnauthorized, c.browse(get, path, "", map[string]string{"Accept": "*/*"}).Code, path)
+			assert.Contains(t, detailOf(t, c.browse(get, path, "", map[string]string{"Accept": "*/*"})), "Not authorized", path)
 		}
 	})
 

@@ -63,7 +63,11 @@ func writeError(w http.ResponseWriter, status int, err error) {
 // refuse writes an error in the shape that the request's path calls for.
 func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
 	if isLegacy(r) {
-		_ = writeJSON(w, status, legacy.Detail{Detail: err.Error(), Links: []legacy.Link{}}) // strings always encode
+		text := err.Error()
+		if status == http.StatusUnauthorized && r.URL.Path != "/login" {
+			text = "Not authorized: " + text // scripts look for the original's words
+		}
+		_ = writeJSON(w, status, legacy.Detail{Detail: text, Links: []legacy.Link{}}) // strings always encode
 		return
 	}
 	writeError(w, status, err)

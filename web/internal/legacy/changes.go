@@ -18,7 +18,7 @@ import (
 // Control is the body of a request to start, stop or restart several services.
 type Control struct {
 	ServiceIDs  []string
-	AutoLaunch  *bool
+	AutoLaunch  bool
 	Synchronous bool
 }
 
@@ -26,7 +26,7 @@ type Control struct {
 func (c Control) Request() api.Control {
 	return api.Control{
 		Targets: Map(c.ServiceIDs, func(id string) api.Target { return api.Target{ID: id} }),
-		Alone:   c.AutoLaunch == nil || !*c.AutoLaunch, Sync: c.Synchronous,
+		Alone:   !c.AutoLaunch, Sync: c.Synchronous,
 	}
 }
 
