@@ -20,6 +20,8 @@ import (
 
 const maxKeyFileBytes = 4 << 10
 
+var errMasterStopping = domain.Errorf(domain.Unavailable, "this master is stopping")
+
 // BackupFiles takes and restores backups in a directory of this master's, one at a time and in the background.
 type BackupFiles struct {
 	backups Backups
@@ -39,7 +41,7 @@ type BackupFiles struct {
 type fileWork struct {
 	restores   bool
 	path, step string
-	stop       context.CancelFunc
+	stop       context.CancelCauseFunc
 }
 
 func (w *fileWork) String() string {
@@ -190,15 +192,16 @@ func (b *BackupFiles) begin(ctx context.Context, work *fileWork, failed func(err
 	defer b.mu.Unlock()
 	switch {
 	case b.closed:
-		return domain.Errorf(domain.Unavailable, "this master is stopping")
+		return errMasterStopping
 	case b.current != nil:
 		return domain.Errorf(domain.Conflict, "%s is under way; try again when that has ended", b.current)
 	}
 	caller := CallerOf(ctx)
-	ctx, work.stop = b.access.While(As(context.Background(), caller), caller)
+	ctx, release := b.access.While(As(context.Background(), caller), caller)
+	ctx, work.stop = context.WithCancelCause(ctx)
 	work.step, b.current = "preparing", work
 	b.working.Go(func() {
-		defer work.stop()
+		defer release()
 		err := do(ctx, work.path, func(event api.BackupEvent) { b.note(work, event) })
 		if err != nil {
 			if cause := context.Cause(ctx); cause != nil {
@@ -255,7 +258,7 @@ func (b *BackupFiles) progress(restores bool) (string, error) {
 func (b *BackupFiles) Close() {
 	b.mu.Lock()
 	if b.closed = true; b.current != nil {
-		b.current.stop()
+		b.current.stop(errMasterStopping)
 	}
 	b.mu.Unlock()
 	b.working.Wait()

@@ -58,6 +58,7 @@ type settings struct {
 	Prereqs           []domain.Prereq
 	Commands          map[string]command
 	Actions           map[string]string
+	Runs              map[string]string // always null, but read in place of empty Commands
 	LogConfigs        []logConfig
 	Snapshot          struct{ Pause, Resume string }
 	MonitoringProfile json.RawMessage
@@ -99,6 +100,7 @@ type endpoint struct {
 	PortNumber        uint16
 	AddressConfig     domain.AddressConfig
 	VHostList         []domain.VHost
+	VHosts            []string // always null, but read in place of an empty VHostList
 	PortList          []domain.PublicPort
 	AddressAssignment *assignment `json:",omitempty"` // a definition has none
 }
