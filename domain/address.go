@@ -46,6 +46,8 @@ type Address struct {
 type HostNetwork struct {
 	// Mesh is the host:port at which other hosts reach its instances. It is empty until its gateway listens.
 	Mesh string `json:",omitempty"`
+	// IdleMeshPort is the one that its gateway is to listen on, while it has had no need to.
+	IdleMeshPort uint16 `json:",omitempty"`
 	// HTTPPort and HTTPSPort are where it would serve virtual hosts.
 	HTTPPort  uint16 `json:",omitempty"`
 	HTTPSPort uint16 `json:",omitempty"`

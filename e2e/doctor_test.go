@@ -56,9 +56,9 @@ func TestDoctorFindsWhatIsBroken(t *testing.T) {
 	}
 	well := c.awaitFailures(c.network, everywhere)
 	assert.Equal(t, 4, well.Machines)
-	assert.Regexp(t, `Docker \S+ answers.*\(9 tried\).*gives back what is written`, fmt.Sprint(well.Diagnoses))
+	assert.Regexp(t, `Docker \S+ answers.*\(9 connections tried\).*gives back what is written`, fmt.Sprint(well.Diagnoses))
 	c.awaitFailures(h1.network, on(h1, h1.dataDir()))
-	c.awaitFailures(h1.network, on(h1, c.scratch.Path("unused")), `ports: .*cannot listen on :22250: address already in use`)
+	c.awaitFailures(h1.network, on(h1, c.scratch.Path("unused")), `ports: .*cannot listen on :4979: address already in use`)
 
 	rule := "from all to " + h2.ip + " ipproto tcp dport 22250 prohibit"
 	require.NoError(t, h1.network.IP("rule add "+rule))

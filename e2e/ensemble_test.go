@@ -45,6 +45,9 @@ func TestThreeCommandsFormAnEnsembleThatAMasterFinds(t *testing.T) {
 	assert.Contains(t, fails(three, join), "has been edited")
 	assert.Contains(t, three.run(join+" --force").stderr, " leader")
 
+	assert.Contains(t, fails(three, "mount -t tmpfs -o size=1m tmpfs /mnt && fallocate -l 1M /mnt/all && serviced doctor --no-agent --data-dir /mnt/serviced"),
+		"the disk of the data directory /mnt/serviced is out of space")
+
 	before := two.run(pid).stdout
 	assert.Equal(t, join, two.run(setup).stdout, "any member gives the same line")
 	assert.Contains(t, two.run(join).stderr, "Nothing changed")

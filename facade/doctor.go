@@ -3,7 +3,9 @@ package facade
 import (
 	"cmp"
 	"context"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -96,9 +98,8 @@ func planVisits(self dao.Master, masters []*dao.Master, hosts []*dao.Host) []*vi
 			continue
 		}
 		v := visitTo(cmp.Or(host.Report.Name, host.ID), host.ID, host.Report.Address)
-		if mesh, pool := host.Report.Network.Mesh, host.PoolID; mesh != "" {
-			gateways[pool] = append(gateways[pool], checkup.Target{What: "the gateway of " + host.Report.Name, Address: mesh})
-			callers[pool] = append(callers[pool], v)
+		if gateway, pool := gatewayOf(host.Report), host.PoolID; gateway.Address != "" {
+			gateways[pool], callers[pool] = append(gateways[pool], gateway), append(callers[pool], v)
 		}
 	}
 	for pool, inPool := range callers {
@@ -107,6 +108,16 @@ func planVisits(self dao.Master, masters []*dao.Master, hosts []*dao.Host) []*vi
 		}
 	}
 	return visits
+}
+
+// gatewayOf has no address for one that is yet to pick any free port.
+func gatewayOf(report *domain.Report) checkup.Target {
+	gateway := checkup.Target{What: "the gateway of " + report.Name, Address: report.Network.Mesh}
+	if port := report.Network.IdleMeshPort; port != 0 {
+		host, _, _ := net.SplitHostPort(report.Address)
+		gateway.Address, gateway.Idle = net.JoinHostPort(host, strconv.Itoa(int(port))), true
+	}
+	return gateway
 }
 
 func (d Doctor) makeVisits(ctx context.Context, visits []*visit) []checkup.Machine {

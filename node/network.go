@@ -140,6 +140,8 @@ func (n *network) describe() {
 	report := domain.HostNetwork{NoEdge: n.cfg.NoEdge || (state.MeshPort == 0 && len(state.Problems) > 0)}
 	if state.MeshPort != 0 {
 		report.Mesh = net.JoinHostPort(n.host, strconv.Itoa(int(state.MeshPort)))
+	} else {
+		report.IdleMeshPort = n.cfg.MeshPort
 	}
 	if !n.cfg.NoEdge {
 		report.HTTPPort, report.HTTPSPort = n.cfg.HTTPPort, n.cfg.HTTPSPort

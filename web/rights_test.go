@@ -52,7 +52,7 @@ func leastRights() map[string]domain.Rights {
 	grant(inPool(domain.RoleAdmin), `
 		pool.change ip.add ip.remove host.add host.reset-key host.change host.remove host.declare-gone join-token.create join-token.list join-token.revoke`)
 	grant(domain.Rights{Role: domain.RoleAdmin}, `
-		cluster.confirm cluster.recover master.remove pool.add pool.remove metrics.access user.list user.add user.change user.remove
+		cluster.checkup cluster.confirm cluster.recover master.remove pool.add pool.remove metrics.access user.list user.add user.change user.remove
 		certificate.add certificate.remove store.add store.remove store.use store.set-keys
 		backup.estimate backup.take backup.download backup.restore backup.list backup.status`)
 	return least

@@ -21,6 +21,8 @@ type Target struct {
 	// What is such as "the gateway of web1".
 	What    string
 	Address string
+	// Idle is set if nothing need listen there yet. A refusal then shows that the way is open.
+	Idle bool
 }
 
 // Facts are what one machine found.

@@ -61,7 +61,7 @@ func (r *Report) judgePorts(machines []Machine) {
 		}
 	}
 	if tried > 0 {
-		r.Well(Ports, "every connection to a member worked (%d tried)", tried)
+		r.Well(Ports, "nothing is in the way between members (%d connections tried)", tried)
 	}
 }
 

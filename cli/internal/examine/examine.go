@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"serviced/coordinator"
@@ -82,7 +83,7 @@ func unreachable(ctx context.Context, targets []checkup.Target) (failures []chec
 	}
 	calls.Wait()
 	for i, err := range errs {
-		if err != nil {
+		if err != nil && (!targets[i].Idle || !errors.Is(err, syscall.ECONNREFUSED)) {
 			failures = append(failures, checkup.Failure{Target: targets[i], Why: cause(err)})
 		}
 	}
