@@ -21,7 +21,7 @@ UI_PACKAGES := $(UI)/node_modules/.package-lock.json
 # The extender is a module of its own, which is checked too unless PKGS picks a part.
 in_extender = $(if $(filter ./...,$(PKGS)),cd extender && $(1) ./...)
 
-.PHONY: build dist nfpm extender ui ui-check browser examples run run-cluster test e2e chaos sim fuzz vuln lint fmt vet bench clean
+.PHONY: build docs fixture dist nfpm extender ui ui-check browser examples run run-cluster test e2e chaos sim fuzz vuln lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
@@ -35,6 +35,9 @@ nfpm: $(NFPM)
 
 extender:
 	go build -C extender -o "$(abspath $(BIN))/serviced-extender" .
+
+docs:
+	go generate ./...
 
 # What this writes is committed, so that go build needs no Node.js.
 ui: $(UI_PACKAGES)
@@ -61,6 +64,9 @@ test:
 
 e2e:
 	go test -tags e2e -count 1 -timeout 20m -parallel 4 -v ./e2e $(ARGS)
+
+fixture:
+	go test -tags e2e -count 1 -v ./e2e -run '^TestAddFixture$$' -fixture
 
 # One after the other, since the field failures at their full size would starve the cluster under faults.
 chaos:
