@@ -108,7 +108,7 @@ func (e enrolling) resetKey(t *testing.T, first *daemon, dir, id string) {
 	fresh := t.TempDir()
 	e.add("key", "reset", id, "-k", "fresh.key", "--nat-address", "127.0.0.2:7")
 	assert.Contains(t, e.run("host", "register", "fresh.key", "--data-dir", fresh).stderr, "No daemon runs")
-	e.delegate(fresh, "first").awaitLog("the agent is ready")
+	defer e.delegate(fresh, "first").awaitLog("the agent is ready").stop()
 	e.awaitUp(id)
 	assert.Equal(t, "127.0.0.2:7", e.host(id).Address)
 }
@@ -120,7 +120,7 @@ func (e enrolling) registerAtOnce(t *testing.T) {
 	assert.Equal(t, 1, got.code)
 	assert.Contains(t, got.stderr, "no daemon took the key file")
 
-	e.delegate(dir, "second").awaitLog("waits for a key file")
+	defer e.delegate(dir, "second").awaitLog("waits for a key file").stop()
 	e.fails(1, "used already, by first", "host", "register", "fresh.key", "--data-dir", dir)
 	said, id := e.add("host", "addme", "127.0.0.1:2", "default", "--data-dir", dir)
 	assert.Equal(t, "Registered host at 127.0.0.1", said)
@@ -143,7 +143,7 @@ func TestHealthcheckTellsUnwellFromUnreachable(t *testing.T) {
 	got := c.run("healthcheck", "snapshot-store")
 	assert.Equal(t, 1, got.code)
 	assert.Regexp(t, "reachable +failed\n$", got.stdout)
-	assert.Contains(t, got.stderr, "lacks the file")
+	assert.Contains(t, got.stderr, "cannot use snapshot store local")
 
 	c.stop()
 	c.fails(2, "serviced: ", "healthcheck")
