@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"syscall"
 	"testing"
@@ -49,7 +50,7 @@ func TestContainersOfAPoolWithAdminUseTheAPIOnLocalhost(t *testing.T) {
 		_, err = local.do(http.MethodPost, "http://localhost:443/api/v3/"+path, body)
 		assert.ErrorContains(t, err, "403", path)
 	}
-	assert.Regexp(t, `service prod/\S+/boss/0 +.*scaled prod/\S+/late from 0 to 1`, c.run("events", "--audit"))
+	assert.Contains(t, c.run("events", "--audit"), "service prod/app/boss/0: scaled prod/app/late from 0 to 1")
 	page, err := local.get("http://localhost:443/services/" + late.ID)
 	require.NoError(t, err)
 	var legacy struct{ Instances int }
@@ -61,7 +62,7 @@ func TestContainersOfAPoolWithAdminUseTheAPIOnLocalhost(t *testing.T) {
 
 	agent := c.named(boss.host)
 	agent.kill()
-	agent.start()
+	agent.start("--config-file", c.write("settings", "SERVICED_DOCKER_DNS=192.0.2.53\nSERVICED_DOCKER_LOG_CONFIG=max-file=5"))
 	c.awaitPage(local, me, "/boss/0")
 
 	c.run("pool", "set-permission", "default", "--admin=false")
@@ -71,4 +72,17 @@ func TestContainersOfAPoolWithAdminUseTheAPIOnLocalhost(t *testing.T) {
 		_, err := local.get(me)
 		return expect(errors.Is(err, syscall.ECONNREFUSED), "a request gets %v", err)
 	})
+
+	// The agent's new settings hold for its next container.
+	c.run("service", "restart", "boss")
+	eventually(t, "boss has a new container", func() error {
+		all := c.containers().of("boss").running()
+		if len(all) != 1 || all[0].container == boss.container {
+			return fmt.Errorf("it has %v", all)
+		}
+		boss = all[0]
+		return nil
+	})
+	assert.Contains(t, procFile(t, boss, "root/etc/resolv.conf"), "nameserver 192.0.2.53")
+	assert.Equal(t, map[string]string{"max-file": "5", "max-size": "10m"}, c.inspect(boss).HostConfig.LogConfig.Config)
 }

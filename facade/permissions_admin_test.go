@@ -48,6 +48,7 @@ func TestAPoolWithAdminIsKeptForThoseWhoHaveItsContainersRights(t *testing.T) {
 
 	m.ok(m.Pools.Add(m.ctx, api.NewPool{ID: "edge"}))
 	refused(m.Pools.Change(m.within(domain.RoleAdmin, "edge"), "edge", withAdmin(true)))
+	refused(m.Hosts.Token(m.within(domain.RoleAdmin, "lab"), api.TokenRequest{PoolID: "lab"}))
 	m.ok(m.Pools.Change(m.within(domain.RoleAdmin, "lab"), "lab", withAdmin(false)))
 	m.ok(m.Services.Edit(lesser, m.id("page"), document("{Name: page, ImageID: nginx}")))
 }
