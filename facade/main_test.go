@@ -208,16 +208,38 @@ type host struct {
 }
 
 func (m *master) application(name string) rpc.HostJoin {
+	application, _ := m.applicationAndKey(name)
+	return application
+}
+
+func (m *master) applicationAndKey(name string) (rpc.HostJoin, pki.PrivateKey) {
 	key, err := pki.NewPrivateKey()
 	require.NoError(m.t, err)
 	request, err := key.Request()
 	require.NoError(m.t, err)
-	return rpc.HostJoin{CertRequest: request, Name: name, Address: name + ":4979"}
+	return rpc.HostJoin{CertRequest: request, Name: name, Address: name + ":4979"}, key
+}
+
+// hostCredentials has, by ID, those of each host that addHost made. A master refuses any other key.
+var hostCredentials sync.Map
+
+// credentials are those of a host, which need not exist.
+func (m *master) credentials(hostID string) *pki.Credentials {
+	if creds, known := hostCredentials.Load(hostID); known {
+		return creds.(*pki.Credentials)
+	}
+	creds, err := m.cluster.CA.NewCredentials(rpc.HostName(hostID))
+	require.NoError(m.t, err)
+	return creds
 }
 
 func (m *master) addHost(name string) *host {
-	welcome, err := m.Members.Enroll(m.ctx, domain.DefaultPool, m.application(name))
+	application, key := m.applicationAndKey(name)
+	welcome, err := m.Members.Enroll(m.ctx, domain.DefaultPool, application)
 	require.NoError(m.t, err)
+	creds, err := pki.LoadCredentials(welcome.CA, welcome.Cert, key)
+	require.NoError(m.t, err)
+	hostCredentials.Store(welcome.HostID, creds)
 	h := &host{master: m, id: welcome.HostID, password: welcome.Password, report: domain.Report{
 		Name: name, Address: name + ":4979", Cores: 4, Memory: 8 << 30, Runtimes: []domain.Runtime{domain.RuntimeDocker},
 		Instances: map[string]domain.InstanceReport{},

@@ -70,8 +70,7 @@ func TestShippedLinesAreStoredOnceByWhicheverMasterAnswers(t *testing.T) {
 		}
 	}()
 	defer dead.Close()
-	creds, err := d.cluster.CA.NewCredentials(rpc.HostName(d.id))
-	require.NoError(t, err)
+	creds := d.credentials(d.id)
 	masters := rpc.NewMasters(creds, []string{dead.Addr().String()})
 	defer masters.Close()
 

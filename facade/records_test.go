@@ -189,8 +189,7 @@ func TestASearchKeepsToTheCallersRights(t *testing.T) {
 func TestOnlyAMasterMayAskAnotherForItsRecords(t *testing.T) {
 	t.Parallel()
 	a := bareCluster(t).keeper("a")
-	creds, err := a.cluster.CA.NewCredentials(rpc.HostName(a.addHost("h1").id))
-	require.NoError(t, err)
+	creds := a.credentials(a.addHost("h1").id)
 	host, address := rpc.NewPeers(creds), a.store.Self().Address
 	defer host.Close()
 	refused := a.refused(domain.Unauthenticated, "a master's certificate")

@@ -58,8 +58,7 @@ type subscriber struct {
 }
 
 func (m *master) subscribe(address, hostID string, each ...func(*route.Table)) *subscriber {
-	creds, err := m.cluster.CA.NewCredentials(rpc.HostName(hostID))
-	require.NoError(m.t, err)
+	creds := m.credentials(hostID)
 	s := &subscriber{t: m.t, ended: make(chan error, 1)}
 	s.table.Store(&route.Table{})
 	m.background(func(ctx context.Context) {
