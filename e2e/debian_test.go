@@ -78,7 +78,7 @@ func (o *operator) bootDebian(m *machine) *box {
 // shell prepares a line as root would type it there, with serviced on the PATH.
 func (b *box) shell(line string) *exec.Cmd {
 	cmd := b.operator.command("nsenter", "--target", strconv.Itoa(b.init.Pid()), "--mount", "--pid", "--uts", "--net", "sh", "-c", line)
-	cmd.Env = append(cmd.Env, "PATH="+bin+":/usr/sbin:/usr/bin:/sbin:/bin")
+	cmd.Env = append(cmd.Env, "PATH="+bin+":/usr/sbin:/usr/bin:/sbin:/bin", "SERVICED_CONFIG_FILE=") // its /etc/default/serviced is its own
 	if b.engine != nil {
 		cmd.Env = append(cmd.Env, "DOCKER_HOST="+b.engine.Host())
 	}

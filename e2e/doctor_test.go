@@ -66,7 +66,7 @@ func TestDoctorFindsWhatIsBroken(t *testing.T) {
 	store := master.dataDir() + "/snapshots"
 	require.NoError(t, os.Rename(store, store+".away"))
 	c.awaitFailures(c.network, everywhere,
-		`ports: h1: cannot reach the gateway of h2 at `+h2.ip+`:22250`, `engine: h3: the Docker engine .* does not answer`, `snapshots: .*check that it is mounted`)
+		`ports: h1: cannot reach the gateway of h2 at `+h2.ip+`:22250`, `engine: h3: the Docker engine .* does not answer`, `snapshots: .*cannot use snapshot store local`)
 	require.NoError(t, errors.Join(h1.network.IP("rule del "+rule), h3.engine.Start(), os.Rename(store+".away", store)))
 	c.awaitFailures(c.network, everywhere)
 

@@ -39,7 +39,7 @@ type credentials struct{ ca, member, client string }
 // credentials gives the same CA and the same client on every member, to the byte.
 func (e Ensemble) credentials(member netip.Addr) (made credentials, err error) {
 	ca, err := e.certify("authority", nil, &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "serviced ZooKeeper ensemble"},
+		Subject:   pkix.Name{CommonName: "serviced ZooKeeper ensemble " + checksum(string(e.Secret))[:8]},
 		NotBefore: time.Unix(0, 0), NotAfter: time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC),
 		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 	})
