@@ -195,6 +195,8 @@ func (s *oldScript) poolsAndHosts() {
 	statuses := fetch[[]object](s, "/api/v2/hoststatuses?hostId="+ids[1])
 	require.Len(t, statuses, 1)
 	assert.Equal(t, []any{ids[1], true, true}, []any{statuses[0]["HostID"], statuses[0]["Active"], statuses[0]["Authenticated"]})
+	s.do("DELETE /hosts/"+ids[1], nil)
+	assert.Len(t, fetch[[]object](s, "/api/v2/hosts"), 1)
 }
 
 func (s *oldScript) definitions(app, idle string) {

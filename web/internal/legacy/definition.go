@@ -113,7 +113,7 @@ type assignment struct {
 // NewService converts a service.
 func NewService(s api.WholeService) Service {
 	converted := Service{Service: s.Service, settings: spell(&s.Settings), CurrentState: serviceState(s.CurrentState), EmergencyShutdown: InEmergency(s)}
-	converted.OriginalConfigs = converted.settings.ConfigFiles
+	converted.OriginalConfigs = converted.ConfigFiles
 	for i, e := range s.Endpoints {
 		assigned := &assignment{}
 		if s.Address.IP != "" && e.AddressConfig.Port != 0 {
@@ -122,7 +122,7 @@ func NewService(s api.WholeService) Service {
 				ServiceID: s.ID, EndpointName: e.Name, Port: e.AddressConfig.Port,
 			}
 		}
-		converted.settings.Endpoints[i].AddressAssignment = assigned
+		converted.Endpoints[i].AddressAssignment = assigned
 	}
 	return converted
 }

@@ -21,10 +21,10 @@ type Placed struct {
 
 // PlacedOn lists the instances of some services on one host, or without an ID on any.
 func PlacedOn(hostID string, services ...api.WholeService) (list []Placed) {
-	for i := range services {
-		for _, instance := range services[i].Status {
+	for _, service := range services {
+		for _, instance := range service.Status {
 			if instance.HostID != "" && (hostID == "" || hostID == instance.HostID) {
-				list = append(list, Placed{instance, &services[i]})
+				list = append(list, Placed{instance, &service})
 			}
 		}
 	}

@@ -85,7 +85,7 @@ func TestAnAssignedAddressIsOnItsEndpoint(t *testing.T) {
 	s := api.WholeService{Address: domain.Address{IP: "192.0.2.7"}, Service: domain.Service{ID: "s", PoolID: "p", Settings: domain.Settings{
 		Endpoints: []domain.Endpoint{{Name: "http"}, {Name: "syslog", AddressConfig: domain.AddressConfig{Port: 514, Protocol: "udp"}}},
 	}}}
-	endpoints := NewService(s).settings.Endpoints
+	endpoints := NewService(s).Endpoints
 	assert.Zero(t, *endpoints[0].AddressAssignment)
 	assert.Equal(t, assignment{AssignmentType: "virtual", PoolID: "p", IPAddr: "192.0.2.7", ServiceID: "s", EndpointName: "syslog", Port: 514}, *endpoints[1].AddressAssignment)
 	assigned := IPAssignments([]api.WholeService{s}, nil)
