@@ -56,7 +56,7 @@ func importServices(s *session) error {
 	default:
 		for _, app := range done.Apps {
 			if app.Created && len(app.Volumes) > 0 {
-				s.notef("%s is stopped, and its volumes have no data. To copy that first, run this again with --loader.", app.Path)
+				s.notef("%s is stopped. To copy its data from the original before it starts, run this again with --loader.", app.Path)
 			} else if len(app.Added) > 0 {
 				s.notef("What was added is stopped. Start it with: serviced service start %s", topmost(app.Added))
 			}

@@ -58,7 +58,7 @@ func (r *scriptRun) run() error {
 // do looks its paths up afresh, as an earlier step may have changed the services.
 func (r *scriptRun) do(step script.Step) error {
 	var services []api.ServiceStatus
-	err := r.poll("", func() (done bool, err error) {
+	err := r.poll("nothing more is run", func() (done bool, err error) {
 		services, err = r.services()
 		return err == nil, err
 	})

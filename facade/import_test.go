@@ -42,8 +42,8 @@ func (m *master) imported(request api.Import, files ...string) (api.ImportedApp,
 	return done.Apps[0], strings.Join(done.Warnings, "\n")
 }
 
-func (m *master) revisions(id string) int {
-	history, err := m.Apps.History(m.ctx, id)
+func (m *master) shopRevisions() int {
+	history, err := m.Apps.History(m.ctx, "shop1")
 	require.NoError(m.t, err)
 	return len(history)
 }
@@ -72,7 +72,7 @@ func TestAnExportIsImportedOnceAsItRan(t *testing.T) {
 	again, warnings := m.imported(api.Import{}, exportedShop)
 	assert.Empty(t, again.Added)
 	assert.Contains(t, warnings, "prod/store is here already")
-	assert.Equal(t, 2, m.revisions("shop1"))
+	assert.Equal(t, 2, m.shopRevisions())
 
 	copied, warnings := m.imported(api.Import{DeploymentID: "test"}, exportedShop)
 	assert.Contains(t, warnings, "get new IDs")
@@ -113,7 +113,7 @@ func TestZenPacksGoBelowEveryMatch(t *testing.T) {
 	}
 	top := api.Import{ParentID: "shop1"}
 	m.refused(domain.NotFound, `"/hub" leads to no service`)(m.importing(top, pack("/collector", "ping"), pack("/hub", "trap")))
-	assert.Equal(t, 1, m.revisions("shop1"))
+	assert.Equal(t, 1, m.shopRevisions())
 
 	app, _ := m.imported(api.Import{ParentID: "site2"}, pack("/collector", "ping"))
 	assert.Equal(t, []string{"prod/shop/sites/annex/ping"}, app.Added)
@@ -124,7 +124,7 @@ func TestZenPacksGoBelowEveryMatch(t *testing.T) {
 	assert.Equal(t, []string{"prod/shop/sites/site/ping", "prod/shop/sites/trap"}, app.Added)
 	assert.Contains(t, warnings, "annex/ping is here already")
 	m.imported(top, pack("/collector", "ping"))
-	assert.Equal(t, 3, m.revisions("shop1"))
+	assert.Equal(t, 3, m.shopRevisions())
 }
 
 func TestSeveralServicesChangeInOneRevision(t *testing.T) {
@@ -156,5 +156,30 @@ func TestSeveralServicesChangeInOneRevision(t *testing.T) {
 		paths = append(paths, strings.TrimPrefix(service.Path, "prod/shop"))
 	}
 	assert.Equal(t, []string{"", "/sites", "/sites/annex", "/sites/site", "/sites/third", "/store", "/store/db"}, paths)
-	assert.Equal(t, 2, m.revisions("shop1"))
+	assert.Equal(t, 2, m.shopRevisions())
+}
+
+func TestAnImportKeepsAnAddressThatThePoolHas(t *testing.T) {
+	t.Parallel()
+	m := newMaster(t)
+	for _, ip := range []string{"192.0.2.6", "192.0.2.7", "192.0.2.8"} {
+		m.ok(m.addIP(domain.DefaultPool, ip, "24", "eth0"))
+	}
+	_, warnings := m.imported(api.Import{ManualAssignIPs: true}, exportedShop)
+	assert.NotContains(t, warnings, "address")
+	assert.Equal(t, "192.0.2.7", m.address("db").IP)
+}
+
+func TestALimitedCallerImportsOnlyIntoItsPoolsAndChoosesNoID(t *testing.T) {
+	t.Parallel()
+	m := newMaster(t)
+	blue := m.operatorOf("blue")
+	limited := func(pool, file string) (api.Imported, error) {
+		return m.Apps.Import(blue, api.Import{PoolID: pool, Files: []api.Document{document(file)}})
+	}
+	m.refused(domain.Forbidden, "would be in pool default")(limited("", exportedShop))
+	m.refused(domain.Forbidden, "only an admin")(limited("blue", strings.Replace(exportedShop, `"Instances": 3`, `"Privileged": true, "Instances": 3`, 1)))
+	_, err := limited("blue", exportedShop)
+	require.NoError(t, err)
+	assert.NotEqual(t, "shop1", m.id("shop"))
 }

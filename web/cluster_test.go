@@ -307,6 +307,8 @@ func (c *testCluster) aim(route route, e estate) (path string, body any, aimed b
 		"job.run":        api.JobRun{File: api.Document{Content: []byte(chore)}, App: e.app},
 		"job.loadtest":   api.LoadTestRun{LoadTest: domain.LoadTest{Service: e.service}, Rate: 1, DurationSeconds: 1},
 		"secret.set":     api.SecretValue{Value: []byte(hush)},
+		"app.import":     api.Import{Files: []api.Document{{Content: []byte(`{"servicePath": "/", "serviceDefinition": {"Name": "new"}}`)}}, ParentID: e.app},
+		"image.use":      api.ImageUse{Image: "unused"},
 		"image.commit":   api.Commit{Container: e.pool},
 		"token.create":   api.NewToken{Name: "new", Rights: domain.Rights{Role: domain.RoleViewer, Pools: []string{e.pool}}},
 	}[route.name]; known {
