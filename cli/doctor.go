@@ -72,7 +72,7 @@ func takeCheckup(s *session) (result api.Checkup, err error) {
 		s.notef("No master is configured here, so only this machine is checked.")
 	case domain.KindOf(err) == domain.Unavailable && s.ctx.Err() == nil:
 		s.notef("No master answers, so only this machine is checked.")
-		message, _, _ := strings.Cut(err.Error(), "\n")
+		message := strings.Join(strings.Fields(err.Error()), " ") // it has a line for each master
 		report.Add(checkup.Cluster, domain.LevelError, "", message, "start a master, or run `serviced doctor` on its machine; instances run on meanwhile")
 	default:
 		return result, err

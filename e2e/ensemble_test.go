@@ -43,7 +43,7 @@ func TestThreeCommandsFormAnEnsembleThatAMasterFinds(t *testing.T) {
 	assert.Contains(t, two.run(join).stderr, "has a quorum")
 	three.run("echo maxClientCnxns=9 >> /etc/zookeeper/conf/zoo.cfg")
 	assert.Contains(t, fails(three, join), "has been edited")
-	assert.Contains(t, three.run(join+" --force").stderr, " leader")
+	assert.Contains(t, three.run(join+" --force").stderr, "has a quorum")
 
 	assert.Contains(t, fails(three, "mount -t tmpfs -o size=1m tmpfs /mnt && fallocate -l 1M /mnt/all && serviced doctor --no-agent --data-dir /mnt/serviced"),
 		"the disk of the data directory /mnt/serviced is out of space")
