@@ -21,7 +21,7 @@ func absentCommands() []*cli.Command {
 			absent("reset-registry", "", noRegistry+"To bring back an image that every host has lost, use `serviced snapshot rollback SNAPSHOT` or `serviced restore FILE`"),
 			absent("migrate-registry", "", noRegistry+"Move the images with `docker pull` and `docker push`, and name them with `serviced apply FILE --map OLD,NEW`",
 				&cli.StringFlag{Name: "registry", Hidden: true}, &cli.BoolFlag{Name: "override", Aliases: []string{"f"}, Hidden: true}),
-			absent("override", "OLD NEW", noRegistry+"To replace an application's image, use `serviced apply FILE --map OLD,NEW`")),
+			absent("override", "OLD NEW", noRegistry+"To replace an application's image, use `serviced apply FILE --map OLD,NEW`, or SVC_USE in `serviced script run FILE`")),
 		group("metric",
 			absent("push", "NAME VALUE", "there is no store of metrics to push to: use Prometheus's Pushgateway. "+prometheus)),
 		group("debug",

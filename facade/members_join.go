@@ -123,6 +123,6 @@ func (m Members) CheckKey(ctx context.Context, hostID string, holder pki.Applica
 	case stale != "":
 		return domain.Errorf(domain.Unavailable, "cannot tell whether host %s has that key: %s", hostID, stale)
 	default:
-		return domain.Errorf(domain.Unauthenticated, "host %s has been given another key; empty this machine's data directory before it joins again", hostID)
+		return domain.Errorf(domain.Unauthenticated, "host %s has been given another key; if this machine is to be that host, use `serviced key reset %[1]s`", hostID)
 	}
 }

@@ -294,6 +294,7 @@ func (c *testCluster) aim(route route, e estate) (path string, body any, aimed b
 	file, control := api.Document{Content: []byte(e.shop)}, api.Control{Targets: []api.Target{{ID: e.service}}}
 	deployment, site := api.Deployment{Template: &file, PoolID: e.pool, DeploymentID: "new"}, api.PublicName{Type: api.PublicVHost, Endpoint: "http", Name: "site"}
 	if body, known := map[string]any{
+		"host.add":          api.NewHost{Address: "new:4979", PoolID: e.pool},
 		"join-token.create": api.TokenRequest{PoolID: e.pool},
 		"template.deploy":   deployment, "template.preview": deployment,
 		"app.apply":     api.Apply{Template: file, DeploymentID: e.pool + "-prod", DryRun: true},
