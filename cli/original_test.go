@@ -151,8 +151,9 @@ func TestEveryCommandLineOfTheOriginalIsUnderstood(t *testing.T) {
 
 func TestListsBeginWithTheOriginalsColumns(t *testing.T) {
 	for want, usual := range map[string]string{
-		"TemplateID,Name,Description":                                                                          templateTable().usual,
-		"InterfaceName,IPAddress,Type":                                                                         poolIPTable().usual,
+		"TemplateID,Name,Description":  templateTable().usual,
+		"ID,Permissions":               poolTable().usual,
+		"InterfaceName,IPAddress,Type": poolIPTable().usual,
 		"ID,Auth,Pool,Name,Addr,RPCPort,Cores,RAM,Cur/Max/Avg,Network,Release":                                 hostTable().usual,
 		"Name,ServiceID,Inst,ImageID,Pool,DState,Launch,DepID":                                                 serviceTable().usual,
 		"Name,ServiceID,Status,HC Fail,Uptime,RAM,Cur/Max/Avg,Hostname,InSync,DockerID":                        statusFields(false),

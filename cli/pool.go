@@ -63,7 +63,7 @@ func poolCommand() *cli.Command {
 
 func poolTable() table[api.Pool] {
 	return table[api.Pool]{
-		usual: "ID,Leader,Hosts,CPU,Memory,UsedCPU,UsedRAM,Placed,Waiting,Strategy,ConnTimeout,Permissions",
+		usual: "ID,Permissions,Leader,Hosts,CPU,Memory,UsedCPU,UsedRAM,Placed,Waiting,Strategy,ConnTimeout",
 		empty: "no resource pools found; add one with: serviced pool add POOL",
 		columns: []column[api.Pool]{
 			{"ID", func(p api.Pool) string { return p.ID }},

@@ -86,7 +86,7 @@ func TestRealRepliesFitTheirSchemas(t *testing.T) {
 		switch route.name {
 		case "service.exec":
 			fits(route, http.StatusBadRequest, c.blue)
-		case "app.apply", "template.preview", "service.preview", "pool.rebalance", "join-token.create", "token.create", "session.link", "service.pause":
+		case "app.apply", "template.preview", "service.preview", "pool.rebalance", "join-token.create", "host.add", "host.reset-key", "token.create", "session.link", "service.pause":
 			fits(route, http.StatusOK, c.covert)
 		default:
 			if route.method == get {
