@@ -18,7 +18,7 @@ import (
 const (
 	connectPatience = 4 * time.Second
 	recheckPause    = time.Second
-	unreachableHint = "check that a majority of the ZooKeeper servers is running, and that this machine can reach them"
+	unreachableHint = "check that a majority of the ZooKeeper servers is running, and that this machine can reach them; `serviced doctor` tests each"
 )
 
 var (

@@ -151,6 +151,7 @@ func (r *chaosRun) round(s storm, loseHosts bool) bool {
 	r.weather(s)
 	stop()
 	healed := time.Now()
+	defer r.mendStalls()()
 	r.reviveDaemons()
 	r.setConnectionTimeout(forbearance)
 	users.Wait()
