@@ -90,7 +90,7 @@ func (r running) rest() {
 	r.ready()
 	time.Sleep(3 * (copyGather + copyPause))
 	own, _ := r.OwnCopy()
-	require.Equal(r.T, r.position(), Position(own.Position))
+	require.Equal(r.T, r.position(), own.Position)
 }
 
 // lasting is all that a recovery must bring back as it was.
