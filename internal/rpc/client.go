@@ -62,7 +62,7 @@ func post(ctx context.Context, transport *http.Transport, address, path string, 
 	}
 	reply, err := transport.RoundTrip(request)
 	if err != nil {
-		if name := transport.TLSClientConfig.ServerName; name == MasterName || name == renewalName {
+		if config := transport.TLSClientConfig; config != nil && (config.ServerName == MasterName || config.ServerName == renewalName) { // a relay has none
 			err = pki.ExplainDates(err, time.Now())
 		}
 		return nil, domain.Errorf(domain.Unavailable, "%v", err)

@@ -72,3 +72,9 @@ func TestAWaitForSharesMovesOnWhenItsMasterStops(t *testing.T) {
 	require.NoError(t, <-answered)
 	assert.EqualValues(t, 1, second.calls.Load())
 }
+
+func TestARelayWithNoAgentIsUnavailable(t *testing.T) {
+	relay := rpc.NewRelay(func(context.Context) (net.Conn, error) { return nil, net.ErrClosed })
+	_, err := relay.Shares(t.Context(), rpc.SharesRequest{})
+	assert.Equal(t, domain.Unavailable, domain.KindOf(err))
+}

@@ -93,7 +93,7 @@ func (e *expander) expand(text string) (string, error) {
 		case quote == 0 && (c == ' ' || c == '\t'):
 			out = append(out, c)
 			continue
-		case c == '\\' && rest != "" && (quote == 0 || strings.Contains("$`\"\\", rest[:1])):
+		case c == '\\' && rest != "" && (quote == 0 || strings.ContainsAny(rest[:1], "$`\"\\")):
 			out = append(out, rest[0])
 			i++
 		case c == '`', c == '$' && strings.HasPrefix(rest, "("):
