@@ -64,6 +64,9 @@ func TestMakeRunCluster(t *testing.T) {
 	require.Len(t, ours("/java"), 1)
 	assert.NotRegexp(t, `(?m)^LISTEN +\d+ +\d+ +(\*|0\.0\.0\.0|\[::\]):`, o.finish(laptop, o.command("ss", "-Htln"), prompt).stdout, "all is on loopback")
 
+	o.config = regexp.MustCompile(`--config-file (\S+)'`).FindStringSubmatch(tour.said())[1]
+	o.awaitWell(2, 3)
+
 	victim, _ := strconv.Atoi(pid)
 	require.NoError(t, syscall.Kill(victim, syscall.SIGKILL))
 	awaitInvitation(2)

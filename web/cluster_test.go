@@ -26,6 +26,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/facade"
+	"serviced/internal/checkup"
 	"serviced/internal/pki"
 	"serviced/internal/rpc"
 	"serviced/internal/terminal"
@@ -130,7 +131,12 @@ func newTestCluster(t *testing.T) *testCluster {
 	c.background(archive.Run)
 	c.background(c.store.Run)
 	require.NoError(t, c.store.Sync(ctx))
-	c.f = facade.New(facade.Config{Store: c.store, Strategies: strategy.Builtin(), Agents: quietAgents{}, ZooKeeper: []string{"127.0.0.1:1"}, History: archive, BackupsDir: t.TempDir()})
+	c.f = facade.New(facade.Config{
+		Store: c.store, Strategies: strategy.Builtin(), Agents: quietAgents{}, ZooKeeper: []string{"127.0.0.1:1"}, History: archive, BackupsDir: t.TempDir(),
+		Examiner: func(context.Context, string, string, checkup.Request) (*checkup.Facts, error) {
+			return &checkup.Facts{Unsynchronised: true}, nil
+		},
+	})
 	t.Cleanup(c.f.BackupFiles.Close)
 	c.handler = New(c.f, log)
 

@@ -68,14 +68,23 @@ func (c *cluster) startMasters(ctx context.Context, zooKeeper []string, listen s
 		}
 		return err
 	})
-	for i, httpPort := range []string{c.httpPort, "0", "0"} {
-		if err == nil {
-			name := fmt.Sprint("host-", i+1)
-			err = c.join(ctx, c.serviced(name, "agent", "--name", name, "--listen", "127.0.0.1:0",
-				"--no-docker", "--allow-processes", "--hand-over", "--http-port", httpPort, "--https-port", "0"))
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return errors.Join(c.startHost(ctx, "host-1", c.httpPort), c.startHost(ctx, "host-2", ""), c.startHost(ctx, "host-3", ""))
+}
+
+// startHost takes any port for the shop if it is given none, since every host serves it.
+func (c *cluster) startHost(ctx context.Context, name, httpPort string) error {
+	if httpPort == "" {
+		address, err := freeAddress("127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		_, httpPort, _ = net.SplitHostPort(address)
+	}
+	return c.join(ctx, c.serviced(name, "agent", "--name", name, "--listen", "127.0.0.1:0",
+		"--no-docker", "--allow-processes", "--hand-over", "--http-port", httpPort, "--https-port", "0"))
 }
 
 func (c *cluster) startZooKeeper(command []string) (address string, err error) {
