@@ -17,14 +17,17 @@ import (
 type daemon struct {
 	*machine
 	operator *operator
-	args     []string
-	env      []string
-	process  *testbed.Process
+	// program is what comes before args, and namespaces are the flags of those that it gets to itself.
+	program    []string
+	namespaces uintptr
+	args       []string
+	env        []string
+	process    *testbed.Process
 }
 
 // daemon prepares one for a machine. It is killed when the test ends, and its log shown if that failed.
 func (o *operator) daemon(m *machine, args ...string) *daemon {
-	d := &daemon{machine: m, operator: o}
+	d := &daemon{machine: m, operator: o, program: []string{binary()}}
 	d.args = slices.Concat(args, []string{"--data-dir", d.dataDir()})
 	if m.engine != nil {
 		d.env = []string{"DOCKER_HOST=" + m.engine.Host()}
@@ -62,9 +65,8 @@ func (d *daemon) adminFile() string { return d.dataDir() + "/admin.conf" }
 // start takes arguments that are needed only this once.
 func (d *daemon) start(once ...string) {
 	d.operator.t.Helper()
-	cmd := d.operator.command(binary(), d.args...)
-	cmd.Args = append(cmd.Args, once...)
-	cmd.Env = append(cmd.Env, d.env...)
+	cmd := d.operator.command(d.program[0], slices.Concat(d.program[1:], d.args, once)...)
+	cmd.Env, cmd.SysProcAttr.Cloneflags = append(cmd.Env, d.env...), d.namespaces
 	if d.args[0] == "dev" {
 		cmd.SysProcAttr.Pdeathsig = syscall.SIGTERM // so that it takes its instances with it
 	}

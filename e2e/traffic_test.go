@@ -126,15 +126,20 @@ func (c *cluster) awaitPage(v *visitor, url, words string) {
 // load posts on keep-alive connections, until the function that it returns is called. That requires that no
 // request failed, and gives the answers. A client never sends a POST twice, so nothing hides a failure.
 func (c *cluster) load(from *testbed.Namespace, address, url string) func() map[string]int {
-	const clients = 3
+	return c.loadWith(from, address, url, true, true, true)
+}
+
+// loadWith has a client for each of keepAlive, which says whether that keeps its connection.
+func (c *cluster) loadWith(from *testbed.Namespace, address, url string, keepAlive ...bool) func() map[string]int {
 	var stopped atomic.Bool
 	var all sync.WaitGroup
 	var mu sync.Mutex
 	var failures []error
 	answers := map[string]int{}
-	for range clients {
+	for _, keep := range keepAlive {
 		all.Go(func() {
 			v := visit(from, address)
+			v.Transport.(*http.Transport).DisableKeepAlives = !keep
 			defer v.CloseIdleConnections()
 			for !stopped.Load() {
 				answer, err := v.do(http.MethodPost, url+"/slow", "an order")
