@@ -22,6 +22,7 @@ Services:
         ImageID: busybox:1.36
         Args: [httpd, -f, -p, "8080", -h, /www]
         Instances: 3
+        HostPolicy: PREFER_SEPARATE
         RAMCommitment: 16M
         DependsOn: db
         Secrets: db-password
