@@ -9,9 +9,10 @@ import (
 	"os/exec"
 	"strings"
 
+	"serviced/coordinator/zookeeper"
 	"serviced/domain"
 	"serviced/internal/zkserver"
-	"serviced/packaging/zookeeper"
+	recommended "serviced/packaging/zookeeper"
 )
 
 const getZooKeeper = `this needs ZooKeeper and Java, and %s. Either:
@@ -34,7 +35,7 @@ func zooKeeperCommand() ([]string, error) {
 
 // startMasters starts a ZooKeeper, two masters and three hosts, each a process of its own on loopback.
 func (c *cluster) startMasters(ctx context.Context, zooKeeper []string, listen string) error {
-	server, err := c.startZooKeeper(zooKeeper)
+	server, err := c.startZooKeeper(ctx, zooKeeper)
 	if err != nil {
 		return err
 	}
@@ -87,17 +88,30 @@ func (c *cluster) startHost(ctx context.Context, name, httpPort string) error {
 		"--no-docker", "--allow-processes", "--hand-over", "--http-port", httpPort, "--https-port", "0"))
 }
 
-func (c *cluster) startZooKeeper(command []string) (address string, err error) {
+// startZooKeeper returns once it serves, since a first master does not wait for long.
+func (c *cluster) startZooKeeper(ctx context.Context, command []string) (address string, err error) {
 	if address, err = freeAddress("127.0.0.1:0"); err != nil {
 		return "", err
 	}
-	config := zkserver.ParseConfig(zookeeper.Config())
+	config := zkserver.ParseConfig(recommended.Config())
 	config["clientPortAddress"], config["clientPort"], _ = net.SplitHostPort(address)
 	config["dataDir"] = c.file("zookeeper")
 	if err := os.WriteFile(c.file("zoo.cfg"), []byte(config.String()), 0o600); err != nil {
 		return "", err
 	}
-	return address, c.launch(&daemon{name: "ZooKeeper", log: c.file("zookeeper.log"), command: append(command, c.file("zoo.cfg")), env: c.env})
+	if err := c.launch(&daemon{name: "ZooKeeper", log: c.file("zookeeper.log"), command: append(command, c.file("zoo.cfg")), env: c.env}); err != nil {
+		return "", err
+	}
+	server, err := zookeeper.New(zookeeper.Config{Servers: []string{address}})
+	if err != nil {
+		return "", err
+	}
+	return address, c.await(ctx, func() error {
+		if failure := server.Inspect(ctx, false)[0].Failure; failure != "" {
+			return errors.New("ZooKeeper does not serve: " + failure)
+		}
+		return nil
+	})
 }
 
 // join keeps the token out of the process list.

@@ -121,9 +121,9 @@ func (r *Report) judgeOwnServer(m Machine, session time.Duration) {
 		return
 	}
 	const where = " in " + zkserver.DebianConfigDir + "/zoo.cfg, and restart ZooKeeper"
-	number := func(key string) time.Duration {
+	number := func(key string) int64 {
 		n, _ := strconv.ParseInt(config[key], 10, 32)
-		return time.Duration(n)
+		return n
 	}
 	if dir := config["dataDir"]; strings.HasPrefix(dir+"/", "/tmp/") {
 		r.fail(ZooKeeper, m, "its ZooKeeper keeps the data in "+dir+", which a reboot erases", "stop it, move version-2 to /var/lib/zookeeper, set that as dataDir"+where)
@@ -146,7 +146,7 @@ func (r *Report) judgeOwnServer(m Machine, session time.Duration) {
 	if config["secureClientPort"] != "" && config["sslQuorum"] != "true" {
 		r.warn(ZooKeeper, m, "its ZooKeeper passes logins to the other members without TLS", "on all members at once, set sslQuorum=true"+where)
 	}
-	if silence := number("syncLimit") * cmp.Or(number("tickTime"), 3000) * time.Millisecond; silence >= session {
+	if silence := time.Duration(number("syncLimit")*cmp.Or(number("tickTime"), 3000)) * time.Millisecond; silence >= session {
 		r.warn(ZooKeeper, m, fmt.Sprintf("when cut off, its ZooKeeper goes on answering for %s, which outlasts a session of %s", silence, session), "set tickTime=500 and syncLimit=8"+where)
 	}
 }

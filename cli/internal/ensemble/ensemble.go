@@ -60,7 +60,9 @@ func (e Ensemble) Replacing(old, successor netip.Addr, now time.Time) (Ensemble,
 
 // Has reports whether these are the members, in any order.
 func (e Ensemble) Has(members []netip.Addr) bool {
-	sorted := func(list []netip.Addr) []netip.Addr { return slices.SortedFunc(slices.Values(list), netip.Addr.Compare) }
+	sorted := func(list []netip.Addr) []netip.Addr {
+		return slices.SortedFunc(slices.Values(list), netip.Addr.Compare)
+	}
 	return slices.Equal(sorted(e.Members), sorted(members))
 }
 
