@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/json"
@@ -245,7 +246,7 @@ func (s *site) pack(d *daemon, archive string) {
 	checkout, err := filepath.Abs("..")
 	require.NoError(s.t, err)
 	for _, path := range []string{"serviced-testbed-", checkout} {
-		require.False(s.t, strings.Contains(string(content), path), "%s names %s", archive, path)
+		require.False(s.t, bytes.Contains(content, []byte(path)), "%s names %s", archive, path)
 	}
 	require.NoError(s.t, testbed.Run(nil, exec.Command("gzip", "-9n", plain)))
 	require.NoError(s.t, os.Rename(plain+".gz", archive))
