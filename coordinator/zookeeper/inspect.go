@@ -16,11 +16,13 @@ import (
 
 const (
 	inspectPatience = 4 * time.Second
-	timedCommits    = 5
-	maxStatusBytes  = 4 << 10
+	// stallPatience is far more than a transaction takes on a leader that works.
+	stallPatience  = 3 * time.Second
+	timedCommits   = 5
+	maxStatusBytes = 4 << 10
 )
 
-var modeLine = regexp.MustCompile(`(?m)^Mode: ([a-z-]+)`)
+var statusLine = regexp.MustCompile(`(?m)^(Mode|Zxid|Outstanding): ([a-z0-9-]+)`)
 
 // Server is what one server showed of itself.
 type Server struct {
@@ -36,6 +38,8 @@ type Server struct {
 
 	// Mode is such as "leader", "follower" or "standalone", and empty if it does not tell.
 	Mode string
+	// Stalled is set for a leader that has requests in hand, and gets no further.
+	Stalled bool
 	// Shortest is the least session timeout that it gives.
 	Shortest time.Duration
 	// Commit is the median time of a transaction.
@@ -50,8 +54,11 @@ func (b *Backend) Inspect(ctx context.Context, thorough bool) []Server {
 	servers := make([]Server, len(e.servers))
 	var all sync.WaitGroup
 	for i, address := range e.servers {
+		servers[i] = Server{Address: address, Asked: b.timeout}
+		if thorough {
+			all.Go(func() { servers[i].Mode, servers[i].Stalled = b.watchProgress(ctx, e.tls, address) })
+		}
 		all.Go(func() {
-			servers[i] = Server{Address: address, Asked: b.timeout}
 			if err := b.inspect(ctx, e.tls, &servers[i], thorough); err != nil {
 				servers[i].Failure = withoutAddress(err).Error()
 			}
@@ -71,7 +78,6 @@ func (b *Backend) inspect(ctx context.Context, secure *tls.Config, server *Serve
 	if !thorough {
 		return nil
 	}
-	server.Mode = b.askMode(ctx, secure, server.Address)
 	if brief, err := b.visit(ctx, secure, server.Address, minTimeout); err == nil {
 		server.Shortest = brief.Timeout()
 		brief.Close()
@@ -108,22 +114,41 @@ func (b *Backend) visit(ctx context.Context, secure *tls.Config, address string,
 	return s, nil
 }
 
-// askMode uses the one four-letter command that servers allow by default.
-func (b *Backend) askMode(ctx context.Context, secure *tls.Config, address string) string {
+func (b *Backend) watchProgress(ctx context.Context, secure *tls.Config, address string) (mode string, stalled bool) {
+	busy := func(status map[string]string) bool { return status["Mode"] == "leader" && status["Outstanding"] != "0" }
+	first := b.askStatus(ctx, secure, address)
+	if !busy(first) {
+		return first["Mode"], false
+	}
+	for end := time.Now().Add(stallPatience); time.Now().Before(end); {
+		pause(ctx, maxPause/2)
+		if next := b.askStatus(ctx, secure, address); !busy(next) || next["Zxid"] != first["Zxid"] {
+			return first["Mode"], false
+		}
+	}
+	return first["Mode"], true
+}
+
+// askStatus uses the one four-letter command that servers allow by default. It is empty after any failure.
+func (b *Backend) askStatus(ctx context.Context, secure *tls.Config, address string) map[string]string {
+	ctx, cancel := context.WithTimeout(ctx, inspectPatience)
+	defer cancel()
 	conn, err := b.dial(ctx, "tcp", address)
 	if err != nil {
-		return ""
+		return nil
 	}
 	if secure != nil {
 		host, _, _ := net.SplitHostPort(address)
 		conn = newSecureConn(conn, secure, host)
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(inspectPatience / 2))
-	_, _ = io.WriteString(conn, "srvr") // any failure leaves no line to find
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline)
+	_, _ = io.WriteString(conn, "srvr")
 	reply, _ := io.ReadAll(io.LimitReader(conn, maxStatusBytes))
-	if found := modeLine.FindSubmatch(reply); found != nil {
-		return string(found[1])
+	status := map[string]string{}
+	for _, line := range statusLine.FindAllStringSubmatch(string(reply), -1) {
+		status[line[1]] = line[2]
 	}
-	return ""
+	return status
 }

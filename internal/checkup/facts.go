@@ -54,6 +54,7 @@ type Server struct {
 	Asked, Granted time.Duration
 	Expiries       map[string]time.Time
 	Mode           string
+	Stalled        bool
 	Shortest       time.Duration
 	Commit         time.Duration
 }

@@ -53,6 +53,12 @@ func (r *Report) judgeZooKeeper(machines []Machine) {
 	for _, m := range machines {
 		servers := m.Facts.servers()
 		for _, server := range servers {
+			if server.Stalled {
+				r.Add(ZooKeeper, domain.LevelError, server.Address, "leads the ensemble but has stalled: it has requests in hand, and completes none",
+					"restart ZooKeeper on that one member, as with `systemctl restart zookeeper`; see docs/recovery.md#zookeeper-has-stalled")
+			}
+		}
+		for _, server := range servers {
 			r.judgeServer(m, server)
 			slowest = max(slowest, server.Commit)
 		}
