@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"serviced/cli/internal/daemon"
+	"serviced/domain/api"
 	"serviced/domain/template"
 	"serviced/internal/pki"
 )
@@ -30,7 +31,7 @@ func zooKeeperTLSFlags() []cli.Flag {
 
 // anchorTLSFiles makes the paths absolute before they are remembered, so that a restart from another directory finds the files.
 func anchorTLSFiles(c *cli.Context) error {
-	for _, flag := range []string{"zk-ca", "zk-cert", "zk-key"} {
+	for _, flag := range []string{"zk-ca", "zk-cert", "zk-key", "cert-file", "key-file"} {
 		if c.String(flag) == "" {
 			continue
 		}
@@ -100,4 +101,27 @@ func certificateLife(c *cli.Context) (time.Duration, error) {
 		}
 		return life, nil
 	}
+}
+
+// ownCertificate reads and checks --cert-file and --key-file. Without them it is nil.
+func ownCertificate(c *cli.Context) (*api.CertificateFiles, error) {
+	certFile, keyFile := c.String("cert-file"), cmp.Or(c.String("key-file"), c.String("cert-file"))
+	switch {
+	case keyFile == "":
+		return nil, nil
+	case certFile == "":
+		return nil, usageErrorf("--key-file needs --cert-file")
+	}
+	chain, err := os.ReadFile(certFile)
+	if err != nil {
+		return nil, fmt.Errorf("--cert-file: %w", err)
+	}
+	key, err := os.ReadFile(keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("--key-file: %w", err)
+	}
+	if _, err := pki.ReadBundle(certFile, chain, keyFile, key); err != nil {
+		return nil, fmt.Errorf("--cert-file: %w", err)
+	}
+	return &api.CertificateFiles{Chain: api.Document{Name: certFile, Content: chain}, Key: api.Document{Name: keyFile, Content: key}}, nil
 }

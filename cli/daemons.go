@@ -16,11 +16,14 @@ import (
 	"serviced/cli/internal/conf"
 	"serviced/cli/internal/daemon"
 	"serviced/domain"
+	"serviced/domain/template"
 )
 
 const (
 	minSessionTimeout = time.Second
 	maxSessionTimeout = 5 * time.Minute
+
+	leastMinFree domain.Bytes = 1 << 20
 
 	httpPort, httpsPort       = 80, 443
 	devHTTPPort, devHTTPSPort = 8080, 8443
@@ -54,6 +57,9 @@ func daemonCommands() []*cli.Command {
 				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
 				&cli.StringFlag{Name: "pool", Usage: "the `POOL` that its own host joins, which is added if need be"},
 				&cli.StringFlag{Name: "backups-dir", DefaultText: "backups in the data directory", Usage: "the `DIR` for the backups of the original's API, as an absolute path"},
+				&cli.StringFlag{Name: "snapshot-ttl", DefaultText: "12h", Usage: "the `DURATION` for which snapshots are kept where the application does not say; 0 is for ever"},
+				&cli.StringFlag{Name: "cert-file", Usage: "a PEM `FILE` with a certificate for the UI and virtual hosts, which it adds as 'cert add' does"},
+				&cli.StringFlag{Name: "key-file", Usage: "the PEM `FILE` of its key, if that is not in the same file"},
 				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
 				&cli.StringFlag{Name: "cert-life", DefaultText: "90d", Usage: "the `DURATION` of the certificates that it issues, which are renewed after a third of it"},
 			}, slices.Concat(zooKeeperTLSFlags(), hostFlags(), historyFlags())...),
@@ -91,6 +97,7 @@ func hostFlags() []cli.Flag {
 			Name: "volumes-dir", DefaultText: "agent/volumes in the data directory",
 			Usage: "the `DIR` that holds volumes, as an absolute path",
 		},
+		&cli.StringFlag{Name: "min-free", DefaultText: "3G, or a tenth of a smaller disk", Usage: "stop the writers to a disk of volumes that has less than this `SIZE` free"},
 		&cli.BoolFlag{Name: "hand-over", Usage: "on stopping, stop the instances and have them started elsewhere at once"},
 		&cli.IntFlag{Name: "mesh-port", DefaultText: strconv.Itoa(daemon.DefaultMeshPort), Usage: "the `PORT` at which other hosts reach this one's instances"},
 	}, vhostFlags(httpPort, httpsPort), hardwareFlags(), containerFlags())
@@ -134,7 +141,7 @@ func daemonOptions(c *cli.Context, fleeting []string, remembered ...string) (dae
 
 // withHostFlags adds the names of the hostFlags that are remembered to others.
 func withHostFlags(names ...string) []string {
-	return append(names, "name", "advertise", "allow-processes", "no-docker", "volumes-dir", "gpus", "cpu-class", "mesh-port", "http-port", "https-port",
+	return append(names, "name", "advertise", "allow-processes", "no-docker", "volumes-dir", "min-free", "gpus", "cpu-class", "mesh-port", "http-port", "https-port",
 		"docker-dns", "docker-log-driver", "docker-log-config")
 }
 
@@ -146,6 +153,10 @@ func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 	if c.Bool("no-docker") && !c.Bool("allow-processes") {
 		return daemon.HostOptions{}, usageErrorf("--no-docker needs --allow-processes, or the host could run nothing")
 	}
+	minFree, err := sizeOfAtLeast(c, "min-free", leastMinFree)
+	if err != nil {
+		return daemon.HostOptions{}, err
+	}
 	ports, err := gatewayPorts(c)
 	if err != nil {
 		return daemon.HostOptions{}, err
@@ -156,7 +167,7 @@ func hostOptions(c *cli.Context) (daemon.HostOptions, error) {
 	}
 	hardware, err := hardwareOptions(c)
 	return daemon.HostOptions{
-		AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes, Hardware: hardware,
+		AllowProcesses: c.Bool("allow-processes"), HandOver: c.Bool("hand-over"), Ports: ports, VolumesDir: volumes, MinFree: minFree, Hardware: hardware,
 		NoDocker: c.Bool("no-docker"), Containers: containers, PoolID: c.String("pool"),
 	}, err
 }
@@ -194,7 +205,7 @@ func runServer(c *cli.Context, fleeting []string) error {
 		if c.Bool("no-agent") || c.IsSet("session-timeout") || c.IsSet("cert-life") {
 			return usageErrorf("with SERVICED_MASTER=0 this is only an agent, which takes none of --no-agent, --session-timeout and --cert-life")
 		}
-		warnOfIdleFlags(c, withHistoryFlags("pool", "backups-dir")...)
+		warnOfIdleFlags(c, withHistoryFlags("pool", "backups-dir", "snapshot-ttl", "cert-file", "key-file")...)
 		return runAgent(c, fleeting)
 	}
 	if c.Bool("no-agent") && (c.Bool("allow-processes") || c.Bool("hand-over")) {
@@ -204,39 +215,53 @@ func runServer(c *cli.Context, fleeting []string) error {
 		return usageErrorf("--mesh-port, --http-port and --https-port concern the agent, which --no-agent leaves out")
 	}
 	if c.Bool("no-agent") {
-		warnOfIdleFlags(c, "pool", "no-docker", "volumes-dir", "gpus", "cpu-class", "docker-dns", "docker-log-driver", "docker-log-config")
+		warnOfIdleFlags(c, "pool", "no-docker", "volumes-dir", "min-free", "gpus", "cpu-class", "docker-dns", "docker-log-driver", "docker-log-config")
 	}
-	options, err := daemonOptions(c, fleeting, withHistoryFlags(withHostFlags("no-agent", "backups-dir")...)...)
+	options, err := daemonOptions(c, fleeting, withHistoryFlags(withHostFlags("no-agent", "backups-dir", "snapshot-ttl")...)...)
 	if err != nil {
 		return err
 	}
-	cluster := daemon.MasterOptions{SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: c.IsSet("join")}
-	if cluster.BackupsDir = c.String("backups-dir"); cluster.BackupsDir != "" && !filepath.IsAbs(cluster.BackupsDir) {
-		return usageErrorf("--backups-dir must be an absolute path, not %q", cluster.BackupsDir)
-	}
-	if cluster.History, err = historyOptions(c); err != nil {
-		return err
-	}
-	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
-		return err
-	}
-	if cluster.ZooKeeperTLS, err = zooKeeperTLS(c); err != nil {
-		return err
-	}
-	if cluster.CertificateLife, err = certificateLife(c); err != nil {
+	cluster, err := masterOptions(c)
+	if err != nil {
 		return err
 	}
 	host, err := hostOptions(c)
 	if err != nil {
 		return err
 	}
-	switch {
-	case c.IsSet("session-timeout") && (cluster.SessionTimeout < minSessionTimeout || cluster.SessionTimeout > maxSessionTimeout):
-		return usageErrorf("--session-timeout must be between %s and %s", minSessionTimeout, maxSessionTimeout)
-	case c.Bool("no-agent"):
+	if c.Bool("no-agent") {
 		return daemon.Server(c.Context, options, cluster, nil)
 	}
 	return daemon.Server(c.Context, options, cluster, &host)
+}
+
+func masterOptions(c *cli.Context) (cluster daemon.MasterOptions, err error) {
+	cluster = daemon.MasterOptions{
+		SessionTimeout: c.Duration("session-timeout"), Join: c.String("join"), MeantToJoin: c.IsSet("join"),
+		BackupsDir: c.String("backups-dir"), SnapshotTTL: c.String("snapshot-ttl"),
+	}
+	switch _, ttlErr := template.ParseTTL(cluster.SnapshotTTL); {
+	case cluster.SnapshotTTL != "" && ttlErr != nil:
+		return cluster, usageErrorf("--snapshot-ttl: %w", ttlErr)
+	case cluster.BackupsDir != "" && !filepath.IsAbs(cluster.BackupsDir):
+		return cluster, usageErrorf("--backups-dir must be an absolute path, not %q", cluster.BackupsDir)
+	case c.IsSet("session-timeout") && (cluster.SessionTimeout < minSessionTimeout || cluster.SessionTimeout > maxSessionTimeout):
+		return cluster, usageErrorf("--session-timeout must be between %s and %s", minSessionTimeout, maxSessionTimeout)
+	}
+	if cluster.History, err = historyOptions(c); err != nil {
+		return cluster, err
+	}
+	if cluster.ZooKeeper, err = zooKeeperServers(c); err != nil {
+		return cluster, err
+	}
+	if cluster.ZooKeeperTLS, err = zooKeeperTLS(c); err != nil {
+		return cluster, err
+	}
+	if cluster.CertificateLife, err = certificateLife(c); err != nil {
+		return cluster, err
+	}
+	cluster.Certificate, err = ownCertificate(c)
+	return cluster, err
 }
 
 func runDev(c *cli.Context, fleeting []string) error {

@@ -15,9 +15,6 @@ import (
 	"serviced/internal/pki"
 )
 
-// scriptSnapshotTTL keeps an untagged snapshot through a long script, and through the weekend after a failed one.
-const scriptSnapshotTTL = "7d"
-
 // scriptRun is one run of a script on one application.
 type scriptRun struct {
 	*session
@@ -101,10 +98,7 @@ func (r *scriptRun) tell(result api.Result, err error) error {
 }
 
 func (r *scriptRun) snapshot(step script.Step, services []api.ServiceStatus) error {
-	request := api.NewSnapshot{Tag: step.Tag, Description: fmt.Sprintf("line %d of script %s", step.Line, filepath.Base(r.file))}
-	if step.Tag == "" {
-		request.TTL = scriptSnapshotTTL
-	}
+	request := api.NewSnapshot{Origin: domain.OriginScript, Tag: step.Tag, Description: fmt.Sprintf("line %d of script %s", step.Line, filepath.Base(r.file))}
 	result, err := r.cluster.AddSnapshot(r.ctx, r.app.ID, request)
 	return r.operate(result, err, func(op api.Operation) {
 		r.fallback, r.before = op.Snapshot, services

@@ -28,7 +28,9 @@ type Master struct {
 	Version string
 	// Strategies names those that it knows.
 	Strategies []string `json:",omitempty"`
-	Up         bool     `json:"-"`
+	// SnapshotTTL is what it was told to give applications that set none. It is empty if it was told nothing.
+	SnapshotTTL string `json:",omitempty"`
+	Up          bool   `json:"-"`
 	// RenewedAt is the last renewal that this store has seen, by that master's clock.
 	RenewedAt time.Time `json:"-"`
 }

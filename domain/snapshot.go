@@ -50,6 +50,7 @@ const (
 	OriginRequest  Origin = "request"
 	OriginSchedule Origin = "schedule"
 	OriginApply    Origin = "apply"
+	OriginScript   Origin = "script"   // what a failed script goes back to
 	OriginRollback Origin = "rollback" // the state that a rollback replaced
 	OriginBackup   Origin = "backup"
 	OriginRestore  Origin = "restore" // read from a backup

@@ -17,9 +17,9 @@ func (s state) consequences(old *dao.App, next *template.Tree, services []domain
 	warnings := abandonedVolumes(old, next, services, removals)
 	if was, is := old.Root().SnapshotPolicy, next.Service(old.ID).SnapshotPolicy; was != is {
 		catalog := s.store.Catalog(old.ID)
-		before := termsUnder(was, catalog, old.Data.TakenOver)
-		catalog.Retention = catalog.Retention.Following(was, now())
-		if loss := describeLoss(before, termsUnder(is, catalog, old.Data.TakenOver)); loss != "" {
+		before := s.termsUnder(was, catalog, old.Data.TakenOver)
+		catalog.Retention = catalog.Retention.Following(retention.WithDefault(was, s.store.SnapshotTTL()), now())
+		if loss := describeLoss(before, s.termsUnder(is, catalog, old.Data.TakenOver)); loss != "" {
 			warnings = append(warnings, fmt.Sprintf("%s: the new SnapshotPolicy keeps less, and %s", old.Tree.Path(old.ID), loss))
 		}
 	}
@@ -32,7 +32,7 @@ func (s state) inheritedConsequences(remains *dao.Holdings, services []domain.Se
 	if unused := slices.DeleteFunc(volumeNames(remains), func(name string) bool { return used[name] }); len(unused) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s: no service uses %s. %s", remains.Label(), listVolumes(unused), wayBack))
 	}
-	after := termsUnder(services[0].SnapshotPolicy, s.store.Catalog(remains.ID), now())
+	after := s.termsUnder(services[0].SnapshotPolicy, s.store.Catalog(remains.ID), now())
 	if loss := describeLoss(make([]retention.Term, len(after)), after); loss != "" {
 		warnings = append(warnings, fmt.Sprintf("%s: its snapshots expire again, so its SnapshotPolicy %s", remains.Label(), loss))
 	}

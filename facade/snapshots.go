@@ -30,7 +30,7 @@ func (s Snapshots) List(ctx context.Context) ([]api.Snapshot, error) {
 	list := []api.Snapshot{}
 	for _, h := range s.allHoldings(ctx) {
 		catalog, risks := s.store.Catalog(h.ID), map[string]string{}
-		terms := termsOf(h, catalog)
+		terms := s.termsOf(h, catalog)
 		for i, snapshot := range catalog.Snapshots {
 			if _, known := risks[snapshot.Store]; !known {
 				risks[snapshot.Store] = s.storeRisk(h, s.store.SnapshotStore(snapshot.Store))
@@ -124,8 +124,8 @@ func (s Snapshots) Add(ctx context.Context, id string, request api.NewSnapshot) 
 func snapshotOperation(request api.NewSnapshot) (op domain.Operation, err error) {
 	op = domain.Operation{Kind: domain.OperationSnapshot, Description: request.Description, Tag: request.Tag, Origin: cmp.Or(request.Origin, domain.OriginRequest)}
 	switch {
-	case op.Origin != domain.OriginRequest && op.Origin != domain.OriginApply:
-		return op, domain.Errorf(domain.Invalid, "the origin must be %s or %s, not %q", domain.OriginRequest, domain.OriginApply, op.Origin)
+	case op.Origin != domain.OriginRequest && op.Origin != domain.OriginApply && op.Origin != domain.OriginScript:
+		return op, domain.Errorf(domain.Invalid, "the origin must be %s, %s or %s, not %q", domain.OriginRequest, domain.OriginApply, domain.OriginScript, op.Origin)
 	case len(op.Description) > maxSnapshotDescription:
 		return op, domain.Errorf(domain.Invalid, "the description is longer than %d bytes", maxSnapshotDescription)
 	case request.TTL == "":
@@ -199,7 +199,7 @@ func (s Snapshots) Untag(ctx context.Context, id string, request api.Tag) (api.R
 		}
 		snapshot.Tags = slices.DeleteFunc(slices.Clone(snapshot.Tags), func(tag string) bool { return tag == request.Tag })
 		at := slices.IndexFunc(catalog.Snapshots, func(s domain.Snapshot) bool { return s.ID == id })
-		if termsOf(h, catalog)[at].Due(now()) {
+		if s.termsOf(h, catalog)[at].Due(now()) {
 			result.Warnings = append(result.Warnings, "its time is up, and only the tag kept it, so it now goes")
 		}
 		tx.PutCatalog(catalog)

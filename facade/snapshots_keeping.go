@@ -11,15 +11,16 @@ import (
 )
 
 // termsOf has one for each snapshot. Those of a removed application do not end.
-func termsOf(h *dao.Holdings, catalog *dao.Catalog) []retention.Term {
+func (s state) termsOf(h *dao.Holdings, catalog *dao.Catalog) []retention.Term {
 	if h.App == nil {
 		return make([]retention.Term, len(catalog.Snapshots))
 	}
-	return termsUnder(h.App.Root().SnapshotPolicy, catalog, h.Data.TakenOver)
+	return s.termsUnder(h.App.Root().SnapshotPolicy, catalog, h.Data.TakenOver)
 }
 
 // termsUnder are the terms that a leader would set, were it to find that policy in force now.
-func termsUnder(given domain.SnapshotPolicy, catalog *dao.Catalog, takenOver time.Time) []retention.Term {
+func (s state) termsUnder(given domain.SnapshotPolicy, catalog *dao.Catalog, takenOver time.Time) []retention.Term {
+	given = retention.WithDefault(given, s.store.SnapshotTTL())
 	policy, _ := template.ParsePolicy(given) // it is checked before it is stored
 	grace := retention.Grace{Reprieve: catalog.Retention.Following(given, now()).Reprieve, TakenOver: takenOver}
 	return retention.Terms(catalog.Snapshots, policy, grace)

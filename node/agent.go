@@ -32,8 +32,10 @@ type Config struct {
 	DataDir string
 	// VolumesDir is by default below DataDir.
 	VolumesDir string
-	Name       string
-	Version    string
+	// MinFree is the space that a disk of volumes must keep free. It is 0 for the default.
+	MinFree domain.Bytes
+	Name    string
+	Version string
 	// Address is where masters reach the agent, given where it reaches them.
 	Address func(masters []string) string
 	// Docker says to use the engine in DOCKER_HOST, and Processes that services with no image may run.

@@ -38,7 +38,7 @@ type data struct {
 
 func openData(cfg Config, u *uplink) (*data, error) {
 	owner := volume.Owner{ClusterID: u.member.ClusterID, HostID: u.member.HostID, Memo: filepath.Join(cfg.DataDir, "volumes.json")}
-	volumes, err := volume.Open(cmp.Or(cfg.VolumesDir, filepath.Join(cfg.DataDir, "volumes")), owner, cfg.Log)
+	volumes, err := volume.Open(cmp.Or(cfg.VolumesDir, filepath.Join(cfg.DataDir, "volumes")), owner, cfg.MinFree, cfg.Log)
 	if err != nil {
 		return nil, err
 	}

@@ -30,8 +30,8 @@ func schemaSet() *schema.Set {
 	schema.Enum(s, domain.OperationSnapshot, domain.OperationRollback, domain.OperationRestore, domain.OperationMove,
 		domain.OperationVerify, domain.OperationReclaim, domain.OperationBackup, domain.OperationImport)
 	schema.Enum(s, domain.OperationQueued, domain.OperationRunning, domain.OperationSucceeded, domain.OperationFailed)
-	schema.Enum(s, domain.OriginRequest, domain.OriginSchedule, domain.OriginApply, domain.OriginRollback, domain.OriginBackup,
-		domain.OriginRestore)
+	schema.Enum(s, domain.OriginRequest, domain.OriginSchedule, domain.OriginApply, domain.OriginScript, domain.OriginRollback,
+		domain.OriginBackup, domain.OriginRestore)
 	schema.Enum(s, domain.MissedRun, domain.MissedSkip)
 	schema.Enum(s, domain.OverlapSkip, domain.OverlapWait, domain.OverlapReplace, domain.OverlapAllow)
 	schema.Enum(s, domain.QueueLargest, domain.QueueOldest)

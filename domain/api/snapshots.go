@@ -26,7 +26,7 @@ type NewSnapshot struct {
 	Tag         string `json:",omitempty"`
 	// TTL, such as 12h or 30d, takes the place of the application's policy.
 	TTL string `json:",omitempty"`
-	// Origin is "request", which is the default, or "apply".
+	// Origin is "request", which is the default, "apply" or "script".
 	Origin domain.Origin `json:",omitempty"`
 }
 

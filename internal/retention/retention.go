@@ -81,7 +81,7 @@ func life(policy template.Policy, origin domain.Origin) time.Duration {
 	switch {
 	case policy.HasTTL && policy.TTL == 0:
 		return 0
-	case origin == domain.OriginRollback, origin == domain.OriginRestore:
+	case origin == domain.OriginRollback, origin == domain.OriginRestore, origin == domain.OriginScript:
 		return max(policy.TTL, rescueTTL)
 	case policy.HasTTL:
 		return policy.TTL

@@ -43,6 +43,7 @@ func TestWhatIsDueAndWhenTheNextWillBe(t *testing.T) {
 		"a tag outlasts it":      {snapshots{with(old, "x", func(s *domain.Snapshot) { s.Expires, s.Tags = now, []string{"t"} }), fresh}, policy{}, "", 0},
 		"a week for a rescue":    {snapshots{aged("x", domain.OriginRestore, 169), aged("y", domain.OriginRollback, 167), fresh}, policy{}, "x ", time.Hour},
 		"whatever the TTL":       {snapshots{aged("y", domain.OriginRollback, 167), fresh}, policy{TTL: time.Minute, HasTTL: true}, "", time.Hour},
+		"a week for a script's":  {snapshots{aged("x", domain.OriginScript, 169), aged("y", domain.OriginScript, 167), fresh}, policy{}, "x ", time.Hour},
 		"a week from its import": {snapshots{with(aged("", domain.OriginRestore, 999), "x", func(s *domain.Snapshot) { s.ImportedAt = now }), fresh}, policy{}, "", rescueTTL},
 		"for ever":               {append(daily[:8:8], old, fresh), policy{HasTTL: true}, "", 0},
 		"seven scheduled":        {daily, policy{}, "a ", 0},

@@ -44,6 +44,14 @@ func countOf(unit string) func(string) (string, error) {
 	}
 }
 
+// hoursUnlessSaid leaves what has a unit for the flag to check.
+func hoursUnlessSaid(text string) (string, error) {
+	if _, err := strconv.ParseUint(text, 10, 31); err == nil {
+		text += "h"
+	}
+	return text, nil
+}
+
 // level takes the original's degrees of verbosity too.
 func level(text string) (string, error) {
 	switch n, err := strconv.Atoi(text); {

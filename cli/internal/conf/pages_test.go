@@ -55,7 +55,7 @@ DOCKER_HOST=unix:///run/docker-apps.sock
 ## What a daemon remembers
 
 So that a restart from another shell changes nothing, ´server´ and ´agent´ keep in their data directory what a flag or the environment last said of
-´--no-agent´, ´--name´, ´--advertise´, ´--allow-processes´, ´--volumes-dir´, ´--backups-dir´, ´--gpus´, ´--cpu-class´, the ´--docker-*´ flags, the three ports and the history's flags.
+´--no-agent´, ´--name´, ´--advertise´, ´--allow-processes´, ´--volumes-dir´, ´--min-free´, ´--backups-dir´, ´--snapshot-ttl´, ´--gpus´, ´--cpu-class´, the ´--docker-*´ flags, the three ports and the history's flags.
 ´dev´ keeps ´--hosts´, ´--gpus´ and ´--cpu-class´. To take one back, give it empty, or as ´--no-agent=false´.
 
 What the file says is not remembered: remove the line, and the default is back. The exception is how a master runs its cluster.

@@ -55,6 +55,7 @@ SERVICED_ZK_SESSION_TIMEOUT=15
 SERVICED_LOGSTASH_MAX_DAYS=14
 SERVICED_LOGSTASH_MAX_SIZE=10
 SERVICED_LOG_LEVEL=2
+SERVICED_SNAPSHOT_TTL=0
 `, map[string]string{"SERVICED_ZK": "env:1", "SERVICED_NAME": "n", "SERVICED_LISTEN": ":1", "SERVICED_ELASTIC": ""})
 	values, overridden := map[string]string{}, []string{}
 	for _, choice := range settings.Choices() {
@@ -63,7 +64,7 @@ SERVICED_LOG_LEVEL=2
 	}
 	assert.Equal(t, map[string]string{
 		"master": "false", "name": "n", "listen": ":5000", "https-port": "8443", "mesh-port": "1", "zk": "file:1", "session-timeout": "15s",
-		"history-max-age": "14d", "history-max-size": "10G", "log-level": "debug", "elastic": "",
+		"history-max-age": "14d", "history-max-size": "10G", "log-level": "debug", "elastic": "", "snapshot-ttl": "0h",
 	}, values)
 	assert.Equal(t, []string{"SERVICED_LISTEN in the environment", "SERVICED_MUX_PORT at " + settings.Path + ":7"}, overridden)
 }

@@ -53,7 +53,7 @@ func Table() []Section {
 		{"The machine's part in the cluster", membership()},
 		{"Addresses and ports", addresses()},
 		{"ZooKeeper", zooKeeper()},
-		{"Directories", directories()},
+		{"Directories and data", directories()},
 		{"Instances", instances()},
 		{"The history and the daemon's log", history()},
 		{"The command line", commandLine()},
@@ -88,6 +88,10 @@ func membership() []Setting {
 			About: "The pool that a master's own host joins, which is added if need be. By default it is the token's, or `default`. A host that has joined stays where it is"},
 		{Key: "SERVICED_CERT_LIFE", Flag: "cert-life", For: ForMaster, Default: "90d",
 			About: "The life of the certificates that a master issues"},
+		{Key: "SERVICED_CERT_FILE", Flag: "cert-file", For: ForMaster,
+			About: "The PEM file of a certificate for the UI and the virtual hosts, for the names that it covers. The master adds it at each start, as `serviced cert add` does, and it stays until `serviced cert remove`"},
+		{Key: "SERVICED_KEY_FILE", Flag: "key-file", For: ForMaster,
+			About: "The PEM file of its key, if that is not in the same file"},
 		{Key: KeyOptions, For: forMachine,
 			About: "Further flags for the daemon. They win over the other settings"},
 	}
@@ -141,6 +145,10 @@ func directories() []Setting {
 			About: "The volumes, by default `agent/volumes` in the data directory. To change it, stop their services and the agent, and move all that is in it"},
 		{Key: "SERVICED_BACKUPS_PATH", Flag: "backups-dir", For: ForMaster,
 			About: "The backups that the original's API makes and restores, by default `backups` in the data directory"},
+		{Key: "SERVICED_STORAGE_MIN_FREE", Flag: "min-free", For: ForAgent,
+			About: "The space that a disk of volumes must keep free, or its writers are stopped. By default it is 3G or a tenth of the disk, whichever is smaller"},
+		{Key: "SERVICED_SNAPSHOT_TTL", Flag: "snapshot-ttl", For: ForMaster, Default: "12h", convert: hoursUnlessSaid,
+			About: "How long untagged snapshots are kept where the application's SnapshotPolicy has no TTL. A bare number is hours, and 0 is for ever. The longest that any master was given holds for the cluster"},
 	}
 }
 
@@ -226,7 +234,6 @@ func idle() (settings []Setting) {
 	}
 	add("a machine finds the masters through the token in SERVICED_JOIN", "MASTER_IP")
 	add("offer further addresses with `serviced pool add-virtual-ip`", "STATIC_IPS")
-	add("add a certificate for the UI and the virtual hosts with `serviced cert add`", "KEY_FILE", "CERT_FILE")
 	add("TLS is always 1.2 or later, with ciphers that cannot be chosen",
 		"TLS_MIN_VERSION", "TLS_CIPHERS", "RPC_TLS_MIN_VERSION", "RPC_TLS_CIPHERS", "MUX_TLS_MIN_VERSION", "MUX_TLS_CIPHERS")
 	add("machines always speak TLS to each other, and check each other's certificates", "RPC_CERT_VERIFY", "RPC_DISABLE_TLS", "MUX_DISABLE_TLS")
@@ -236,11 +243,10 @@ func idle() (settings []Setting) {
 	add("a daemon keeps all of its state in SERVICED_DATA_DIR", "HOME", "ETC_PATH", "ISVCS_PATH")
 	add("volumes are plain directories in SERVICED_VOLUMES_PATH, on any file system", "FS_TYPE", "DM_THINPOOLDEV", "DM_BASESIZE", "ALLOW_LOOP_BACK")
 	add("to share volumes, mount a directory on all of a pool's hosts and run `serviced pool set --shared-volumes`", "NFS_CLIENT")
-	add("snapshots expire after 12 hours, unless their application has a SnapshotPolicy with a TTL", "SNAPSHOT_TTL")
 	add("the hooks that pause a service for a snapshot always have five minutes", "MAX_DFS_TIMEOUT")
 	add("a start level is waited for ten minutes at most", "RUN_LEVEL_TIMEOUT")
-	add("writers are stopped when a disk is about to have less free than 3G or a tenth of its size, whichever is smaller",
-		"STORAGE_MIN_FREE", "STORAGE_LOOKAHEAD_PERIOD", "STORAGE_METRIC_MONITOR_WINDOW")
+	add("writers are stopped when a disk will reach SERVICED_STORAGE_MIN_FREE within 30 s, at the rate of the last 5 s",
+		"STORAGE_LOOKAHEAD_PERIOD", "STORAGE_METRIC_MONITOR_WINDOW")
 	add("the estimate of a backup's size cannot be tuned", "BACKUP_ESTIMATED_COMPRESSION", "BACKUP_MIN_OVERHEAD")
 	add("there is no built-in registry; hosts pull images from where they are named, or copy them from each other", "DOCKER_REGISTRY")
 	add("a container is removed as soon as its instance has stopped", "MAX_CONTAINER_AGE")

@@ -27,8 +27,9 @@ type HostOptions struct {
 	// HandOver stops the host's instances when the agent stops, as when the machine is shutting down.
 	HandOver bool
 	Ports    Ports
-	// VolumesDir is empty for the default.
+	// VolumesDir and MinFree are empty for the default.
 	VolumesDir string
+	MinFree    domain.Bytes
 	Hardware   node.Hardware
 	Containers node.ContainerOptions
 	// PoolID is the pool that a master's own host joins. It is empty for that of the master's token, or the default.
@@ -70,7 +71,7 @@ func (p *process) agentConfig(options HostOptions) node.Config {
 		network.MeshPort = DefaultMeshPort
 	}
 	return node.Config{
-		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, Name: p.Name, Version: p.Version, Address: p.address,
+		DataDir: p.agentDir(), VolumesDir: options.VolumesDir, MinFree: options.MinFree, Name: p.Name, Version: p.Version, Address: p.address,
 		Docker: !options.NoDocker, Processes: options.AllowProcesses, Network: network, Hardware: options.Hardware, Containers: options.Containers,
 		Server: p.server, Metrics: p.metrics, Log: p.Log,
 	}

@@ -41,6 +41,10 @@ type MasterOptions struct {
 	Dev         bool
 	// BackupsDir holds the backups of the legacy routes. By default it is in the data directory.
 	BackupsDir string
+	// SnapshotTTL is for applications that set none. Unlike the others, it is the default again once it is empty.
+	SnapshotTTL string
+	// Certificate is added to the cluster's, unless it is nil.
+	Certificate *api.CertificateFiles
 	// History needs only its limits and its Elasticsearch.
 	History history.Config
 }
@@ -62,7 +66,7 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	}
 	m := &master{process: p, state: state, backend: backend, invited: options.Join != ""}
 	address := p.address(state.ZooKeeper)
-	if err := m.openStore(address); err != nil {
+	if err := m.openStore(address, options.SnapshotTTL); err != nil {
 		return nil, err
 	}
 	if err := m.openHistory(ctx, options.History); err != nil {
@@ -93,6 +97,9 @@ func (p *process) startMaster(ctx context.Context, options MasterOptions) (*mast
 	context.AfterFunc(ctx, m.facade.Views.Close)
 	p.start(ctx, m.saveOnceConnected)
 	p.start(ctx, m.paceCollector)
+	if options.Certificate != nil {
+		p.start(ctx, func(ctx context.Context) error { m.addCertificate(ctx, *options.Certificate); return nil })
+	}
 	p.start(ctx, func(ctx context.Context) error {
 		m.store.KeepLocalStore(ctx, filepath.Join(p.DataDir, "snapshots"))
 		return nil
@@ -126,7 +133,7 @@ func (m *master) saveOnceConnected(ctx context.Context) error {
 	return m.saveMaster(proven)
 }
 
-func (m *master) openStore(address string) (err error) {
+func (m *master) openStore(address, snapshotTTL string) (err error) {
 	positionFile := filepath.Join(m.DataDir, "position.json")
 	var position struct {
 		ClusterID string
@@ -140,7 +147,7 @@ func (m *master) openStore(address string) (err error) {
 	}
 	m.store, err = dao.NewStore(dao.Config{
 		Backend: m.backend, Cluster: m.state.Cluster, Dir: m.DataDir, Log: m.Log, Seen: position.Position,
-		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version, Strategies: m.Strategies.Names()},
+		Self: dao.Master{ID: m.state.ID, Name: m.Name, Address: address, Version: m.Version, Strategies: m.Strategies.Names(), SnapshotTTL: snapshotTTL},
 		Remember: func(seen dao.Position) error {
 			position.Position = seen
 			return masterFormat.WriteFile(positionFile, position)

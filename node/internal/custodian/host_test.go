@@ -55,7 +55,7 @@ func newHost(t *testing.T) *host { return startHost(t, t.TempDir(), expireAfter)
 func startHost(t *testing.T, dir string, expireAfter time.Duration) *host {
 	t.Parallel()
 	log := slog.New(slog.DiscardHandler)
-	volumes, err := volume.Open(dir, volume.Owner{ClusterID: "c1", HostID: "h1"}, log)
+	volumes, err := volume.Open(dir, volume.Owner{ClusterID: "c1", HostID: "h1"}, 0, log)
 	require.NoError(t, err)
 	h := &host{t: t, dir: dir, volumes: volumes, instances: &instances{}, engine: &engine{}, store: &store{dir: t.TempDir()}, shelf: rpc.Shelf{Store: "local"}}
 	h.store.Backend = vault.Dir(h.store.dir)

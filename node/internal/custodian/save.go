@@ -142,14 +142,14 @@ func (s *save) open(ctx context.Context, p *part, progress filetree.Progress) er
 	}
 	p.undo = append(p.undo, drop)
 	return p.fail(s.volumes.Guard(ctx, p.Copy, func(ctx context.Context, _ func(int64)) (err error) {
-		source := filetree.Source{Dir: dir, Scratch: filepath.Join(scratch, "capture"), Parent: p.Tree, Margin: earlyMargin}
+		source := filetree.Source{Dir: dir, Scratch: filepath.Join(scratch, "capture"), Parent: p.Tree, Margin: s.earlyMargin}
 		p.capture, err = filetree.Begin(ctx, s.repo, s.writer, source, progress)
 		return err
 	}))
 }
 
 // earlyMargin is half as much again as the floor of the emergency stop. Guard fails a snapshot at a quarter above it.
-func earlyMargin(diskSize int64) int64 { return volume.Floor(diskSize) * 3 / 2 }
+func (s *save) earlyMargin(diskSize int64) int64 { return s.volumes.Floor(diskSize) * 3 / 2 }
 
 func (p *part) fail(err error) error {
 	if err == nil {

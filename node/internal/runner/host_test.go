@@ -180,7 +180,7 @@ func newHost(t *testing.T, runtime domain.Runtime) *host {
 			Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		},
 	}
-	store, err := volume.Open(t.TempDir(), volume.Owner{ClusterID: "cluster", HostID: id}, h.config.Log)
+	store, err := volume.Open(t.TempDir(), volume.Owner{ClusterID: "cluster", HostID: id}, 0, h.config.Log)
 	require.NoError(t, err)
 	h.disk = &disk{Store: store}
 	h.config.Volumes = h.disk

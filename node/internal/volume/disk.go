@@ -216,6 +216,6 @@ func (d *disk) sample(ctx context.Context) (sample, error) {
 	block := blockSize(&stat)
 	return sample{
 		at: time.Now(), size: int64(stat.Blocks) * block, free: int64(stat.Bavail) * block,
-		inodes: int64(stat.Files), freeInodes: int64(stat.Ffree),
+		inodes: int64(stat.Files), freeInodes: int64(stat.Ffree), minFree: d.store.minFree,
 	}, nil
 }

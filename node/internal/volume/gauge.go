@@ -28,13 +28,22 @@ type sample struct {
 	inodes, freeInodes int64
 	// ours says that a restore or a snapshot has been writing. That stops short of the floor by itself, so its rate alarms nobody.
 	ours bool
+	// minFree is the operator's floor, or 0.
+	minFree int64
 }
 
 // floor is the space that is kept free.
-func (s sample) floor() int64 { return Floor(s.size) }
+func (s sample) floor() int64 {
+	if s.minFree > 0 && s.size > 0 { // a disk that tells no size tells no free space either
+		return s.minFree
+	}
+	return min(maxFloor, s.size/10)
+}
 
 // Floor is the free space below which a disk of that size is filling.
-func Floor(diskSize int64) int64 { return min(maxFloor, diskSize/10) }
+func (s *Store) Floor(diskSize int64) int64 {
+	return sample{size: diskSize, minFree: s.minFree}.floor()
+}
 
 func (s sample) inodeFloor() int64 { return min(maxInodeFloor, s.inodes/10) }
 

@@ -61,6 +61,12 @@ func TestWhenADiskIsFilling(t *testing.T) {
 	}
 }
 
+func TestTheOperatorsFloorTakesThePlaceOfTheDefault(t *testing.T) {
+	assert.Equal(t, "F", story([]sample{{size: 1000 * mib, free: 400 * mib, minFree: 500 * mib}}))
+	assert.Equal(t, ".", story([]sample{{size: 1000 * mib, free: 50 * mib, minFree: 10 * mib}}))
+	assert.Equal(t, ".", story([]sample{{minFree: 10 * mib}}), "a disk that tells no size")
+}
+
 func TestRunningOutOfInodesIsFilling(t *testing.T) {
 	var samples []sample
 	for _, free := range []int64{500, 99, 24, 110, 110, 110, 110, 110, 110, 130} {

@@ -29,6 +29,7 @@ type Owner struct {
 // Store is a host's copies. It writes nothing until there is one.
 type Store struct {
 	owner    Owner
+	minFree  int64
 	log      *slog.Logger
 	patience time.Duration
 	local    *disk
@@ -52,12 +53,13 @@ type entry struct {
 }
 
 // Open makes the store whose own disk is at dir. It does not look at the disk, whose troubles must not keep an agent from starting.
-func Open(dir string, owner Owner, log *slog.Logger) (*Store, error) {
+// minFree is the space that each disk must keep free, or 0 for a default that follows its size.
+func Open(dir string, owner Owner, minFree domain.Bytes, log *slog.Logger) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{owner: owner, log: log, patience: diskPatience, changed: await.NewSignal(), added: await.NewSignal(), checks: make(chan struct{}, maxLookups)}
+	s := &Store{owner: owner, minFree: int64(minFree), log: log, patience: diskPatience, changed: await.NewSignal(), added: await.NewSignal(), checks: make(chan struct{}, maxLookups)}
 	s.local = s.newDisk(dir, filepath.Join(dir, escape(owner.ClusterID)), domain.SharedMount{})
 	s.disks = map[domain.SharedMount]*disk{{}: s.local}
 	return s, nil

@@ -33,7 +33,7 @@ func newHost(t *testing.T, id string) host {
 }
 
 func openHost(t *testing.T, dir string, owner Owner) host {
-	s, err := Open(dir, owner, slog.New(slog.DiscardHandler))
+	s, err := Open(dir, owner, 0, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	return host{s, t}
 }

@@ -47,7 +47,7 @@ func tend(e *edit, w world, now, ageTime, litteredAt time.Time) (next time.Time)
 		}
 	}
 	if e.app != nil {
-		next = followPolicy(e, named, now, ageTime)
+		next = followPolicy(e, retention.WithDefault(e.app.Root().SnapshotPolicy, w.SnapshotTTL()), named, now, ageTime)
 	}
 	next = sooner(next, drain(e, w, now))
 	next = sooner(next, queueReclaim(e, now, litteredAt))
@@ -78,15 +78,15 @@ func namedSnapshots(agenda *dao.Agenda) map[string]bool {
 	return named
 }
 
-func followPolicy(e *edit, named map[string]bool, now, ageTime time.Time) time.Time {
-	policy, err := template.ParsePolicy(e.app.Root().SnapshotPolicy)
+func followPolicy(e *edit, given domain.SnapshotPolicy, named map[string]bool, now, ageTime time.Time) time.Time {
+	policy, err := template.ParsePolicy(given)
 	if err != nil {
 		return time.Time{} // it was checked when it was stored, and what it keeps is not for guessing
 	}
 	if len(e.catalog.Snapshots) == 0 {
 		e.catalog.Retention = retention.Record{}
 	} else {
-		e.catalog.Retention = e.catalog.Retention.Following(e.app.Root().SnapshotPolicy, now)
+		e.catalog.Retention = e.catalog.Retention.Following(given, now)
 	}
 	grace := retention.Grace{Reprieve: e.catalog.Retention.Reprieve, TakenOver: e.data.TakenOver}
 	next := expire(e.catalog, policy, grace, named, ageTime)

@@ -47,6 +47,7 @@ type loop struct {
 	wards    map[string]*ward
 	unfilled map[string]bool
 	hosts    map[string]hostState
+	ttl      string // the cluster's default, as last seen
 	jobs     sync.WaitGroup
 	events   chan event
 }
@@ -91,9 +92,10 @@ func Run(ctx context.Context, cfg Config) {
 		Config: cfg, asked: make(slots, maxAsked), routine: make(slots, maxRoutine), chores: make(slots, maxChores), deletions: make(slots, maxDeletions),
 		wards: map[string]*ward{}, unfilled: map[string]bool{}, hosts: map[string]hostState{}, events: make(chan event),
 	}
-	feed := l.Store.Watch(dao.TopicApps | dao.TopicData | dao.TopicHosts | dao.TopicStocks)
+	feed := l.Store.Watch(dao.TopicApps | dao.TopicData | dao.TopicHosts | dao.TopicStocks | dao.TopicSeats)
 	defer feed.Close()
 	defer l.stop()
+	l.ttl = l.Store.SnapshotTTL()
 	for _, host := range l.Store.Hosts() {
 		l.hosts[host.ID] = stateOf(host)
 	}
@@ -126,7 +128,9 @@ func (l *loop) stop() {
 
 // concerned names the applications to look at after some changes.
 func (l *loop) concerned(changes dao.Changes) map[string]struct{} {
-	ids, shaken := changes.Apps, false
+	ttl := l.Store.SnapshotTTL()
+	ids, shaken := changes.Apps, ttl != l.ttl
+	l.ttl = ttl
 	for id := range changes.Data {
 		ids[id] = struct{}{}
 	}

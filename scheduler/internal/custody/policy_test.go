@@ -1,11 +1,13 @@
 package custody_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"serviced/dao"
 	"serviced/domain"
 )
 
@@ -35,5 +37,31 @@ func TestNeitherARollbackNorAShorterPolicyDeletesAtOnce(t *testing.T) {
 			left = append(left, s.ID)
 		}
 		require.Equal(c.t, []string{first, saved, newest}, left)
+	})
+}
+
+func TestAMastersDefaultTTLHoldsWhileItIsDown(t *testing.T) {
+	inCluster(t, func(c *cluster) {
+		runBrieflyWith := func(ttl string) {
+			store, err := dao.NewStore(dao.Config{
+				Backend: c.tree, Cluster: c.identity, Self: dao.Master{ID: "m3", Name: "m3", Address: "m3:4979", SnapshotTTL: ttl},
+				Remember: func(dao.Position) error { return nil }, Log: logger(c.t, "m3"),
+			})
+			require.NoError(c.t, err)
+			ctx, cancel := context.WithTimeout(c.t.Context(), time.Second)
+			defer cancel()
+			store.Run(ctx)
+		}
+		runBrieflyWith("0h")
+		c.snapshot()
+		c.snapshot()
+		pass(13 * time.Hour)
+		require.Len(c.t, c.snapshots(), 2)
+
+		runBrieflyWith("")
+		pass(23 * time.Hour)
+		require.Len(c.t, c.snapshots(), 2, "there is a day to notice that the setting has gone")
+		pass(2 * time.Hour)
+		require.Len(c.t, c.snapshots(), 1)
 	})
 }

@@ -17,6 +17,7 @@ type world interface {
 	Hosts() []*dao.Host
 	UnreadableHosts() []string
 	Stock(hostID string) *domain.Stock
+	SnapshotTTL() string
 }
 
 // standing is whether a place for data can be asked, and if not, whether it will ever answer again.
