@@ -83,12 +83,29 @@ func byID[Out any](do func(context.Context, string) (Out, error)) handler {
 	return custom(func(ctx context.Context, r *request) (Out, error) { return do(ctx, r.id()) })
 }
 
+// byIDAnd hands do the path's ID, and another of its parameters.
+func byIDAnd[Out any](param string, do func(context.Context, string, string) (Out, error)) handler {
+	return custom(func(ctx context.Context, r *request) (Out, error) { return do(ctx, r.id(), r.params[param]) })
+}
+
 func withBody[In, Out any](do func(context.Context, In) (Out, error)) handler {
 	return byIDWithBody(func(ctx context.Context, _ string, in In) (Out, error) { return do(ctx, in) })
 }
 
 func byIDWithBody[In, Out any](do func(context.Context, string, In) (Out, error)) handler {
 	return parsed(decode[In], do).reading(bodyOf[In](mediaJSON))
+}
+
+// sent is for a route that needs the request as well as its body.
+func sent[In, Out any](do func(context.Context, *request, In) (Out, error)) handler {
+	return custom(func(ctx context.Context, r *request) (Out, error) {
+		in, err := decode[In](r)
+		if err != nil {
+			var none Out
+			return none, err
+		}
+		return do(ctx, r, in)
+	}).reading(bodyOf[In](mediaJSON))
 }
 
 // withSecretBody refuses a bad body by describing a good one, since saying what is wrong might quote it.

@@ -24,6 +24,7 @@ func backupRoutes(f *facade.Facade) []route {
 	return []route{
 		{post, "/backup/estimate", "backup.estimate", admin | clusterWide, "What a backup would hold", withBody(f.Backups.Estimate).changingNothing()},
 		{post, "/backup", "backup.take", admin | clusterWide, "An archive of the whole cluster", backup(f.Backups.Write)},
+		{post, "/backup/file", "backup.download", admin | clusterWide, "An encrypted archive of the whole cluster, for a browser", backupFile(f.Backups.Write)},
 		{post, "/restore", "backup.restore", admin | clusterWide, "Restore an archive", restore(f.Backups.Restore)},
 	}
 }
@@ -111,13 +112,12 @@ func (e *events) Write(p []byte) (int, error) {
 func (e *events) send(event api.BackupEvent, data []byte) error {
 	if !e.begun {
 		e.begun = true
-		e.w.Header().Set("Content-Type", "application/octet-stream")
+		e.w.Header().Set("Content-Type", mediaBytes)
 	}
-	_ = e.control.SetWriteDeadline(time.Now().Add(stallPatience))
-	defer func() { _ = e.control.SetWriteDeadline(time.Time{}) }()
-	if err := json.NewEncoder(e.w).Encode(event); err != nil {
+	out := hurried{e.w, stallPatience}
+	if err := json.NewEncoder(out).Encode(event); err != nil {
 		return err
 	}
-	_, err := flushing{e.w, e.control}.Write(data)
+	_, err := out.Write(data)
 	return err
 }

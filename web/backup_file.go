@@ -88,7 +88,7 @@ func (a *attachment) begin() (err error) {
 	a.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	a.stretching.Lock()
 	defer a.stretching.Unlock()
-	a.encrypted, err = age.Encrypt(hurried{a.w}, a.recipient)
+	a.encrypted, err = age.Encrypt(hurried{a.w, stallPatience}, a.recipient)
 	a.begun = err == nil
 	return err
 }
@@ -102,14 +102,4 @@ func (a *attachment) end(err error) {
 	case err != nil || a.encrypted.Close() != nil:
 		panic(http.ErrAbortHandler)
 	}
-}
-
-// hurried fails a write to a client that has frozen.
-type hurried struct{ w http.ResponseWriter }
-
-func (h hurried) Write(p []byte) (int, error) {
-	control := http.NewResponseController(h.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stallPatience))
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	return h.w.Write(p)
 }

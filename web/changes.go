@@ -22,7 +22,7 @@ func changes(watch func(context.Context) iter.Seq[api.Changes]) handler {
 			return
 		}
 		for changed := range watch(r.Context()) {
-			if sendEvent(w, "changes", changed) != nil {
+			if sendChanges(w, changed) != nil {
 				return
 			}
 		}
@@ -30,14 +30,11 @@ func changes(watch func(context.Context) iter.Seq[api.Changes]) handler {
 	return raw(bodyOf[api.Changes](mediaEvents), func(context.Context, *request) (http.Handler, error) { return stream, nil })
 }
 
-func sendEvent(w http.ResponseWriter, name string, value any) error {
-	data, err := json.Marshal(value) // always one line
+func sendChanges(w http.ResponseWriter, changed api.Changes) error {
+	data, err := json.Marshal(changed) // always one line
 	if err != nil {
 		return err
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(time.Now().Add(eventPatience))
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	_, err = fmt.Fprintf(flushing{w, control}, "event: %s\ndata: %s\n\n", name, data)
+	_, err = fmt.Fprintf(hurried{w, eventPatience}, "event: changes\ndata: %s\n\n", data)
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 
 	"serviced/domain"
@@ -24,7 +23,7 @@ func execRoutes(f *facade.Facade) []route {
 
 func execSocket(exec func(context.Context, string, api.Exec, terminal.Conn) (int, error)) handler {
 	return raw(bodyOf[api.Exec](mediaWebSocket), func(_ context.Context, r *request) (http.Handler, error) {
-		if !strings.EqualFold(r.r.Header.Get("Upgrade"), "websocket") {
+		if !isWebSocket(r.r) {
 			return nil, domain.Errorf(domain.Invalid, "this route is a WebSocket, opened over HTTP/1.1; from a terminal, use `serviced service attach`")
 		}
 		run := func(ctx context.Context, command api.Exec, client terminal.Conn) (int, error) {

@@ -105,7 +105,7 @@ func isWebSocket(r *http.Request) bool {
 // checkOrigin refuses what a browser does for another site's page. A WebSocket opens with a GET, which the library takes for safe.
 func checkOrigin(r *http.Request) error {
 	if isWebSocket(r) {
-		r = &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
+		r = asPost(r)
 	}
 	if new(http.CrossOriginProtection).Check(r) != nil {
 		return errCrossOrigin
@@ -123,7 +123,11 @@ func checkUnsafeGet(r *http.Request) error {
 	if r.Method == http.MethodHead {
 		return domain.Errorf(domain.Invalid, "this route changes something, which HEAD may not")
 	}
-	return checkOrigin(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header})
+	return checkOrigin(asPost(r))
+}
+
+func asPost(r *http.Request) *http.Request {
+	return &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
 }
 
 // remoteAddress trusts no header, since any client can write one.

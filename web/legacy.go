@@ -122,18 +122,6 @@ func (h handler) answering(word wording) handler {
 	return h
 }
 
-// sent is for a route that needs the request as well as its body.
-func sent[In, Out any](do func(context.Context, *request, In) (Out, error)) handler {
-	return custom(func(ctx context.Context, r *request) (Out, error) {
-		in, err := decode[In](r)
-		if err != nil {
-			var none Out
-			return none, err
-		}
-		return do(ctx, r, in)
-	}).reading(bodyOf[In](mediaJSON))
-}
-
 // restating tells the audit record what one of the original's bodies means.
 func restating[Old, In any](h handler, convert func(Old) In) handler {
 	h.means = func(s scene) any {

@@ -43,9 +43,7 @@ func legacyDataRoutes(f *facade.Facade) []route {
 	}
 }
 
-func detail(text string, err error) (legacy.Detail, error) {
-	return legacy.Detail{Detail: text, Links: []legacy.Link{}}, err
-}
+func detail(text string, err error) (legacy.Detail, error) { return legacy.Say(text), err }
 
 // failedLater adds to the audit record of work that went on after the reply.
 func (r *request) failedLater(err error) { r.trail.end(nil, err) }

@@ -39,14 +39,14 @@ func legacyLogin(a facade.Access) handler {
 			return reworded{}, fmt.Errorf("Login failed: %w", withRetryAfter(r.w, err)) //nolint:staticcheck // scripts look for the original's words
 		}
 		setLegacyCookies(r, signedIn.Token, signedIn.User, int(time.Until(signedIn.Expires).Seconds()))
-		return reworded{signedIn.Session, inJSON(legacy.Detail{Detail: "Accepted", Links: []legacy.Link{}})}, nil
+		return reworded{signedIn.Session, inJSON(legacy.Say("Accepted"))}, nil
 	}).reading(bodyOf[legacy.Login](mediaJSON)), convert)
 }
 
 func legacyLogout(a facade.Access) handler {
 	return plain(a.Logout).answering(func(r *request, _ api.Result) http.Handler {
 		setLegacyCookies(r, "", "", -1)
-		return inJSON(legacy.Detail{Detail: "Logged out", Links: []legacy.Link{}})
+		return inJSON(legacy.Say("Logged out"))
 	})
 }
 

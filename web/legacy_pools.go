@@ -14,7 +14,6 @@ type legacyPools struct{ *facade.Facade }
 
 func legacyPoolRoutes(f *facade.Facade) []route {
 	p := legacyPools{f}
-	ip := func(r *request) (string, error) { return r.params["ip"], nil }
 	return []route{
 		{get, "/pools", "pool.list", viewer, "The pools, by ID", plain(p.all)},
 		{post, "/pools/add", "pool.add", admin | clusterWide, "Add a pool",
@@ -26,7 +25,7 @@ func legacyPoolRoutes(f *facade.Facade) []route {
 		{get, "/pools/:id/hosts", "host.list", viewer, "A pool's hosts", inPool(f, legacy.NewPoolHost)},
 		{get, "/pools/:id/ips", "ip.list", viewer, "A pool's addresses", byID(p.addresses)},
 		{put, "/pools/:id/virtualip", "ip.add", admin, "Add a virtual IP", byIDWithBody(f.Pools.AddVirtualIP).answering(quietly)},
-		{remove, "/pools/:id/virtualip/:ip", "ip.remove", admin, "Remove a virtual IP", parsed(ip, f.Pools.RemoveVirtualIP).answering(quietly)},
+		{remove, "/pools/:id/virtualip/:ip", "ip.remove", admin, "Remove a virtual IP", byIDAnd("ip", f.Pools.RemoveVirtualIP).answering(quietly)},
 	}
 }
 

@@ -9,13 +9,12 @@ import (
 
 func networkRoutes(f *facade.Facade) []route {
 	allPublic := func(ctx context.Context) ([]api.PublicEndpoint, error) { return f.Services.PublicEndpoints(ctx, "") }
-	ip := func(r *request) (string, error) { return r.params["ip"], nil }
 	verify := func(r *request) (bool, error) { return r.flag("verify") }
 	endpoints := parsed(verify, f.Instances.Endpoints).taking(flagParam("verify", "Try each import from the importer's host"))
 	return []route{
 		{get, "/pools/:id/ips", "ip.list", viewer, "A pool's addresses, and who has them", byID(f.Pools.IPs)},
 		{post, "/pools/:id/ips", "ip.add", admin, "Add a virtual IP to a pool", byIDWithBody(f.Pools.AddVirtualIP)},
-		{remove, "/pools/:id/ips/:ip", "ip.remove", admin, "Remove a virtual IP", parsed(ip, f.Pools.RemoveVirtualIP)},
+		{remove, "/pools/:id/ips/:ip", "ip.remove", admin, "Remove a virtual IP", byIDAnd("ip", f.Pools.RemoveVirtualIP)},
 
 		{post, "/services/:id/assign-ip", "service.assign-ip", operator, "Assign an address to a service and its descendants", byIDWithBody(f.Services.AssignIP)},
 		{post, "/services/:id/set-ip", "service.set-ip", operator, "Give an endpoint an address and a port", byIDWithBody(f.Services.SetIP)},

@@ -67,7 +67,7 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
 		if status == http.StatusUnauthorized && r.URL.Path != "/login" {
 			text = "Not authorized: " + text // scripts look for the original's words
 		}
-		_ = writeJSON(w, status, legacy.Detail{Detail: text, Links: []legacy.Link{}}) // strings always encode
+		_ = writeJSON(w, status, legacy.Say(text)) // strings always encode
 		return
 	}
 	writeError(w, status, err)
@@ -140,4 +140,17 @@ func (f flushing) Write(p []byte) (int, error) {
 		return n, err
 	}
 	return n, f.control.Flush()
+}
+
+// hurried sends each write at once, and fails it if the client has frozen.
+type hurried struct {
+	w        http.ResponseWriter
+	patience time.Duration
+}
+
+func (h hurried) Write(p []byte) (int, error) {
+	control := http.NewResponseController(h.w)
+	_ = control.SetWriteDeadline(time.Now().Add(h.patience))
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	return flushing{h.w, control}.Write(p)
 }

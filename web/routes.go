@@ -118,6 +118,12 @@ func serviceRoutes(f *facade.Facade) []route {
 	}
 }
 
+// editService stores an edit, and if asked rolls it out.
+func editService(services facade.Services) handler {
+	rollout := flagParam("rollout", "Replace the instances now as an apply would, rather than at their next restart")
+	return either(rollout, withDocument(services.Edit), withDocument(services.RollOutEdit))
+}
+
 func revisionNumber(r *request) (int, error) {
 	number, err := strconv.Atoi(r.params["number"])
 	if err != nil || number < 0 {

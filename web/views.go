@@ -16,12 +16,5 @@ func viewRoutes(f *facade.Facade) []route {
 		{post, "/templates/compile", "template.compile", operator, "Check a template, or make one of a Compose file", withBody(f.Templates.Compile).changingNothing()},
 		{post, "/deployments/preview", "template.preview", operator, "Where a deployment's instances would go", withBody(f.Templates.Preview).changingNothing()},
 		{post, "/services/:id/preview", "service.preview", operator, "What an edit would change", withDocument(f.Services.PreviewEdit).changingNothing()},
-		{post, "/backup/file", "backup.download", admin | clusterWide, "An encrypted archive of the whole cluster, for a browser", backupFile(f.Backups.Write)},
 	}
-}
-
-// editService stores an edit, and if asked rolls it out.
-func editService(services facade.Services) handler {
-	rollout := flagParam("rollout", "Replace the instances now as an apply would, rather than at their next restart")
-	return either(rollout, withDocument(services.Edit), withDocument(services.RollOutEdit))
 }

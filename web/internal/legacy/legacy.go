@@ -13,6 +13,9 @@ type Detail struct {
 	Links  []Link
 }
 
+// Say is a Detail with no links.
+func Say(text string) Detail { return Detail{Detail: text, Links: []Link{}} }
+
 // Link is a request that may follow.
 type Link struct{ Name, Method, Url string } //nolint:revive // the original spells it so
 
