@@ -107,7 +107,7 @@ debug enable-metrics|disable-metrics
 func spellings(line string) [][]string {
 	required, optional, _ := strings.Cut(line, " [")
 	lines := [][]string{nil}
-	for _, word := range strings.Fields(required) {
+	for word := range strings.FieldsSeq(required) {
 		var longer [][]string
 		for spelling := range strings.SplitSeq(word, "|") {
 			for _, start := range lines {
