@@ -249,16 +249,6 @@ func (a *admission) review(c *candidate) {
 	}
 }
 
-// newlyUnmatched warns of the imports that a change leaves with nothing to match.
-func newlyUnmatched(old *dao.App, services []domain.Service) []string {
-	warnings := template.Unmatched(services)
-	if len(warnings) == 0 {
-		return nil
-	}
-	known := template.Unmatched(old.CopyServices())
-	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
-}
-
 // idle warns of the keys and imports of some applications that do nothing.
 func idle(apps [][]domain.Service) []string {
 	warnings := template.Inert(slices.Concat(apps...))

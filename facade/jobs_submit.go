@@ -224,7 +224,7 @@ func (s *submission) review(ctx context.Context) error {
 	if err := s.tx.NeedResources(own); err != nil {
 		return err
 	}
-	s.warnings = append(s.warnings, newlyUnmatched(s.app, services)...)
+	s.warnings = append(s.warnings, template.Unmatched(services, s.app.CopyServices()...)...)
 	if own[0].Instances = s.spec.Parallelism; s.spec.Kind == domain.JobLoad {
 		own[0].Instances = 1
 	}

@@ -131,7 +131,7 @@ func (s state) revise(ctx context.Context, tx *dao.Tx, result *api.Result, cause
 	if err != nil {
 		return nil, err
 	}
-	result.Warnings = slices.Concat(result.Warnings, warnings, newlyUnmatched(change.old, services), s.consequences(change.old, tree, services, false))
+	result.Warnings = slices.Concat(result.Warnings, warnings, template.Unmatched(services, change.old.CopyServices()...), s.consequences(change.old, tree, services, false))
 	app := *change.old
 	app.Controls, tx.Cause = change.controls, cause
 	return tree, tx.SetServices(&app, services)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"serviced/domain/api"
+	"serviced/domain/template"
 	"serviced/scheduler/rollout"
 )
 
@@ -50,7 +51,7 @@ func (s Services) rollOut(ctx context.Context, id string, document api.Document,
 		}
 		services := app.CopyServices()
 		services[slices.Index(app.Services, old)] = service
-		c.outcome.Warnings = slices.Concat(noted.Warnings, s.pinner(nil).edited(app, services), newlyUnmatched(app, services))
+		c.outcome.Warnings = slices.Concat(noted.Warnings, s.pinner(nil).edited(app, services), template.Unmatched(services, app.CopyServices()...))
 		return c.revise(ctx, app, services, rollout.Change{Cause: "edit of " + service.Name})
 	})
 }

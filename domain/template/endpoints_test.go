@@ -1,6 +1,7 @@
 package template_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -81,6 +82,24 @@ func TestUnmatchedNamesTheImport(t *testing.T) {
 	warnings := template.Unmatched(services)
 	require.Len(t, warnings, 1)
 	assert.Contains(t, warnings[0], `web: the import "part" matches nothing`)
+}
+
+func TestAnImportThatManyLackHidesNoOther(t *testing.T) {
+	importer := func(id, pattern string) domain.Service {
+		return domain.Service{ID: id, ParentServiceID: "app", Settings: domain.Settings{
+			Name: id, Endpoints: []domain.Endpoint{{Name: "in", Purpose: domain.PurposeImport, Application: pattern}},
+		}}
+	}
+	earlier := []domain.Service{{ID: "app"}}
+	for _, id := range "abcdefghijkl" {
+		earlier = append(earlier, importer(string(id), "metrics"))
+	}
+	services := append(slices.Clone(earlier), importer("web", "db"))
+	warnings := template.Unmatched(services)
+	require.Len(t, warnings, 2)
+	assert.Contains(t, warnings[0], `/a: the import "in" matches nothing (and 11 more like it)`)
+	assert.Contains(t, warnings[1], `/web: the import "in" matches nothing: no service of the application exports "db"`)
+	assert.Equal(t, warnings[1:], template.Unmatched(services, earlier...))
 }
 
 func TestNamesAreThoseThatCanBeHostNames(t *testing.T) {

@@ -35,40 +35,67 @@ const (
 	maxExporters = 64
 )
 
-// Unmatched warns of each import of one application's services that matches none of its exports.
-func Unmatched(services []domain.Service) []string {
+// Unmatched warns of each name that one application's services import and that matches none of its exports.
+// It leaves out the imports that matched nothing in an earlier state of the application either.
+func Unmatched(services []domain.Service, earlier ...domain.Service) (warnings []string) {
+	strays := strayImports(services)
+	if len(strays) == 0 {
+		return nil
+	}
+	known := map[strayImport]bool{}
+	for _, stray := range strayImports(earlier) {
+		known[stray] = true
+	}
+	var firsts []strayImport
+	counts := map[string]int{}
+	for _, stray := range strays {
+		if known[stray] {
+			continue
+		}
+		if counts[stray.pattern]++; counts[stray.pattern] == 1 {
+			firsts = append(firsts, stray)
+		}
+	}
+	tree := NewTree(services)
+	for _, first := range firsts[:min(len(firsts), maxUnmatched)] {
+		others := ""
+		if count := counts[first.pattern]; count > 1 {
+			others = fmt.Sprintf(" (and %d more like it)", count-1)
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: the import %s matches nothing%s: no service of the application exports %s over TCP",
+			tree.Path(first.serviceID), quote(first.name), others, quote(first.pattern)))
+	}
+	if more := len(firsts) - maxUnmatched; more > 0 {
+		warnings = append(warnings, fmt.Sprintf("imports of %d more names match nothing; see `serviced service endpoints SERVICE --imports`", more))
+	}
+	return warnings
+}
+
+// strayImport is an import that matches no export.
+type strayImport struct{ serviceID, name, pattern string }
+
+func strayImports(services []domain.Service) (strays []strayImport) {
 	if !slices.ContainsFunc(services, imports) {
 		return nil
 	}
-	tree := NewTree(services)
-	offered := map[string]bool{}
+	tree, offered, matched := NewTree(services), map[string]bool{}, map[string]bool{}
 	for i := range services {
 		tree.addExports(offered, services[i].ID)
 	}
-	var warnings []string
-	count, matched := 0, map[string]bool{}
 	for i := range services {
-		s := &services[i]
-		for _, e := range s.Endpoints {
+		for _, e := range services[i].Endpoints {
 			if e.Purpose == domain.PurposeExport {
 				continue
 			}
 			if _, tried := matched[e.Application]; !tried {
 				matched[e.Application] = matchesAny(e.Application, offered)
 			}
-			if matched[e.Application] {
-				continue
-			}
-			if count++; count <= maxUnmatched {
-				warnings = append(warnings, fmt.Sprintf("%s: the import %s matches nothing: no service of the application exports %s over TCP",
-					tree.Path(s.ID), quote(e.Name), quote(e.Application)))
+			if !matched[e.Application] {
+				strays = append(strays, strayImport{services[i].ID, e.Name, e.Application})
 			}
 		}
 	}
-	if count > maxUnmatched {
-		warnings = append(warnings, fmt.Sprintf("%d more imports match nothing; see `serviced service endpoints SERVICE --imports`", count-maxUnmatched))
-	}
-	return warnings
+	return strays
 }
 
 func imports(s domain.Service) bool {
