@@ -58,7 +58,9 @@ func (s *session) addLoader(app api.ImportedApp, name string, volumes []api.Name
 	if _, err := s.cluster.Import(s.ctx, api.Import{Files: []api.Document{{Name: name, Content: []byte(text)}}, ParentID: app.ID, PoolID: volumes[0].PoolID}); err != nil {
 		return err
 	}
-	s.notef(`To copy the data of %s, stop it in the original, and in its directory there, such as /opt/serviced/var/volumes/%s, run as root:
+	s.notef(`To copy the data of %s, stop it in the original.
+If tar cannot find a directory, its volume lacks the image's files and its Owner: afterwards run serviced volume remove --force %s:NAME.
+In the application's directory in the original, such as /opt/serviced/var/volumes/%[2]s, run as root:
   serviced service start --sync %s
   tar -cf - --numeric-owner -- %s | serviced service shell %[3]s tar -xpf - --numeric-owner -C %[5]s
   serviced service stop --sync %[3]s

@@ -13,6 +13,7 @@ import (
 )
 
 // check finds all that would stop a step, as far as that can be known before any has run.
+// Once a command may have changed the services through the API, what they lack now is only a doubt.
 func (r *scriptRun) check() error {
 	services, err := r.services()
 	if err != nil {
@@ -22,7 +23,12 @@ func (r *scriptRun) check() error {
 	if err != nil {
 		return err
 	}
+	pools, err := r.cluster.Pools(r.ctx)
+	if err != nil {
+		return err
+	}
 	var faults template.Faults
+	changer := 0 // the line of the first such command
 	for _, step := range r.steps {
 		targets, err := findPaths(services, step.Paths)
 		switch {
@@ -34,8 +40,13 @@ func (r *scriptRun) check() error {
 				err = fmt.Errorf("snapshot %s has this tag already; free it with: serviced snapshot untag %s %s", snapshots[i].ID, shellWord(r.app.Path), shellWord(step.Tag))
 			}
 		}
-		if err != nil {
+		switch {
+		case err != nil && changer > 0 && step.Verb != script.Snapshot:
+			r.warn(template.Fault{File: r.file, Line: step.Line, Message: fmt.Sprintf("fails unless line %d or a later command changes this: %v", changer, err)}.String())
+		case err != nil:
 			faults = append(faults, template.Fault{File: r.file, Line: step.Line, Message: err.Error()})
+		case len(step.Args) > 0 && slices.ContainsFunc(pools, func(p api.Pool) bool { return p.ID == targets[0].PoolID && p.Permissions.Admin }):
+			changer = cmp.Or(changer, step.Line)
 		}
 	}
 	if len(faults) > 0 {

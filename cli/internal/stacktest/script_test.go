@@ -82,4 +82,17 @@ SVC_WAIT till started 60 recursive`)
 	waiting.interrupt()
 	waiting.ends(1, "up.txt:4: SVC_EXEC: interrupted\nprod/till is back at snapshot")
 	assert.Equal(t, "200", balance())
+
+	// An upgrade may add a service through the API, and then start it.
+	added := filepath.Join(t.TempDir(), "added")
+	growing := script("SVC_EXEC NO_COMMIT till/web sh -c 'echo adding >&2; until test -e " + added + "; do sleep 0.05; done'\nSVC_START till/search")
+	c.fails(1, `up.txt:3: no service has the path "till/search"`, growing...)
+	c.ok("pool", "set-permission", "default", "--admin")
+	c.fails(1, "Nothing was run", script("SVC_START till/search\nSVC_EXEC NO_COMMIT till/web true")...)
+	upgrade := c.begin(growing...)
+	upgrade.awaitSaying("\nadding")
+	c.ok("import", "--parent", "till", c.save("search.json", `{"servicePath": "/", "serviceDefinition": {"Name": "search", "Command": "exec sleep 600", "Instances": 1}}`))
+	require.NoError(t, os.WriteFile(added, nil, 0o600))
+	upgrade.ends(0, "up.txt:3: fails unless line 2 or a later command changes this")
+	assert.Equal(t, domain.DesiredRun, c.service("search").DesiredState)
 }
