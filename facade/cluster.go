@@ -58,10 +58,12 @@ func (s *survey) describeMasters(pools []api.Pool) []api.Master {
 	return list
 }
 
+func masterIdentity(master *dao.Master) (id, name string) { return master.ID, master.Name }
+
 // RemoveMaster forgets a master that is down for good. It is named by ID, or by a name that only it has.
 func (c Cluster) RemoveMaster(ctx context.Context, name string) (api.Result, error) {
 	return c.update(ctx, func(tx *dao.Tx, result *api.Result) error {
-		master, err := pick("master", name, c.store.Masters(), func(m *dao.Master) (string, string) { return m.ID, m.Name })
+		master, err := pick("master", name, c.store.Masters(), masterIdentity)
 		if err != nil {
 			return err
 		}

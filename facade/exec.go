@@ -291,21 +291,9 @@ func refusesShell(host *dao.Host, service *domain.Service) string {
 		return "down or leaving"
 	case host.Cordoned || host.Draining:
 		return "cordoned"
-	case domain.Untolerated(host.Taints, service.Tolerations) != "":
-		return "tainted"
-	case host.Report.CPUClass < service.CPUClass:
-		return fmt.Sprintf("below CPU class %d", service.CPUClass)
-	case !slices.Contains(host.Report.Runtimes, service.Runtime()):
-		return fmt.Sprintf("without the %s runtime", service.Runtime())
+	default:
+		return mismatch(host, service)
 	}
-	labels := map[string]string{domain.HostLabel: host.Report.Name}
-	maps.Copy(labels, host.Labels)
-	for _, constraint := range service.Constraints {
-		if !constraint.Allows(labels) {
-			return fmt.Sprintf("not meeting the constraint %q", constraint)
-		}
-	}
-	return ""
 }
 
 // RunLogs is Logs for one run of an instance, named by its Index, HostID and Serial.

@@ -125,18 +125,6 @@ func (s state) describeHoldings(appID string, volumes []string) string {
 	return strings.Join(parts, ", and ")
 }
 
-func listVolumes(names []string) string {
-	const most = 10
-	switch {
-	case len(names) == 1:
-		return "volume " + names[0]
-	case len(names) > most:
-		return fmt.Sprintf("volumes %s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	default:
-		return "volumes " + strings.Join(names, ", ")
-	}
-}
-
 // leaveData is an application as the removal of a service leaves its data, which is doomed if asked and if no other service uses it.
 func (s state) leaveData(ctx context.Context, result *api.Result, app *dao.App, serviceID string, doom bool) (*dao.App, error) {
 	if err := s.sync(ctx); err != nil {

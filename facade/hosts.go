@@ -18,8 +18,10 @@ type Hosts struct {
 }
 
 func (h Hosts) find(ctx context.Context, host string) (*dao.Host, error) {
-	return pick("host", host, h.hosts(ctx), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+	return pick("host", host, h.hosts(ctx), hostIdentity)
 }
+
+func hostIdentity(host *dao.Host) (id, name string) { return host.ID, host.Report.Name }
 
 // List gives every host.
 func (h Hosts) List(ctx context.Context) ([]api.Host, error) {

@@ -104,12 +104,8 @@ func (p *pinner) resolve(service *domain.Service, inUse string) domain.ImagePin 
 		}
 	}
 	if names := slices.Sorted(maps.Keys(others)); len(names) > 0 {
-		const shown = 3
-		if len(names) > shown {
-			names = append(names[:shown], fmt.Sprintf("%d more", len(names)-shown))
-		}
 		p.warn("hosts disagree on %s: %s from %s was tagged last and is used, and another image has that name on %s",
-			wanted.name, domain.ShortImageID(winner.Image.ID), winner.Host.Report.Name, strings.Join(names, ", "))
+			wanted.name, domain.ShortImageID(winner.Image.ID), winner.Host.Report.Name, firstOf(names, fewAlike))
 	}
 	return parseImageName(wanted.name).pin(winner.Image)
 }

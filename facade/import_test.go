@@ -43,6 +43,7 @@ func (m *master) imported(request api.Import, files ...string) (api.ImportedApp,
 }
 
 func (m *master) shopRevisions() int {
+	m.t.Helper()
 	history, err := m.Apps.History(m.ctx, "shop1")
 	require.NoError(m.t, err)
 	return len(history)

@@ -85,7 +85,7 @@ func ownIPs(host *dao.Host) (list []api.PoolIP) {
 	for _, link := range host.Report.Network.Interfaces {
 		for _, address := range link.Addresses {
 			prefix, err := netip.ParsePrefix(address)
-			if err != nil {
+			if err != nil || !prefix.Addr().Is4() {
 				continue
 			}
 			own := api.PoolIP{InterfaceName: link.Name, IPAddress: prefix.Addr().String(), Netmask: dotted(prefix.Bits())}
@@ -130,12 +130,28 @@ func noAddress(service *domain.Service) string {
 
 // suits reports whether a host could take a service now, its load aside.
 func suits(host *dao.Host, service *domain.Service) bool {
+	return host.PoolID == service.PoolID && hostState(host) == api.HostUp && !host.Cordoned && mismatch(host, service) == "" &&
+		host.Capacity(host.Report).Memory >= service.Request().Memory && cards.CouldMeet(host.Report.Cards, service.GPU)
+}
+
+// mismatch says what in a host's taints, class, runtimes or labels keeps a service off it, or is empty.
+func mismatch(host *dao.Host, service *domain.Service) string {
+	switch {
+	case domain.Untolerated(host.Taints, service.Tolerations) != "":
+		return "tainted"
+	case host.Report.CPUClass < service.CPUClass:
+		return fmt.Sprintf("below CPU class %d", service.CPUClass)
+	case !slices.Contains(host.Report.Runtimes, service.Runtime()):
+		return fmt.Sprintf("without the %s runtime", service.Runtime())
+	}
 	labels := map[string]string{domain.HostLabel: host.Report.Name}
 	maps.Copy(labels, host.Labels)
-	return host.PoolID == service.PoolID && hostState(host) == api.HostUp && !host.Cordoned &&
-		slices.Contains(host.Report.Runtimes, service.Runtime()) && host.Capacity(host.Report).Memory >= service.Request().Memory &&
-		host.Report.CPUClass >= service.CPUClass && domain.Untolerated(host.Taints, service.Tolerations) == "" && cards.CouldMeet(host.Report.Cards, service.GPU) &&
-		!slices.ContainsFunc(service.Constraints, func(c domain.Constraint) bool { return !c.Allows(labels) })
+	for _, constraint := range service.Constraints {
+		if !constraint.Allows(labels) {
+			return fmt.Sprintf("not meeting the constraint %q", constraint)
+		}
+	}
+	return ""
 }
 
 // byFitness sorts hosts: those that suit a service, then those that run it already, then by load.

@@ -259,7 +259,6 @@ func (s state) granted(old domain.Permissions, next *domain.Pool) (warnings []st
 
 // withdrawn names what goes on using the permissions that a pool loses.
 func (s state) withdrawn(old, next *domain.Pool) []string {
-	const shown = 10
 	var paths []string
 	dependants := s.dependants()
 	for _, app := range s.store.Apps() {
@@ -274,10 +273,7 @@ func (s state) withdrawn(old, next *domain.Pool) []string {
 	if paths = slices.Compact(paths); len(paths) == 0 {
 		return nil
 	}
-	if len(paths) > shown {
-		paths = append(paths[:shown], fmt.Sprintf("%d more", len(paths)-shown))
-	}
-	return []string{"nothing is stopped, so review what operators have put there already, which only admins may change from now on: " + strings.Join(paths, ", ")}
+	return []string{"nothing is stopped, so review what operators have put there already, which only admins may change from now on: " + firstOf(paths, 10)}
 }
 
 // awaitWithdrawal returns the refusal once there is one, or nil when ctx ends.

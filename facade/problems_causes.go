@@ -30,7 +30,7 @@ func (p *problems) addSilence(poolID string, hosts []*dao.Host) {
 		names[i] = host.Report.Name
 	}
 	p.fail(aboutPool(poolID), "%d hosts are silent (%s)%s; check their network and their way to ZooKeeper%s",
-		len(hosts), someOf(names), stranded(hosts...), awaitedAdvice("for each that is off", "HOST", hosts...))
+		len(hosts), firstOf(names, fewAlike), stranded(hosts...), awaitedAdvice("for each that is off", "HOST", hosts...))
 }
 
 func stranded(hosts ...*dao.Host) string {
@@ -76,14 +76,9 @@ func (p *problems) merged() *problems {
 		case len(names) <= fewAlike:
 			lines = append(lines, problem)
 		case name == names[0]:
-			problem.Subject = t.kind + "s " + someOf(names)
+			problem.Subject = t.kind + "s " + firstOf(names, fewAlike)
 			lines = append(lines, problem)
 		}
 	}
 	return &lines
-}
-
-// someOf takes more than fewAlike names.
-func someOf(names []string) string {
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:fewAlike], ", "), len(names)-fewAlike)
 }

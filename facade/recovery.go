@@ -114,7 +114,7 @@ func (c Cluster) offers(ctx context.Context) []offer {
 // newest picks the best copy, if there is any, and says why it may lack changes.
 func newest(offers []offer) (best *offer, doubts []string) {
 	var seen dao.Position
-	for i, o := range offers {
+	for _, o := range offers {
 		if o.Problem != "" {
 			doubts = append(doubts, fmt.Sprintf("master %s may have a newer one, but %s", o.master.Name, o.Problem))
 		}
@@ -122,7 +122,7 @@ func newest(offers []offer) (best *offer, doubts []string) {
 			seen = o.Seen
 		}
 		if !o.TakenAt.IsZero() && (best == nil || o.Position.Compare(best.Position) > 0) {
-			best = &offers[i]
+			best = &o
 		}
 	}
 	switch {

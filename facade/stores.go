@@ -160,7 +160,7 @@ func (s Stores) chooseOwner(ctx context.Context, store *domain.SnapshotStore, na
 	case dao.IsBucket(store.Location):
 		return nil, nil
 	case name != "":
-		owner, err := pick("master", name, masters, func(m *dao.Master) (string, string) { return m.ID, m.Name })
+		owner, err := pick("master", name, masters, masterIdentity)
 		if err == nil {
 			store.MasterID = owner.ID
 		}

@@ -119,7 +119,7 @@ func (s Subjects) Pool(id string) Subject {
 
 // Host is given by ID or by name.
 func (s Subjects) Host(given string) Subject {
-	host, err := pick("host", given, s.store.Hosts(), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+	host, err := pick("host", given, s.store.Hosts(), hostIdentity)
 	if err != nil {
 		return Subject{Name: given}
 	}
@@ -128,7 +128,7 @@ func (s Subjects) Host(given string) Subject {
 
 // Master is given by ID or by name.
 func (s Subjects) Master(given string) Subject {
-	return nameAmong(given, s.store.Masters(), func(m *dao.Master) (string, string) { return m.ID, m.Name })
+	return nameAmong(given, s.store.Masters(), masterIdentity)
 }
 
 // Template is given by ID or by name.

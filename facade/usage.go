@@ -31,8 +31,8 @@ func (u Usage) Cluster(ctx context.Context, span string) (api.Series, error) {
 
 // Pool gives the use of a pool's hosts.
 func (u Usage) Pool(ctx context.Context, id, span string) (api.Series, error) {
-	return u.series(ctx, usage.Pool, span, func(caller domain.Caller) ([]string, error) {
-		if u.store.Pool(id) == nil || !caller.Reaches(id) {
+	return u.series(ctx, usage.Pool, span, func(domain.Caller) ([]string, error) {
+		if u.pool(ctx, id) == nil {
 			return nil, noPool(id)
 		}
 		return []string{id}, nil

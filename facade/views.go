@@ -91,7 +91,7 @@ func (v Views) HostInstances(ctx context.Context, host string) ([]api.HostInstan
 		return nil, err
 	}
 	rights, survey := CallerOf(ctx).Rights, takeSurvey(v.store)
-	found, err := pick("host", host, within(ctx, survey.hosts, hostPool), func(h *dao.Host) (string, string) { return h.ID, h.Report.Name })
+	found, err := pick("host", host, within(ctx, survey.hosts, hostPool), hostIdentity)
 	if err != nil {
 		return nil, err
 	}

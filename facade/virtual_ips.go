@@ -211,15 +211,6 @@ func inSubnet(host *dao.Host, virtual domain.VirtualIP) bool {
 	})
 }
 
-// few joins the first of some words.
-func few(words []string) string {
-	const most = 8
-	if len(words) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
-	}
-	return strings.Join(words, ", ")
-}
-
 // RemoveVirtualIP takes an address that no service uses out of a pool.
 func (p Pools) RemoveVirtualIP(ctx context.Context, id, address string) (api.Result, error) {
 	parsed, err := parseIPv4(address)

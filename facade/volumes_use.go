@@ -85,15 +85,8 @@ func (s state) checkNoTaskUses(ctx context.Context, h *dao.Holdings, name string
 }
 
 // volumesOf names the volumes of all of a service's instances.
-func volumesOf(app *dao.App, service *domain.Service) (names []string) {
-	if len(service.Volumes) == 0 || service.Runtime() == "" {
-		return nil
-	}
-	for index := range max(service.MostInstances(), 1) {
-		names = append(names, app.Tree.VolumeNames(service.ID, index)...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+func volumesOf(app *dao.App, service *domain.Service) []string {
+	return volumesUpTo(app.Tree, service, service.MostInstances())
 }
 
 // copySizes are the sizes of the copies that hosts have measured.

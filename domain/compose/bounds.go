@@ -13,6 +13,8 @@ import (
 	interpolation "github.com/compose-spec/compose-go/v2/template"
 	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v3"
+
+	"serviced/domain/internal/yamldoc"
 )
 
 // The library writes out aliases, extends, includes, variables and ranges of ports with no bound, and cannot be
@@ -219,7 +221,7 @@ func (m *measurer) include(in scope, entry *yaml.Node) {
 func (m *measurer) other(in scope, line int, name string) *source {
 	s := &source{name: name}
 	if content, ok := m.read(in, line, name); ok {
-		if s.documents, _ = parseYAML(content); !m.checkShape(s) {
+		if s.documents, _ = yamldoc.Bodies(content); !m.checkShape(s) {
 			s.documents = nil
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"serviced/domain"
+	"serviced/domain/internal/yamldoc"
 	"serviced/domain/template"
 )
 
@@ -45,7 +46,7 @@ func isText(path string, content []byte) bool {
 	if len(content) > maxFileBytes {
 		return servicesAsMap.Match(content[:maxFileBytes])
 	}
-	if documents, err := parseYAML(content); err == nil && len(documents) > 0 {
+	if documents, err := yamldoc.Bodies(content); err == nil && len(documents) > 0 {
 		for key, value := range members(documents[0]) {
 			if name := strings.ToLower(key.Value); name == "services" && value.Kind != yaml.ScalarNode {
 				return value.Kind == yaml.MappingNode

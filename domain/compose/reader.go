@@ -1,10 +1,8 @@
 package compose
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"maps"
@@ -15,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"serviced/domain/internal/yamldoc"
 	"serviced/domain/template"
 )
 
@@ -139,7 +138,7 @@ func (r *reader) addSource(name string) {
 }
 
 func (r *reader) addText(name string, content []byte) {
-	documents, err := parseYAML(content)
+	documents, err := yamldoc.Bodies(content)
 	if err != nil {
 		// The reader of templates finds the line, and knows the usual slips.
 		_, _, explained := template.Parse("compose.yaml", content)
@@ -159,21 +158,6 @@ func (r *reader) addText(name string, content []byte) {
 		r.faultIn(name, 0, "%v", err)
 	}
 	r.sources = append(r.sources, s)
-}
-
-// parseYAML gives the body of each document that has one.
-func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return bodies, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(document.Content) > 0 && document.Content[0].ShortTag() != "!!null" {
-			bodies = append(bodies, document.Content[0])
-		}
-	}
 }
 
 // text reads a file in whatever encoding an editor saved it.

@@ -78,18 +78,14 @@ func (d *differ) add(at *place, change domain.Change, before, after string) {
 
 // pin shows images' IDs as Docker lists them.
 func (d *differ) pin(at *place, before, after string) {
-	short := func(id string) string {
-		id = strings.TrimPrefix(id, "sha256:")
-		return id[:min(len(id), 12)]
-	}
 	switch {
 	case before == after:
 	case before == "":
-		d.add(at, domain.Added, "", short(after))
+		d.add(at, domain.Added, "", domain.ShortImageID(after))
 	case after == "":
-		d.add(at, domain.Removed, short(before), "")
+		d.add(at, domain.Removed, domain.ShortImageID(before), "")
 	default:
-		d.add(at, domain.Changed, short(before), short(after))
+		d.add(at, domain.Changed, domain.ShortImageID(before), domain.ShortImageID(after))
 	}
 }
 

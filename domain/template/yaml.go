@@ -2,8 +2,6 @@ package template
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"sort"
@@ -11,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"serviced/domain/internal/yamldoc"
 )
 
 // maxYAMLBytes is less than JSON's bound because the parser builds its whole tree before any value can be counted.
@@ -26,7 +26,7 @@ func readYAML(content []byte, read *tally) (*node, *syntaxError) {
 	if len(content) > maxYAMLBytes {
 		return nil, syntaxErrorf(0, "a YAML file may be %d MiB at most: use a directory or JSON", maxYAMLBytes>>20)
 	}
-	bodies, err := parseYAML(content)
+	bodies, err := yamldoc.Bodies(content)
 	switch {
 	case err != nil:
 		return nil, explainYAML(content, err)
@@ -36,21 +36,6 @@ func readYAML(content []byte, read *tally) (*node, *syntaxError) {
 		return nil, syntaxErrorf(bodies[1].Line, "a second YAML document starts here, but a file holds only one")
 	}
 	return (&yamlReader{read}).value(bodies[0], 0)
-}
-
-// parseYAML gives the body of each document that has one.
-func parseYAML(content []byte) (bodies []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return bodies, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(doc.Content) > 0 && doc.Content[0].ShortTag() != "!!null" {
-			bodies = append(bodies, doc.Content[0])
-		}
-	}
 }
 
 var yamlErrorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
@@ -65,7 +50,7 @@ func explainYAML(content []byte, err error) *syntaxError {
 	index := len(lines) - 1
 	if len(content) <= maxSearchedBytes {
 		index = sort.Search(index, func(last int) bool {
-			_, partial := parseYAML(bytes.Join(lines[:last+1], nil))
+			_, partial := yamldoc.Bodies(bytes.Join(lines[:last+1], nil))
 			return partial != nil && partial.Error() == err.Error()
 		})
 	} else {
