@@ -75,7 +75,7 @@ func TestHosts(t *testing.T) {
 	hosts := read[[]api.Host](c, "host", "list")
 	require.Len(t, hosts, 2)
 	first := hosts[0]
-	assert.Regexp(t, first.ID+" +default +"+first.Name+" .* up ", c.ok("host", "list"))
+	assert.Regexp(t, first.ID+" +Y +default +"+first.Name+" .* up ", c.ok("host", "list"))
 
 	assert.Empty(t, c.ok("host", "set-memory", first.Name, "50%"))
 	assert.Equal(t, first.Memory/2, read[api.Host](c, "host", "list", first.ID).Capacity.Memory)

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -57,7 +58,7 @@ func TestApplyingAndReverting(t *testing.T) {
 	created := c.run("apply", first, "--deployment", "prod", "--wait")
 	require.Zero(t, created.code, created.stderr)
 	assert.Contains(t, created.stderr, "prod/site/web: 2/2 updated, 2 healthy\nprod/site: revision 1 is healthy.\n")
-	assert.Regexp(t, `web/1 .* started +healthy +up +passed `, c.ok("service", "status", "web"))
+	assert.Regexp(t, `web/1 .* started +up +passed .* healthy `, c.ok("service", "status", "web"))
 	again := c.run("apply", first, "--deployment", "prod", "--wait")
 	assert.Equal(t, "Nothing changed\n", again.stdout)
 	assert.Contains(t, again.stderr, "revision 1 is healthy")
@@ -179,7 +180,9 @@ func TestHowAWaitEnds(t *testing.T) {
 	patient.ends(0, "revision 2 is healthy")
 
 	require.NoError(t, os.Remove(gate))
-	c.await("the check is seen to fail", func() bool { return strings.Contains(c.ok("service", "status"), " unhealthy  X ") })
+	c.await("the check is seen to fail", func() bool {
+		return slices.Contains(lines(c.ok("service", "status", "--show-fields", "Health,HC Fail")), "unhealthy X")
+	})
 }
 
 func TestCompose(t *testing.T) {

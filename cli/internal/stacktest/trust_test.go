@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"path"
 	"path/filepath"
@@ -279,6 +280,14 @@ func (e *estate) credentials(ca pki.CA, name string) *pki.Credentials {
 // joining is what anybody may try. The body has no certificate request, and is refused before its token is looked at.
 func joining() map[string]string { return map[string]string{"/v1/join-host": string(domain.Invalid)} }
 
+func (e *estate) keepersKey() *pki.Credentials {
+	var stored struct{ CA, Cert, Key []byte }
+	require.NoError(e.t, json.Unmarshal(contentOf(e.t, filepath.Join(filepath.Dir(e.config), "agent", "identity.json")), &stored))
+	creds, err := pki.LoadCredentials(stored.CA, stored.Cert, stored.Key)
+	require.NoError(e.t, err)
+	return creds
+}
+
 func (e *estate) walkCalls(t *testing.T) {
 	foreign, err := pki.NewCA("other", time.Now())
 	require.NoError(t, err)
@@ -289,6 +298,7 @@ func (e *estate) walkCalls(t *testing.T) {
 		assert.Equal(t, joining(), e.served(as, e.masters[0]), who)
 	}
 	assert.Empty(t, e.served(e.credentials(foreign, rpc.MasterName), e.masters[0]), "another cluster's master")
+	assert.NotContains(t, slices.Collect(maps.Values(e.served(e.credentials(e.identity.CA, rpc.HostName(e.keeper.ID)), e.masters[0]))), "ok", "a key that the host no longer has")
 
 	want := joining()
 	for outcome, paths := range map[string]string{
@@ -304,7 +314,7 @@ func (e *estate) walkCalls(t *testing.T) {
 	assert.Equal(t, want, e.served(e.stolenKey, e.masters[0]))
 
 	// The same requests get somewhere with the right certificate.
-	asKeeper := e.dial(e.masters[0], rpc.MasterName, e.credentials(e.identity.CA, rpc.HostName(e.keeper.ID)))
+	asKeeper := e.dial(e.masters[0], rpc.MasterName, e.keepersKey())
 	var spec domain.InstanceSpec
 	require.NoError(t, json.Unmarshal([]byte(asKeeper.call(t.Context(), http.MethodPost, "/v1/spec", e.aimed(), "").first), &spec))
 	require.Len(t, spec.Secrets, 1)
