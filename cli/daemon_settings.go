@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
+	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"regexp"
@@ -20,27 +23,54 @@ func configured(run func(c *cli.Context, fleeting []string) error) cli.ActionFun
 		if err != nil {
 			return err
 		}
-		options, err := applyOptions(c, settings)
-		if err != nil {
-			return err
-		}
-		done, err := applySettings(c, settings, func() conf.Role { return daemonRoles(c) })
+		done, err := applyToDaemon(c, settings)
 		if err == nil {
 			err = settings.Export()
 		}
 		if err != nil {
 			return err
 		}
-		for _, flag := range options {
-			done.origins[flag] = conf.KeyOptions
-		}
 		for _, text := range slices.Concat([]string{warning}, done.warnings, settings.Idle(nearest)) {
 			if text != "" {
 				fmt.Fprintln(c.App.ErrWriter, "warning:", escape(text))
 			}
 		}
-		return done.blame(run(c, append(done.fleeting, options...)))
+		return done.blame(run(c, done.fleeting))
 	}
+}
+
+// applyToDaemon sets the flags that the command line lacks, from SERVICED_OPTS and then from the other settings.
+func applyToDaemon(c *cli.Context, settings *conf.Settings) (applied, error) {
+	options, err := applyOptions(c, settings)
+	if err != nil {
+		return applied{}, err
+	}
+	done, err := applySettings(c, settings, func() conf.Role { return daemonRoles(c) })
+	for _, name := range options {
+		done.origins[name] = conf.KeyOptions
+	}
+	done.fleeting = append(done.fleeting, options...)
+	return done, err
+}
+
+// rehearseServer finds the values that `serviced server` would refuse, and starts nothing. A file that this user may not read is no fault.
+func rehearseServer(parent *cli.Context, settings *conf.Settings) error {
+	command, flags := serverCommand(), flag.NewFlagSet("server", flag.ContinueOnError)
+	for _, f := range command.Flags {
+		if err := f.Apply(flags); err != nil {
+			return err
+		}
+	}
+	c := cli.NewContext(parent.App, flags, nil)
+	c.Command = command
+	done, err := applyToDaemon(c, settings)
+	if err != nil {
+		return err
+	}
+	_, masterErr := masterOptions(c)
+	_, hostErr := hostOptions(c)
+	faults := slices.DeleteFunc([]error{masterErr, hostErr}, func(err error) bool { return errors.Is(err, fs.ErrPermission) })
+	return done.blame(errors.Join(faults...))
 }
 
 func daemonRoles(c *cli.Context) conf.Role {
@@ -100,9 +130,9 @@ func (a applied) blame(err error) error {
 		return nil
 	}
 	named := regexp.MustCompile(`--[a-z-]+`).FindAllString(err.Error(), -1)
-	for _, flag := range slices.Sorted(maps.Keys(a.origins)) {
-		if slices.Contains(named, dashed(flag)) {
-			err = fmt.Errorf("%w\n(%s came from %s.)", err, dashed(flag), a.origins[flag])
+	for _, name := range slices.Sorted(maps.Keys(a.origins)) {
+		if slices.Contains(named, dashed(name)) {
+			err = fmt.Errorf("%w\n(%s came from %s.)", err, dashed(name), a.origins[name])
 		}
 	}
 	return err
@@ -110,9 +140,9 @@ func (a applied) blame(err error) error {
 
 // warnOfIdleFlags is for flags that concern a role which the daemon lacks.
 func warnOfIdleFlags(c *cli.Context, flags ...string) {
-	for _, flag := range flags {
-		if c.IsSet(flag) {
-			fmt.Fprintf(c.App.ErrWriter, "warning: %s does nothing for %s\n", dashed(flag), describeRoles(daemonRoles(c)))
+	for _, name := range flags {
+		if c.IsSet(name) {
+			fmt.Fprintf(c.App.ErrWriter, "warning: %s does nothing for %s\n", dashed(name), describeRoles(daemonRoles(c)))
 		}
 	}
 }

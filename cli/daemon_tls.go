@@ -31,7 +31,7 @@ func zooKeeperTLSFlags() []cli.Flag {
 
 // anchorTLSFiles makes the paths absolute before they are remembered, so that a restart from another directory finds the files.
 func anchorTLSFiles(c *cli.Context) error {
-	for _, flag := range []string{"zk-ca", "zk-cert", "zk-key", "cert-file", "key-file"} {
+	for _, flag := range []string{"zk-ca", "zk-cert", "zk-key"} {
 		if c.String(flag) == "" {
 			continue
 		}
@@ -112,16 +112,9 @@ func ownCertificate(c *cli.Context) (*api.CertificateFiles, error) {
 	case certFile == "":
 		return nil, usageErrorf("--key-file needs --cert-file")
 	}
-	chain, err := os.ReadFile(certFile)
+	bundle, err := readBundleFiles(certFile, keyFile)
 	if err != nil {
-		return nil, fmt.Errorf("--cert-file: %w", err)
+		return nil, fmt.Errorf("--cert-file and --key-file: %w", err)
 	}
-	key, err := os.ReadFile(keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("--key-file: %w", err)
-	}
-	if _, err := pki.ReadBundle(certFile, chain, keyFile, key); err != nil {
-		return nil, fmt.Errorf("--cert-file: %w", err)
-	}
-	return &api.CertificateFiles{Chain: api.Document{Name: certFile, Content: chain}, Key: api.Document{Name: keyFile, Content: key}}, nil
+	return &api.CertificateFiles{Chain: api.Document{Name: certFile, Content: bundle.Chain}, Key: api.Document{Name: keyFile, Content: bundle.Key}}, nil
 }

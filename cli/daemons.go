@@ -44,26 +44,7 @@ func daemonCommands() []*cli.Command {
 				&cli.StringFlag{Name: "runtime", Usage: "the `RUNTIME`, docker or process; by default docker if it answers"},
 			}, processFlags(filepath.Join(conf.DefaultDataDir(), "dev"), "127.0.0.1:"+daemon.DefaultPort, slog.LevelWarn), vhostFlags(devHTTPPort, devHTTPSPort), hardwareFlags(), historyFlags()),
 		},
-		{
-			Name:  "server",
-			Usage: "Run a master, and an agent beside it",
-			Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
-				settingsHelp,
-			Action: configured(runServer),
-			Flags: append([]cli.Flag{
-				&cli.BoolFlag{Name: "master", Value: true, Usage: "be a master; with --master=false, as with SERVICED_MASTER=0, it is only an agent"},
-				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
-				&cli.StringFlag{Name: "join", Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
-				&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
-				&cli.StringFlag{Name: "pool", Usage: "the `POOL` that its own host joins, which is added if need be"},
-				&cli.StringFlag{Name: "backups-dir", DefaultText: "backups in the data directory", Usage: "the `DIR` for the backups of the original's API, as an absolute path"},
-				&cli.StringFlag{Name: "snapshot-ttl", DefaultText: "12h", Usage: "the `DURATION` for which snapshots are kept where the application does not say; 0 is for ever"},
-				&cli.StringFlag{Name: "cert-file", Usage: "a PEM `FILE` with a certificate for the UI and virtual hosts, which it adds as 'cert add' does"},
-				&cli.StringFlag{Name: "key-file", Usage: "the PEM `FILE` of its key, if that is not in the same file"},
-				&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
-				&cli.StringFlag{Name: "cert-life", DefaultText: "90d", Usage: "the `DURATION` of the certificates that it issues, which are renewed after a third of it"},
-			}, slices.Concat(zooKeeperTLSFlags(), hostFlags(), historyFlags())...),
-		},
+		serverCommand(),
 		{
 			Name:  "agent",
 			Usage: "Run instances on this machine, on the engine in DOCKER_HOST",
@@ -76,6 +57,29 @@ func daemonCommands() []*cli.Command {
 				&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`, if not where the masters reach them"},
 			}, slices.Concat(zooKeeperTLSFlags(), hostFlags())...),
 		},
+	}
+}
+
+func serverCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "server",
+		Usage: "Run a master, and an agent beside it",
+		Description: "Without --zk it uses the embedded coordinator, which serves one machine; giving --zk later moves the cluster there.\n" +
+			settingsHelp,
+		Action: configured(runServer),
+		Flags: append([]cli.Flag{
+			&cli.BoolFlag{Name: "master", Value: true, Usage: "be a master; with --master=false, as with SERVICED_MASTER=0, it is only an agent"},
+			&cli.StringFlag{Name: "zk", Usage: "ZooKeeper's servers, as `HOST:PORT,...`"},
+			&cli.StringFlag{Name: "join", Usage: "become a further master, with a `TOKEN` from 'host token --master'"},
+			&cli.BoolFlag{Name: "no-agent", Usage: "run no instances on this machine"},
+			&cli.StringFlag{Name: "pool", Usage: "the `POOL` that its own host joins, which is added if need be"},
+			&cli.StringFlag{Name: "backups-dir", DefaultText: "backups in the data directory", Usage: "the `DIR` for the backups of the original's API, as an absolute path"},
+			&cli.StringFlag{Name: "snapshot-ttl", DefaultText: "12h", Usage: "the `DURATION` for which snapshots are kept where the application does not say; 0 is for ever"},
+			&cli.StringFlag{Name: "cert-file", Usage: "a PEM `FILE` with a certificate for the UI and virtual hosts, which it adds as 'cert add' does"},
+			&cli.StringFlag{Name: "key-file", Usage: "the PEM `FILE` of its key, if that is not in the same file"},
+			&cli.DurationFlag{Name: "session-timeout", DefaultText: "5s", Usage: "the `DURATION` after which a silent master or host counts as such"},
+			&cli.StringFlag{Name: "cert-life", DefaultText: "90d", Usage: "the `DURATION` of the certificates that it issues, which are renewed after a third of it"},
+		}, slices.Concat(zooKeeperTLSFlags(), hostFlags(), historyFlags())...),
 	}
 }
 

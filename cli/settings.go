@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -125,7 +126,7 @@ func configCommand() *cli.Command {
 		Name:  "config",
 		Usage: "Show this machine's settings",
 		Description: "Each comes from " + conf.SystemFile + " or the --config-file, then from the environment, and then from its default.\n" +
-			"Secrets are hidden. Flags that a daemon was given, or remembers, are not shown.",
+			"Secrets are hidden. Flags that a daemon was given, even in SERVICED_OPTS, or that it remembers, do not show in the values.",
 		Flags:  []cli.Flag{jsonFlag()},
 		Action: local(showSettings),
 	}
@@ -143,6 +144,9 @@ func showSettings(s *session) error {
 	shown, err := settings.Shown()
 	if err != nil {
 		return err
+	}
+	if err := rehearseServer(s.Context, settings); err != nil { // only a warning, since flags may yet mend it
+		s.warn("with these settings alone a daemon would not start: " + strings.ReplaceAll(err.Error(), "\n", " "))
 	}
 	if s.IsSet("endpoint") {
 		shown[conf.KeyEndpoint] = s.String("endpoint")

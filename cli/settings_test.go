@@ -69,7 +69,8 @@ SERVICED_MUX_PROT=secret`, "config")
 	assert.True(t, slices.IsSorted(lines))
 	assert.NotContains(t, stdout+stderr, "secret")
 	assert.Regexp(t, "^warning: SERVICED_FS_TYPE at FILE:7 does nothing: .*\n"+
-		"warning: SERVICED_MUX_PROT at FILE:8 is not a setting, and does nothing; did you mean SERVICED_MUX_PORT\\?\n$", stderr)
+		"warning: SERVICED_MUX_PROT at FILE:8 is not a setting, and does nothing; did you mean SERVICED_MUX_PORT\\?\n"+
+		"warning: with these settings alone a daemon would not start: --elastic: .*\n$", stderr)
 }
 
 func TestABadSettingIsNamedAndStartsNothing(t *testing.T) {
@@ -93,5 +94,7 @@ func TestABadSettingIsNamedAndStartsNothing(t *testing.T) {
 		assert.NotZero(t, code, content)
 		assert.Contains(t, stderr, cause)
 		assert.NoDirExists(t, dir)
+		_, _, stderr = runWithSettings(t, content, "config")
+		assert.Contains(t, stderr, cause, "config finds it too")
 	}
 }

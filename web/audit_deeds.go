@@ -179,7 +179,7 @@ func deeds() map[string]deed {
 
 		"backup.take":     {try: "take", did: "began", about: saying("a backup")},
 		"backup.download": {try: "download", did: "began to download", about: saying("a backup")},
-		"backup.restore":  {try: "restore", did: "began to restore", about: saying("a backup")},
+		"backup.restore":  {try: "restore", did: "began to restore", about: restoredBackup},
 
 		"session.login":    {try: "sign in", did: "signed in", about: signedIn},
 		"session.logout":   {try: "sign out", did: "signed out", about: saying("")},

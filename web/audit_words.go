@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/internal/legacy"
 )
 
 // words joins those that are not empty.
@@ -278,4 +279,40 @@ func changedUser(name string, in api.UserChange) string {
 		list = append(list, "a new password")
 	}
 	return list.of("user " + name)
+}
+
+func aboutCard(s scene) []act {
+	host := s.Host(s.id)
+	return []act{{words("card", s.params["card"], "of host", host.Name), host.Place}}
+}
+
+func newHost(s scene) []act {
+	in, _ := s.body.(api.NewHost)
+	made, _ := s.result.(api.HostKeyFile)
+	pool := s.Pool(cmp.Or(in.PoolID, domain.DefaultPool))
+	pool.Place.HostID = made.HostID
+	return []act{{words("host", made.HostID, when(in.Address != "", "at "+in.Address), "to pool", pool.Name), pool.Place}}
+}
+
+func imported(s scene) (acts []act) {
+	result, _ := s.result.(api.Imported)
+	for _, app := range result.Apps {
+		acts = append(acts, act{fmt.Sprintf("%d service(s) of %s", len(app.Added), app.Path), s.App(app.ID).Place})
+	}
+	if in, _ := s.body.(api.Import); acts == nil {
+		parent := s.Service(in.ParentID)
+		return []act{{words("services", when(parent.Name != "", "below "+parent.Name)), parent.Place}}
+	}
+	return acts
+}
+
+func usedImage(name string, in api.ImageUse) string { return words("image", in.Image, "to", name) }
+
+func migrated(name string, in legacy.Migration) string {
+	return fmt.Sprintf("%s: %d service(s) modified, %d added and %d deployed", name, len(in.Modified), len(in.Added), len(in.Deploy))
+}
+
+// restoredBackup names the file, if the request does.
+func restoredBackup(s scene) []act {
+	return []act{{object: words("a backup", when(s.query.Get("filename") != "", "from "+s.query.Get("filename")))}}
 }

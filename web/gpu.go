@@ -17,8 +17,3 @@ func gpuRoutes(f *facade.Facade) []route {
 		{post, "/hosts/:id/cards/:card/drain", "card.drain", operator, "Move a GPU's instances to others", drain},
 	}
 }
-
-func aboutCard(s scene) []act {
-	host := s.Host(s.id)
-	return []act{{words("card", s.params["card"], "of host", host.Name), host.Place}}
-}

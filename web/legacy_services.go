@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"serviced/domain"
@@ -128,10 +127,6 @@ func (s legacyServices) migrate(ctx context.Context, id string, migration legacy
 		result = warned(result, "LogFilters are not kept: lines are stored as they are written")
 	}
 	return result, err
-}
-
-func migrated(name string, in legacy.Migration) string {
-	return fmt.Sprintf("%s: %d service(s) modified, %d added and %d deployed", name, len(in.Modified), len(in.Added), len(in.Deploy))
 }
 
 func (s legacyServices) firstInstance(ctx context.Context, r *request) (int, error) {

@@ -32,6 +32,7 @@ Daemons and the command line read ´/etc/default/serviced´, or in its place the
 
 ´serviced config´ prints the values that the file, the environment and the defaults give, with secrets hidden. It also checks the file:
 like a daemon at its start, it warns of each setting that does nothing and of each ´SERVICED_´ key that is no setting.
+It also warns of a value that a daemon would refuse.
 
 ## The file
 

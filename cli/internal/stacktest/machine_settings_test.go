@@ -1,16 +1,19 @@
 package stacktest
 
 import (
+	"encoding/pem"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/internal/pki"
 )
 
 func TestAServerTakesTheOriginalsFileAndForgetsWhatLeavesIt(t *testing.T) {
@@ -44,4 +47,33 @@ SERVICED_FS_TYPE=btrfs
 		host = read[api.Host](d.cluster, "host", "list", "north-1")
 		return host.CPUClass == 0 && len(host.Runtimes) == 0
 	})
+}
+
+func TestTheOriginalsSettingsForCertificatesSnapshotsAndSpaceWork(t *testing.T) {
+	ca, err := pki.NewCA("operator", time.Now())
+	require.NoError(t, err)
+	site, err := ca.NewPass("control.example.test")
+	require.NoError(t, err)
+	dir := t.TempDir()
+	save := func(name string, content []byte) string {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		return filepath.Join(dir, name)
+	}
+	settings := "SERVICED_ALLOW_PROCESSES=1\nSERVICED_SNAPSHOT_TTL=0" +
+		"\nSERVICED_CERT_FILE=" + save("site.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Cert})) +
+		"\nSERVICED_KEY_FILE=" + save("site.key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: site.Key}))
+	start := func(more string) *daemon {
+		return startServer(t, filepath.Join(dir, "data"), "--config-file", save("serviced", []byte(settings+more)))
+	}
+	d := start("")
+	d.await("the certificate is on record", func() bool { return strings.Contains(d.ok("events", "--audit"), "added certificate") })
+	assert.Contains(t, d.ok("cert", "list"), "control.example.test")
+
+	d.ok("apply", d.save("site.yaml", "{Name: site, Services: [{Name: site}]}"))
+	d.ok("snapshot", "add", "site")
+	assert.Equal(t, "for ever", read[[]api.Snapshot](d.cluster, "snapshot", "list")[0].Kept)
+
+	d.stop()
+	d = start("\nSERVICED_STORAGE_MIN_FREE=900T")
+	d.await("no disk has that much free", func() bool { return strings.Contains(d.ok("volume", "status", "--json"), "900T must be") })
 }

@@ -43,12 +43,12 @@ func TestALeapOfTheClockExpiresNoSnapshotAndSilencesNoSchedule(t *testing.T) {
 		catalog: &dao.Catalog{Scheduled: now, Snapshots: []domain.Snapshot{taken, taken, taken}, Discarded: map[string][]string{}},
 	}}
 	ahead := now.AddDate(10, 0, 0)
-	require.True(t, followPolicy(e, nil, ahead, now).After(ahead), "it does not spin")
+	require.True(t, followPolicy(e, e.app.Root().SnapshotPolicy, nil, ahead, now).After(ahead), "it does not spin")
 	require.Len(t, e.catalog.Snapshots, 3)
 	e.agenda.End(e.agenda.Queue[0].ID, "it failed", ahead)
 	e.catalog.Retention.Reprieve = ahead
 
-	require.Equal(t, now.Add(30*time.Minute), followPolicy(e, nil, now, now))
+	require.Equal(t, now.Add(30*time.Minute), followPolicy(e, e.app.Root().SnapshotPolicy, nil, now, now))
 	require.Equal(t, now.Add(24*time.Hour), e.catalog.Retention.Reprieve)
 	require.Zero(t, queue(e, domain.Operation{Kind: domain.OperationSnapshot}, now, now), "no retry waits for that date")
 }

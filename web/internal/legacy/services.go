@@ -62,14 +62,14 @@ func (f Filter) Picks(s api.WholeService) bool {
 
 // Tree is services in tree order, of which some may be missing if the caller's rights are limited.
 type Tree struct {
-	All     []api.WholeService
+	all     []api.WholeService
 	byID    map[string]int
 	parents map[string]bool
 }
 
 // NewTree indexes services.
 func NewTree(services []api.WholeService) Tree {
-	t := Tree{All: services, byID: make(map[string]int, len(services)), parents: map[string]bool{}}
+	t := Tree{all: services, byID: make(map[string]int, len(services)), parents: map[string]bool{}}
 	for i := range services {
 		t.byID[services[i].ID], t.parents[services[i].ParentServiceID] = i, true
 	}
@@ -79,14 +79,14 @@ func NewTree(services []api.WholeService) Tree {
 // Find gives a service, if the tree has it.
 func (t Tree) Find(id string) (api.WholeService, bool) {
 	if i, found := t.byID[id]; found {
-		return t.All[i], true
+		return t.all[i], true
 	}
 	return api.WholeService{}, false
 }
 
 // Where gives the services that pass a test.
 func (t Tree) Where(test func(api.WholeService) bool) []api.WholeService {
-	return slices.DeleteFunc(slices.Clone(t.All), func(s api.WholeService) bool { return !test(s) })
+	return slices.DeleteFunc(slices.Clone(t.all), func(s api.WholeService) bool { return !test(s) })
 }
 
 // Subtree gives a service and all below it.
