@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"serviced/internal/await"
 )
 
 // The far backend's ports are also published by Docker, for what goes round serviced.
@@ -183,9 +181,5 @@ func median(samples []float64) float64 {
 func whenReady(ctx context.Context, try func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	for {
-		if err := try(); err == nil || !await.Pause(ctx, pollEvery) {
-			return err
-		}
-	}
+	return poll(ctx, pollEvery, try)
 }
