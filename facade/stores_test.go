@@ -68,10 +68,8 @@ func (m *master) shelf(store, appID string) *dao.Shelf {
 	return shelf
 }
 
-func (m *master) clientAs(name string) *rpc.Masters {
-	creds, err := m.cluster.CA.NewCredentials(name)
-	require.NoError(m.t, err)
-	return rpc.NewMasters(creds, nil)
+func (m *master) clientOf(hostID string) *rpc.Masters {
+	return rpc.NewMasters(m.credentials(hostID), nil)
 }
 
 func TestAHostSavesThroughAMasterAndAnotherMasterReads(t *testing.T) {
@@ -89,7 +87,7 @@ func TestAHostSavesThroughAMasterAndAnotherMasterReads(t *testing.T) {
 
 	for _, through := range []*master{owner, relay} {
 		order := rpc.Shelf{Store: "disk", Masters: []string{through.store.Self().Address}}
-		repo, err := vault.Open(m.ctx, m.clientAs(rpc.HostName(h1)).Shelf(rpc.Order{App: "app", Operation: "op", Attempt: 2}, order), shelf.Access)
+		repo, err := vault.Open(m.ctx, m.clientOf(h1).Shelf(rpc.Order{App: "app", Operation: "op", Attempt: 2}, order), shelf.Access)
 		require.NoError(t, err)
 		w, data := repo.NewWriter(m.ctx), make([]byte, 9<<20)
 		rand.Read(data)
@@ -124,7 +122,7 @@ func TestAHostMayOnlyAddAndOnlyWhileItsOrderStands(t *testing.T) {
 	}
 	m.setQueue("app", task("op"), task("next"))
 	shelf, order, pack := m.shelf("disk", "app").Shelf, rpc.Order{App: "app", Operation: "op", Attempt: 2}, "packs/"+strings.Repeat("a", 32)
-	host := m.clientAs(rpc.HostName(h1)).Shelf(order, shelf)
+	host := m.clientOf(h1).Shelf(order, shelf)
 
 	require.NoError(t, host.Put(m.ctx, pack, []byte("data")))
 	require.NoError(t, host.Put(m.ctx, pack, []byte("data")), "a repeat")
@@ -135,17 +133,19 @@ func TestAHostMayOnlyAddAndOnlyWhileItsOrderStands(t *testing.T) {
 	_, err := host.Get(m.ctx, "../../serviced-store", 0, -1)
 	assert.ErrorContains(t, err, "cannot name")
 
-	refused := func(name string, order rpc.Order, why string) {
+	refused := func(client *rpc.Masters, order rpc.Order, why string) {
 		t.Helper()
-		_, err := m.clientAs(name).Shelf(order, shelf).Get(m.ctx, pack, 0, -1)
+		_, err := client.Shelf(order, shelf).Get(m.ctx, pack, 0, -1)
 		assert.ErrorContains(t, err, why)
 	}
-	refused(rpc.HostName(m.addHost("h2").id), order, "may not use")
-	refused(rpc.PassName("app", h1), order, "certificate")
-	refused(rpc.HostName(h1), rpc.Order{App: "app", Operation: "op", Attempt: 1}, "may not use")
-	refused(rpc.HostName(h1), rpc.Order{App: "app", Operation: "next", Attempt: 2}, "may not use")
-	refused(rpc.HostName(h1), rpc.Order{App: "other", Operation: "op", Attempt: 2}, "may not use")
-	_, err = m.clientAs(rpc.HostName(h1)).TryStore(m.ctx, shelf.Masters[0], domain.SnapshotStore{Location: t.TempDir()})
+	refused(m.clientOf(m.addHost("h2").id), order, "may not use")
+	pass, err := m.cluster.CA.NewCredentials(rpc.PassName("app", h1))
+	require.NoError(t, err)
+	refused(rpc.NewMasters(pass, nil), order, "certificate")
+	refused(m.clientOf(h1), rpc.Order{App: "app", Operation: "op", Attempt: 1}, "may not use")
+	refused(m.clientOf(h1), rpc.Order{App: "app", Operation: "next", Attempt: 2}, "may not use")
+	refused(m.clientOf(h1), rpc.Order{App: "other", Operation: "op", Attempt: 2}, "may not use")
+	_, err = m.clientOf(h1).TryStore(m.ctx, shelf.Masters[0], domain.SnapshotStore{Location: t.TempDir()})
 	assert.ErrorContains(t, err, "master's certificate")
 
 	m.setQueue("app")
