@@ -40,7 +40,9 @@ func TestContainersOfAPoolWithAdminUseTheAPIOnLocalhost(t *testing.T) {
 	c.awaitPage(secure, "https://localhost:5443/api/v3/me", "/boss/0")
 	_, err = visit(c.named(boss.host).network, c.only("boss").ip+":443").get(me)
 	assert.ErrorIs(t, err, syscall.ECONNREFUSED, "not even its own host gets in")
-	assert.Contains(t, c.run("service", "shell", "boss", "wget", "-qO-", me), `"User":"shell of prod/`)
+	shell := c.finish(c.network, c.cli("service", "shell", "boss", "wget", "-qO-", me), patience)
+	assert.Contains(t, shell.stdout, `"User":"shell of prod/`, shell.stderr)
+	assert.NotContains(t, shell.stderr, "the API is on")
 
 	// It may do what an operator may, but cannot keep its rights.
 	late := mustRead[domain.Service](c.operator, "service", "list", "late")

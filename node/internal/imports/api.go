@@ -24,7 +24,7 @@ func (p *Proxy) serveAPI(port uint16, wanted map[string]bool) error {
 		delete(wanted, address(loopback4, port))
 		p.cfg.Note(fmt.Sprintf("the API is not on localhost:%d, since the service listens there", port))
 		return nil
-	case err == nil && isNew:
+	case err == nil && isNew && !p.cfg.Shell:
 		p.cfg.Note(fmt.Sprintf("the API is on localhost:%d; a service that needs that port for itself must export it", port))
 	}
 	return err

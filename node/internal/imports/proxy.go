@@ -40,6 +40,8 @@ type Config struct {
 	// Note adds a line to the instance's output, and Changed says that Problem has changed. Neither may block.
 	Note    func(string)
 	Changed func()
+	// Shell keeps the notes to what is amiss, since they come among the output of an operator's command.
+	Shell bool
 }
 
 // Proxy serves the imports and names of one instance.

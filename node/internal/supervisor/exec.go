@@ -193,7 +193,7 @@ func (e *errand) furnish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.imports = startImports(&plan, e.Dir(), e.names, e.notes(ctx), func() {})
+	e.imports = startImports(&plan, imports.Config{Dir: e.Dir(), Names: e.names, Note: e.notes(ctx), Changed: func() {}, Shell: true})
 	s := &supervisor{program: p, tasks: e.tasks, quoter: instance.NewQuoter(plan.Secrets)}
 	said := map[string]bool{}
 	for i := 0; i < len(plan.Prereqs) && ctx.Err() == nil; {

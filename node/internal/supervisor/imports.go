@@ -7,11 +7,11 @@ import (
 )
 
 // startImports comes after the config files, one of which may be /etc/hosts, and before the prereqs.
-func startImports(plan *instance.Plan, dir instance.Dir, names *imports.Redirect, note func(string), changed func()) *imports.Proxy {
-	if !plan.Names {
-		names = nil
+func startImports(plan *instance.Plan, cfg imports.Config) *imports.Proxy {
+	if cfg.Pass = plan.Pass; !plan.Names {
+		cfg.Names = nil
 	}
-	return imports.Start(imports.Config{Dir: dir, Pass: plan.Pass, Names: names, Note: note, Changed: changed})
+	return imports.Start(cfg)
 }
 
 // shown is the status, with what ails the imports for as long as that matters.

@@ -272,7 +272,7 @@ func (s *supervisor) begin() time.Duration {
 	if s.program == nil {
 		// This may be slow, so the lease and the signals are looked at again before the start.
 		if s.program, err = prepare(s.plan, s.out); err == nil {
-			s.imports = startImports(s.plan, s.dir, s.names, s.out.note, s.importsChanged.Wake)
+			s.imports = startImports(s.plan, imports.Config{Dir: s.dir, Names: s.names, Note: s.out.note, Changed: s.importsChanged.Wake})
 			s.stopLogs = s.program.followLogs(s.plan.Logs)
 			return 0
 		}
