@@ -20,7 +20,14 @@ const (
 // addLoaders gives each application a service for each pool of its volumes, whose only work is to mount them.
 // A volume exists only once a user of it has started, and the real users must not start on empty ones.
 func (s *session) addLoaders(apps []api.ImportedApp) error {
+	existing, err := s.cluster.Volumes(s.ctx)
+	if err != nil {
+		return fmt.Errorf("the services are imported, but have no loader: %w", err)
+	}
 	for _, app := range apps {
+		if slices.ContainsFunc(existing, func(v api.Volume) bool { return v.AppID == app.ID && !v.Spare }) {
+			s.warn(app.Path + " has volumes here already, and a copy overwrites their files and mixes with the rest; stop it and take a snapshot first")
+		}
 		if len(app.Volumes) == 0 {
 			s.notef("%s has no volumes, so it needs no loader.", app.Path)
 		}

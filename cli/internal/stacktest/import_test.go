@@ -29,6 +29,8 @@ func TestImports(t *testing.T) {
 	c.ok("service", "remove", "loader-1")
 	c.ok("service", "start", "till1")
 	c.awaitOutput("till1", "has 100")
+	assert.NotContains(t, loaded.stderr, "has volumes here already")
+	assert.Contains(t, c.run("import", export, "--loader").stderr, "prod/till has volumes here already")
 
 	pack := filepath.Join(t.TempDir(), "service_definition")
 	c.write(pack+"/poll.json", `{"servicePath": "/", "serviceDefinition": {"Name": "poll", "Command": "poll", "Instances": 1,
