@@ -136,7 +136,7 @@ func (j Jobs) Stop(ctx context.Context, name string) (api.Result, error) {
 		}
 		switch len(going) {
 		case 0:
-			result.Warnings = append(result.Warnings, fmt.Sprintf("job %s (%s) is %s already", job.ID, job.Path, job.State))
+			result.Warnings = append(result.Warnings, fmt.Sprintf("job %s (%s) needs no stop, as its state is %s", job.ID, job.Path, job.State))
 		case 1:
 			next := job.Copy()
 			jobs.Stop(&next.Job, domain.JobStopped, "stopped by "+CallerOf(ctx).String(), now())

@@ -105,7 +105,9 @@ func TestAJobRunsInItsApplicationOrItsPools(t *testing.T) {
 
 	m.refused(domain.Conflict, `2 jobs named "alone" have not ended`)(m.Jobs.Stop(m.ctx, "alone"))
 	assert.Equal(t, []string{job.ID}, m.ok(m.Jobs.Stop(m.ctx, job.ID[:6])).IDs)
-	assert.Empty(t, m.ok(m.Jobs.Stop(m.ctx, "mill/grind")).IDs)
+	again := m.ok(m.Jobs.Stop(m.ctx, "mill/grind"))
+	assert.Empty(t, again.IDs)
+	assert.Regexp(t, `needs no stop, as its state is stop(ping|ped)`, again.Warnings)
 }
 
 func TestJobsAreKeptToTheCallersPools(t *testing.T) {
