@@ -1,5 +1,5 @@
-# A web application and its database. docs/tutorial.md runs it.
-# It needs a host with the label data=true, and the secret db-password.
+# serviced apply examples/guestbook.yaml --wait
+# It needs a host with the label data=true, and the secret db-password. docs/tutorial.md goes through it.
 Name: guestbook
 Services:
   - Name: guestbook
