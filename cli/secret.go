@@ -75,7 +75,7 @@ func setSecret(s *session) error {
 		if fault, ok := errors.AsType[*fs.PathError](err); ok {
 			return fmt.Errorf("read FILE: %w; %s", fault.Err, notAnArgument)
 		}
-	} else if value, err = s.readSecretInput(); !s.Bool("exact") {
+	} else if value, err = s.readSecretInput("Value of " + s.arg(0)); !s.Bool("exact") {
 		value = dropNewline(value)
 	}
 	switch {
@@ -110,11 +110,12 @@ func dropNewline(value []byte) []byte {
 	return value
 }
 
-func (s *session) readSecretInput() ([]byte, error) {
+// readSecretInput asks on a terminal, and otherwise reads all of standard input.
+func (s *session) readSecretInput(prompt string) ([]byte, error) {
 	if !isTerminal(s.App.Reader) {
 		return s.interruptible("stdin", func() ([]byte, error) { return readSecret(s.App.Reader) })
 	}
-	line, err := s.askHidden(fmt.Sprintf("Value of %s (one line, not shown): ", s.arg(0)), "the value")
+	line, err := s.askHidden(prompt+" (one line, not shown): ", "the value")
 	switch {
 	case err != nil || len(line) == 0:
 		return nil, err

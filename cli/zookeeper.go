@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -10,8 +9,6 @@ import (
 	"serviced/cli/internal/conf"
 	"serviced/cli/internal/ensemble"
 )
-
-const maxEnsembleTokenBytes = 4 << 10
 
 func zooKeeperCommand() *cli.Command {
 	force := func() cli.Flag {
@@ -25,25 +22,26 @@ func zooKeeperCommand() *cli.Command {
 		Usage: "Form a ZooKeeper ensemble with TLS from Debian's package zookeeperd",
 		Subcommands: []*cli.Command{{
 			Name: "setup", ArgsUsage: "IP...",
-			Usage: "Make this machine the first of three or five members, and print the line to run on the others",
+			Usage: "Make this machine the first of three or five members, and print the token for the others",
 			Description: "It configures and restarts ZooKeeper here, and sets SERVICED_ZK and its TLS files in " + conf.SystemFile + ".\n" +
-				"On a machine that is a member already, it prints the same line again.",
+				"On a machine that is a member already, it prints the same token again.",
 			Flags:  []cli.Flag{force()},
 			Action: local(setUpEnsemble),
 		}, {
-			Name: "join", ArgsUsage: "TOKEN|-",
-			Usage:       "Make this machine a member, and wait for a quorum",
-			Description: "With - it reads the token from standard input, which keeps it out of the shell's history.",
-			Flags:       []cli.Flag{force(), timeout()},
-			Action:      local(joinEnsemble),
+			Name:  "join",
+			Usage: "Make this machine a member, and wait for a quorum",
+			Description: "It asks for the token that `setup` printed, or reads it from standard input. The token never expires, so it is no argument:\n" +
+				"that would leave it in the list of processes, the shell's history and sudo's log.",
+			Flags:  []cli.Flag{force(), timeout()},
+			Action: local(joinEnsemble),
 		}, {
 			Name:   "renew",
-			Usage:  "Renew this member's certificates, and print the line to run on the others, one at a time",
-			Flags:  []cli.Flag{&cli.BoolFlag{Name: "new-secret", Usage: "with --force, also replace the CA, which makes earlier lines worthless; the quorum is lost meanwhile"}, force(), timeout()},
+			Usage:  "Renew this member's certificates, and print the token with which the others join again, one at a time",
+			Flags:  []cli.Flag{&cli.BoolFlag{Name: "new-secret", Usage: "with --force, also replace the CA, which makes earlier tokens worthless; the quorum is lost meanwhile"}, force(), timeout()},
 			Action: local(renewEnsemble),
 		}, {
 			Name: "replace", ArgsUsage: "OLD_IP NEW_IP",
-			Usage:  "Give a lost member's place to another machine, and print the line to run there and on the others",
+			Usage:  "Give a lost member's place to another machine, and print the token with which that and the others join",
 			Flags:  []cli.Flag{force()},
 			Action: local(replaceMember),
 		}},
@@ -69,20 +67,16 @@ func setUpEnsemble(s *session) error {
 	if _, err := installMember(s, machine, e); err != nil {
 		return err
 	}
-	printJoinLine(s, e, "")
+	printEnsembleToken(s, e, "")
 	return nil
 }
 
 func joinEnsemble(s *session) error {
-	token := s.arg(0)
-	if token == "-" {
-		text, err := io.ReadAll(io.LimitReader(s.App.Reader, maxEnsembleTokenBytes))
-		if err != nil {
-			return fmt.Errorf("read the token: %w", err)
-		}
-		token = string(text)
+	token, err := s.readSecretInput("The ensemble's token")
+	if err != nil {
+		return err
 	}
-	e, err := ensemble.ParseToken(token)
+	e, err := ensemble.ParseToken(string(token))
 	if err != nil {
 		return err
 	}
@@ -110,10 +104,10 @@ func renewEnsemble(s *session) error {
 		return err
 	}
 	if s.Bool("new-secret") {
-		printJoinLine(s, e, " --force")
+		printEnsembleToken(s, e, " --force")
 		return nil
 	}
-	printJoinLine(s, e, "")
+	printEnsembleToken(s, e, "")
 	return awaitQuorum(s, member)
 }
 
@@ -136,7 +130,7 @@ func replaceMember(s *session) error {
 	if _, err := installMember(s, machine, e); err != nil {
 		return err
 	}
-	printJoinLine(s, e, "")
+	printEnsembleToken(s, e, "")
 	return nil
 }
 
@@ -169,9 +163,10 @@ func installMember(s *session, machine *ensemble.Machine, e ensemble.Ensemble) (
 	return member, nil
 }
 
-func printJoinLine(s *session, e ensemble.Ensemble, flags string) {
-	s.notef("\nRun this as root on each of the others of %s, one at a time. It holds the ensemble's secret, so guard it like a password.\n", e)
-	s.linef("%s zookeeper join %s%s", programName, e.Token(), flags)
+func printEnsembleToken(s *session, e ensemble.Ensemble, flags string) {
+	s.notef("\nOn each of the others of %s, one at a time, run `%s zookeeper join%s` as root, and give it this token.\n"+
+		"It is the ensemble's secret and never expires, so guard it like a password.\n", e, programName, flags)
+	s.linef("%s", e.Token())
 }
 
 func awaitQuorum(s *session, member *ensemble.Member) error {

@@ -22,6 +22,10 @@ func TestThreeCommandsFormAnEnsembleThatAMasterFinds(t *testing.T) {
 		require.Equal(t, 1, r.code, "%s: %s %s", line, r.stdout, r.stderr)
 		return r.stdout + r.stderr
 	}
+	// joinWith is the line that passes on what a command printed.
+	joinWith := func(printed result) string {
+		return "echo " + strings.TrimSpace(printed.stdout) + " | serviced zookeeper join"
+	}
 	const pid = "cat /run/zookeeper/zookeeper.pid"
 
 	// Installing the package leaves a lone server running on its default zoo.cfg.
@@ -32,7 +36,7 @@ func TestThreeCommandsFormAnEnsembleThatAMasterFinds(t *testing.T) {
 	})
 	assert.Contains(t, fails(one, setup), "has data in /tmp/zookeeper", "the doctor's sessions are transactions")
 	one.run("test ! -e /etc/zookeeper/conf_serviced && test ! -e /etc/default/serviced")
-	join := one.run(setup + " --force").stdout
+	join := joinWith(one.run(setup + " --force"))
 	one.run("ls /tmp/zookeeper/version-2/log.*")
 	assert.Contains(t, fails(one, join+" --timeout 1ms"), "is in no quorum yet")
 
@@ -49,7 +53,7 @@ func TestThreeCommandsFormAnEnsembleThatAMasterFinds(t *testing.T) {
 		"the disk of the data directory /mnt/serviced is out of space")
 
 	before := two.run(pid).stdout
-	assert.Equal(t, join, two.run(setup).stdout, "any member gives the same line")
+	assert.Equal(t, join, joinWith(two.run(setup)), "any member gives the same token")
 	assert.Contains(t, two.run(join).stderr, "Nothing changed")
 	assert.Equal(t, before, two.run(pid).stdout)
 	assert.NotRegexp(t, `:(2181|8080) `, one.run("ss -Htln").stdout)
@@ -64,8 +68,7 @@ func TestThreeCommandsFormAnEnsembleThatAMasterFinds(t *testing.T) {
 
 	const certificate = "cat /etc/zookeeper/conf/server.pem"
 	before = two.run(certificate).stdout
-	renewal := one.run("serviced zookeeper renew").stdout
-	two.run(renewal)
+	two.run(joinWith(one.run("serviced zookeeper renew")))
 	assert.NotEqual(t, before, two.run(certificate).stdout)
 	assert.Contains(t, fails(two, join), "has a newer token")
 	eventually(t, "members with old and new certificates serve the master", healthy)

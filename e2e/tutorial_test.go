@@ -43,6 +43,7 @@ func readLessons(t *testing.T, page string) (lessons []lesson) {
 // These are all the lines that the test does not run as they are.
 const (
 	installLine  = "apt update && apt install --yes curl docker.io zookeeperd ./serviced_*_amd64.deb\n"
+	joinLine     = "serviced zookeeper join\n"
 	startLine    = "systemctl enable --now serviced\n"
 	powerOffLine = "systemctl poweroff --force --force\n"
 )
@@ -87,6 +88,8 @@ func (p *pupil) follow(l lesson, b *box) {
 	case powerOffLine:
 		p.powerOff(b)
 		return
+	case joinLine: // a person pastes it
+		l.script = "echo TOKEN | " + joinLine
 	}
 	script, start := strings.CutSuffix(l.script, startLine)
 	require.NotRegexp(p.t, `\b(apt|systemctl)\b`, script, "the test has no stand-in for it")

@@ -3,12 +3,8 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"serviced/cli/internal/conf"
@@ -94,7 +90,7 @@ func CheckLocally(ctx context.Context, options LocalOptions, report *checkup.Rep
 	}
 
 	switch member := state.Founded || len(standing.Directory.Masters) > 0; {
-	case inUse(options.DataDir):
+	case isLocked(options.DataDir):
 		report.Well(checkup.Cluster, "serviced runs on %s", options.DataDir)
 	case member:
 		report.Add(checkup.Cluster, domain.LevelError, options.Name, "no serviced runs on "+options.DataDir,
@@ -116,14 +112,4 @@ func CheckLocally(ctx context.Context, options LocalOptions, report *checkup.Rep
 	}
 	facts := machine.Examine(ctx, request)
 	return report.Judge([]checkup.Machine{{Name: options.Name, Facts: &facts, Asked: facts.Began, Answered: facts.Ended}}, time.Now()), ctx.Err()
-}
-
-// inUse reports whether a daemon holds the lock of a data directory.
-func inUse(dir string) bool {
-	lock, err := os.Open(filepath.Join(dir, "lock"))
-	if err != nil {
-		return false
-	}
-	defer lock.Close()
-	return errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }

@@ -125,13 +125,13 @@ func (e Ensemble) Token() string {
 func ParseToken(text string) (Ensemble, error) {
 	encoded, ok := strings.CutPrefix(strings.Join(strings.Fields(text), ""), tokenPrefix)
 	if !ok {
-		return Ensemble{}, errors.New("that is not an ensemble's token: copy the line that `serviced zookeeper setup` printed")
+		return Ensemble{}, errors.New("that is not an ensemble's token: give the one that `serviced zookeeper setup` prints on a member")
 	}
 	const membersAt = secretBytes + 8
 	raw, err := base64.RawURLEncoding.DecodeString(encoded)
 	end := len(raw) - crc32.Size
 	if err != nil || end <= membersAt || crc32.ChecksumIEEE(raw[:end]) != binary.BigEndian.Uint32(raw[end:]) {
-		return Ensemble{}, errors.New("the token is cut short or damaged: copy all of the line that `serviced zookeeper setup` printed")
+		return Ensemble{}, errors.New("the token is cut short or damaged: copy all of the one that `serviced zookeeper setup` prints on a member")
 	}
 	members, err := ParseMembers(strings.Split(string(raw[membersAt:end]), ", "))
 	if err != nil {

@@ -107,7 +107,7 @@ func (m *Machine) plan(e Ensemble, force bool) (*plan, error) {
 func (m *Machine) objections(e Ensemble) (objections []string, err error) {
 	switch last, member := m.Ensemble(); {
 	case member && last.sharesSecret(e) && e.Issued < last.Issued:
-		return nil, fmt.Errorf("this machine has a newer token for that ensemble; for the others' line, run `serviced zookeeper setup %s` here",
+		return nil, fmt.Errorf("this machine has a newer token for that ensemble; to print that, run `serviced zookeeper setup %s` here",
 			strings.ReplaceAll(last.String(), ",", ""))
 	case member && last.sharesSecret(e):
 	case m.holdsData && (!member || !last.Has(e.Members)):

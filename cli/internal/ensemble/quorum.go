@@ -31,7 +31,7 @@ func listens(ctx context.Context, member netip.Addr) bool {
 func (m *Machine) CheckUnformed(ctx context.Context, members []netip.Addr) error {
 	for _, member := range members {
 		if !slices.Contains(m.addresses, member) && listens(ctx, member) {
-			return fmt.Errorf("%s runs ZooKeeper with TLS already; run this same command there, and here the line that it prints. With --force it makes a new secret all the same", member)
+			return fmt.Errorf("%s runs ZooKeeper with TLS already; run this same command there, and give the token that it prints to `serviced zookeeper join` here. With --force it makes a new secret all the same", member)
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ func (m *Member) AwaitQuorum(ctx context.Context, patience time.Duration) ([]zoo
 			return servers, nil
 		}
 		if time.Now().After(end) || !await.Pause(ctx, 2*pollPause) {
-			return servers, fmt.Errorf("this member runs, but is in no quorum yet. It needs most of %s to have run the same line, "+
+			return servers, fmt.Errorf("this member runs, but is in no quorum yet. It needs most of %s to have joined with the same token, "+
 				"and TCP ports %d, %d and %d open between them. Its log is %s", m.ensemble, clientPort, quorumPort, electionPort, logFile)
 		}
 	}
