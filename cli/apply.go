@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -214,8 +213,6 @@ func historyTable() table[api.Revision] {
 		},
 	}
 }
-
-func timestamp(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func history(s *session) error {
 	app, number, err := s.findRevision()

@@ -96,10 +96,7 @@ func (s *session) recipients() (recipients []agelib.Recipient, err error) {
 }
 
 func (s *session) passphrase() (string, error) {
-	file, err := s.readDocument(s.String("passphrase-file"))
-	if errors.Is(err, os.ErrNotExist) {
-		return "", usageErrorf("there is no such file as --passphrase-file names; it takes the name of a file, or - for standard input")
-	}
+	file, err := s.readSecretDocument("passphrase-file")
 	return strings.TrimRight(string(file.Content), "\r\n"), err
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,13 +96,13 @@ func (s *session) unlock(file *os.File) (*backupFile, error) {
 	if b.encrypted && !s.IsSet("key-file") {
 		return b, nil
 	}
-	text, err := s.readDocument(cmp.Or(s.String("key-file"), file.Name()+backupdir.KeySuffix))
-	switch {
-	case errors.Is(err, os.ErrNotExist) && s.IsSet("key-file"):
-		return nil, usageErrorf("there is no such file as --key-file names; it takes the name of a file, or - for standard input")
-	case errors.Is(err, os.ErrNotExist):
+	var text api.Document
+	if s.String("key-file") != "" {
+		text, err = s.readSecretDocument("key-file")
+	} else if text, err = s.readDocument(file.Name() + backupdir.KeySuffix); errors.Is(err, os.ErrNotExist) {
 		return b, nil // one that was decrypted by hand holds its key
-	case err != nil:
+	}
+	if err != nil {
 		return nil, err
 	}
 	if b.key, err = pki.ParseRecoveryKey(string(text.Content)); err != nil {
@@ -114,10 +113,8 @@ func (s *session) unlock(file *os.File) (*backupFile, error) {
 
 func (s *session) identities() (identities []agelib.Identity, err error) {
 	if s.IsSet("identity") {
-		file, err := s.readDocument(s.String("identity"))
-		if errors.Is(err, os.ErrNotExist) {
-			return nil, usageErrorf("there is no such file as --identity names; it takes the name of a file, or - for standard input")
-		} else if err != nil {
+		file, err := s.readSecretDocument("identity")
+		if err != nil {
 			return nil, err
 		}
 		if identities, err = agelib.ParseIdentities(bytes.NewReader(file.Content)); err != nil {

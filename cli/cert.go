@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"serviced/domain/api"
+	"serviced/web/client"
 )
 
 func certCommand() *cli.Command {
@@ -24,17 +25,10 @@ func certCommand() *cli.Command {
 			},
 			Action: remote(addCert),
 		}, {
-			Name:  "list",
-			Usage: "List the certificates, the names that they cover, and when they expire",
-			Flags: listFlags(certTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				certificates, err := s.cluster.Certificates(s.ctx)
-				if err != nil {
-					return err
-				}
-				return certTable().list(s, certificates)
-			}),
+			Name:   "list",
+			Usage:  "List the certificates, the names that they cover, and when they expire",
+			Flags:  listFlags(certTable()),
+			Action: listAll(certTable(), (*client.Client).Certificates),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "NAME...",
 			Usage:  "Remove certificates",

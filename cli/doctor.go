@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func takeCheckup(s *session) (result api.Checkup, err error) {
 		return err
 	})(s.Context)
 	switch {
-	case errors.Is(err, errNoCluster):
+	case errors.Is(err, errNoCluster) && !s.IsSet("endpoint"): // a host's settings may name a master, and hold no credential
 		s.notef("No master is configured here, so only this machine is checked.")
 	case domain.KindOf(err) == domain.Unavailable && s.ctx.Err() == nil:
 		s.notef("No master answers, so only this machine is checked.")
@@ -105,11 +104,7 @@ func printCheckup(s *session, result api.Checkup) {
 	for _, d := range result.Diagnoses {
 		counts[d.Level]++
 		verdict := map[domain.Level]string{domain.LevelError: "FAIL", domain.LevelWarning: "warn"}[d.Level]
-		subjects := strings.Join(d.Subjects[:min(len(d.Subjects), maxSubjects)], ", ")
-		if more := len(d.Subjects) - maxSubjects; more > 0 {
-			subjects += fmt.Sprintf(" and %d more", more)
-		}
-		s.linef(layout, cmp.Or(verdict, "ok"), d.Check, strings.TrimPrefix(subjects+": "+d.Message, ": "))
+		s.linef(layout, cmp.Or(verdict, "ok"), d.Check, strings.TrimPrefix(firstOf(d.Subjects, maxSubjects)+": "+d.Message, ": "))
 		if d.Remedy != "" {
 			s.linef(layout, "", "", "To mend: "+d.Remedy)
 		}

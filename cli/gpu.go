@@ -208,11 +208,7 @@ func (s *session) awaitCardDrain(hostName, typed, carriesOn string) error {
 func cardDrainLines(hostID string, card api.Card, services []api.ServiceStatus) []string {
 	var concerned []api.ServiceStatus
 	for _, service := range services {
-		here := map[int]bool{}
-		for _, i := range service.Status {
-			here[i.Index] = here[i.Index] || (i.HostID == hostID && slices.Contains(i.Cards.IDs.List(), card.ID))
-		}
-		service.Status = slices.DeleteFunc(slices.Clone(service.Status), func(i api.Instance) bool { return !here[i.Index] })
+		service.Status = withReplacements(service.Status, func(i api.Instance) bool { return i.HostID == hostID && slices.Contains(i.Cards.IDs.List(), card.ID) })
 		if len(service.Status) > 0 {
 			concerned = append(concerned, service)
 		}

@@ -39,17 +39,10 @@ func hostCommand() *cli.Command {
 			},
 			Action: remote(hostToken),
 		}, {
-			Name:  "list-tokens",
-			Usage: "List the join tokens that still work",
-			Flags: listFlags(joinTokenTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				tokens, err := s.cluster.HostTokens(s.ctx)
-				if err != nil {
-					return err
-				}
-				return joinTokenTable().list(s, tokens)
-			}),
+			Name:   "list-tokens",
+			Usage:  "List the join tokens that still work",
+			Flags:  listFlags(joinTokenTable()),
+			Action: listAll(joinTokenTable(), (*client.Client).HostTokens),
 		}, {
 			Name: "revoke-token", ArgsUsage: "TOKEN...",
 			Usage:  "Revoke join tokens, given by ID or whole. The machines that have joined with them stay",

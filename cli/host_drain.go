@@ -213,11 +213,7 @@ func drainLines(host api.Host, services []api.ServiceStatus) []string {
 	}
 	var concerned []api.ServiceStatus
 	for _, service := range services {
-		here := map[int]bool{}
-		for _, instance := range service.Status {
-			here[instance.Index] = here[instance.Index] || instance.HostID == host.ID
-		}
-		service.Status = slices.DeleteFunc(slices.Clone(service.Status), func(i api.Instance) bool { return !here[i.Index] })
+		service.Status = withReplacements(service.Status, func(i api.Instance) bool { return i.HostID == host.ID })
 		for i := range service.Status {
 			if instance := &service.Status[i]; instance.HostID != host.ID && instance.Health != domain.Healthy {
 				instance.Message = cmp.Or(instance.Message, "its replacement on "+instance.HostName+" is not healthy yet")
@@ -226,4 +222,13 @@ func drainLines(host api.Host, services []api.ServiceStatus) []string {
 		concerned = append(concerned, service)
 	}
 	return append([]string{left}, statusNotes(concerned)...)
+}
+
+// withReplacements picks those of a service's instances that are leaving, and those that take their places.
+func withReplacements(instances []api.Instance, leaving func(api.Instance) bool) []api.Instance {
+	picked := map[int]bool{}
+	for _, i := range instances {
+		picked[i.Index] = picked[i.Index] || leaving(i)
+	}
+	return slices.DeleteFunc(slices.Clone(instances), func(i api.Instance) bool { return !picked[i.Index] })
 }

@@ -7,13 +7,13 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"serviced/cli/internal/conf"
 	"serviced/cli/internal/daemon"
+	"serviced/cli/internal/examine"
 	"serviced/domain/api"
 )
 
@@ -98,9 +98,5 @@ func isThisMachine(address string) bool {
 		name, _ := os.Hostname()
 		return machine == "localhost" || strings.EqualFold(machine, name)
 	}
-	own, _ := net.InterfaceAddrs()
-	return ip.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(ip)
-	})
+	return examine.IsOwn(ip)
 }

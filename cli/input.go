@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"serviced/domain/api"
@@ -26,6 +28,15 @@ func (s *session) readDocument(path string) (api.Document, error) {
 	}
 	defer file.Close()
 	return s.readAll(path, file)
+}
+
+// readSecretDocument reads the file that a flag names. It never repeats a secret that was given in place of that name.
+func (s *session) readSecretDocument(flag string) (api.Document, error) {
+	file, err := s.readDocument(s.String(flag))
+	if fault, ok := errors.AsType[*fs.PathError](err); ok {
+		return file, usageErrorf("cannot read the file that --%s names: %w; it takes the name of a file, or - for standard input", flag, fault.Err)
+	}
+	return file, err
 }
 
 func (s *session) readAll(name string, from io.Reader) (api.Document, error) {

@@ -13,6 +13,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/domain/template"
+	"serviced/web/client"
 )
 
 const (
@@ -59,17 +60,10 @@ func jobCommand() *cli.Command {
 			Flags:       []cli.Flag{waitFlag("return once nothing of them runs")},
 			Action:      remote(stopJobs),
 		}, {
-			Name:  "groups",
-			Usage: "List the worker groups, with their capacity and what waits for it",
-			Flags: listFlags(workerGroupTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				groups, err := s.cluster.WorkerGroups(s.ctx)
-				if err != nil {
-					return err
-				}
-				return workerGroupTable().list(s, groups)
-			}),
+			Name:   "groups",
+			Usage:  "List the worker groups, with their capacity and what waits for it",
+			Flags:  listFlags(workerGroupTable()),
+			Action: listAll(workerGroupTable(), (*client.Client).WorkerGroups),
 		}, scheduleCommand()},
 	}
 }

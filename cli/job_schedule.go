@@ -28,17 +28,10 @@ func scheduleCommand() *cli.Command {
 		Description: "To add or change one, give 'serviced job run' a file that has a Schedule.",
 		Subcommands: []*cli.Command{
 			{
-				Name:  "list",
-				Usage: "List the schedules, with the next tick and the last job of each",
-				Flags: listFlags(scheduleTable()),
-				Action: remote(func(s *session) error {
-					s.warnUnlessTable(!s.Bool("json"))
-					schedules, err := s.cluster.Schedules(s.ctx)
-					if err != nil {
-						return err
-					}
-					return scheduleTable().list(s, schedules)
-				}),
+				Name:   "list",
+				Usage:  "List the schedules, with the next tick and the last job of each",
+				Flags:  listFlags(scheduleTable()),
+				Action: listAll(scheduleTable(), (*client.Client).Schedules),
 			},
 			change("pause", "Keep schedules from making jobs", (*client.Client).PauseSchedule),
 			change("resume", "Let them make jobs again, but none for the ticks that have passed", (*client.Client).ResumeSchedule),

@@ -40,8 +40,8 @@ func (s *session) printJob(job api.JobDetail, now time.Time) {
 	// What is in trouble comes first, so that it is not what the bound leaves out.
 	instances := slices.Clone(job.Instances)
 	slices.SortStableFunc(instances, func(a, b api.JobInstance) int { return cmp.Compare(trouble(b), trouble(a)) })
-	printJobRows(s, jobInstanceColumns(job.Kind, now), instances)
-	printJobRows(s, shareColumns(), job.Shares)
+	printSome(s, "instances", maxJobRows, instances, jobInstanceColumns(job.Kind, now))
+	printSome(s, "shares", maxJobRows, job.Shares, shareColumns())
 	if len(job.Events) > 0 {
 		s.write("\n")
 	}
@@ -70,16 +70,6 @@ func trouble(i api.JobInstance) int {
 		return 1
 	default:
 		return 0
-	}
-}
-
-func printJobRows[T any](s *session, columns []column[T], rows []T) {
-	if len(rows) == 0 {
-		return
-	}
-	s.write("\n" + render(columns, rows[:min(len(rows), maxJobRows)]))
-	if len(rows) > maxJobRows {
-		s.linef("and %d more; --json lists all", len(rows)-maxJobRows)
 	}
 }
 

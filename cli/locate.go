@@ -93,7 +93,7 @@ func (l *location) check(defaults []string) error {
 	case len(missing) == 0:
 		return nil
 	case len(l.sources) > 0:
-		return l.blame(fmt.Errorf("nothing sets %s: pass --config-file with a copy of a master's %s", strings.Join(missing, " or "), conf.AdminFile))
+		return l.blame(fmt.Errorf("%w, as nothing sets %s: pass --config-file with a copy of a master's %s", errNoCluster, strings.Join(missing, " or "), conf.AdminFile))
 	default:
 		return fmt.Errorf("%w: there is no %s\n"+
 			"Start one with 'serviced dev' or 'serviced server', sign in to one with 'serviced login ADDRESS', or pass --config-file with a copy of a master's %s",

@@ -8,6 +8,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/client"
 )
 
 func logCommand() *cli.Command {
@@ -25,17 +26,10 @@ func logCommand() *cli.Command {
 			}, recordFlags("lines")...),
 			Action: remote(searchLogs),
 		}, logExportCommand(), {
-			Name:  "status",
-			Usage: "Say where each master keeps the history, how much it holds and what was dropped",
-			Flags: listFlags(historyStoreTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				stores, err := s.cluster.HistoryStores(s.ctx)
-				if err != nil {
-					return err
-				}
-				return historyStoreTable().list(s, stores)
-			}),
+			Name:   "status",
+			Usage:  "Say where each master keeps the history, how much it holds and what was dropped",
+			Flags:  listFlags(historyStoreTable()),
+			Action: listAll(historyStoreTable(), (*client.Client).HistoryStores),
 		}},
 	}
 }

@@ -89,8 +89,8 @@ func (s *session) vouchFor(cluster conf.Client, known []conf.Client) error {
 	if !isTerminal(s.App.Reader) {
 		return errors.New(unknown + ", and give it with --fingerprint")
 	}
-	answer, err := s.askOpenly("warning: " + unknown + ".\nIs it the same? [y/N] ")
-	if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+	same, err := s.askYes("warning: " + unknown + ".\nIs it the same?")
+	if err == nil && !same {
 		err = errors.New("the CA is not trusted; no password was sent")
 	}
 	return err

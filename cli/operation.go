@@ -10,6 +10,7 @@ import (
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/client"
 )
 
 func operationCommand() *cli.Command {
@@ -18,17 +19,10 @@ func operationCommand() *cli.Command {
 		Usage:       "Follow and cancel snapshots, rollbacks and other long work",
 		Description: "An application's operations are done one at a time, and go on whether or not a command follows them.",
 		Subcommands: []*cli.Command{{
-			Name:  "list",
-			Usage: "List the operations that are queued or under way, and the latest that have ended",
-			Flags: listFlags(operationTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				operations, err := s.cluster.Operations(s.ctx)
-				if err != nil {
-					return err
-				}
-				return operationTable().list(s, operations)
-			}),
+			Name:   "list",
+			Usage:  "List the operations that are queued or under way, and the latest that have ended",
+			Flags:  listFlags(operationTable()),
+			Action: listAll(operationTable(), (*client.Client).Operations),
 		}, {
 			Name: "wait", ArgsUsage: "ID",
 			Usage:  "Follow an operation to its end, and exit 1 if it fails",

@@ -4,6 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"serviced/domain/api"
+	"serviced/web/client"
 )
 
 func strategiesCommand() *cli.Command {
@@ -15,16 +16,9 @@ func strategiesCommand() *cli.Command {
 		},
 	}
 	return &cli.Command{
-		Name:  "list-strategies",
-		Usage: "List the strategies that a pool or a service may choose",
-		Flags: listFlags(strategies),
-		Action: remote(func(s *session) error {
-			s.warnUnlessTable(!s.Bool("json"))
-			rows, err := s.cluster.Strategies(s.ctx)
-			if err != nil {
-				return err
-			}
-			return strategies.list(s, rows)
-		}),
+		Name:   "list-strategies",
+		Usage:  "List the strategies that a pool or a service may choose",
+		Flags:  listFlags(strategies),
+		Action: listAll(strategies, (*client.Client).Strategies),
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,14 +9,11 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/client"
 )
-
-// maxTypedBytes is where a terminal silently cuts a line.
-const maxTypedBytes = 4095
 
 func secretCommand() *cli.Command {
 	return &cli.Command{
@@ -32,17 +28,10 @@ func secretCommand() *cli.Command {
 			Flags:  []cli.Flag{&cli.BoolFlag{Name: "exact", Usage: "keep the trailing newline of piped or typed input"}},
 			Action: remote(setSecret),
 		}, {
-			Name:  "list",
-			Usage: "List the secrets, and the services that name them",
-			Flags: listFlags(secretTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				secrets, err := s.cluster.Secrets(s.ctx)
-				if err != nil {
-					return err
-				}
-				return secretTable().list(s, secrets)
-			}),
+			Name:   "list",
+			Usage:  "List the secrets, and the services that name them",
+			Flags:  listFlags(secretTable()),
+			Action: listAll(secretTable(), (*client.Client).Secrets),
 		}, {
 			Name: "remove", Aliases: []string{"rm"}, ArgsUsage: "NAME...",
 			Usage:  "Remove secrets that no service names",
@@ -103,13 +92,6 @@ func readSecret(from io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(from, domain.MaxSecretBytes+int64(len("\r\n"))+1))
 }
 
-func dropNewline(value []byte) []byte {
-	if line, ended := bytes.CutSuffix(value, []byte("\n")); ended {
-		return bytes.TrimSuffix(line, []byte("\r"))
-	}
-	return value
-}
-
 // readSecretInput asks on a terminal, and otherwise reads all of standard input.
 func (s *session) readSecretInput(prompt string) ([]byte, error) {
 	if !isTerminal(s.App.Reader) {
@@ -123,19 +105,4 @@ func (s *session) readSecretInput(prompt string) ([]byte, error) {
 		return nil, errors.New("the line is too long for a terminal; pipe the value in, or name a file")
 	}
 	return append(line, '\n'), nil
-}
-
-// askHidden reads a line without showing it. Standard input must be a terminal.
-func (s *session) askHidden(prompt, what string) ([]byte, error) {
-	fd := int(s.App.Reader.(*os.File).Fd())
-	state, err := term.GetState(fd)
-	if err != nil {
-		return nil, fmt.Errorf("read the terminal's settings: %w", err)
-	}
-	fmt.Fprint(s.App.ErrWriter, escape(prompt))
-	line, err := s.interruptible(what, func() ([]byte, error) { return term.ReadPassword(fd) })
-	// An interrupted read would leave the echo off.
-	err = errors.Join(err, term.Restore(fd, state))
-	fmt.Fprintln(s.App.ErrWriter)
-	return line, err
 }

@@ -31,13 +31,11 @@ func serviceLogs(s *session) error {
 	if s.IsSet("since") || s.IsSet("until") { // as `docker logs` takes
 		return usageErrorf("--since and --until are for the history; use: serviced log search --service %s --since TIME", shellWord(s.arg(0)))
 	}
-	options := domain.LogOptions{Follow: s.Bool("follow"), Timestamps: s.Bool("timestamps"), Tail: -1}
-	if tail := s.String("tail"); tail != "all" {
-		var err error
-		if options.Tail, err = parseCount(tail); err != nil {
-			return usageErrorf("--tail: %w", err)
-		}
+	tail, err := s.tail()
+	if err != nil {
+		return err
 	}
+	options := domain.LogOptions{Follow: s.Bool("follow"), Timestamps: s.Bool("timestamps"), Tail: tail}
 	target, err := s.findTarget(s.arg(0))
 	if err != nil {
 		return err

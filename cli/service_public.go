@@ -156,13 +156,6 @@ func reached(reaches []api.Reach) string {
 	return firstOf(places, mostPlaces)
 }
 
-func firstOf(words []string, most int) string {
-	if len(words) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
-	}
-	return strings.Join(words, ", ")
-}
-
 // noteEntrances says where the applications of an apply or a revert are reached.
 func (s *session) noteEntrances(apps []api.AppChange) {
 	verb := "is"

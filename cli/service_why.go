@@ -57,12 +57,12 @@ func (s *session) printWhy(why api.Why) {
 			return cmp.Compare(min(len(a.HostName), 1), min(len(b.HostName), 1))
 		})
 	}
-	printSome(s, "instances", instances, []column[api.WhyInstance]{
+	printSome(s, "instances", maxWhyRows, instances, []column[api.WhyInstance]{
 		{"Instance", func(i api.WhyInstance) string { return strconv.Itoa(i.Index) }},
 		{"Host", func(i api.WhyInstance) string { return i.HostName }},
 		{"Reason", func(i api.WhyInstance) string { return i.Reason }},
 	})
-	printSome(s, "hosts", why.Hosts, []column[api.WhyHost]{
+	printSome(s, "hosts", maxWhyRows, why.Hosts, []column[api.WhyHost]{
 		{"Host", func(h api.WhyHost) string { return h.HostName }},
 		{"FitsOneMore", func(h api.WhyHost) string { return yesNo(h.Fits) }},
 		{"Reason", func(h api.WhyHost) string { return h.Reason }},
@@ -72,14 +72,5 @@ func (s *session) printWhy(why api.Why) {
 	}
 	for _, remedy := range why.Remedies {
 		s.linef("  %s", remedy)
-	}
-}
-
-func printSome[T any](s *session, what string, rows []T, columns []column[T]) {
-	if len(rows) > 0 {
-		s.write("\n" + render(columns, rows[:min(len(rows), maxWhyRows)]))
-	}
-	if more := len(rows) - maxWhyRows; more > 0 {
-		s.linef("and %d more %s; --json lists all", more, what)
 	}
 }

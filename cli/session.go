@@ -251,11 +251,22 @@ func listOrShow[Row, One any](t table[Row],
 	all func(*client.Client, context.Context) ([]Row, error),
 	one func(*client.Client, context.Context, string) (One, error),
 ) cli.ActionFunc {
-	return remote(func(s *session) error {
-		s.warnUnlessTable(s.NArg() == 0 && !s.Bool("json"))
-		if s.NArg() > 0 {
-			return s.show(one(s.cluster, s.ctx, s.arg(0)))
+	show := remote(func(s *session) error {
+		s.warnUnlessTable(false)
+		return s.show(one(s.cluster, s.ctx, s.arg(0)))
+	})
+	return func(c *cli.Context) error {
+		if c.NArg() > 0 {
+			return show(c)
 		}
+		return listAll(t, all)(c)
+	}
+}
+
+// listAll is the action of a list command that takes no argument.
+func listAll[Row any](t table[Row], all func(*client.Client, context.Context) ([]Row, error)) cli.ActionFunc {
+	return remote(func(s *session) error {
+		s.warnUnlessTable(!s.Bool("json"))
 		rows, err := all(s.cluster, s.ctx)
 		if err != nil {
 			return err

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"serviced/domain/api"
+	"serviced/web/client"
 )
 
 func snapshotStoreCommand() *cli.Command {
@@ -29,17 +28,10 @@ func snapshotStoreCommand() *cli.Command {
 			}, storeKeyFlags()...),
 			Action: remote(addStore),
 		}, {
-			Name:  "list",
-			Usage: "List the stores, and which host each would die with",
-			Flags: listFlags(storeTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				stores, err := s.cluster.SnapshotStores(s.ctx)
-				if err != nil {
-					return err
-				}
-				return storeTable().list(s, stores)
-			}),
+			Name:   "list",
+			Usage:  "List the stores, and which host each would die with",
+			Flags:  listFlags(storeTable()),
+			Action: listAll(storeTable(), (*client.Client).SnapshotStores),
 		}, {
 			Name: "use", ArgsUsage: "NAME",
 			Usage:  "Keep new snapshots in a store; earlier ones stay where they are",
@@ -101,16 +93,12 @@ func setStoreKeys(s *session) error {
 	return s.report(s.cluster.SetSnapshotStoreKeys(s.ctx, s.arg(0), keys))
 }
 
-// readStoreKeys never repeats a key that was given in place of its file's name.
 func (s *session) readStoreKeys() (api.StoreKeys, error) {
 	keys := api.StoreKeys{AccessKey: s.String("access-key")}
 	if s.String("secret-key-file") == "" {
 		return keys, nil
 	}
-	file, err := s.readDocument(s.String("secret-key-file"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return keys, usageErrorf("there is no such file as --secret-key-file names; it takes the name of a file, or - for standard input")
-	}
+	file, err := s.readSecretDocument("secret-key-file")
 	keys.SecretKey = strings.TrimSpace(string(file.Content))
 	return keys, err
 }

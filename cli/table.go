@@ -101,6 +101,16 @@ func render[T any](columns []column[T], rows []T) string {
 	return out.String()
 }
 
+// printSome prints a part of a report: at most so many rows, and nothing if there are none.
+func printSome[T any](s *session, what string, most int, rows []T, columns []column[T]) {
+	if len(rows) > 0 {
+		s.write("\n" + render(columns, rows[:min(len(rows), most)]))
+	}
+	if more := len(rows) - most; more > 0 {
+		s.linef("and %d more %s; --json lists all", more, what)
+	}
+}
+
 // treeStyle draws a row's place in a tree.
 type treeStyle struct {
 	branch, last string // before a row with and without later siblings

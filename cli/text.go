@@ -101,3 +101,13 @@ func yesNo(yes bool) string {
 	}
 	return "N"
 }
+
+func timestamp(t time.Time) string { return t.Local().Format(time.RFC3339) }
+
+// firstOf lists a few words, and counts the rest.
+func firstOf(words []string, most int) string {
+	if len(words) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
+	}
+	return strings.Join(words, ", ")
+}

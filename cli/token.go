@@ -6,6 +6,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/api"
 	"serviced/domain/template"
+	"serviced/web/client"
 )
 
 func tokenCommand() *cli.Command {
@@ -24,17 +25,10 @@ func tokenCommand() *cli.Command {
 			},
 			Action: remote(createToken),
 		}, {
-			Name:  "list",
-			Usage: "List your tokens, or as an admin everyone's and those that came with backups",
-			Flags: listFlags(tokenTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				tokens, err := s.cluster.Tokens(s.ctx)
-				if err != nil {
-					return err
-				}
-				return tokenTable().list(s, tokens)
-			}),
+			Name:   "list",
+			Usage:  "List your tokens, or as an admin everyone's and those that came with backups",
+			Flags:  listFlags(tokenTable()),
+			Action: listAll(tokenTable(), (*client.Client).Tokens),
 		}, {
 			Name: "revoke", ArgsUsage: "TOKEN...",
 			Usage:  "Revoke tokens, given by ID or by name",

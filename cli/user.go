@@ -10,6 +10,7 @@ import (
 	"serviced/cli/internal/conf"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/web/client"
 )
 
 func userCommand() *cli.Command {
@@ -23,17 +24,10 @@ func userCommand() *cli.Command {
 			Flags:       []cli.Flag{roleFlag(domain.RoleViewer), poolsFlag(), passwordFlag()},
 			Action:      remote(addUser),
 		}, {
-			Name:  "list",
-			Usage: "List the users and their rights",
-			Flags: listFlags(userTable()),
-			Action: remote(func(s *session) error {
-				s.warnUnlessTable(!s.Bool("json"))
-				users, err := s.cluster.Users(s.ctx)
-				if err != nil {
-					return err
-				}
-				return userTable().list(s, users)
-			}),
+			Name:   "list",
+			Usage:  "List the users and their rights",
+			Flags:  listFlags(userTable()),
+			Action: listAll(userTable(), (*client.Client).Users),
 		}, {
 			Name: "set", ArgsUsage: "NAME",
 			Usage:       "Change a user's role or pools",

@@ -58,19 +58,3 @@ func (p passwordReader) fresh(prompt string) (string, error) {
 	}
 	return password, err
 }
-
-// readLine gives a line less its end, which the last may lack.
-func readLine(from *bufio.Reader) ([]byte, error) {
-	line, err := from.ReadBytes('\n')
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return dropNewline(line), err
-}
-
-// askOpenly reads an answer that may be seen. A terminal gives one line at a time, so nothing after it is consumed.
-func (s *session) askOpenly(prompt string) (string, error) {
-	fmt.Fprint(s.App.ErrWriter, escapeLines(prompt))
-	line, err := s.interruptible("the answer", func() ([]byte, error) { return readLine(bufio.NewReader(s.App.Reader)) })
-	return strings.TrimSpace(string(line)), err
-}

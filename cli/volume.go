@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -219,22 +217,6 @@ func removeVolume(s *session) error {
 	}
 	result.IDs = []string{volumeLabel(v)}
 	return s.report(result, nil)
-}
-
-// confirm asks on a terminal, and otherwise refuses.
-func (s *session) confirm(consequence string) error {
-	if !isTerminal(s.App.Reader) {
-		return fmt.Errorf("nothing was changed. %s; if that is meant, add --force", consequence)
-	}
-	fmt.Fprintf(s.App.ErrWriter, "%s. Go on? [y/N] ", escape(consequence))
-	answer, err := s.interruptible("the answer", func() ([]byte, error) {
-		line, _ := bufio.NewReader(s.App.Reader).ReadBytes('\n') // an end of input is a no
-		return line, nil
-	})
-	if word := strings.ToLower(strings.TrimSpace(string(answer))); err == nil && word != "y" && word != "yes" {
-		return errors.New("nothing was changed")
-	}
-	return err
 }
 
 func moveVolume(s *session) error {

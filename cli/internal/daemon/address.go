@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"serviced/domain"
+	"serviced/internal/rpc"
 	"serviced/node"
 )
 
@@ -113,7 +114,7 @@ func ownIP(peers []string) net.IP {
 
 func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
+	return rpc.IsLoopback(host)
 }
 
 // forOthers adds to each of ZooKeeper's loopback addresses the one that other machines know this one by.

@@ -13,6 +13,7 @@ import (
 	"serviced/coordinator/zookeeper"
 	"serviced/internal/checkup"
 	"serviced/internal/zkserver"
+	"serviced/node"
 )
 
 // memberLine is the start of a server.N setting: HOST:QUORUM_PORT:ELECTION_PORT.
@@ -61,11 +62,14 @@ func ownServer(ctx context.Context, servers []checkup.Server) (own member) {
 
 func isThisMachine(ctx context.Context, host string) bool {
 	ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", host) // a name that does not resolve is reported as its server's failure
-	own, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(ips, func(ip net.IP) bool {
-		return ip.IsLoopback() || slices.ContainsFunc(own, func(address net.Addr) bool {
-			network, ok := address.(*net.IPNet)
-			return ok && network.IP.Equal(ip)
-		})
+	return slices.ContainsFunc(ips, IsOwn)
+}
+
+// IsOwn reports whether an address leads to this machine. A virtual IP does not count, since it may move at any moment.
+func IsOwn(ip net.IP) bool {
+	own, _ := node.OwnAddrs()
+	return ip.IsLoopback() || slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, ok := address.(*net.IPNet)
+		return ok && network.IP.Equal(ip)
 	})
 }
