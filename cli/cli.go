@@ -1,4 +1,8 @@
 // Package cli is the command line: the commands that call a cluster, and those that run its daemons.
+//
+// A command's files are named after it, as service_logs.go is, and daemon*.go turn flags into a daemon's options.
+// All share line.go, which parses; session.go, which calls the cluster; input.go and ask.go, which read;
+// and table.go, text.go, progress.go and wait.go, which show.
 package cli
 
 import (

@@ -71,7 +71,7 @@ func (r *Report) judgeZooKeeper(machines []Machine) {
 	case most > 0:
 		r.Well(ZooKeeper, "all %d servers answer, and a write takes at most %.1f ms", most, slowest.Seconds()*1000)
 	case len(machines) > 0:
-		r.Well(ZooKeeper, "none is set, so the embedded coordinator serves this one machine; for more, see `serviced zookeeper setup`")
+		r.Well(ZooKeeper, "none is set: a master then serves one machine, and a host learns of it as it joins; to form one, see `serviced zookeeper setup`")
 	}
 }
 
