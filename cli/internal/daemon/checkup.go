@@ -89,9 +89,12 @@ func CheckLocally(ctx context.Context, options LocalOptions, report *checkup.Rep
 		}
 	}
 
-	switch member := state.Founded || len(standing.Directory.Masters) > 0; {
-	case isLocked(options.DataDir):
+	switch member, runs := state.Founded || len(standing.Directory.Masters) > 0, isLocked(options.DataDir); {
+	case runs && member:
 		report.Well(checkup.Cluster, "serviced runs on %s", options.DataDir)
+	case runs:
+		report.Add(checkup.Cluster, domain.LevelWarning, options.Name, "serviced runs on "+options.DataDir+", but is in no cluster yet",
+			"`journalctl -u serviced` says what it waits for, such as a key file from `serviced host add`, or a master")
 	case member:
 		report.Add(checkup.Cluster, domain.LevelError, options.Name, "no serviced runs on "+options.DataDir,
 			"start it, as with `systemctl start serviced`; `journalctl -u serviced` says why it ended")

@@ -67,6 +67,7 @@ func (e enrolling) addItself(t *testing.T) {
 func (e enrolling) addAndRegister(t *testing.T, dir string) (*daemon, string) {
 	const file = "IP-127-0-0-1.delegate.key"
 	first := e.delegate(dir, "first").awaitLog("waits for a key file")
+	assert.Contains(t, e.run("doctor", "--data-dir", dir, "--no-docker").stdout, "is in no cluster yet")
 	e.fails(1, "there is no directory", "host", "add", "127.0.0.1:1", "default", "-k", "nowhere/key")
 	said, id := e.add("host", "add", "127.0.0.1:1", "default", "--memory", "75%")
 	assert.Equal(t, "Wrote delegate key file to "+file, said)
