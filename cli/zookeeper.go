@@ -92,6 +92,9 @@ func joinEnsemble(s *session) error {
 }
 
 func renewEnsemble(s *session) error {
+	if s.Bool("new-secret") && !s.Bool("force") {
+		return usageErrorf("with a new secret, ZooKeeper is down until the other members have joined with it and the masters are restarted; if that is meant, add --force")
+	}
 	machine, e, err := surveyMember(s)
 	if err != nil {
 		return err
