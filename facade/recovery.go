@@ -114,15 +114,15 @@ func (c Cluster) offers(ctx context.Context) []offer {
 // newest picks the best copy, if there is any, and says why it may lack changes.
 func newest(offers []offer) (best *offer, doubts []string) {
 	var seen dao.Position
-	for _, o := range offers {
+	for i, o := range offers {
 		if o.Problem != "" {
 			doubts = append(doubts, fmt.Sprintf("master %s may have a newer one, but %s", o.master.Name, o.Problem))
 		}
 		if o.Seen.Compare(seen) > 0 {
 			seen = o.Seen
 		}
-		if !o.TakenAt.IsZero() && (best == nil || o.Position.Compare(best.Position) > 0) {
-			best = &o
+		if !o.TakenAt.IsZero() && (best == nil || o.Compare(best.Position) > 0) {
+			best = &offers[i]
 		}
 	}
 	switch {
