@@ -29,14 +29,17 @@ type lesson struct {
 func readLessons(t *testing.T, page string) (lessons []lesson) {
 	blocks := regexp.MustCompile("(?s)```sh\n# On ([^\n]*)\n(.*?)```\n(?:\n```text\n(.*?)```)?").FindAllStringSubmatch(page, -1)
 	require.Len(t, blocks, strings.Count(page, "```sh"), "each block says where it is typed")
+	outputs := 0
 	for _, block := range blocks {
 		where, _, repeated := strings.Cut(block[1], ", until ")
 		l := lesson{machines: regexp.MustCompile(", | and ").Split(where, -1), repeated: repeated, script: block[2]}
 		if shown := regexp.QuoteMeta(strings.Join(strings.Fields(block[3]), " ")); shown != "" {
 			l.output = regexp.MustCompile("^" + strings.NewReplacer("…", ".*", "TOKEN", `(\S+)`).Replace(shown) + "$")
+			outputs++
 		}
 		lessons = append(lessons, l)
 	}
+	require.Equal(t, strings.Count(page, "```text"), outputs, "each output comes straight after its commands, or it is not compared")
 	return lessons
 }
 
