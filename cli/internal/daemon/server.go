@@ -1,6 +1,15 @@
 package daemon
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"serviced/domain"
+	"serviced/internal/await"
+)
+
+// enrolPause is between a master's tries to enrol its own host.
+const enrolPause = time.Second
 
 // Server runs a master until ctx ends, and beside it an agent unless host is nil.
 func Server(ctx context.Context, options Options, cluster MasterOptions, host *HostOptions) error {
@@ -11,15 +20,9 @@ func Server(ctx context.Context, options Options, cluster MasterOptions, host *H
 		}
 		var hostIDs []string
 		if host != nil {
-			agent, err := m.openOwnAgent(ctx, p.agentConfig(*host), host.PoolID)
-			if err != nil {
+			if hostIDs, err = m.startOwnHost(ctx, *host); err != nil {
 				return err
 			}
-			m.beExaminedWith(p.agentConfig(*host))
-			hostIDs = append(hostIDs, agent.HostID())
-			p.start(ctx, ownAgent(agent, host.exit, func() {
-				p.Log.Warn("this master's own host was removed; it joins again at the next start, unless that has --no-agent", "host", agent.HostID())
-			}))
 		}
 		m.awaitReady(ctx, hostIDs...)
 		if err := m.keepAdminFile(ctx); err != nil {
@@ -29,4 +32,34 @@ func Server(ctx context.Context, options Options, cluster MasterOptions, host *H
 		p.Log.Info("for a link that signs a browser in to the web UI, run: serviced --config-file " + p.adminFile() + " ui")
 		return nil
 	})
+}
+
+// startOwnHost returns the host's ID, if it has one yet. A new host that cannot be enrolled now does not
+// end the master, which may be the only one that can recover the coordinator.
+func (m *master) startOwnHost(ctx context.Context, host HostOptions) (hostIDs []string, err error) {
+	cfg := m.agentConfig(host)
+	agent, err := m.openOwnAgent(ctx, cfg, host.PoolID)
+	switch {
+	case err == nil:
+		hostIDs = []string{agent.HostID()}
+	case domain.KindOf(err) == domain.Unavailable:
+		m.Log.Warn("this master's own host joins once the cluster takes changes again", "error", err)
+	default:
+		return nil, err
+	}
+	m.beExaminedWith(cfg)
+	m.start(ctx, func(ctx context.Context) (err error) {
+		for agent == nil {
+			if !await.Pause(ctx, enrolPause) {
+				return nil
+			}
+			if agent, err = m.openOwnAgent(ctx, cfg, host.PoolID); err != nil && ctx.Err() == nil && domain.KindOf(err) != domain.Unavailable {
+				return err
+			}
+		}
+		return ownAgent(agent, host.exit, func() {
+			m.Log.Warn("this master's own host was removed; it joins again at the next start, unless that has --no-agent", "host", agent.HostID())
+		})(ctx)
+	})
+	return hostIDs, nil
 }
