@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Condition, Resources, Tally } from "../api/types";
 import { bytes, cores, count } from "../format";
+import { sum } from "../sum";
 import { Prose } from "./Text";
 import "./status.css";
 
@@ -40,7 +41,7 @@ export function Tag({ children }: { children: ReactNode }): ReactNode {
 }
 
 /** A tally's conditions that have any instance, worst last. */
-export function tallyParts(tally: Tally): [Condition, number][] {
+function tallyParts(tally: Tally): [Condition, number][] {
   const parts: [Condition, number][] = [
     ["healthy", tally.Healthy ?? 0],
     ["changing", tally.Changing ?? 0],
@@ -51,7 +52,7 @@ export function tallyParts(tally: Tally): [Condition, number][] {
 }
 
 export function tallyTotal(tally: Tally): number {
-  return tallyParts(tally).reduce((sum, [, instances]) => sum + instances, 0);
+  return sum(tallyParts(tally).map(([, instances]) => instances));
 }
 
 export function tallyTone(tally: Tally): Tone {
@@ -60,8 +61,8 @@ export function tallyTone(tally: Tally): Tone {
 }
 
 export function addTallies(a: Tally, b: Tally): Tally {
-  const sum = (key: keyof Tally): number => (a[key] ?? 0) + (b[key] ?? 0);
-  return { Healthy: sum("Healthy"), Changing: sum("Changing"), Waiting: sum("Waiting"), Failing: sum("Failing") };
+  const both = (key: keyof Tally): number => (a[key] ?? 0) + (b[key] ?? 0);
+  return { Healthy: both("Healthy"), Changing: both("Changing"), Waiting: both("Waiting"), Failing: both("Failing") };
 }
 
 export function describeTally(tally: Tally): string {
@@ -85,7 +86,7 @@ export function PartsBar({
   figure?: string;
 }): ReactNode {
   const drawn = parts.filter(([, amount]) => amount > 0);
-  const rest = total - drawn.reduce((sum, [, amount]) => sum + amount, 0);
+  const rest = total - sum(drawn.map(([, amount]) => amount));
   return (
     <span className="tally" role="img" aria-label={label} title={label}>
       <span className="tally-bar">

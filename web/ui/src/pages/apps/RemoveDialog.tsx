@@ -7,6 +7,7 @@ import { Check } from "../../kit/Field";
 import { Failure } from "../../kit/States";
 import { tallyTotal } from "../../kit/Status";
 import { links } from "../../links";
+import { sum } from "../../sum";
 import { Names, ServiceNames } from "./Names";
 import { desired } from "./standing";
 import { servicesOf, type Branch } from "./tree";
@@ -22,7 +23,7 @@ export function RemoveDialog({ branch }: { branch: Branch }): ReactNode {
   const volumes = (read.data ?? []).filter(
     ({ AppID, Users }) => AppID === id || (Users?.length && Users.every((user) => ids.has(user.ID))),
   );
-  const size = volumes.reduce((sum, volume) => sum + volume.Size, 0);
+  const size = sum(volumes.map((volume) => volume.Size));
   const running = services.some((service) => service.DesiredState !== desired.stop);
 
   async function run(): Promise<unknown> {

@@ -10,7 +10,7 @@ export interface Standing {
 }
 
 /** Whether it has, or would have, instances of its own. */
-export function runsInstances(service: ServiceSummary): boolean {
+function runsInstances(service: ServiceSummary): boolean {
   return service.Instances > 0 || service.EveryHost === true || service.Workers !== undefined || tallyTotal(service.Tally) > 0;
 }
 

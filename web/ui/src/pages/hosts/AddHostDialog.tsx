@@ -14,7 +14,7 @@ import { links } from "../../links";
 export function AddHostDialog({ pool: given }: { pool?: string }): ReactNode {
   const open = useDialog();
   const pools = useRead("get", "/overview").data?.Pools ?? [];
-  const hosts = useRead("get", "/hosts").data ?? [];
+  const hosts = useRead("get", "/hosts").data?.filter((host) => host.State !== "unregistered") ?? [];
   const [chosen, setChosen] = useState(given);
   const pool = chosen ?? pools[0]?.ID ?? "default";
   const invitation = useMutation({
@@ -60,6 +60,12 @@ export function AddHostDialog({ pool: given }: { pool?: string }): ReactNode {
         Run this as root on each new machine. Keep the token secret; it expires <Ago at={Expires} />.
       </p>
       <Command text={`serviced agent --join ${shellWord(Token)}`} />
+      <p>
+        With the package, put these lines in <code>/etc/default/serviced</code> instead, and run{" "}
+        <code>systemctl enable --now serviced</code>.
+      </p>
+      <Command text="SERVICED_MASTER=0" />
+      <Command text={`SERVICED_JOIN=${shellWord(Token)}`} />
       {joined.length === 0 && <Notice tone="busy">Waiting for a machine to join…</Notice>}
       {joined.map((host) => (
         <Notice key={host.ID} tone="good">

@@ -82,7 +82,7 @@ function Details({ host }: { host: Host }): ReactNode {
               ["Runs", host.Runtimes?.join(", ") || "nothing"],
               ["Kernel", host.Kernel],
               ["Version", host.Version],
-              ["Joined", <Ago at={host.CreatedAt} />],
+              [host.State === "unregistered" ? "Added" : "Joined", <Ago at={host.CreatedAt} />],
               ["Memory limit", host.RAMLimit],
               ["Volumes", host.Volumes || undefined],
               ["CPU class", host.CPUClass],
@@ -99,6 +99,13 @@ function Details({ host }: { host: Host }): ReactNode {
       <RecentActivity host={host.ID} />
     </>
   );
+}
+
+function whyEmpty(host: Host): string {
+  if (host.State === "unregistered") return "It gets work once its machine has registered.";
+  if (host.Draining && host.Volumes) return "It still holds volumes, so keep it on until it is drained.";
+  if (host.Cordoned) return "It is safe to work on this machine. Uncordon it when you are done.";
+  return "The leader places instances here as services start. To spread those that run, rebalance the pool.";
 }
 
 function Instances({ host }: { host: Host }): ReactNode {
@@ -118,11 +125,7 @@ function Instances({ host }: { host: Host }): ReactNode {
             rowKey={(one) => `${one.ServiceID} ${one.Index} ${one.Serial}`}
             empty={
               <Empty icon={Box} title="Nothing runs here">
-                {host.Draining && host.Volumes
-                  ? "It still holds volumes, so keep it on until it is drained."
-                  : host.Cordoned
-                    ? "It is safe to work on this machine. Uncordon it when you are done."
-                    : "The leader places instances here as services start. To spread those that run, rebalance the pool."}
+                {whyEmpty(host)}
               </Empty>
             }
             columns={[

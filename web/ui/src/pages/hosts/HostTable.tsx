@@ -12,6 +12,7 @@ import { Load, type Resource } from "../../kit/Status";
 import { Table } from "../../kit/Table";
 import { Absent } from "../../kit/Text";
 import { links } from "../../links";
+import { sum } from "../../sum";
 import { AddHostDialog } from "./AddHostDialog";
 import { useHostActions } from "./hostActions";
 import { HostBadge, standingOf } from "./HostState";
@@ -75,7 +76,7 @@ export function HostTable({ hosts, pool }: { hosts: Host[]; pool?: string }): Re
           cell: ({ Cards }) =>
             Cards ? (
               <span className="nowrap" title="Committed, of those that it has">
-                {cores(Cards.reduce((sum, card) => sum + (card.Committed.Milli ?? 0), 0))}{" "}
+                {cores(sum(Cards.map((card) => card.Committed.Milli)))}{" "}
                 <span className="muted">of {Cards.length}</span>
               </span>
             ) : (

@@ -147,7 +147,7 @@ function SettingsDialog({ host }: { host: Host }): ReactNode {
       </Field>
       <Field
         label="Memory for instances"
-        hint={`A size such as 20G, or a share such as 80%. Empty for all ${bytes(host.Memory)}.`}
+        hint={`A size such as 20G, or a share such as 80%. Empty for all ${host.Memory ? bytes(host.Memory) : "of it"}.`}
       >
         <input value={limit} onChange={(event) => setLimit(event.target.value)} />
       </Field>

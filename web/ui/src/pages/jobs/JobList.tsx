@@ -82,7 +82,7 @@ export function NameInApp({ href, name, path, note }: { href: string; name: stri
   );
 }
 
-export function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): ReactNode {
+function JobTable({ jobs, empty }: { jobs: Job[]; empty?: ReactNode }): ReactNode {
   const open = useDialog();
   const mayChange = useMay("operator");
   return (

@@ -4,6 +4,7 @@ import type { PlacedHost, Schemas } from "../../api/types";
 import { matches, plural } from "../../format";
 import { conditionTones, Dot, resources, type Resource } from "../../kit/Status";
 import { links } from "../../links";
+import { sum } from "../../sum";
 import { standingOf } from "../hosts/HostState";
 import { fill } from "./treemap";
 
@@ -28,7 +29,7 @@ export const HostBox = memo(function HostBox({ host, services, resource, typed, 
     return service ? [{ ...instance, service, request: service.Request[resource] ?? 0 }] : [];
   });
   const capacity = host.Capacity[resource] ?? 0;
-  const committed = instances.reduce((sum, instance) => sum + instance.request, 0);
+  const committed = sum(instances.map((instance) => instance.request));
   const rects = fill(
     instances.map((instance) => instance.request),
     capacity,

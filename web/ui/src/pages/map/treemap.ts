@@ -1,3 +1,5 @@
+import { sum } from "../../sum";
+
 export interface Rect {
   x: number;
   y: number;
@@ -8,7 +10,7 @@ export interface Rect {
 /** Cuts a rectangle into parts with areas in proportion to the weights, in their order, and as near to squares as halving gives. */
 export function tile(weights: number[], rect: Rect): Rect[] {
   if (weights.length <= 1) return weights.map(() => rect);
-  const total = weights.reduce((sum, weight) => sum + weight, 0);
+  const total = sum(weights);
   let [cut, before] = [1, weights[0] ?? 0];
   for (; cut < weights.length - 1 && before + (weights[cut] ?? 0) / 2 < total / 2; cut++) before += weights[cut] ?? 0;
   const share = before / total;
@@ -32,12 +34,12 @@ const leastShare = 1 / 24;
 /** Lays instances out in a box, which they fill from the bottom as they fill the host. */
 export function fill(requests: number[], capacity: number, box: Rect): Rect[] {
   const shares = requests.map((request) => (capacity > 0 ? request / capacity : 0));
-  const committed = shares.reduce((sum, share) => sum + share, 0);
+  const committed = sum(shares);
   // Drawing small ones larger must not make a host with room look full.
   const least = Math.max(Math.min(leastShare, (1 - committed) / 2 / requests.length), 0.001);
   const drawn = shares.map((share) => Math.max(share, least));
   const level = Math.min(
-    drawn.reduce((sum, share) => sum + share, 0),
+    sum(drawn),
     1,
   );
   return tile(drawn, { ...box, y: box.y + box.height * (1 - level), height: box.height * level });

@@ -4,10 +4,11 @@ import type { Overview, Pool, Resources } from "../../api/types";
 import { count, plural } from "../../format";
 import { Load, resources, TallyBar, tallyTotal, type Resource } from "../../kit/Status";
 import { links } from "../../links";
+import { sum } from "../../sum";
 
 function total(pools: Pool[], pick: (pool: Pool) => Resources | undefined): Resources {
-  const sum = (resource: Resource): number => pools.reduce((sum, pool) => sum + (pick(pool)?.[resource] ?? 0), 0);
-  return { Millicores: sum("Millicores"), Memory: sum("Memory") };
+  const of = (resource: Resource): number => sum(pools.map((pool) => pick(pool)?.[resource]));
+  return { Millicores: of("Millicores"), Memory: of("Memory") };
 }
 
 function Tile(props: { title: string; href: string; figure: string; of: string; children: ReactNode }): ReactNode {
@@ -26,7 +27,7 @@ function Tile(props: { title: string; href: string; figure: string; of: string; 
 export function Tiles({ overview }: { overview: Overview }): ReactNode {
   const pools = overview.Pools ?? [];
   const masters = overview.Masters ?? [];
-  const hosts = Object.values(overview.Hosts ?? {}).reduce((sum, some) => sum + some, 0);
+  const hosts = sum(Object.values(overview.Hosts ?? {}));
   const { up = 0, silent = 0 } = overview.Hosts ?? {};
   const load = {
     Capacity: total(pools, (pool) => pool.Capacity),

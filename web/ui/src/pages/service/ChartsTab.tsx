@@ -7,14 +7,15 @@ import { resources, type Resource } from "../../kit/Status";
 import { Table, type Column } from "../../kit/Table";
 import { UsageCard, useRange } from "../../kit/UsageCard";
 import { links } from "../../links";
+import { sum } from "../../sum";
 import { servicesOf } from "../apps/tree";
 import type { LiveBranch, LiveService } from "./instances";
 
 function requestOf(services: LiveService[]): Resources {
   const placed = (service: LiveService): number => (service.Status ?? []).filter((instance) => instance.HostID).length;
-  const sum = (resource: Resource): number =>
-    services.reduce((total, service) => total + placed(service) * (service.Request[resource] ?? 0), 0);
-  return { Millicores: sum("Millicores"), Memory: sum("Memory") };
+  const of = (resource: Resource): number =>
+    sum(services.map((service) => placed(service) * (service.Request[resource] ?? 0)));
+  return { Millicores: of("Millicores"), Memory: of("Memory") };
 }
 
 /** A service, or one instance. */
