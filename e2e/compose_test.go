@@ -4,11 +4,14 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +20,8 @@ import (
 	"serviced/internal/testbed"
 	"serviced/packaging/zookeeper"
 )
+
+var composeFiles = []string{"--file", "docker-compose.yml", "--file", "e2e/testdata/compose/stand-ins.yml"}
 
 // A project is docker-compose.yml on an engine of its own, with stand-ins for the images that it would pull.
 type project struct {
@@ -40,7 +45,7 @@ func newProject(t *testing.T) *project {
 	p := &project{operator: newOperator(t, host.network), host: host, program: program}
 	p.env = []string{
 		"DOCKER_HOST=" + host.engine.Host(), "DOCKER_SOCKET=" + host.engine.Socket(), "DOCKER_ROOT=" + engine.DockerRootDir,
-		"DOCKER_CONFIG=" + p.scratch.Path(), "DOCKER_BUILDKIT=0", "COMPOSE_DISABLE_ENV_FILE=1", "COMPOSE_PROJECT_NAME=trial", "CONDA=" + conda,
+		"DOCKER_CONFIG=" + p.scratch.Path(), "DOCKER_BUILDKIT=0", "COMPOSE_DISABLE_ENV_FILE=1", "CONDA=" + conda,
 		"GO_IMAGE=go", "BASE_IMAGE=" + testbed.BusyboxImage, "ZOOKEEPER_IMAGE=zookeeper:stand-in", "ELASTICSEARCH_IMAGE=elasticsearch:stand-in",
 	}
 	p.importStandIns()
@@ -75,14 +80,16 @@ func (p *project) importStandIns() {
 func (p *project) compose(args ...string) *exec.Cmd {
 	top, err := filepath.Abs("..")
 	require.NoError(p.t, err)
-	cmd := p.command(p.program, append([]string{"--file", "docker-compose.yml", "--file", "e2e/testdata/compose/stand-ins.yml"}, args...)...)
+	cmd := p.command(p.program, slices.Concat(composeFiles, args)...)
 	cmd.Dir, cmd.Env = top, append(cmd.Env, p.env...)
 	return cmd
 }
 
 func (p *project) do(cmd *exec.Cmd) string {
 	p.t.Helper()
+	began := time.Now()
 	r := p.finish(nil, cmd, 4*patience) // it may wait for several servers in turn
+	p.t.Logf("%s: compose %s, after %.1f s", time.Now().Format(time.TimeOnly), strings.Join(cmd.Args[1+len(composeFiles):], " "), time.Since(began).Seconds())
 	require.Zero(p.t, r.code, "%s: %s\n%s", cmd, r.stdout, r.stderr)
 	return r.stdout
 }
@@ -93,17 +100,21 @@ func (p *project) up() (status api.Status) {
 	p.do(p.compose("up", "--wait", "--pull", "never"))
 	eventually(p.t, "the cluster is well", func() error {
 		status = api.Status{}
-		require.NoError(p.t, json.Unmarshal([]byte(p.do(p.compose("exec", "-T", "master1", "serviced", "status", "--json"))), &status))
+		r := p.finish(nil, p.compose("exec", "-T", "master1", "serviced", "status", "--json"), patience)
+		if err := json.Unmarshal([]byte(r.stdout), &status); err != nil {
+			return fmt.Errorf("it says %v: %w", r, err)
+		}
 		return well(status, 2, 1)
 	})
 	return status
 }
 
-func (p *project) awaitDeployInHistory() {
+// await waits until a command in a service's container says the words.
+func (p *project) await(words, service string, command ...string) {
 	p.t.Helper()
-	eventually(p.t, "the history has the deploy", func() error {
-		r := p.finish(nil, p.compose("exec", "-T", "master2", "serviced", "events"), patience)
-		return expect(strings.Contains(r.stdout, "app.deployed"), "it says %v", r)
+	eventually(p.t, service+" shows "+words, func() error {
+		r := p.finish(nil, p.compose(append([]string{"exec", "-T", service}, command...)...), patience)
+		return expect(strings.Contains(r.stdout, words), "it says %v", r)
 	})
 }
 
@@ -130,8 +141,14 @@ func TestClusterUnderDockerCompose(t *testing.T) {
 	p.do(apply)
 	awaitShop(t, p.host)
 	p.do(p.compose("exec", "-T", "master2", "serviced", "service", "attach", "web/0", "true")) // a master calls the agent
-	p.awaitDeployInHistory()
-	assert.Contains(t, p.do(p.compose("exec", "-T", "elasticsearch", "curl", "-sS", "127.0.0.1:9200/_cat/indices")), "serviced-")
+	p.await("app.deployed", "master2", "serviced", "events")
+	p.await("serviced-", "elasticsearch", "curl", "-sS", "127.0.0.1:9200/_cat/indices")
+	for _, published := range []string{"127.0.0.1:4979", "127.0.0.1:4980"} {
+		eventually(t, "a master answers at "+published, func() error {
+			r := p.finish(p.network, p.command(binary(), "probe", published), patience)
+			return expect(r.code == 0, "it says %v", r)
+		})
+	}
 
 	p.do(p.compose("down"))
 	left, err := p.containersOn(p.host)
@@ -143,5 +160,5 @@ func TestClusterUnderDockerCompose(t *testing.T) {
 	assert.Equal(t, first.Hosts[0].ID, second.Hosts[0].ID)
 	assert.Equal(t, password, readPassword())
 	awaitShop(t, p.host)
-	p.awaitDeployInHistory()
+	p.await("app.deployed", "master2", "serviced", "events")
 }
