@@ -121,7 +121,7 @@ func TestDebianPackage(t *testing.T) {
 	t.Parallel()
 	s := bootSystem(t)
 	pack := exec.Command("../scripts/package", binary(), s.scratch.Path(), "deb")
-	pack.Env = append(os.Environ(), "VERSION=1.2.3")
+	pack.Env = append(os.Environ(), "VERSION=1.2.3", "DEB_GZIP_LEVEL=0")
 	require.NoError(t, testbed.Run(nil, pack))
 	const (
 		dpkg  = "dpkg --force-bad-path " // the system has no ldconfig
