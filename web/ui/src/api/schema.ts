@@ -21,6 +21,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/apps/{id}/image": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give an image to the services that run one of its name */
+        post: operations["image.use"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/apps/{id}/promote": {
         parameters: {
             query?: never;
@@ -277,6 +294,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/checkup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Examine every machine, and say how to mend what is wrong */
+        get: operations["cluster.checkup"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/cluster/confirm": {
         parameters: {
             query?: never;
@@ -406,7 +440,8 @@ export interface paths {
         /** The hosts */
         get: operations["host.list"];
         put?: never;
-        post?: never;
+        /** Add a host before its machine joins, and make its key file */
+        post: operations["host.add"];
         delete?: never;
         options?: never;
         head?: never;
@@ -551,6 +586,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/hosts/{id}/key": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A host's public key */
+        get: operations["host.key"];
+        put?: never;
+        /** Make a key file with which a machine becomes the host under a new key */
+        post: operations["host.reset-key"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/hosts/{id}/uncordon": {
         parameters: {
             query?: never;
@@ -579,6 +632,23 @@ export interface paths {
         get: operations["host.usage"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/imports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Import deployed services, or ZenPacks' service files */
+        post: operations["app.import"];
         delete?: never;
         options?: never;
         head?: never;
@@ -868,6 +938,23 @@ export interface paths {
         };
         /** The cluster at a glance, with one problem for each cause */
         get: operations["cluster.overview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/parts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Quick checks of the masters and what they rely on */
+        get: operations["cluster.parts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -2119,6 +2206,10 @@ export interface components {
         };
         /** @enum {string} */
         CheckStatus: "passed" | "failed" | "timeout" | "unknown";
+        Checkup: {
+            Diagnoses: components["schemas"]["Diagnosis"][] | null;
+            Machines: number;
+        };
         Clone: {
             Suffix?: string;
         };
@@ -2238,6 +2329,13 @@ export interface components {
         };
         /** @enum {integer} */
         DesiredState: 0 | 1 | 2;
+        Diagnosis: {
+            Check: string;
+            Level: components["schemas"]["Level"];
+            Message: string;
+            Remedy?: string;
+            Subjects?: string[];
+        };
         Difference: {
             Change: components["schemas"]["Change"];
             Key?: string;
@@ -2415,10 +2513,13 @@ export interface components {
                 [key: string]: string;
             };
             Memory: components["schemas"]["Bytes"];
+            NATAddress?: string;
             Name: string;
+            Network?: string;
             PoolID: string;
             Problems?: string[];
             RAMLimit: string;
+            Recent?: components["schemas"]["RecentMemory"];
             Runtimes: components["schemas"]["Runtime"][] | null;
             State: components["schemas"]["HostState"];
             Taints?: string[];
@@ -2456,6 +2557,7 @@ export interface components {
             Offers?: components["schemas"]["Offer"][];
             Outcome?: components["schemas"]["DomainOutcome"];
             Path: string;
+            Recent?: components["schemas"]["RecentMemory"];
             Registered?: number;
             Request: components["schemas"]["Resources"];
             Restarts?: number;
@@ -2467,17 +2569,58 @@ export interface components {
             State: components["schemas"]["InstanceState"];
             Used?: components["schemas"]["Usage"];
         };
+        HostKey: {
+            Fingerprint: string;
+            HostID: string;
+            PublicKey: string;
+        };
+        HostKeyFile: {
+            Address: string;
+            Content: string;
+            /** Format: date-time */
+            Expires?: string;
+            HostID: string;
+            Joined?: boolean;
+            Warnings?: string[];
+        };
         HostPort: {
             IP?: string;
             Port: number;
             Protocol?: string;
         };
         /** @enum {string} */
-        HostState: "up" | "silent" | "restarting" | "shut down" | "gone" | "removing";
+        HostState: "up" | "silent" | "restarting" | "shut down" | "gone" | "removing" | "unregistered";
         ImagePin: {
             Base?: string;
             Digest?: string;
             ID: string;
+        };
+        ImageUse: {
+            Image: string;
+            Replace?: string[];
+            ServiceID?: string;
+        };
+        Import: {
+            DeploymentID?: string;
+            DryRun?: boolean;
+            Files: components["schemas"]["Document"][] | null;
+            Images?: {
+                [key: string]: string;
+            };
+            ManualAssignIPs?: boolean;
+            ParentID?: string;
+            PoolID?: string;
+        };
+        Imported: {
+            Apps: components["schemas"]["ImportedApp"][] | null;
+            Warnings?: string[];
+        };
+        ImportedApp: {
+            Added: string[] | null;
+            Created?: boolean;
+            ID: string;
+            Path: string;
+            Volumes?: components["schemas"]["NamedVolume"][];
         };
         Instance: {
             Cards?: components["schemas"]["CardGrant"];
@@ -2496,6 +2639,7 @@ export interface components {
             Message?: string;
             Offers?: components["schemas"]["Offer"][];
             Outcome?: components["schemas"]["DomainOutcome"];
+            Recent?: components["schemas"]["RecentMemory"];
             Registered?: number;
             Restarts?: number;
             ResumeFailed?: boolean;
@@ -2637,6 +2781,7 @@ export interface components {
             Message?: string;
             Offers?: components["schemas"]["Offer"][];
             Outcome?: components["schemas"]["DomainOutcome"];
+            Recent?: components["schemas"]["RecentMemory"];
             Registered?: number;
             Restarts?: number;
             ResumeFailed?: boolean;
@@ -2695,10 +2840,15 @@ export interface components {
             CreatedAt: string;
             /** Format: date-time */
             Expires: string;
+            HostID?: string;
             ID: string;
             Master?: boolean;
             PoolID: string;
             Token: string;
+        };
+        KeyReset: {
+            NATAddress?: string;
+            TTLSeconds?: number;
         };
         /** @enum {string} */
         Kind: "invalid" | "not_found" | "conflict" | "unauthenticated" | "forbidden" | "throttled" | "unavailable" | "uncertain" | "internal";
@@ -2810,6 +2960,18 @@ export interface components {
         };
         /** @enum {string} */
         Missed: "run" | "skip";
+        NamedVolume: {
+            ImageID?: string;
+            Name: string;
+            PoolID: string;
+        };
+        NewHost: {
+            Address: string;
+            NATAddress?: string;
+            PoolID: string;
+            RAMLimit?: string;
+            TTLSeconds?: number;
+        };
         NewPool: {
             AppQuota?: components["schemas"]["Quota"];
             CPURatio?: number;
@@ -2898,7 +3060,7 @@ export interface components {
         /** @enum {string} */
         OperationState: "queued" | "running" | "succeeded" | "failed";
         /** @enum {string} */
-        Origin: "request" | "schedule" | "apply" | "rollback" | "backup" | "restore";
+        Origin: "request" | "schedule" | "apply" | "script" | "rollback" | "backup" | "restore";
         Outcome: {
             Apps?: components["schemas"]["AppChange"][];
             Steps: components["schemas"]["Step"][] | null;
@@ -2917,15 +3079,30 @@ export interface components {
             Pools: components["schemas"]["Pool"][] | null;
             Problems: components["schemas"]["Problem"][] | null;
         };
+        Part: {
+            Checks: components["schemas"]["PartCheck"][] | null;
+            ID?: string;
+            Name: string;
+            Service: string;
+        };
+        PartCheck: {
+            Name: string;
+            Reason?: string;
+            Status: components["schemas"]["CheckStatus"];
+        };
         PasswordChange: {
             New: string;
             Old: string;
         };
         PermissionChange: {
+            Admin?: boolean;
+            DFS?: boolean;
             Privileged?: boolean;
             Processes?: boolean;
         };
         Permissions: {
+            Admin?: boolean;
+            DFS?: boolean;
             Privileged?: boolean;
             Processes?: boolean;
         };
@@ -3087,6 +3264,10 @@ export interface components {
         Reach: {
             At: string;
             Hosts?: string[];
+        };
+        RecentMemory: {
+            Max: components["schemas"]["Bytes"];
+            Mean: components["schemas"]["Bytes"];
         };
         Record: {
             Actor?: string;
@@ -3694,6 +3875,33 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "image.use": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ImageUse"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Result"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "app.promote": {
         parameters: {
             query?: never;
@@ -4089,6 +4297,27 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "cluster.checkup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Checkup"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "cluster.confirm": {
         parameters: {
             query?: never;
@@ -4300,6 +4529,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Host"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "host.add": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewHost"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostKeyFile"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -4555,6 +4809,56 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    "host.key": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostKey"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "host.reset-key": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["KeyReset"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostKeyFile"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
     "host.uncordon": {
         parameters: {
             query?: never;
@@ -4599,6 +4903,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Series"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "app.import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Import"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Imported"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -5039,6 +5368,27 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Overview"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    "cluster.parts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Part"][];
                 };
             };
             default: components["responses"]["Failure"];

@@ -76,8 +76,7 @@ export function HostTable({ hosts, pool }: { hosts: Host[]; pool?: string }): Re
           cell: ({ Cards }) =>
             Cards ? (
               <span className="nowrap" title="Committed, of those that it has">
-                {cores(sum(Cards.map((card) => card.Committed.Milli)))}{" "}
-                <span className="muted">of {Cards.length}</span>
+                {cores(sum(Cards.map((card) => card.Committed.Milli)))} <span className="muted">of {Cards.length}</span>
               </span>
             ) : (
               <Absent />

@@ -38,9 +38,6 @@ export function fill(requests: number[], capacity: number, box: Rect): Rect[] {
   // Drawing small ones larger must not make a host with room look full.
   const least = Math.max(Math.min(leastShare, (1 - committed) / 2 / requests.length), 0.001);
   const drawn = shares.map((share) => Math.max(share, least));
-  const level = Math.min(
-    sum(drawn),
-    1,
-  );
+  const level = Math.min(sum(drawn), 1);
   return tile(drawn, { ...box, y: box.y + box.height * (1 - level), height: box.height * level });
 }

@@ -13,8 +13,7 @@ import type { LiveBranch, LiveService } from "./instances";
 
 function requestOf(services: LiveService[]): Resources {
   const placed = (service: LiveService): number => (service.Status ?? []).filter((instance) => instance.HostID).length;
-  const of = (resource: Resource): number =>
-    sum(services.map((service) => placed(service) * (service.Request[resource] ?? 0)));
+  const of = (resource: Resource): number => sum(services.map((service) => placed(service) * (service.Request[resource] ?? 0)));
   return { Millicores: of("Millicores"), Memory: of("Memory") };
 }
 

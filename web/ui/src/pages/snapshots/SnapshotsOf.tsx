@@ -23,6 +23,7 @@ const origins: Record<Snapshot["Origin"], string> = {
   request: "on request",
   schedule: "on schedule",
   apply: "before an update",
+  script: "by a script",
   rollback: "before a rollback",
   backup: "for a backup",
   restore: "from a backup",
