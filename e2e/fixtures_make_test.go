@@ -149,7 +149,7 @@ func (s *site) fill(dir string) {
 	s.run("pool", "add-virtual-ip", "spare", "192.0.2.10", "24", "eth0")
 	s.run("host", "label", "h1", "rack=a")
 	feed(fixturePassword, "secret", "set", "pin")
-	feed(fixturePassword, "user", "add", "ann", "--role", "operator", "--pool", "default", "--password-stdin")
+	feed(fixturePassword, "user", "add", "deployer", "--role", "operator", "--pool", "default", "--password-stdin")
 	require.NoError(s.t, os.WriteFile(dir+"/api-token", []byte(s.run("token", "create", "for-tests-only")), 0o644))
 	ca, err := pki.NewCA("for tests only", time.Now())
 	require.NoError(s.t, err)

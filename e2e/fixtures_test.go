@@ -175,7 +175,7 @@ func hasAllOf(now, then any) error {
 // requireCredentials signs in with the fixture's password, and uses its API token.
 func (s *site) requireCredentials(dir string) {
 	s.t.Helper()
-	code, reply := s.call("POST", "login", `{"Name": "ann", "Password": "`+fixturePassword+`"}`, "")
+	code, reply := s.call("POST", "login", `{"Name": "deployer", "Password": "`+fixturePassword+`"}`, "")
 	assert.Less(s.t, code, 300, string(reply))
 	token, err := os.ReadFile(filepath.Join(dir, "api-token"))
 	require.NoError(s.t, err)
