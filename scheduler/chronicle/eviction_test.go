@@ -1,7 +1,10 @@
 package chronicle
 
 import (
+	"slices"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 
 	"serviced/domain"
 )
@@ -31,6 +34,14 @@ func TestAnEvictionThatWasOverAtOnceIsToldToo(t *testing.T) {
 	s := newStory(t, 1)
 	s.tells(s.changeHosts(afterEviction()), "warning instance.evicted: prod/web/0 was evicted from host a: it makes room for prod/web, which has a higher priority")
 	s.tells(s.changeHosts(afterEviction()))
+}
+
+func TestAnEvictionIsToldOfAHostThatJoinedSinceTheLastLook(t *testing.T) {
+	t.Parallel()
+	newcomer := liveHost("new")
+	newcomer.evicted = afterEviction().evicted
+	told := newStory(t, 1).changeHosts(newcomer)
+	assert.True(t, slices.ContainsFunc(told, func(r domain.Record) bool { return r.Type == "instance.evicted" }), "%v", told)
 }
 
 func TestARefusalIsToldOnceHoweverBrief(t *testing.T) {

@@ -66,11 +66,8 @@ type fact struct {
 }
 
 func (w *world) instanceFacts(before, after *host) (facts []fact) {
-	var earlier map[runKey]*run
-	unseen := &run{Assignment: &domain.Assignment{Order: domain.OrderHold}}
-	if before != nil {
-		earlier = before.runs
-	}
+	before = cmp.Or(before, &host{}) // all that a new host has done is news
+	earlier, unseen := before.runs, &run{Assignment: &domain.Assignment{Order: domain.OrderHold}}
 	for key, is := range after.runs {
 		was := cmp.Or(earlier[key], unseen)
 		if is.tree = was.tree; w.appOf[is.Service] != nil {
@@ -125,7 +122,7 @@ func (w *world) arrival(r *run, h *host) (turn, string) {
 func (w *world) unseenEvictions(before, after *host) (facts []fact) {
 	for _, e := range after.evicted {
 		r := &run{Assignment: &domain.Assignment{App: e.App, Service: e.Service, Index: e.Index, Serial: e.Serial}}
-		if before == nil || slices.Contains(before.evicted, e) || w.appOf[e.Service] == nil {
+		if slices.Contains(before.evicted, e) || w.appOf[e.Service] == nil {
 			continue
 		}
 		r.tree = w.appOf[e.Service].Tree
