@@ -152,12 +152,13 @@ func hostToken(s *session) error {
 		return s.show(token, err)
 	}
 	s.linef("%s", token.Token)
-	daemon := "agent"
+	daemon, settings := "agent", "SERVICED_MASTER=0 and SERVICED_JOIN=TOKEN"
 	if request.Master {
-		daemon = "server"
+		daemon, settings = "server", "SERVICED_JOIN=TOKEN"
 	}
 	s.notef("Keep this token secret. Until %s, a machine joins with: serviced %s --join TOKEN",
 		token.Expires.Format(expiryLayout), daemon)
+	s.notef("With the package, put %s in its /etc/default/serviced before its first start.", settings)
 	return nil
 }
 

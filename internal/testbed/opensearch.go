@@ -67,6 +67,7 @@ func (s *OpenSearch) start(prefix string) error {
 	// Its script would start three other JVMs first. The options trade speed at work for speed at starting.
 	cmd := s.scratch.Command(filepath.Join(prefix, "lib", "jvm", "bin", "java"),
 		"-Xms512m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-javaagent:agent/opensearch-agent.jar",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
 		"-Djava.io.tmpdir="+filepath.Join(home, "tmp"), "-Dlog4j2.disable.jmx=true",
 		"-Dopensearch.path.home="+home, "-Dopensearch.path.conf="+filepath.Join(home, "config"), "-Dopensearch.distribution.type=tar",
 		"-cp", filepath.Join(home, "lib", "*"), "org.opensearch.bootstrap.OpenSearch")

@@ -303,7 +303,7 @@ func (e *estate) walkCalls(t *testing.T) {
 	want := joining()
 	for outcome, paths := range map[string]string{
 		"ok":                    "hello renew routes ship usage shares",
-		string(domain.Invalid):  "metrics-pass", // for want of a certificate request
+		string(domain.Invalid):  "metrics-pass container-api", // for want of a certificate request, and of a container's name
 		string(domain.NotFound): "spec images/claim images/sources images/vouch engine/copy share-report",
 		string(domain.Conflict): "shelf/object shelf/list",
 	} {
