@@ -39,7 +39,7 @@ func TestWriteThenRead(t *testing.T) {
 }
 
 func TestReadAsPeopleSaveIt(t *testing.T) {
-	text := "# ours\r\n\r\n  export SERVICED_ENDPOINT = \"a:1, b:2,\" # both\r\nOTHER=1\r\nSERVICED_TOKEN=old\r\n" +
+	text := "# ours\r\n\r\n  export SERVICED_ENDPOINT = \"a:1, b:2,\" # both\r\nOTHER=1\r\nSERVICED_TOKEN=old # a lone CR ends a line too\r" +
 		"SERVICED_TOKEN='$(id)' # last wins\r\nSERVICED_CA='" + base64.StdEncoding.EncodeToString([]byte(somePEM)) + "'"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	require.NoError(t, err)

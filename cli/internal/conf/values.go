@@ -55,7 +55,7 @@ func readValues(path string, env Environment) (map[string]value, error) {
 	}
 
 	e := &expander{values: map[string]value{}, env: env}
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' {
 			continue
