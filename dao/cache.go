@@ -40,6 +40,7 @@ type cache struct {
 	renewals    map[string]time.Time
 	work        map[string]*Work
 	presences   map[string][]string
+	lastWords   table[domain.Report] // of silent hosts, for as long as reports lags behind them
 	apps        map[string]*App
 	appOf       map[string]string   // by service ID
 	deployed    map[string][]string // applications' IDs, by deploymentKey
@@ -65,6 +66,7 @@ func newCache(position Position) *cache {
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
 		renewals: map[string]time.Time{}, users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{}, deployed: map[string][]string{}, imageHosts: map[string]struct{}{},
+		lastWords: table[domain.Report]{},
 	}
 }
 
@@ -160,7 +162,7 @@ func (c *cache) hostWith(id string, stored versioned[domain.Host]) *Host {
 	if stored.record == nil || work == nil {
 		return nil
 	}
-	if report.record == nil {
+	if report.record = cmp.Or(c.lastWords[id].record, report.record); report.record == nil {
 		report.record = &domain.Report{Name: id}
 	}
 	host := &Host{

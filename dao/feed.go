@@ -101,18 +101,6 @@ func (f *Feed) Take() Changes {
 	return taken
 }
 
-// PutBack undoes a Take, but wakes nobody.
-func (f *Feed) PutBack(changes Changes) {
-	f.feeds.mu.Lock()
-	defer f.feeds.mu.Unlock()
-	for _, topic := range []Topics{TopicHosts, TopicApps, TopicData, TopicStocks, TopicJobs} {
-		for id := range *changes.under(topic) {
-			f.pending.add(topic, id)
-		}
-	}
-	f.pending.Topics |= changes.Topics
-}
-
 // Close ends the feed.
 func (f *Feed) Close() {
 	f.feeds.mu.Lock()

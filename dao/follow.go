@@ -34,15 +34,8 @@ func (s *Store) catalogDirs() []coordinator.Dir {
 }
 
 func (s *Store) runtimeDirs() []coordinator.Dir {
-	alive := follow(s, aliveDir, TopicHosts, func(id string, e *coordinator.Entry) {
-		delete(s.cache.presences, id)
-		if e != nil {
-			s.cache.presences[id] = e.Children
-		}
-	})
-	alive.Lists = true
 	return []coordinator.Dir{
-		alive,
+		{Path: aliveDir, Lists: true, Apply: s.applyHostPresence},
 		followTable(s, reportsDir, s.cache.reports, TopicHosts),
 		followTable(s, stocksDir, s.cache.stocks, TopicStocks),
 		followTable(s, backlogsDir, s.cache.backlogs, TopicBacklogs),
@@ -95,12 +88,16 @@ func followTable[T any](s *Store, dir string, records table[T], topic Topics) co
 			s.cache.noteFault(dir+"/"+name, fault)
 			switch {
 			case fault == nil:
-				if put(records, id, stored, e != nil); dir == stocksDir {
-					s.cache.noteImages(id)
-				}
+				put(records, id, stored, e != nil)
 			case dir == reportsDir:
 				// Masters never write a report, but plans check its version: an old one would refuse them all.
 				records[id] = versioned[T]{record: records[id].record, version: stored.version}
+			}
+			switch dir {
+			case stocksDir:
+				s.cache.noteImages(id)
+			case reportsDir:
+				s.cache.noteReport(id)
 			}
 		})
 		return nil

@@ -132,13 +132,6 @@ func (l *serviceLoop) observe(ctx context.Context, link coordinator.Link) error 
 		}
 	}
 	changes, now := l.feed.Take(), time.Now()
-	if l.view != nil && l.view.losesTasks(changes) {
-		// The host's last report, which may hold their outcomes, may reach the cache after the news of its silence.
-		if err := l.store.Sync(ctx); err != nil {
-			l.feed.PutBack(changes)
-			return err
-		}
-	}
 	pool := l.store.Pool(l.poolID)
 	if pool == nil {
 		return errPoolRemoved

@@ -110,17 +110,3 @@ func (v *poolView) appRunning(serviceID string) string {
 	}
 	return ""
 }
-
-// losesTasks reports whether a host that has tasks has just gone silent.
-func (v *poolView) losesTasks(changes dao.Changes) bool {
-	if len(v.jobs) == 0 {
-		return false
-	}
-	for id := range changes.Hosts {
-		known, host := v.hosts[id], v.store.Host(id)
-		if known != nil && host != nil && known.Alive && !host.Alive && slices.ContainsFunc(known.work.Assignments, func(a domain.Assignment) bool { return a.Once }) {
-			return true
-		}
-	}
-	return false
-}

@@ -114,7 +114,7 @@ func (p *Planner) AddHost(facts Host, work *domain.Work, now time.Time) {
 func (p *Planner) SetHost(facts Host, now time.Time) {
 	h := p.hosts[facts.ID]
 	old, trouble := h.Host, p.diskTrouble(h)
-	if !old.Alive && !facts.Alive && old.Leaving == domain.LeavingRestart && facts.Leaving == "" {
+	if !facts.Alive && old.Leaving == domain.LeavingRestart && facts.Leaving == "" {
 		facts.Leaving = old.Leaving // a returning agent writes its report and its session at once, but the report may be heard of first
 	}
 	h.Host, h.outlook = facts, nil

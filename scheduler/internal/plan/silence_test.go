@@ -50,6 +50,16 @@ func TestAReturningHostsReportMayComeBeforeItsSession(t *testing.T) {
 	assert.Empty(t, w.planner.Plan(w.now).Lost)
 }
 
+func TestAQuickRestartsReportMayComeWithItsSilence(t *testing.T) {
+	w, a, _ := onA(t)
+	a.leave(domain.LeavingRestart)
+	w.pass(0)
+	back := w.planner.hosts[a.stored.ID].Host
+	back.Alive, back.Leaving = false, ""
+	w.planner.SetHost(back, w.now)
+	assert.Empty(t, w.planner.Plan(w.now.Add(30*time.Second)).Lost)
+}
+
 func TestABlipMovesNothing(t *testing.T) {
 	w, a, _ := onA(t)
 	before := a.work

@@ -1,0 +1,69 @@
+package dao
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"serviced/coordinator"
+	"serviced/domain"
+)
+
+// lateReports keeps mirrors from reading hosts' reports while it is locked.
+type lateReports struct {
+	coordinator.Backend
+	sync.RWMutex
+}
+
+type lateSession struct {
+	coordinator.Session
+	late *lateReports
+}
+
+func (l *lateReports) Connect(ctx context.Context, as coordinator.Identity) (coordinator.Session, error) {
+	session, err := l.Backend.Connect(ctx, as)
+	if err != nil {
+		return nil, err
+	}
+	return lateSession{session, l}, nil
+}
+
+func (s lateSession) Get(ctx context.Context, path string, watcher coordinator.Watcher) (coordinator.Node, error) {
+	if watcher != nil && strings.HasPrefix(path, reportsDir+"/") {
+		s.late.RLock()
+		defer s.late.RUnlock()
+	}
+	return s.Session.Get(ctx, path, watcher)
+}
+
+func TestASilentHostIsNeverSeenWithoutItsLastReport(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *site) {
+		late := &lateReports{Backend: s.backend}
+		s.backend = late
+		store := s.store()
+		store.addHost("h1")
+		agent, err := ConnectHost(s.ctx, s.backend, "h1", s.cluster.HostPassword("h1"))
+		require.NoError(t, err)
+		defer agent.Close()
+		require.NoError(t, agent.Announce(s.ctx, &domain.Report{}))
+		require.NoError(t, store.Sync(s.ctx))
+		require.True(t, store.Host("h1").Alive)
+
+		late.Lock()
+		catchUp := sync.OnceFunc(late.Unlock)
+		defer catchUp()
+		require.NoError(t, agent.Report(s.ctx, &domain.Report{Leaving: domain.LeavingRestart}))
+		agent.Close()
+		eventually(t, func() bool { return !store.Host("h1").Alive })
+		assert.Equal(t, domain.LeavingRestart, store.Host("h1").Report.Leaving)
+
+		catchUp()
+		require.NoError(t, store.Sync(s.ctx))
+		assert.Equal(t, domain.LeavingRestart, store.Host("h1").Report.Leaving)
+		assert.Empty(t, store.cache.lastWords)
+	})
+}
