@@ -58,6 +58,13 @@ func saying(object string) func(scene) []act {
 	return func(scene) []act { return []act{{object: object}} }
 }
 
+func recovered(s scene) []act {
+	if result, ok := s.result.(api.Result); ok && len(result.IDs) == 0 {
+		return []act{{object: "nothing, as the coordinator had lost nothing"}}
+	}
+	return []act{{object: "the coordinator's state"}}
+}
+
 type lookup = func(facade.Subjects, string) facade.Subject
 
 func asGiven(_ facade.Subjects, id string) facade.Subject { return facade.Subject{Name: id} }
@@ -91,7 +98,7 @@ func deeds() map[string]deed {
 	snapshot, schedule := facade.Subjects.Snapshot, facade.Subjects.Schedule
 	return map[string]deed{
 		"cluster.confirm":   {try: "confirm", did: "confirmed", about: saying("the coordinator's state")},
-		"cluster.recover":   {try: "recover", did: "recovered", about: saying("the coordinator's state")},
+		"cluster.recover":   {try: "recover", did: "recovered", about: recovered, makes: true},
 		"master.remove":     {try: "remove", did: "removed", about: of(facade.Subjects.Master, "master %s")},
 		"join-token.create": {try: "make", did: "made", about: joinToken},
 		"join-token.revoke": {try: "revoke", did: "revoked", about: revokedJoinToken},

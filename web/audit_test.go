@@ -51,6 +51,7 @@ func TestTheAuditTellsWhoDidWhatAndWhoTried(t *testing.T) {
 	c.call(blue, post, "/deployments", api.Deployment{TemplateID: "shop", PoolID: "blue", DeploymentID: "test"})
 	c.call(blue, remove, "/services/"+c.covert.service, nil)
 	c.call(looking, get, "/users", nil)
+	c.call(boss, post, "/cluster/recover", nil)
 	c.call(boss, post, "/users", api.NewUser{Name: "oncall", Password: hush + " is long", Rights: domain.Rights{Role: domain.RoleViewer, Pools: []string{"blue"}}})
 	c.call("", post, "/login", api.Login{Name: hush, Password: "oncall"})
 	c.call("", post, "/login", api.Login{Name: "oncall", Password: hush + " is long"})
@@ -68,6 +69,7 @@ func TestTheAuditTellsWhoDidWhatAndWhoTried(t *testing.T) {
 		"token ci-operator-blue: deployed test/shop from template shop to pool blue",
 		"token ci-operator-blue: failed to remove covert-prod/shop/web: something that it names was not found",
 		"token ci-viewer: was not allowed to call GET /api/v3/users: user.list needs the role admin, and token ci-viewer has the role viewer",
+		"token ci-admin: recovered nothing, as the coordinator had lost nothing",
 		"token ci-admin: added user oncall as viewer in blue",
 		": tried to sign in under an unknown name without a valid credential",
 		"oncall: signed in as oncall",
