@@ -18,6 +18,9 @@ const (
 	UDP = "udp"
 )
 
+// Servable reports whether an endpoint is an export over TCP. No other can be imported, or have virtual hosts and public ports.
+func (e *Endpoint) Servable() bool { return e.Purpose == PurposeExport && e.Protocol != UDP }
+
 // DefaultDrainSeconds lets ordinary requests finish, and keeps a WebSocket from holding up an update for long.
 const DefaultDrainSeconds = 10
 

@@ -30,12 +30,12 @@ const (
 	StopFirst  UpdateOrder = "stop-first"
 )
 
-// DefaultDeadlineSeconds leaves time for an image to be pulled.
-const DefaultDeadlineSeconds = 300
+// defaultDeadlineSeconds leaves time for an image to be pulled.
+const defaultDeadlineSeconds = 300
 
 // Deadline is DeadlineSeconds with its default filled in.
 func (u UpdatePolicy) Deadline() time.Duration {
-	return time.Duration(cmp.Or(u.DeadlineSeconds, DefaultDeadlineSeconds)) * time.Second
+	return time.Duration(cmp.Or(u.DeadlineSeconds, defaultDeadlineSeconds)) * time.Second
 }
 
 // Watch is WatchSeconds as a duration.

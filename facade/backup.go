@@ -178,7 +178,7 @@ func (b *backup) make(ctx context.Context, apps []*dao.Holdings, to io.Writer, i
 // addApp has a snapshot taken, and enters that in the index.
 func (b *backup) addApp(ctx context.Context, h *dao.Holdings) (definition archive.Definition, err error) {
 	lent, step := lentApp{loan: &loan{appID: h.ID, label: h.Label()}}, "snapshot of "+h.Label()
-	if lent.operation, err = (Operations{b.state}).Ask(ctx, h.ID, domain.Operation{Kind: domain.OperationBackup}); err != nil {
+	if lent.operation, err = (Operations{b.state}).ask(ctx, h.ID, domain.Operation{Kind: domain.OperationBackup}); err != nil {
 		return definition, fmt.Errorf("%s: %w", h.Label(), err)
 	}
 	if err := b.loans.await(ctx, lent.loan, step, b.report); err != nil {

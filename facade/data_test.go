@@ -11,6 +11,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
+	"serviced/facade"
 )
 
 const bank = `
@@ -92,7 +93,7 @@ func TestWorkOnTheStoreAloneKeepsOutNoChange(t *testing.T) {
 	t.Parallel()
 	b := newBank(t)
 	for _, kind := range []domain.OperationKind{domain.OperationReclaim, domain.OperationVerify} {
-		_, err := b.Operations.Ask(b.ctx, b.appID, domain.Operation{Kind: kind})
+		_, err := facade.AskOperation(b.Operations, b.ctx, b.appID, domain.Operation{Kind: kind})
 		require.NoError(t, err)
 	}
 	b.ok(b.Services.Tune(b.ctx, b.id("teller"), api.Tuning{Instances: new(2)}))

@@ -13,8 +13,7 @@ import (
 	"serviced/dao"
 	"serviced/domain"
 	"serviced/domain/api"
-	"serviced/internal/claims"
-	"serviced/internal/route"
+	"serviced/domain/template"
 )
 
 const (
@@ -103,7 +102,7 @@ func matcher(app *dao.App) func(pattern string) []string {
 		for _, service := range app.Services {
 			for index := 0; service.Runtime() != "" && index < min(max(service.MostInstances(), 1), maxExporters); index++ {
 				for _, e := range evaluated(app, service, index) {
-					if claims.Servable(&e) {
+					if e.Servable() {
 						applications[app.Tree.Path(service.ID)+":"+e.Application] = e.Application
 					}
 				}
@@ -117,8 +116,9 @@ func matcher(app *dao.App) func(pattern string) []string {
 		if done {
 			return matches
 		}
+		fits := template.Matcher(pattern)
 		for name, application := range exports() {
-			if route.Matches(domain.Import{Pattern: pattern}, application) {
+			if fits(application) {
 				matches = append(matches, name)
 			}
 		}

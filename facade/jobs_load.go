@@ -66,7 +66,7 @@ func (s *submission) prepareLoad(ctx context.Context) error {
 }
 
 func tcpExports(s *domain.Service) []domain.Endpoint {
-	return slices.DeleteFunc(slices.Clone(s.Endpoints), func(e domain.Endpoint) bool { return e.Purpose != domain.PurposeExport || e.Protocol == domain.UDP })
+	return slices.DeleteFunc(slices.Clone(s.Endpoints), func(e domain.Endpoint) bool { return !e.Servable() })
 }
 
 func loadEndpoint(target *domain.Service, test domain.LoadTest) (domain.Endpoint, error) {

@@ -43,8 +43,8 @@ func (s state) enqueue(tx *dao.Tx, result *api.Result, h *dao.Holdings, op domai
 	return nil
 }
 
-// Ask queues an operation as it is, and returns its ID.
-func (o Operations) Ask(ctx context.Context, appID string, op domain.Operation) (string, error) {
+// ask queues an operation as it is, and returns its ID.
+func (o Operations) ask(ctx context.Context, appID string, op domain.Operation) (string, error) {
 	result, err := o.update(ctx, func(tx *dao.Tx, result *api.Result) error {
 		h, err := o.holdings(ctx, appID)
 		if err != nil {

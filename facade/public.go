@@ -44,7 +44,7 @@ func (s Services) Publish(ctx context.Context, id string, request api.Publicatio
 		switch {
 		case at >= 0:
 			return domain.Errorf(domain.Conflict, "its export %s has %s already", e.Name, name)
-		case !claims.Servable(e):
+		case !e.Servable():
 			return domain.Errorf(domain.Invalid, "its export %s is UDP, which only `serviced service set-ip` or a HostPort can publish", e.Name)
 		case request.Type == api.PublicPort:
 			public, err := newPublicPort(name, request)

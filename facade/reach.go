@@ -26,7 +26,7 @@ func (n *network) describePublic(app *dao.App, service *domain.Service) (list []
 				ServiceID: service.ID, Service: service.Name, Path: app.Tree.Path(service.ID), EndpointName: e.Name, Publication: public, Reached: reached,
 			})
 		}
-		if claims.Servable(e) {
+		if e.Servable() {
 			for _, vhost := range e.VHostList {
 				add(api.PublicVHost, vhost.Name, vhost.Enabled, api.Publication{Protocol: api.ProtocolHTTPS, HTTPSOnly: vhost.HTTPSOnly}, n.reachVHost(service, vhost))
 			}

@@ -84,6 +84,17 @@ func TestUnmatchedNamesTheImport(t *testing.T) {
 	assert.Contains(t, warnings[0], `web: the import "part" matches nothing`)
 }
 
+func TestAnImportThatIsNoExpressionMatchesItsOwnText(t *testing.T) {
+	unmatched := func(pattern, application string) []string {
+		return template.Unmatched([]domain.Service{{ID: "app", Settings: domain.Settings{Name: "app", Endpoints: []domain.Endpoint{
+			{Name: "in", Purpose: domain.PurposeImport, Application: pattern},
+			{Name: "out", Purpose: domain.PurposeExport, Application: application, PortNumber: 1},
+		}}}})
+	}
+	assert.Empty(t, unmatched("c++(1", "c++(1"))
+	assert.Len(t, unmatched("a)|(b", "about"), 1)
+}
+
 func TestAnImportThatManyLackHidesNoOther(t *testing.T) {
 	importer := func(id, pattern string) domain.Service {
 		return domain.Service{ID: id, ParentServiceID: "app", Settings: domain.Settings{

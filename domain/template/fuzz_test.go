@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -259,5 +260,22 @@ func FuzzZenPack(f *testing.F) {
 		require.NoError(t, err)
 		_, _, err = template.ParseZenPack("pack", printed, "core")
 		require.NoError(t, err, "%s", printed)
+	})
+}
+
+// FuzzPattern holds an import's pattern against the same one in anchors.
+func FuzzPattern(f *testing.F) {
+	f.Add("db|db-.*?", "db-1")
+	f.Add("a)|(b", "a")
+	f.Fuzz(func(t *testing.T, pattern, application string) {
+		want := pattern == application
+		if _, err := regexp.Compile(pattern); err == nil && regexp.QuoteMeta(pattern) != pattern {
+			whole, err := regexp.Compile(`\A(?:` + pattern + `)\z`)
+			if err != nil { // it ends in an open \Q
+				return
+			}
+			want = whole.MatchString(application)
+		}
+		require.Equal(t, want, template.Matcher(pattern)(application))
 	})
 }

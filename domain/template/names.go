@@ -106,7 +106,7 @@ func (t *Tree) addExports(offered map[string]bool, id string) {
 	s := t.byID[id]
 	for i := range s.Endpoints {
 		e := &s.Endpoints[i]
-		if e.Purpose != domain.PurposeExport || e.Protocol == domain.UDP {
+		if !e.Servable() {
 			continue
 		}
 		offered[e.Application] = true
@@ -120,15 +120,12 @@ func (t *Tree) addExports(offered map[string]bool, id string) {
 }
 
 func matchesAny(pattern string, offered map[string]bool) bool {
-	if regexp.QuoteMeta(pattern) == pattern {
+	if isLiteral(pattern) {
 		return offered[pattern]
 	}
-	whole, err := regexp.Compile("^(?:" + pattern + ")$")
-	if err != nil {
-		return false
-	}
+	matches := Matcher(pattern)
 	for application := range offered {
-		if whole.MatchString(application) {
+		if matches(application) {
 			return true
 		}
 	}

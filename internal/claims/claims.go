@@ -82,7 +82,7 @@ func Of(s *domain.Service, ip string) []Claim {
 	}
 	for i := range s.Endpoints {
 		e := &s.Endpoints[i]
-		if !Servable(e) {
+		if !e.Servable() {
 			continue
 		}
 		for _, public := range e.PortList {
@@ -97,11 +97,6 @@ func Of(s *domain.Service, ip string) []Claim {
 		}
 	}
 	return claims
-}
-
-// Servable reports whether an endpoint can have virtual hosts and public ports.
-func Servable(e *domain.Endpoint) bool {
-	return e.Purpose == domain.PurposeExport && e.Protocol != domain.UDP
 }
 
 // ParsePortAddr reads PORT, :PORT or IP:PORT, and gives each address one spelling.

@@ -1,39 +1,14 @@
 package route
 
 import (
-	"regexp"
 	"sync"
 
-	"serviced/domain"
 	"serviced/domain/template"
 )
 
-// Matches reports whether an import's pattern matches the whole of an export's Application.
-// A pattern that is no regular expression matches only its own text.
-func Matches(imp domain.Import, application string) bool {
-	return matcher(imp.Pattern)(application)
-}
-
 func matcher(pattern string) func(application string) bool {
-	if IsLiteral(pattern) {
-		return func(application string) bool { return application == pattern }
-	}
-	return patterns.get(pattern, func() func(string) bool {
-		compiled, err := regexp.Compile(pattern)
-		if err != nil {
-			return func(application string) bool { return application == pattern }
-		}
-		// Anchors pasted round a pattern can be escaped by it, as by `a)|(b` or `\Qa`.
-		compiled.Longest()
-		return func(application string) bool {
-			span := compiled.FindStringIndex(application)
-			return span != nil && span[0] == 0 && span[1] == len(application)
-		}
-	})
+	return patterns.get(pattern, func() func(string) bool { return template.Matcher(pattern) })
 }
-
-// IsLiteral reports whether a pattern can match nothing but its own text.
-func IsLiteral(pattern string) bool { return regexp.QuoteMeta(pattern) == pattern }
 
 type exporterText struct {
 	source string
