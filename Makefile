@@ -14,6 +14,8 @@ NFPM_VERSION := 2.46.3
 NFPM := .cache/nfpm-$(NFPM_VERSION)/bin/nfpm
 
 export CGO_ENABLED := 0
+# A release and the simulation need -trimpath. With it everywhere, they share the other builds' cache.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 UI := web/ui
 UI_PACKAGES := $(UI)/node_modules/.package-lock.json
