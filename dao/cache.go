@@ -40,7 +40,7 @@ type cache struct {
 	renewals    map[string]time.Time
 	work        map[string]*Work
 	presences   map[string][]string
-	lastWords   table[domain.Report] // of silent hosts, for as long as reports lags behind them
+	lastWords   table[domain.Report] // of hosts that fell silent, for as long as reports lags behind them
 	apps        map[string]*App
 	appOf       map[string]string   // by service ID
 	deployed    map[string][]string // applications' IDs, by deploymentKey

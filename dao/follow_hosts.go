@@ -3,32 +3,59 @@ package dao
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"serviced/coordinator"
 	"serviced/domain"
 )
 
-// applyHostPresence never shows a host as silent without its last report, which may announce a restart or hold tasks' outcomes.
+// applyHostPresence never shows a host falling silent without its last report, which may announce a restart or hold tasks' outcomes.
 // The mirror reads the two nodes side by side, so the report's own news may come later.
 func (s *Store) applyHostPresence(ctx context.Context, session coordinator.Session, id string, e *coordinator.Entry) error {
 	var last versioned[domain.Report]
 	if e != nil && len(e.Children) == 0 && s.cache.present(id) {
-		node, err := session.Get(ctx, child(reportsDir, id), nil)
-		if err != nil && !errors.Is(err, coordinator.ErrNoNode) {
+		var err error
+		if last, err = readLastWords(ctx, session, id); err != nil {
 			return err
-		}
-		if report, fault := decode[domain.Report](node.Data); fault == nil { // a fault is noted when that news comes
-			last = versioned[domain.Report]{record: report, version: node.Version}
 		}
 	}
 	s.change(TopicHosts, id, func() {
-		delete(s.cache.presences, id)
-		if e != nil {
-			s.cache.presences[id] = e.Children
+		if e == nil {
+			delete(s.cache.presences, id)
+			delete(s.cache.lastWords, id)
+			return
 		}
-		put(s.cache.lastWords, id, last, last.version > s.cache.reports[id].version)
+		s.cache.presences[id] = e.Children
+		if last.version > s.cache.reports[id].version {
+			s.cache.lastWords[id] = last
+		}
 	})
 	return nil
+}
+
+// readLastWords reads the report of a host that was just found silent. It is zero if there is none to read.
+func readLastWords(ctx context.Context, session coordinator.Session, id string) (none versioned[domain.Report], _ error) {
+	node, err := session.Get(ctx, child(reportsDir, id), nil)
+	if errors.Is(err, coordinator.ErrNoNode) {
+		return none, nil
+	} else if err != nil {
+		return none, err
+	}
+	report, fault := decode[domain.Report](node.Data)
+	if fault != nil {
+		return none, nil //nolint:nilerr // it is noted when the report's own news comes
+	}
+	if report.Leaving == "" {
+		// It may be the first of the next agent. An error has the mirror look again, which success would not if the host then left once more.
+		presences, err := session.Children(ctx, child(aliveDir, id), nil)
+		if err != nil {
+			return none, err
+		}
+		if len(presences) > 0 {
+			return none, fmt.Errorf("%w: the host has come back meanwhile", coordinator.ErrUnavailable)
+		}
+	}
+	return versioned[domain.Report]{record: report, version: node.Version}, nil
 }
 
 func (c *cache) present(id string) bool {

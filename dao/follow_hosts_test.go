@@ -40,16 +40,21 @@ func (s lateSession) Get(ctx context.Context, path string, watcher coordinator.W
 	return s.Session.Get(ctx, path, watcher)
 }
 
+func (s *site) announce(hostID string) *HostSession {
+	agent, err := ConnectHost(s.ctx, s.backend, hostID, s.cluster.HostPassword(hostID))
+	require.NoError(s.t, err)
+	s.t.Cleanup(agent.Close)
+	require.NoError(s.t, agent.Announce(s.ctx, &domain.Report{}))
+	return agent
+}
+
 func TestASilentHostIsNeverSeenWithoutItsLastReport(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		late := &lateReports{Backend: s.backend}
 		s.backend = late
 		store := s.store()
 		store.addHost("h1")
-		agent, err := ConnectHost(s.ctx, s.backend, "h1", s.cluster.HostPassword("h1"))
-		require.NoError(t, err)
-		defer agent.Close()
-		require.NoError(t, agent.Announce(s.ctx, &domain.Report{}))
+		agent := s.announce("h1")
 		require.NoError(t, store.Sync(s.ctx))
 		require.True(t, store.Host("h1").Alive)
 
@@ -61,9 +66,28 @@ func TestASilentHostIsNeverSeenWithoutItsLastReport(t *testing.T) {
 		eventually(t, func() bool { return !store.Host("h1").Alive })
 		assert.Equal(t, domain.LeavingRestart, store.Host("h1").Report.Leaving)
 
+		s.announce("h1")
+		eventually(t, func() bool { return store.Host("h1").Alive })
+		assert.Equal(t, domain.LeavingRestart, store.Host("h1").Report.Leaving, "the report went backwards")
+
 		catchUp()
 		require.NoError(t, store.Sync(s.ctx))
-		assert.Equal(t, domain.LeavingRestart, store.Host("h1").Report.Leaving)
+		assert.Empty(t, store.Host("h1").Report.Leaving)
 		assert.Empty(t, store.cache.lastWords)
+	})
+}
+
+func TestTheNextAgentsReportIsNotTakenForLastWords(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *site) {
+		s.store().addHost("h1")
+		agent, master := s.announce("h1"), s.raw().Session
+		_, err := readLastWords(s.ctx, master, "h1")
+		require.ErrorIs(t, err, coordinator.ErrUnavailable)
+
+		agent.Close()
+		eventually(t, func() bool {
+			last, err := readLastWords(s.ctx, master, "h1")
+			return err == nil && last.record != nil
+		})
 	})
 }
