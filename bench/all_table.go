@@ -8,8 +8,11 @@ import (
 	"text/tabwriter"
 )
 
-// A score is one measure. Its verdict is empty if it has no target, or if that needs a peer which did not run.
+// A score is one measure. Its verdict is empty if it has no target.
 type score struct{ measure, ours, peers, target, verdict string }
+
+// withoutNomad is the verdict on a target that needs it.
+const withoutNomad = "not judged: Nomad did not run"
 
 func met(ok bool) string {
 	if ok {
@@ -26,7 +29,7 @@ func under(measure string, figure, bound float64, unit string) score {
 func judge(rows []score) error {
 	var wrong []string
 	for _, r := range rows {
-		if r.verdict != "" && r.verdict != met(true) {
+		if r.verdict != "" && r.verdict != met(true) && r.verdict != withoutNomad {
 			wrong = append(wrong, r.verdict+": "+strings.TrimSpace(r.measure))
 		}
 	}
@@ -67,7 +70,7 @@ func (s *results) rows() (rows []score) {
 }
 
 func (r *result) rateRow(measure string, times float64) score {
-	rate := score{measure: measure, ours: fmt.Sprintf("%.0f/s", r.PerSecond), target: fmt.Sprintf("%g times Nomad", times)}
+	rate := score{measure: measure, ours: fmt.Sprintf("%.0f/s", r.PerSecond), target: fmt.Sprintf("%g times Nomad", times), verdict: withoutNomad}
 	if r.Nomad != nil {
 		rate.ours += fmt.Sprintf(", %g times", r.TimesNomad)
 		rate.peers, rate.verdict = fmt.Sprintf("Nomad %.0f/s", r.Nomad.PerSecond), met(r.PerSecond >= times*r.Nomad.PerSecond)
@@ -85,7 +88,7 @@ func (r *fullResult) rows(smaller *result) []score {
 		percent := 100 * r.PerSecond / smaller.PerSecond
 		rows = append(rows, score{"  as a share of the rate above", fmt.Sprintf("%.0f%%", percent), "", "at least 70%", met(percent >= 70)})
 	}
-	memory := score{measure: "  peak with ZooKeeper", ours: fmt.Sprintf("%d MiB", r.PeakMiB), target: "under half of Nomad's"}
+	memory := score{measure: "  peak with ZooKeeper", ours: fmt.Sprintf("%d MiB", r.PeakMiB), target: "under half of Nomad's", verdict: withoutNomad}
 	if r.Nomad != nil {
 		memory.peers, memory.verdict = fmt.Sprintf("Nomad %d MiB", r.Nomad.PeakMiB), met(2*r.PeakMiB < r.Nomad.PeakMiB)
 	}
@@ -93,7 +96,9 @@ func (r *fullResult) rows(smaller *result) []score {
 		under("  the master's peak", float64(r.MasterMiB), 500, "MiB"),
 		memory,
 		under("  the master's peak once all run", float64(r.RunningMasterMiB), 500, "MiB"),
-		under("One more instance, p99", r.OneMoreP99Millis, 25, "ms"),
+		under("  the peak of the master that takes over", float64(r.SuccessorMiB), 500, "MiB"),
+		score{measure: "One more instance, p50", ours: fmt.Sprintf("%g ms", r.OneMoreP50Millis)},
+		under("  p99", r.OneMoreP99Millis, 25, "ms"),
 		under("A new leader's first placement, after a kill", r.FailoverSeconds, r.SessionTimeoutSeconds+2, "s"),
 		under("  after a handover", r.HandoverSeconds, 1, "s"),
 	)
@@ -109,9 +114,12 @@ func (r liveResult) rows() []score {
 		}
 		return strings.Join(all, ", ")
 	}
-	ours, faster := r["serviced"], r["swarm"].CutOff
+	ours := r["serviced"]
+	cutOff := met(2*ours.CutOff <= r["swarm"].CutOff)
 	if nomad, ran := r["nomad"]; ran {
-		faster = min(faster, nomad.CutOff)
+		cutOff = met(2*ours.CutOff <= min(r["swarm"].CutOff, nomad.CutOff))
+	} else if cutOff == met(true) {
+		cutOff = withoutNomad
 	}
 	killed := under("A killed container running again", round(ours.Killed, 2), 1, "s")
 	killed.peers = peers(func(t liveTimes) float64 { return t.Killed })
@@ -123,7 +131,7 @@ func (r liveResult) rows() []score {
 		killed,
 		{
 			"A cut-off host's containers running elsewhere", fmt.Sprintf("%.1f s", ours.CutOff), peers(func(t liveTimes) float64 { return t.CutOff }),
-			"half of Swarm's and Nomad's", met(2*ours.CutOff <= faster),
+			"half of Swarm's and Nomad's", cutOff,
 		},
 	}
 }
@@ -132,7 +140,13 @@ func (r *idleResult) rows() []score {
 	daemon := func(measure string, f footprint) score {
 		return score{measure, fmt.Sprintf("%.2f%% of a core, %.0f MiB", f.CorePercent, f.ResidentMiB), "", "under 1% and 60 MiB", met(f.CorePercent < 1 && f.ResidentMiB < 60)}
 	}
-	return []score{daemon("Idle with 100 instances, the master", r.Master), daemon("  the agent", r.Agent), under("serviced dev ready", r.DevSeconds, 1, "s")}
+	beside := func(measure string, f footprint) score {
+		return score{measure: measure, ours: fmt.Sprintf("%.2f%% of a core, %.1f MiB of its own", f.CorePercent, f.AnonymousMiB)}
+	}
+	return []score{
+		daemon("Idle with 100 instances, the master", r.Master), daemon("  the agent", r.Agent),
+		beside("  its gateway", r.Gateway), beside("  each supervisor", r.Supervisor), under("serviced dev ready", r.DevSeconds, 1, "s"),
+	}
 }
 
 func (r *fleetResult) rows() []score {

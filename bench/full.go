@@ -47,6 +47,8 @@ type fullResult struct {
 	SessionTimeoutSeconds float64 `json:"session_timeout_seconds"`
 	// RunningMasterMiB is the first master's peak once every instance is also reported as running, and the samples are taken.
 	RunningMasterMiB int `json:"running_master_mib"`
+	// SuccessorMiB is the second master's peak once it has taken over.
+	SuccessorMiB int `json:"successor_mib"`
 }
 
 // full fills a large cluster, and then times one more instance and a change of leader in it.
@@ -64,7 +66,7 @@ func full(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	r.print(stdout, o.workload)
 	fmt.Fprintf(stdout, "one more instance, submit to agent notified: p50 %.1f ms, p99 %.1f ms\n", r.OneMoreP50Millis, r.OneMoreP99Millis)
-	fmt.Fprintf(stdout, "the master's peak with all reported running: %d MiB\n", r.RunningMasterMiB)
+	fmt.Fprintf(stdout, "the master's peak with all reported running: %d MiB, and its successor's: %d MiB\n", r.RunningMasterMiB, r.SuccessorMiB)
 	fmt.Fprintf(stdout, "a new leader's first placement: %.2f s after SIGTERM, %.2f s after SIGKILL with a session timeout of %g s\n",
 		r.HandoverSeconds, r.FailoverSeconds, r.SessionTimeoutSeconds)
 	return json.NewEncoder(stdout).Encode(r)
@@ -129,6 +131,9 @@ func (c *fullCluster) measure(ctx context.Context, samples int, r *fullResult) (
 	}
 	if r.HandoverSeconds, err = c.timeSuccessor(ctx, "second", syscall.SIGTERM); err != nil {
 		return fmt.Errorf("time a handover: %w", err)
+	}
+	if r.SuccessorMiB, err = peakMiB(c.leader.Pid()); err != nil {
+		return err
 	}
 	if r.FailoverSeconds, err = c.timeSuccessor(ctx, "third", syscall.SIGKILL); err != nil {
 		return fmt.Errorf("time a failover: %w", err)
