@@ -3,6 +3,7 @@ package dao
 import (
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"sync"
 
 	"serviced/coordinator"
@@ -14,6 +15,7 @@ func newWork(hostID string, node coordinator.Node) *Work {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", child(workDir, hostID), err)
 		}
+		record.Assignments = slices.Clone(record.Assignments) // the decoder leaves up to as much room again, which every master would keep
 		return record, nil
 	})}
 }

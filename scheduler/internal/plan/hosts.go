@@ -191,7 +191,7 @@ func (p *Planner) SetWork(hostID string, work *domain.Work, now time.Time) {
 	p.reviewAddresses()
 	h.lastSerial, h.evicted = max(h.lastSerial, work.LastSerial), work.Evicted
 	for _, a := range work.Assignments {
-		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: &a.Order, begun: now, withdrawn: now}
+		r := &run{Assignment: a, host: h, service: p.service(a.Service, a.App), found: new(a.Order), begun: now, withdrawn: now}
 		r.observe()
 		r.carries = a.Order == domain.OrderHold
 		if old := before[a.Serial]; old != nil {
