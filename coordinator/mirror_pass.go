@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxWorkers bounds the reads in flight. Workers exist only while there is work.
-	maxWorkers = 48
+	// maxWorkers bounds the reads in flight, which ZooKeeper serves faster the more there are. Workers exist only while there is work.
+	maxWorkers = 256
 	minBackoff = 100 * time.Millisecond
 	maxBackoff = 5 * time.Second
 )
