@@ -44,6 +44,8 @@ type cache struct {
 	apps        map[string]*App
 	appOf       map[string]string   // by service ID
 	deployed    map[string][]string // applications' IDs, by deploymentKey
+	unsettled   map[string]struct{} // applications whose rollout is under way or has failed
+	withGroups  map[string]struct{} // applications that have a worker group
 	jobs        map[string]*Job
 	activeJobs  map[string]struct{}
 	imageHosts  map[string]struct{} // those whose stocks have any
@@ -66,7 +68,7 @@ func newCache(position Position) *cache {
 		remains: table[remainsRecord]{}, catalogs: table[Catalog]{}, agendas: table[Agenda]{}, stocks: table[domain.Stock]{}, stores: table[storeRecord]{},
 		renewals: map[string]time.Time{}, users: table[User]{}, tickets: table[Ticket]{}, apps: map[string]*App{}, appOf: map[string]string{}, faults: map[string]string{},
 		schedules: table[scheduleRecord]{}, jobs: map[string]*Job{}, activeJobs: map[string]struct{}{}, deployed: map[string][]string{}, imageHosts: map[string]struct{}{},
-		lastWords: table[domain.Report]{},
+		lastWords: table[domain.Report]{}, unsettled: map[string]struct{}{}, withGroups: map[string]struct{}{},
 	}
 }
 
@@ -186,14 +188,14 @@ func (s *Store) Apps() []*App {
 	return all(s.cache, s.cache.apps, s.cache.app, compareApps)
 }
 
-// AppsWhere is Apps for those that pass a test, which must not use the store.
-func (s *Store) AppsWhere(test func(*App) bool) []*App {
-	return all(s.cache, s.cache.apps, func(id string) *App {
-		if app := s.cache.apps[id]; test(app) {
-			return app
-		}
-		return nil
-	}, compareApps)
+// UnsettledApps is Apps for those whose current entry is Unsettled.
+func (s *Store) UnsettledApps() []*App {
+	return all(s.cache, s.cache.unsettled, s.cache.app, compareApps)
+}
+
+// AppsWithGroups is Apps for those that have a worker group.
+func (s *Store) AppsWithGroups() []*App {
+	return all(s.cache, s.cache.withGroups, s.cache.app, compareApps)
 }
 
 func compareApps(a, b *App) int {
@@ -219,6 +221,8 @@ func (c *cache) setApp(id string, app *App) {
 		others := slices.DeleteFunc(c.deployed[key], func(other string) bool { return other == id })
 		put(c.deployed, key, others, len(others) > 0)
 	}
+	put(c.unsettled, id, struct{}{}, app != nil && app.Current().Unsettled())
+	put(c.withGroups, id, struct{}{}, app != nil && slices.ContainsFunc(app.Services, (*domain.Service).IsGroup))
 	if put(c.apps, id, app, app != nil); app == nil {
 		return
 	}

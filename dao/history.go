@@ -45,6 +45,9 @@ type Entry struct {
 // Rolling reports whether the revision has yet to be judged.
 func (e *Entry) Rolling() bool { return e.State == api.RolloutRolling || e.State == api.RolloutCanary }
 
+// Unsettled also covers one that failed and was left standing, as it may yet recover.
+func (e *Entry) Unsettled() bool { return e.Rolling() || e.State == api.RolloutFailed }
+
 // historyRecord is stored sealed, since messages and output may hold users' data.
 type historyRecord struct {
 	Entries []Entry

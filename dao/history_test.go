@@ -94,3 +94,30 @@ func TestEditsPushOutNeitherTheLastHealthyRevisionNorARolloutsTarget(t *testing.
 	app.Current().State = api.RolloutHealthy
 	assert.Len(t, app.edited(revision, "tune", time.Now()).History, MaxHistory)
 }
+
+func TestTheListsOfUnsettledAppsAndOfThoseWithGroupsFollowEachChange(t *testing.T) {
+	store, err := NewStore(Config{Cluster: newCluster(t)})
+	require.NoError(t, err)
+	set := func(state api.RolloutState, capacity int) []*App {
+		tree := services("app", "app", domain.DefaultPool, "run")
+		tree[0].Workers.Capacity = capacity
+		revision, err := store.Draft(tree)
+		require.NoError(t, err)
+		app := NewApp(revision, "apply", time.Now())
+		app.Current().State = state
+		store.cache.setApp("app", app)
+		return []*App{app}
+	}
+	for _, state := range []api.RolloutState{api.RolloutRolling, api.RolloutCanary, api.RolloutFailed} {
+		assert.Equal(t, set(state, 1), store.UnsettledApps(), state)
+		assert.Equal(t, set(api.RolloutHealthy, 1), store.AppsWithGroups())
+		assert.Empty(t, store.UnsettledApps())
+	}
+	set(api.RolloutRolling, 0)
+	assert.Empty(t, store.AppsWithGroups())
+
+	set(api.RolloutRolling, 1)
+	store.cache.setApp("app", nil)
+	assert.Empty(t, store.cache.unsettled)
+	assert.Empty(t, store.cache.withGroups)
+}

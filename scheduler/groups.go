@@ -34,7 +34,7 @@ func observeCrews(store *dao.Store, active []*dao.Job, inPool func(poolID string
 			c.groups[s.ID], appIDs = &group{app: app, service: s}, append(appIDs, app.ID)
 		}
 	}
-	for _, app := range store.AppsWhere(hasGroup) {
+	for _, app := range store.AppsWithGroups() {
 		for _, s := range app.Services {
 			add(app, s)
 		}
@@ -99,5 +99,3 @@ func Groups(store *dao.Store, inPool func(poolID string) bool) (loads []GroupLoa
 	})
 	return loads
 }
-
-func hasGroup(app *dao.App) bool { return slices.ContainsFunc(app.Services, (*domain.Service).IsGroup) }

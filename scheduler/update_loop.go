@@ -53,8 +53,10 @@ func (l *updateLoop) restartClocks(ctx context.Context) error {
 // step looks at every rollout once. One whose verdict cannot be written holds up no other.
 func (l *updateLoop) step(ctx context.Context, clock *jobs.Clock) (rolling bool, err error) {
 	open := map[string]*dao.App{}
-	for _, app := range l.store.AppsWhere(l.judges) {
-		open[app.ID] = app
+	for _, app := range l.store.UnsettledApps() {
+		if l.judges(app) {
+			open[app.ID] = app
+		}
 	}
 	maps.DeleteFunc(l.clocks, func(id string, _ *rolloutClock) bool { return open[id] == nil })
 	if len(open) == 0 {
@@ -76,7 +78,7 @@ func (l *updateLoop) step(ctx context.Context, clock *jobs.Clock) (rolling bool,
 }
 
 func (l *updateLoop) judges(app *dao.App) bool {
-	return app != nil && app.Root().PoolID == l.poolID && (app.Current().Rolling() || app.Current().State == api.RolloutFailed)
+	return app != nil && app.Root().PoolID == l.poolID && app.Current().Unsettled()
 }
 
 func (l *updateLoop) judge(app *dao.App, world *rollout.World, now time.Time) rollout.Verdict {
