@@ -1,4 +1,4 @@
-// Package footprint gives memory back to the system after a burst of work, which the runtime would take minutes for.
+// Package footprint helps to keep a daemon small: it tells of collections, and gives memory back sooner than the runtime would.
 package footprint
 
 import (

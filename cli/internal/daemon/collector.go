@@ -8,17 +8,14 @@ import (
 	"time"
 
 	"serviced/dao"
-	"serviced/internal/await"
 	"serviced/internal/footprint"
 )
 
 const (
 	// heapRoom is about what a plan for a few thousand hosts allocates.
-	heapRoom = 128 << 20
+	heapRoom = 112 << 20
 	// busyFor is how long a change of an application is expected to cause work.
 	busyFor = time.Second
-	// restingLook is between looks at the heap while none changes.
-	restingLook = 5 * time.Second
 )
 
 // gcPercent lets a small heap take a burst without being collected again and again, and keeps a large one from doubling.
@@ -27,7 +24,7 @@ func gcPercent(liveBytes uint64, busy bool) int {
 	if busy {
 		most = 400
 	}
-	return int(min(max(100*heapRoom/max(liveBytes, 1), 50), most))
+	return int(min(max(100*heapRoom/max(liveBytes, 1), 40), most))
 }
 
 // paceCollector applies gcPercent until ctx ends, unless the operator has set GOGC.
@@ -37,25 +34,26 @@ func (m *master) paceCollector(ctx context.Context) error {
 	}
 	edits := m.store.Watch(dao.TopicApps)
 	defer edits.Close()
+	collected := footprint.Collections(ctx)
 	live, current := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 100
-	for ctx.Err() == nil {
-		busy := len(edits.Take().Apps) > 0
+	var calm <-chan time.Time // nil unless busy
+	for {
 		metrics.Read(live)
-		if percent := gcPercent(live[0].Value.Uint64(), busy); percent != current {
+		if percent := gcPercent(live[0].Value.Uint64(), calm != nil); percent != current {
 			current = percent
 			debug.SetGCPercent(percent)
 		}
-		if busy {
-			await.Pause(ctx, busyFor)
-			continue
-		}
 		select {
+		case <-collected: // a heap that grows fast would otherwise keep the percentage of a small one
 		case <-edits.Wake():
-		case <-time.After(restingLook):
+			edits.Take()
+			calm = time.After(busyFor)
+		case <-calm:
+			calm = nil
 		case <-ctx.Done():
+			return nil
 		}
 	}
-	return nil
 }
 
 // shrinkAgent gives back what a snapshot, a rollback or an image needed, which is several times what an agent holds at rest.
