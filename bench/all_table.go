@@ -98,7 +98,7 @@ func (r *fullResult) rows(smaller *result) []score {
 		under("  the master's peak once all run", float64(r.RunningMasterMiB), 500, "MiB"),
 		under("  the peak of the master that takes over", float64(r.SuccessorMiB), 500, "MiB"),
 		score{measure: "One more instance, p50", ours: fmt.Sprintf("%g ms", r.OneMoreP50Millis)},
-		under("  p99", r.OneMoreP99Millis, 25, "ms"),
+		under("One more instance, p99", r.OneMoreP99Millis, 25, "ms"),
 		under("A new leader's first placement, after a kill", r.FailoverSeconds, r.SessionTimeoutSeconds+2, "s"),
 		under("  after a handover", r.HandoverSeconds, 1, "s"),
 	)

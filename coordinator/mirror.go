@@ -16,6 +16,9 @@ type Entry struct {
 	Children []string
 }
 
+// ErrOutdated is for an Apply that finds that its entry has changed again. That is no failure: the child is read once more.
+var ErrOutdated = errors.New("the entry is outdated")
+
 // Dir is a node whose children a Mirror follows.
 type Dir struct {
 	Path string

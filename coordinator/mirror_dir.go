@@ -111,6 +111,8 @@ func (d *followedDir) refresh(ctx context.Context, s Session, name string, state
 		state.offered, state.applied = true, fingerprint{}
 		if err = d.Apply(ctx, s, name, entry); err == nil {
 			state.applied = latest
+		} else if errors.Is(err, ErrOutdated) {
+			return d.refresh(ctx, s, name, state, listed)
 		}
 		return state, err
 	case !errors.Is(err, ErrNoNode):

@@ -252,6 +252,24 @@ func TestAFailedApplyIsReportedAndTriedAgain(t *testing.T) {
 	})
 }
 
+func TestAnOutdatedEntryIsReadAgainBeforeTheMirrorSettles(t *testing.T) {
+	onBoth(t, func(t *testing.T, tr *tree) {
+		tr.do(tr.create("a", "1"))
+		var refused atomic.Bool
+		c := newCache(tr, "")
+		c.before = func(context.Context, string) error {
+			if refused.Swap(true) {
+				return nil
+			}
+			return coordinator.ErrOutdated
+		}
+		c.run(tr.Session)
+		assert.Equal(t, map[string]string{"a": "1"}, c.fresh(tr.Session))
+		tr.do(tr.set("a", "2"))
+		assert.Equal(t, map[string]string{"a": "2"}, c.fresh(tr.Session))
+	})
+}
+
 func TestMirrorAcrossSessions(t *testing.T) {
 	onBoth(t, func(t *testing.T, tr *tree) {
 		tr.do(tr.create("same", ""), tr.create("changed", ""), tr.create("removed", ""))

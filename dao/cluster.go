@@ -160,7 +160,10 @@ func (s *Store) verify(ctx context.Context, session coordinator.Session) error {
 		return errOlder
 	}
 	if found.Epoch != s.position().Epoch {
-		s.change(TopicPools, "", func() { s.cache.position = found })
+		s.change(TopicPools, "", func() {
+			s.cache.enterEpoch(found.Epoch)
+			s.cache.position = found
+		})
 		s.chores.Wake()
 	}
 	return nil

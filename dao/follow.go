@@ -122,7 +122,7 @@ func (s *Store) applyMeta(_ context.Context, _ coordinator.Session, name string,
 			s.distrust.Wake()
 			return nil //nolint:nilerr // the next session's check reports it
 		}
-		s.change(TopicPools, "", func() { s.cache.position.Epoch = record.Epoch })
+		s.change(TopicPools, "", func() { s.cache.enterEpoch(record.Epoch) })
 	}
 	s.chores.Wake()
 	return nil

@@ -3,7 +3,6 @@ package dao
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"serviced/coordinator"
 	"serviced/domain"
@@ -46,13 +45,13 @@ func readLastWords(ctx context.Context, session coordinator.Session, id string) 
 		return none, nil //nolint:nilerr // it is noted when the report's own news comes
 	}
 	if report.Leaving == "" {
-		// It may be the first of the next agent. An error has the mirror look again, which success would not if the host then left once more.
+		// It may be the first of the next agent. The mirror must then look again: by itself it would see no change if the host left once more.
 		presences, err := session.Children(ctx, child(aliveDir, id), nil)
 		if err != nil {
 			return none, err
 		}
 		if len(presences) > 0 {
-			return none, fmt.Errorf("%w: the host has come back meanwhile", coordinator.ErrUnavailable)
+			return none, coordinator.ErrOutdated
 		}
 	}
 	return versioned[domain.Report]{record: report, version: node.Version}, nil
@@ -69,4 +68,12 @@ func (c *cache) noteReport(id string) {
 	if report, ok := c.reports[id]; !ok || report.version >= c.lastWords[id].version {
 		delete(c.lastWords, id)
 	}
+}
+
+// enterEpoch drops all last words if the epoch is new, since reports' versions may have gone back.
+func (c *cache) enterEpoch(epoch int64) {
+	if epoch != c.position.Epoch {
+		clear(c.lastWords)
+	}
+	c.position.Epoch = epoch
 }

@@ -82,7 +82,7 @@ func TestTheNextAgentsReportIsNotTakenForLastWords(t *testing.T) {
 		s.store().addHost("h1")
 		agent, master := s.announce("h1"), s.raw().Session
 		_, err := readLastWords(s.ctx, master, "h1")
-		require.ErrorIs(t, err, coordinator.ErrUnavailable)
+		require.ErrorIs(t, err, coordinator.ErrOutdated)
 
 		agent.Close()
 		eventually(t, func() bool {
@@ -90,4 +90,13 @@ func TestTheNextAgentsReportIsNotTakenForLastWords(t *testing.T) {
 			return err == nil && last.record != nil
 		})
 	})
+}
+
+func TestLastWordsEndWithTheirEpoch(t *testing.T) {
+	c := newCache(Position{Epoch: 1})
+	c.lastWords["h1"] = versioned[domain.Report]{record: &domain.Report{}, version: 50}
+	c.enterEpoch(1)
+	assert.Len(t, c.lastWords, 1)
+	c.enterEpoch(2)
+	assert.Empty(t, c.lastWords)
 }
