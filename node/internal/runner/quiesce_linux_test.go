@@ -106,6 +106,12 @@ func TestFreezesForASnapshot(t *testing.T) {
 		require.NoError(t, h.runner.Pause(ctx, rpc.PauseOrder{Order: rpc.Order{App: "app", Operation: "op", Attempt: 6}, Lease: patience}))
 		h.awaitGrowth("main")
 		assert.ErrorContains(t, h.runner.Pause(ctx, freezing(key)), "later leader")
+
+		// Left stopped, it would outlast the clean-up's grace, and the stray would survive its supervisor.
+		require.NoError(t, syscall.Kill(asleepID, syscall.SIGCONT))
+		h.order(key, domain.OrderStop)
+		h.await(key, domain.InstanceStopped)
+		h.awaitNone(stray)
 	})
 }
 
