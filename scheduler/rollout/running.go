@@ -12,7 +12,7 @@ import (
 // Running is the number of the newest revision that an application's instances run as, or 0 if none is known.
 // While a rollout is unproven, it is the one that ran before that. Load gives nil for a revision that is gone.
 func Running(app *dao.App, w *World, load func(name string) (*dao.Revision, error)) (int, error) {
-	if entry := app.Current(); entry.Target != 0 && (entry.Rolling() || entry.State == api.RolloutFailed) {
+	if entry := app.Current(); entry.Target != 0 && entry.Unsettled() {
 		return entry.Target, nil
 	}
 	healthy := app.LastHealthy()
