@@ -14,17 +14,19 @@ import (
 func FuzzSMI(f *testing.F) {
 	f.Add("GPU-1a, 00000000:3B:00.0, 81559, NVIDIA H100, PCIe\r\n\nGPU-2b, [N/A], [N/A], Orin\n")
 	f.Add("Unable to determine the device handle\nGPU-3c, 0:1:2.3, 5, [Unknown Error]\n")
+	f.Add("[GPU is lost], 00000000:AF:00.0, [GPU is lost], [GPU is lost]\nNo devices were found\n")
 	f.Add("GPU-4d, 0:/../x, 99999999999, a\n")
 	f.Fuzz(func(t *testing.T, output string) {
-		cards, complaint := parseSMI(output)
+		said := parseSMI(output)
 		lines := 0
 		for line := range strings.Lines(output) {
 			if strings.TrimSpace(line) != "" {
 				lines++
 			}
 		}
-		require.Equal(t, len(cards) < lines, complaint != nil)
-		for _, card := range cards {
+		require.Equal(t, len(said.cards) < lines, said.failure != nil)
+		require.NotContains(t, said.broken, "", "it would stand for every card that has no address")
+		for _, card := range said.cards {
 			require.Contains(t, output, card.ID)
 			require.Less(t, card.Memory, domain.Bytes(1<<50))
 			require.NotContains(t, card.Bus, "/")

@@ -105,11 +105,11 @@ func (inv *Inventory) Run(ctx context.Context, changed func()) {
 }
 
 func (inv *Inventory) askNVIDIA(ctx context.Context) {
-	listed, failure := inv.smi.query(ctx)
+	said := inv.smi.query(ctx)
 	if ctx.Err() != nil {
 		return
 	}
-	inv.known, inv.smiProblem = inv.sys.nvidiaCards(listed, failure, inv.known)
+	inv.known, inv.smiProblem = inv.sys.nvidiaCards(said, inv.known)
 	if reflect.DeepEqual(inv.known, inv.saved) {
 		return
 	}

@@ -112,9 +112,9 @@ func TestMixedHost(t *testing.T) {
 
 func TestCardsOutlastAFailingNvidiaSMI(t *testing.T) {
 	for body, cause := range map[string]string{
-		"echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18":                     "version mismatch",
-		"echo 'Unable to determine the device handle for GPU1: 0000:AF:00.0: Unknown Error'\n" + sayA100: "Unable to determine",
-		"echo '" + l4 + ", 00000000:AF:00.0, [Unknown Error], [Unknown Error]'\n" + sayA100:              "Unknown Error",
+		"echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18":        "version mismatch",
+		"echo 'WARNING: infoROM is corrupted at gpu 0000:AF:00.0'\n" + sayA100:              "infoROM",
+		"echo '" + l4 + ", 00000000:AF:00.0, [Unknown Error], [Unknown Error]'\n" + sayA100: "Unknown Error",
 		"exit 9":         "exit status 9",
 		"exec sleep 600": "does not answer",
 	} {
@@ -137,6 +137,36 @@ func TestCardsOutlastAFailingNvidiaSMI(t *testing.T) {
 
 			m.smi(sayBoth)
 			inv.smi.patience = time.Minute
+			assert.Equal(t, before, m.look(inv))
+		})
+	}
+}
+
+// These are the answers of nvidia-smi 535 and 550 when the driver fails for one card, and for all.
+func TestBrokenCardGoesUntilItWorksAgain(t *testing.T) {
+	for cause, test := range map[string]struct {
+		body string
+		left int
+	}{
+		"GPU is lost":    {"echo 'Unable to determine the device handle for GPU0000:AF:00.0: GPU is lost.  Reboot the system to recover this GPU'; exit 15", 1},
+		"Unknown Error":  {"echo 'Unable to determine the device handle for GPU0000:AF:00.0: Unknown Error'; exit 255", 1},
+		"requires reset": {sayA100 + "echo '[GPU requires reset], 00000000:AF:00.0, [GPU requires reset], [GPU requires reset]'", 1},
+		"No devices":     {"echo 'No devices were found'; exit 6", 0},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			m := newMachine(t)
+			m.smi(sayBoth)
+			inv := m.boot()
+			before := inv.Stock()
+
+			m.smi(test.body)
+			after := m.look(inv)
+			assert.ElementsMatch(t, before.Cards[:test.left], after.Cards)
+			require.Len(t, after.Problems, 1)
+			assert.Contains(t, after.Problems[0], cause)
+			assert.Equal(t, after, m.look(m.boot()), "a new agent agrees")
+
+			m.smi(sayBoth)
 			assert.Equal(t, before, m.look(inv))
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,16 +28,25 @@ type smiAnswer struct {
 	err    error
 }
 
-// query returns the cards that were listed. With an error there may be others.
-func (s *smi) query(ctx context.Context) ([]Card, error) {
+// A listing is what nvidia-smi said.
+type listing struct {
+	cards []Card
+	// With a failure there may be other cards: one that is broken can keep it from listing any.
+	failure error
+	// broken are the PCI addresses of cards that the driver cannot use, and noneWorks says that of them all.
+	broken    []string
+	noneWorks bool
+}
+
+func (s *smi) query(ctx context.Context) listing {
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
-	late := fmt.Errorf("it does not answer within %s", s.patience)
+	late := listing{failure: fmt.Errorf("it does not answer within %s", s.patience)}
 	if s.pending != nil {
 		select {
 		case <-s.pending:
 		case <-ctx.Done():
-			return nil, late
+			return late
 		}
 	}
 	cmd := exec.CommandContext(ctx, s.program, "--query-gpu=uuid,pci.bus_id,memory.total,name", "--format=csv,noheader,nounits")
@@ -51,24 +61,34 @@ func (s *smi) query(ctx context.Context) ([]Card, error) {
 	select {
 	case answer := <-answered:
 		if ctx.Err() != nil {
-			return nil, late
+			return late
 		}
-		cards, complaint := parseSMI(string(answer.output))
-		return cards, cmp.Or(complaint, answer.err)
+		said := parseSMI(string(answer.output))
+		said.failure = cmp.Or(said.failure, answer.err)
+		return said
 	case <-ctx.Done():
-		return nil, late
+		return late
 	}
 }
 
-// parseSMI returns the first line that is no card as an error, since nvidia-smi prints its complaints among the cards.
-func parseSMI(output string) (cards []Card, complaint error) {
+var (
+	callsBroken = regexp.MustCompile(`^Unable to determine the device handle|GPU is lost|GPU requires reset`)
+	pciAddress  = regexp.MustCompile(`[[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d`)
+)
+
+// parseSMI takes the first line that is no card as the failure, since nvidia-smi prints its complaints among the cards.
+func parseSMI(output string) (said listing) {
 	for line := range strings.Lines(output) {
 		line = strings.TrimSpace(line)
 		fields := strings.SplitN(line, ", ", 4)
 		switch {
 		case line == "":
 		case len(fields) < 4 || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
-			complaint = cmp.Or(complaint, errors.New(line))
+			said.failure = cmp.Or(said.failure, errors.New(line))
+			said.noneWorks = said.noneWorks || line == "No devices were found"
+			if address := pciAddress.FindString(line); address != "" && callsBroken.MatchString(line) {
+				said.broken = append(said.broken, busAddress(address))
+			}
 		default:
 			mebibytes, err := strconv.ParseUint(fields[2], 10, 30)
 			if err != nil { // [N/A] where it shares the host's memory
@@ -76,10 +96,10 @@ func parseSMI(output string) (cards []Card, complaint error) {
 			}
 			card := Card{Selector: fields[0], Bus: busAddress(fields[1])}
 			card.Card = domain.Card{ID: fields[0], Vendor: nvidia, Model: fields[3], Memory: domain.Bytes(mebibytes << 20)}
-			cards = append(cards, card)
+			said.cards = append(said.cards, card)
 		}
 	}
-	return cards, complaint
+	return said
 }
 
 // busAddress turns 00000000:3B:00.0 into the kernel's 0000:3b:00.0.
@@ -92,9 +112,9 @@ func busAddress(text string) string {
 	return fmt.Sprintf("%04x:%s", number, rest)
 }
 
-// nvidiaCards makes the most of an answer. After a failure, a known card is given up only if its slot is empty or holds another.
-func (s sysfs) nvidiaCards(listed []Card, failure error, known []Card) (cards []Card, problem string) {
-	for _, card := range listed {
+// nvidiaCards makes the most of a listing. After a failure, a known card is given up only if it is broken, or its slot is empty or holds another.
+func (s sysfs) nvidiaCards(said listing, known []Card) (cards []Card, problem string) {
+	for _, card := range said.cards {
 		if card.Bus == "" || !s.has(pciDevices, card.Bus) {
 			card.Bus = ""
 		}
@@ -104,17 +124,18 @@ func (s sysfs) nvidiaCards(listed []Card, failure error, known []Card) (cards []
 		}
 		cards = append(cards, card)
 	}
-	if failure == nil {
+	if said.failure == nil {
 		return sorted(cards), ""
 	}
 	for _, card := range known {
 		replaced := slices.ContainsFunc(cards, func(c Card) bool { return c.ID == card.ID || c.Bus != "" && c.Bus == card.Bus })
-		if !replaced && (card.Bus == "" || s.has(pciDevices, card.Bus)) {
+		broken := said.noneWorks || slices.Contains(said.broken, card.Bus)
+		if !replaced && !broken && (card.Bus == "" || s.has(pciDevices, card.Bus)) {
 			cards = append(cards, card)
 		}
 	}
-	if len(cards) > 0 || len(s.glob(pciDrivers, nvidia, "*:*:*.*")) > 0 {
-		problem = fmt.Sprintf("nvidia-smi fails, so the NVIDIA cards are reported as they were last seen; check the driver, and drain any card that is broken: %.200v", failure)
+	if len(cards)+len(said.broken) > 0 || len(s.glob(pciDrivers, nvidia, "*:*:*.*")) > 0 {
+		problem = fmt.Sprintf("nvidia-smi fails, so the NVIDIA cards are reported as they were last seen, less any that it calls broken; check the driver: %.200v", said.failure)
 	}
 	return sorted(cards), problem
 }
