@@ -40,9 +40,9 @@ func (s *Stock) Environment(env []string, a Access, runtime domain.Runtime, priv
 	case runtime == domain.RuntimeProcess:
 		own = append(own, s.masks(a)...)
 	case !privileged:
-		own = append(own, a.hookOrder())
+		own = append(own, a.HookOrder())
 	case len(a.cards) > 0: // it has every device node, whatever it is given
-		own = slices.Concat(own, s.masks(a), []string{a.hookOrder()})
+		own = slices.Concat(own, s.masks(a), []string{a.HookOrder()})
 	}
 	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -64,8 +64,8 @@ func (a Access) terms() []string {
 	}
 }
 
-// hookOrder overrides the "all" of CUDA's images, which an engine whose default runtime is NVIDIA's would obey.
-func (a Access) hookOrder() string {
+// HookOrder is the variable that overrides the "all" of CUDA's images, which an engine whose default runtime is NVIDIA's would obey.
+func (a Access) HookOrder() string {
 	if hooked := a.Hooked(); len(hooked) > 0 {
 		return "NVIDIA_VISIBLE_DEVICES=" + strings.Join(hooked, ",")
 	}

@@ -111,6 +111,13 @@ func TestNVIDIAHookIsAskedForExactlyItsCards(t *testing.T) {
 	require.NoError(t, err)
 	assert.NotContains(t, c.Config.Env, "NVIDIA_VISIBLE_DEVICES=all")
 	assert.NoFileExists(t, filepath.Join(dir, c.ID))
+
+	// Whatever the hook says when it fails, the fault is this host's. That of an image is not.
+	require.NoError(t, os.WriteFile(filepath.Join(dir, nvidiaHook), []byte("#!/bin/sh\necho 'new words' >&2; exit 1"), 0o755))
+	h.await(h.add(spec, on("GPU-a", 500, 0)), domain.InstanceRefused, "cannot give it its cards: new words")
+	h.await(h.add(spec, on("GPU-a", 500, 0), held), domain.InstanceRefused, "cannot give it its cards: new words")
+	require.NoError(t, engine.ImportImage("cramped:1", append(busyboxFiles(t), testbed.ImageFile{Path: ".serviced", Mode: 0o644})))
+	h.await(h.add(domain.InstanceSpec{Image: "cramped:1", Command: forever}, on("GPU-a", 500, 0)), domain.InstanceFailed, "start the container")
 }
 
 func TestHostAdmitsOnlyWhatItsCardsBear(t *testing.T) {

@@ -2,7 +2,6 @@ package docker
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -23,19 +22,32 @@ func giveCards(cards gpu.Access, to *container.Resources) {
 	}
 }
 
-// TryCards implements driver.Driver. The engine tells only at a start, so it starts a container in which our binary ends at once.
+// TryCards implements driver.Driver. The engine tells only at a start, and in words that differ with each vendor's hook and each release.
+// So the cards are to blame if a container starts without them, and neither before nor after that with them.
 func (d *Driver) TryCards(ctx context.Context, launch driver.Launch) error {
+	if len(launch.Cards.Devices())+len(launch.Cards.Hooked()) == 0 || d.trial(ctx, launch, launch.Cards) == nil || d.trial(ctx, launch, gpu.Access{}) != nil {
+		return nil // any other fault is for the start to report
+	}
+	if err := d.trial(ctx, launch, launch.Cards); err != nil && ctx.Err() == nil {
+		return cardRefusal(err.Error())
+	}
+	return nil
+}
+
+// trial starts a container in which our binary ends at once.
+func (d *Driver) trial(ctx context.Context, launch driver.Launch, cards gpu.Access) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	host := &container.HostConfig{
 		Mounts:     []mount.Mount{bind(launch.Supervisor.Dir, supervisorMount, true)},
 		AutoRemove: true, NetworkMode: "none", LogConfig: container.LogConfig{Type: "none"},
 	}
-	if giveCards(launch.Cards, &host.Resources); len(host.Devices)+len(host.DeviceRequests) == 0 {
-		return nil
-	}
+	giveCards(cards, &host.Resources)
 	config := d.config(launch)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise") // with nothing to supervise
 	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID}
-	config.Hostname, config.WorkingDir = "", "/"
+	config.Hostname, config.WorkingDir, config.Env = "", "/", []string{cards.HookOrder()}
 
 	// A creation that is cut off may land after it has been cleared up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
@@ -46,10 +58,7 @@ func (d *Driver) TryCards(ctx context.Context, launch driver.Launch) error {
 		err = d.start(ctx, name)
 	}
 	_ = d.delete(ctx, name, true) // the engine may be at it already
-	if refusal, ok := errors.AsType[driver.RefusalError](blameCards(err, launch.Cards)); ok {
-		return refusal
-	}
-	return nil // any other fault is for the start to report
+	return err
 }
 
 // hasOtherCards reports whether a container was made with devices that are no longer its cards', as when a reboot has renumbered them.
@@ -66,20 +75,15 @@ func (d *Driver) hasOtherCards(ctx context.Context, id string, cards gpu.Access)
 	return !slices.Equal(c.HostConfig.Devices, wanted.Devices) || !slices.EqualFunc(c.HostConfig.DeviceRequests, wanted.DeviceRequests, sameIDs), nil
 }
 
-// blameCards turns a failure to start that lies with this host's cards into a refusal. The engine gives nothing but text.
-func blameCards(err error, cards gpu.Access) error {
-	if err == nil {
-		return nil
-	}
-	text := err.Error()
+// cardRefusal picks the cause out of an engine's error, in which each layer has wrapped it.
+func cardRefusal(text string) driver.RefusalError {
 	if strings.Contains(text, "could not select device driver") {
-		return driver.RefusalError("the Docker engine cannot hand out NVIDIA cards: install the NVIDIA Container Toolkit, and then restart the engine")
+		return "the Docker engine cannot hand out NVIDIA cards: install the NVIDIA Container Toolkit, and then restart the engine"
 	}
-	if _, cause, found := strings.Cut(text, "nvidia-container-cli: "); found && len(cards.Hooked()) > 0 {
-		return driver.RefusalError("NVIDIA's hook cannot give it its cards: " + cause)
+	for _, wrapping := range []string{"from daemon: ", "OCI runtime create failed: ", "stderr: ", "nvidia-container-cli: "} {
+		if _, cause, found := strings.Cut(text, wrapping); found {
+			text = cause
+		}
 	}
-	if _, cause, found := strings.Cut(text, "while adding custom device "); found {
-		return driver.RefusalError("the Docker engine cannot give it its card's device " + cause)
-	}
-	return err
+	return driver.RefusalError("the Docker engine cannot give it its cards: " + strings.TrimSuffix(strings.ReplaceAll(text, "\n", "; "), ": unknown"))
 }

@@ -46,7 +46,7 @@ func (d *Driver) Start(ctx context.Context, launch driver.Launch) (driver.Unit, 
 		}
 	}
 	if err != nil {
-		return driver.Unit{}, blameCards(err, launch.Cards)
+		return driver.Unit{}, cmp.Or(d.TryCards(ctx, launch), err)
 	}
 	unit := driver.Unit{ContainerID: id, Running: true}
 	if c, err := d.api().ContainerInspect(ctx, id); err == nil && c.NetworkSettings != nil { // or else the next List tells
