@@ -22,6 +22,8 @@ type EngineOptions struct {
 	LiveRestore bool
 	// DataRoot holds its images and containers. By default that is beside its other files.
 	DataRoot string
+	// Settings is the text of its daemon.json.
+	Settings string
 }
 
 // An Engine is a private Docker engine that holds BusyboxImage. It has a
@@ -73,8 +75,8 @@ func (e *Engine) setUp(busybox []ImageFile) (err error) {
 		}
 		e.ownsNamespace = true
 	}
-	// An empty file keeps the machine's own settings out.
-	if err := os.WriteFile(e.scratch.Path("daemon.json"), []byte("{}"), 0o600); err != nil {
+	// Even an empty file keeps the machine's own settings out.
+	if err := os.WriteFile(e.scratch.Path("daemon.json"), []byte(cmp.Or(e.options.Settings, "{}")), 0o600); err != nil {
 		return err
 	}
 	if e.client, err = client.NewClientWithOpts(client.WithHost(e.Host()), client.WithAPIVersionNegotiation()); err != nil {
