@@ -10,6 +10,7 @@ import (
 	"serviced/domain"
 	"serviced/domain/template"
 	"serviced/internal/retention"
+	"serviced/internal/vault"
 )
 
 func TestExpiryLeavesWhatATaskNeedsAndSaysWhenToLookAgain(t *testing.T) {
@@ -77,4 +78,27 @@ func TestHooksGoInTheOrderOfStopping(t *testing.T) {
 	require.Equal(t, []stage{only(true, "front"), only(true, "api"), only(true, "queue"), only(true, "db"), only(false, "writer")}, stages(instances, []string{"h"}, true))
 	require.Equal(t, []stage{only(false, "db", "queue", "writer")}, stages(instances, []string{"h"}, false))
 	require.Equal(t, []stage{{services: map[string][]string{"other": nil}}}, stages(instances, []string{"other"}, false), "for its shells")
+}
+
+// listingHosts is a world whose hosts all list one image.
+type listingHosts struct {
+	world
+	hosts   []*dao.Host
+	imageID string
+}
+
+func (w listingHosts) Hosts() []*dao.Host { return w.hosts }
+
+func (w listingHosts) Stock(string) *domain.Stock {
+	return &domain.Stock{Images: []domain.Image{{ID: w.imageID}}}
+}
+
+func TestARollbackAsksAHostForAStoppedServicesImageWhateverTheHostsList(t *testing.T) {
+	image, host := vault.Image{ID: "sha256:one"}, &dao.Host{Alive: true}
+	host.ID = "a"
+	service := &domain.Service{Settings: domain.Settings{ImageID: "image"}, ImagePin: domain.ImagePin{ID: image.ID}}
+	w := listingHosts{hosts: []*dao.Host{host}, imageID: image.ID}
+	loads, warnings := planLoads(w, &dao.Revision{Services: []*domain.Service{service}}, []vault.Image{image}, nil, nil)
+	require.Empty(t, warnings)
+	require.Equal(t, map[string][]vault.Image{"a": {image}}, loads)
 }

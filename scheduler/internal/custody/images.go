@@ -122,14 +122,17 @@ func planLoads(w world, revision *dao.Revision, images []vault.Image, instances 
 			}
 		}
 		wanted = slices.DeleteFunc(union(wanted), func(hostID string) bool { return !runsDocker(w.Host(hostID)) })
-		if hosts := w.Hosts(); len(wanted)+len(have) == 0 {
+		if len(wanted) == 0 { // a host's list may be behind, and one that does have the image loads nothing
+			wanted = have[:min(len(have), 1)]
+		}
+		if hosts := w.Hosts(); len(wanted) == 0 {
 			if i := slices.IndexFunc(hosts, func(h *dao.Host) bool { return runsDocker(h) && h.PoolID == first.PoolID }); i >= 0 {
 				wanted = []string{hosts[i].ID}
 			}
 		}
 		switch i := slices.IndexFunc(images, func(image vault.Image) bool { return image.ID == id }); {
 		case id == "":
-		case i >= 0 && len(wanted)+len(have) > 0:
+		case i >= 0 && len(wanted) > 0:
 			for _, hostID := range wanted {
 				loads[hostID] = append(loads[hostID], images[i])
 			}
