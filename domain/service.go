@@ -28,15 +28,6 @@ type Service struct {
 	UpdatedAt time.Time
 }
 
-// ImagePin names an image by its content.
-type ImagePin struct {
-	ID string
-	// Digest is a name under which a registry has it, if one does.
-	Digest string `json:",omitempty"`
-	// Base is set if the image was committed from a shell: it is the ID that the name stood for before any commit.
-	Base string `json:",omitempty"`
-}
-
 // DesiredState is what the operator last asked of a service.
 type DesiredState int
 

@@ -153,9 +153,11 @@ type Stock struct {
 
 // Image is one of an engine's images.
 type Image struct {
-	ID   string
-	Tags []string `json:",omitempty"`
-	// Digests are the names under which registries have it.
+	// ID and EngineID are as in an ImagePin.
+	ID       string
+	EngineID string   `json:",omitempty"`
+	Tags     []string `json:",omitempty"`
+	// Digests are the names under which registries may have it.
 	Digests  []string  `json:",omitempty"`
 	TaggedAt time.Time `json:",omitzero"`
 }

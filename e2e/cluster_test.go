@@ -80,9 +80,7 @@ func (c *cluster) found(masters int) {
 	}
 	token := c.run("host", "token", domain.DefaultPool)
 	for _, m := range l.hosts {
-		agent := c.daemon(m, "agent", "--name", m.name, "--listen", m.ip+":4979")
-		c.agents = append(c.agents, agent)
-		agent.start("--join", token)
+		c.join(m, token)
 	}
 	t.Cleanup(c.describeFailure)
 
@@ -91,6 +89,13 @@ func (c *cluster) found(masters int) {
 		endpoints := c.adminSetting("SERVICED_ENDPOINT")
 		return expect(len(strings.Split(endpoints, ",")) == masters, "it has %s", endpoints)
 	})
+}
+
+func (c *cluster) join(m *machine, token string) {
+	c.t.Helper()
+	agent := c.daemon(m, "agent", "--name", m.name, "--listen", m.ip+":4979")
+	c.agents = append(c.agents, agent)
+	agent.start("--join", token)
 }
 
 func (c *cluster) newMaster(m *machine) *daemon {

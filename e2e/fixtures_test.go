@@ -40,8 +40,13 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	l := borrowLab(t)
+	return siteOn(t, l, l.hosts[0])
+}
+
+func siteOn(t *testing.T, l *lab, master *machine) *site {
+	t.Helper()
 	s := &site{cluster: &cluster{operator: newOperator(t, l.network), lab: l}}
-	s.master = s.confined(l.hosts[0], "server", "--history-max-age", "36500d", "--session-timeout", session.String())
+	s.master = s.confined(master, "server", "--history-max-age", "36500d", "--session-timeout", session.String())
 	s.agent = s.confined(l.hosts[1], "agent")
 	s.config = s.master.adminFile()
 	t.Cleanup(func() {
@@ -64,11 +69,10 @@ func (s *site) confined(m *machine, args ...string) *daemon {
 
 // fixtureImages are those on the master's engine, under whatever name.
 func (s *site) fixtureImages() (ids []string) {
-	engine := s.master.engine.Client()
-	images, err := engine.ImageList(context.Background(), image.ListOptions{})
+	images, err := s.master.engine.Client().ImageList(context.Background(), image.ListOptions{})
 	require.NoError(s.t, err)
 	for _, i := range images {
-		if layers, err := engine.ImageHistory(context.Background(), i.ID); err == nil && len(layers) > 0 && layers[0].Comment == fixtureImage {
+		if i.Labels[testbed.ImportedAs] == fixtureImage {
 			ids = append(ids, i.ID)
 		}
 	}
@@ -194,6 +198,10 @@ func TestFixturesOpen(t *testing.T) {
 		t.Run(filepath.Base(dir)+"/one machine", func(t *testing.T) { openSingle(newSite(t), dir) })
 		t.Run(filepath.Base(dir)+"/cluster", func(t *testing.T) { openCluster(newSite(t), dir) })
 		t.Run(filepath.Base(dir)+"/backup", func(t *testing.T) { openBackup(newSite(t), dir) })
+		t.Run(filepath.Base(dir)+"/backup on the containerd image store", func(t *testing.T) {
+			l := borrowLab(t)
+			openBackup(siteOn(t, l, l.addNewcomer(t, "h4", "10.77.0.14")), dir)
+		})
 	}
 }
 

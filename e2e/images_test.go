@@ -48,8 +48,8 @@ func (c *cluster) awaitPlanned(template, id string) {
 
 func (c *cluster) requireVersion(version string) instances {
 	c.t.Helper()
-	web := c.awaitRunning("web", 3)
-	require.Len(c.t, web.perHost(), 3)
+	web := c.awaitRunning("web", len(c.lab.hosts))
+	require.Len(c.t, web.perHost(), len(c.lab.hosts))
 	for _, i := range web {
 		require.Equal(c.t, version, procFile(c.t, i, "root/version"), i)
 	}
@@ -179,21 +179,13 @@ func TestAnImageOfARegistryIsPinnedByItsFirstPull(t *testing.T) {
 	assert.Equal(t, web, c.containers())
 
 	// An image that no host has any more comes by its digest, although its tag has moved.
-	second := c.inspect(web[0]).Image
-	forget := func() {
-		c.run("service", "stop", "web", "--sync")
-		for _, host := range c.lab.hosts {
-			_, err := host.engine.Client().ImageRemove(t.Context(), second, image.RemoveOptions{Force: true})
-			require.NoError(t, err)
-		}
-	}
-	forget()
+	c.forgetImages(web)
 	c.publish(name, "3")
 	c.run("service", "start", "web")
-	c.requireVersion("2")
+	web = c.requireVersion("2")
 
 	// Once it is nowhere, nothing else runs in its place.
-	forget()
+	c.forgetImages(web)
 	require.NoError(t, os.RemoveAll(c.scratch.Path("registry/docker")))
 	c.publish(name, "4")
 	c.run("service", "start", "web")

@@ -30,9 +30,12 @@ const (
 const (
 	driverVersion = "535.261.03"
 	cudaImage     = "cuda:1"
-	// nvidiaByDefault is what `nvidia-ctk runtime configure --set-as-default` tells an engine.
-	nvidiaByDefault = `{"default-runtime": "nvidia", "runtimes": {"nvidia": {"path": "nvidia-container-runtime"}}}`
 )
+
+// nvidiaByDefault is what `nvidia-ctk runtime configure --set-as-default` tells an engine.
+func nvidiaByDefault() keys {
+	return keys{"default-runtime": "nvidia", "runtimes": keys{"nvidia": keys{"path": "nvidia-container-runtime"}}}
+}
 
 // An nvidiaHost is `serviced dev` with NVIDIA's own nvidia-smi and Container Toolkit. Only the driver and its sysfs are stand-ins.
 type nvidiaHost struct {
@@ -42,12 +45,10 @@ type nvidiaHost struct {
 	root string
 }
 
-func startNVIDIAHost(t *testing.T, engineSettings string) *nvidiaHost {
+func startNVIDIAHost(t *testing.T, engineSettings keys) *nvidiaHost {
 	h := &nvidiaHost{root: t.TempDir()}
 	installDriver(t, h.root)
-	engine, err := testbed.StartEngine(testbed.EngineOptions{Settings: engineSettings})
-	testbed.Require(t, err)
-	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
+	engine := testbed.EngineWith(t, testbed.EngineOptions{Settings: engineSettings})
 	importCUDAImage(t, engine)
 
 	h.operator = newOperator(t, engine.Namespace())
@@ -138,7 +139,7 @@ func (h *nvidiaHost) awaitSaying(instance, want string) {
 }
 
 func TestNVIDIARuntimeGivesEachContainerItsCardsAndNoOthers(t *testing.T) {
-	h := startNVIDIAHost(t, nvidiaByDefault)
+	h := startNVIDIAHost(t, nvidiaByDefault())
 	assert.ElementsMatch(t, []api.Card{
 		{Card: domain.Card{ID: a100, Vendor: "nvidia", Model: "NVIDIA A100-PCIE-40GB", Memory: 40 << 30, NUMA: 0}},
 		{Card: domain.Card{ID: l4, Vendor: "nvidia", Model: "NVIDIA L4", Memory: 23034 << 20, NUMA: 1}},
@@ -157,7 +158,7 @@ func TestNVIDIARuntimeGivesEachContainerItsCardsAndNoOthers(t *testing.T) {
 }
 
 func TestNVIDIAHookIsAskedForTheChosenCard(t *testing.T) {
-	h := startNVIDIAHost(t, "")
+	h := startNVIDIAHost(t, nil)
 	asked := filepath.Join(h.root, "asked")
 	h.standInForCLI(`printf '%s\n' "$@" >>` + asked)
 	h.apply(h.looker("small", keys{"GPU": keys{"Models": "L4"}}), h.looker("none", nil))
@@ -171,14 +172,14 @@ func TestNVIDIAHookIsAskedForTheChosenCard(t *testing.T) {
 
 func TestNVIDIAToolkitsFaultIsARefusalThatSparesThePredecessor(t *testing.T) {
 	for cause, test := range map[string]struct {
-		engineSettings string
+		engineSettings keys
 		spoil          func(*nvidiaHost)
 	}{
-		"driver not loaded": {"", func(h *nvidiaHost) {
+		"driver not loaded": {nil, func(h *nvidiaHost) {
 			h.standInForCLI("echo 'nvidia-container-cli: initialization error: nvml error: driver not loaded' >&2; exit 1")
 		}},
-		"invoking the NVIDIA Container Runtime Hook directly": {"", func(h *nvidiaHost) { h.configureToolkit("cdi") }},
-		"failed to get device handle": {nvidiaByDefault, func(h *nvidiaHost) {
+		"invoking the NVIDIA Container Runtime Hook directly": {nil, func(h *nvidiaHost) { h.configureToolkit("cdi") }},
+		"failed to get device handle": {nvidiaByDefault(), func(h *nvidiaHost) {
 			require.NoError(h.t, os.Remove(filepath.Join(h.root, "dev/nvidia1")))
 		}},
 	} {
@@ -203,7 +204,7 @@ func TestNVIDIAToolkitsFaultIsARefusalThatSparesThePredecessor(t *testing.T) {
 }
 
 func TestNVIDIACardThatFallsOffTheBusLosesItsWork(t *testing.T) {
-	h := startNVIDIAHost(t, nvidiaByDefault)
+	h := startNVIDIAHost(t, nvidiaByDefault())
 	h.apply(h.looker("job", keys{"GPU": keys{"Share": 0.5}}))
 	h.awaitSaying("job", "has nvidia1 nvidiactl NVIDIA L4")
 

@@ -118,7 +118,7 @@ func TestFieldFailure17BadUpdateExitsNonZeroWithTheCauseWhileTheOldVersionServes
 	image := c.emptyRegistry() + "/web:typo"
 	verdict := fails(keys{"ImageID": image, "Update": keys{"Order": "stop-first", "DeadlineSeconds": 8}})
 	assert.Contains(t, verdict, image)
-	assert.Contains(t, verdict, "manifest unknown")
+	assert.Regexp(t, "manifest unknown|not found", verdict)
 	assert.Contains(t, verdict, "reverted by revision 3")
 	c.requireUndisturbed(before, 0)
 

@@ -38,12 +38,12 @@ func parseImageName(text string) imageName {
 }
 
 func (n imageName) names(image domain.Image) bool {
-	return n.id != "" && n.id == image.ID || n.tag != "" && slices.Contains(image.Tags, n.tag) || n.digest != "" && slices.Contains(image.Digests, n.digest)
+	return n.id != "" && n.id == image.EngineID || n.tag != "" && slices.Contains(image.Tags, n.tag) || n.digest != "" && slices.Contains(image.Digests, n.digest)
 }
 
 // pin takes a digest only from the name's own repository: a host may have no right to another.
 func (n imageName) pin(image domain.Image) domain.ImagePin {
-	pin := domain.ImagePin{ID: image.ID, Digest: n.digest}
+	pin := domain.ImagePin{ID: image.ID, EngineID: image.EngineID, Digest: n.digest}
 	if i := slices.IndexFunc(image.Digests, func(d string) bool { return strings.HasPrefix(d, n.repository+"@") }); i >= 0 {
 		pin.Digest = cmp.Or(pin.Digest, image.Digests[i])
 	}
@@ -98,6 +98,7 @@ func (p *pinner) resolve(service *domain.Service, inUse string) domain.ImagePin 
 		return domain.ImagePin{}
 	}
 	winner, others := found[i], map[string]bool{}
+	pin := parseImageName(wanted.name).pin(winner.Image)
 	for _, s := range found {
 		if s.Host.Alive && s.Image.ID != winner.Image.ID {
 			others[s.Host.Report.Name] = true
@@ -105,9 +106,9 @@ func (p *pinner) resolve(service *domain.Service, inUse string) domain.ImagePin 
 	}
 	if names := slices.Sorted(maps.Keys(others)); len(names) > 0 {
 		p.warn("hosts disagree on %s: %s from %s was tagged last and is used, and another image has that name on %s",
-			wanted.name, domain.ShortImageID(winner.Image.ID), winner.Host.Report.Name, firstOf(names, fewAlike))
+			wanted.name, pin.Short(), winner.Host.Report.Name, firstOf(names, fewAlike))
 	}
-	return parseImageName(wanted.name).pin(winner.Image)
+	return pin
 }
 
 // precedents finds the service whose image another of the same ImageID would run, were it not resolved afresh.

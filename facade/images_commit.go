@@ -120,8 +120,8 @@ func (s state) committable(ctx context.Context, shell savedShell) (*dao.App, err
 	case shell.Running:
 		return nil, domain.Errorf(domain.Conflict, "the shell %s still runs, on host %s; leave it first", shell.Name, shell.host.Report.Name)
 	case !shell.madeFrom(app, service):
-		return nil, domain.Errorf(domain.Conflict, "the shell %s is stale: it was made from the image %s, which %s no longer runs; make the change again in a new shell",
-			shell.Name, domain.ShortImageID(shell.Base), app.Tree.Path(service.ID))
+		return nil, domain.Errorf(domain.Conflict, "the shell %s is stale: it was made from an image that %s no longer runs; make the change again in a new shell",
+			shell.Name, app.Tree.Path(service.ID))
 	}
 	if err := checkOwned(ctx, app.Holdings()); err != nil {
 		return nil, err

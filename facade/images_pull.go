@@ -72,8 +72,8 @@ func (a Apps) pullFor(ctx context.Context, services []domain.Service) (pulled ma
 		switch {
 		case err == nil:
 			pulled[wanted] = *image
-		case ctx.Err() == nil && len(known) > 0 && parseImageName(wanted.name).pin(known[0].Image).Digest == "":
-			pins.warn("%v; the one that was built or loaded on %s is used", err, known[0].Host.Report.Name)
+		case ctx.Err() == nil && len(known) > 0 && !parseImageName(wanted.name).pin(known[0].Image).InRegistry():
+			pins.warn("%v; the one on %s, which may have been built there, is used", err, known[0].Host.Report.Name)
 		default:
 			return nil, nil, err
 		}

@@ -63,7 +63,7 @@ func (r *restore) putSchedules(ctx context.Context) error {
 
 // obtainable is a schedule's service, which may be nil, less any pin to an image that neither a registry nor a host here has.
 func (r *restore) obtainable(saved *domain.Service) *domain.Service {
-	if saved == nil || saved.ImagePin.Digest != "" ||
+	if saved == nil || saved.ImagePin.InRegistry() ||
 		slices.ContainsFunc(r.Index.Images, func(image archive.Image) bool { return image.ID == saved.ImagePin.ID }) ||
 		slices.ContainsFunc(r.store.Hosts(), func(host *dao.Host) bool { return r.stocked(host.ID, saved.ImagePin.ID) }) {
 		return saved

@@ -90,7 +90,7 @@ func (h *imageHost) Copy(ctx context.Context, spec *domain.InstanceSpec) error {
 			}
 			busy = busy || domain.KindOf(err) == domain.Conflict
 		}
-		if !busy || spec.ImagePin.Digest != "" || !await.Pause(ctx, time.Second/2+rand.N(2*time.Second)) {
+		if !busy || spec.ImagePin.InRegistry() || !await.Pause(ctx, time.Second/2+rand.N(2*time.Second)) {
 			return errors.New(cmp.Or(strings.Join(failures, "; "), "no other live host has it"))
 		}
 	}

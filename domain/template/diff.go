@@ -43,7 +43,7 @@ func compare(path string, before, after *domain.Service) []domain.Difference {
 	a.ImagePin = b.ImagePin
 	d := differ{path: path}
 	d.value(top(nil), reflect.ValueOf(a), reflect.ValueOf(b))
-	d.pin(top(nil).field("ImagePin"), before.ImagePin.ID, after.ImagePin.ID)
+	d.pin(top(nil).field("ImagePin"), before.ImagePin, after.ImagePin)
 	return d.found
 }
 
@@ -77,15 +77,15 @@ func (d *differ) add(at *place, change domain.Change, before, after string) {
 }
 
 // pin shows images' IDs as Docker lists them.
-func (d *differ) pin(at *place, before, after string) {
+func (d *differ) pin(at *place, before, after domain.ImagePin) {
 	switch {
-	case before == after:
-	case before == "":
-		d.add(at, domain.Added, "", domain.ShortImageID(after))
-	case after == "":
-		d.add(at, domain.Removed, domain.ShortImageID(before), "")
+	case before.ID == after.ID:
+	case before.ID == "":
+		d.add(at, domain.Added, "", after.Short())
+	case after.ID == "":
+		d.add(at, domain.Removed, before.Short(), "")
 	default:
-		d.add(at, domain.Changed, domain.ShortImageID(before), domain.ShortImageID(after))
+		d.add(at, domain.Changed, before.Short(), after.Short())
 	}
 }
 

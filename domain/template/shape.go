@@ -56,7 +56,7 @@ func shapeOf(s *domain.Service, spec domain.InstanceSpec) string {
 		variables[name] = variable
 	}
 	spec.AppID, spec.ServiceID, spec.Path, spec.Index, spec.Environment = "", "", "", 0, nil
-	spec.ImagePin.Digest = "" // it only says where to get the same image
+	spec.ImagePin.EngineID, spec.ImagePin.Digest = "", "" // they only say what else the same image is called
 	spec.StopSeconds = cmp.Or(spec.StopSeconds, defaultStopSeconds)
 	parts := map[string]any{
 		"Salt": s.CreatedAt.UTC(), "Spec": spec, "Variables": variables,

@@ -3,9 +3,12 @@ package testbed
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -22,8 +25,10 @@ type EngineOptions struct {
 	LiveRestore bool
 	// DataRoot holds its images and containers. By default that is beside its other files.
 	DataRoot string
-	// Settings is the text of its daemon.json.
-	Settings string
+	// ContainerdStore asks for Docker's newer image store. TESTBED_IMAGE_STORE=containerd does so for every engine.
+	ContainerdStore bool
+	// Settings go in its daemon.json.
+	Settings map[string]any
 }
 
 // An Engine is a private Docker engine that holds BusyboxImage. It has a
@@ -42,7 +47,13 @@ type Engine struct {
 // tests, call StartEngine in TestMain, and Require with its error in each test.
 func EngineForTest(t testing.TB) *Engine {
 	t.Helper()
-	e, err := StartEngine(EngineOptions{})
+	return EngineWith(t, EngineOptions{})
+}
+
+// EngineWith is EngineForTest with options.
+func EngineWith(t testing.TB, options EngineOptions) *Engine {
+	t.Helper()
+	e, err := StartEngine(options)
 	Require(t, err)
 	closeWithTest(t, e)
 	return e
@@ -50,7 +61,11 @@ func EngineForTest(t testing.TB) *Engine {
 
 // StartEngine starts an engine, and returns once it is ready for use.
 func StartEngine(options EngineOptions) (*Engine, error) {
+	options.ContainerdStore = options.ContainerdStore || os.Getenv("TESTBED_IMAGE_STORE") == "containerd"
 	program, err := Program("dockerd", "docker.io")
+	if options.ContainerdStore {
+		program, err = newerEngine()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +90,14 @@ func (e *Engine) setUp(busybox []ImageFile) (err error) {
 		}
 		e.ownsNamespace = true
 	}
-	// Even an empty file keeps the machine's own settings out.
-	if err := os.WriteFile(e.scratch.Path("daemon.json"), []byte(cmp.Or(e.options.Settings, "{}")), 0o600); err != nil {
+	settings := map[string]any{"features": map[string]bool{"containerd-snapshotter": e.options.ContainerdStore}}
+	maps.Copy(settings, e.options.Settings)
+	text, err := json.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	// A file of its own keeps the machine's settings out.
+	if err := os.WriteFile(e.scratch.Path("daemon.json"), text, 0o600); err != nil {
 		return err
 	}
 	if e.client, err = client.NewClientWithOpts(client.WithHost(e.Host()), client.WithAPIVersionNegotiation()); err != nil {
@@ -87,6 +108,9 @@ func (e *Engine) setUp(busybox []ImageFile) (err error) {
 	}
 	return e.ImportImage(BusyboxImage, busybox)
 }
+
+// HasContainerdStore reports which of Docker's two image stores it has.
+func (e *Engine) HasContainerdStore() bool { return e.options.ContainerdStore }
 
 // Socket returns the path of the engine's socket.
 func (e *Engine) Socket() string { return e.scratch.Path("docker.sock") }
@@ -123,6 +147,10 @@ func (e *Engine) Start() (err error) {
 		"--log-level", "warn",
 	)
 	cmd.Env = append(cmd.Env, "HTTP_PROXY=", "HTTPS_PROXY=", "http_proxy=", "https_proxy=")
+	if e.options.ContainerdStore { // its own containerd and proxy come before the machine's
+		sbin := filepath.Dir(e.program)
+		cmd.Env = append(cmd.Env, "PATH="+sbin+":"+filepath.Join(sbin, "../bin")+":"+os.Getenv("PATH"))
+	}
 	terminateWithParent(cmd)
 	if e.process, err = StartLogged(e.options.Namespace, cmd, e.scratch.Path("dockerd.log")); err != nil {
 		return err

@@ -19,10 +19,14 @@ import (
 // imageCreated is fixed, since it counts in an image's ID.
 const imageCreated = "2020-01-01T00:00:00Z"
 
+// ImportedAs is the label that holds the name that ImportImage gave an image.
+const ImportedAs = "testbed.name"
+
 var loadedID = regexp.MustCompile(`Loaded image ID: (sha256:[0-9a-f]{64})`)
 
 // ImportImage makes an image of one layer, and tags it now. The same name, files
-// and changes give the same ID on every engine. Changes are lines of a Dockerfile:
+// and changes give the same ID on every engine with the same image store.
+// Changes are lines of a Dockerfile:
 // USER, WORKDIR, ENV with one NAME=VALUE, and CMD or ENTRYPOINT with a JSON list.
 func (e *Engine) ImportImage(name string, files []ImageFile, changes ...string) error {
 	saved, err := savedImage(name, files, changes)
@@ -58,7 +62,8 @@ func (e *Engine) load(name string, saved []byte) error {
 
 // savedImage is an archive as `docker save` writes it, with no tag.
 func savedImage(name string, files []ImageFile, changes []string) ([]byte, error) {
-	var settings container.Config
+	// With the name in it, tests that share an engine share no image by chance.
+	settings := container.Config{Labels: map[string]string{ImportedAs: name}}
 	for _, change := range changes {
 		if err := applyChange(&settings, change); err != nil {
 			return nil, fmt.Errorf("%s: %w", change, err)
@@ -70,8 +75,7 @@ func savedImage(name string, files []ImageFile, changes []string) ([]byte, error
 	}
 	config, err := json.Marshal(map[string]any{
 		"architecture": runtime.GOARCH, "os": "linux", "created": imageCreated, "config": settings,
-		// With the name in it, tests that share an engine share no image by chance.
-		"history": []map[string]string{{"created": imageCreated, "comment": name}},
+		"history": []map[string]string{{"created": imageCreated}},
 		"rootfs":  map[string]any{"type": "layers", "diff_ids": []string{fmt.Sprintf("sha256:%x", sha256.Sum256(layer))}},
 	})
 	if err != nil {

@@ -44,7 +44,7 @@ func OpenSearchPrefix() (prefix string, err error) {
 	if prefix = os.Getenv("OPENSEARCH_PREFIX"); prefix != "" {
 		return filepath.Abs(prefix)
 	}
-	return condaPrefix("opensearch", "opensearch", "libexec/opensearch")
+	return installedPrefix("conda-forge's package opensearch", "opensearch", "libexec/opensearch")
 }
 
 func (s *OpenSearch) start(prefix string) error {

@@ -11,7 +11,6 @@ import (
 	"path"
 	"strings"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/client"
 
 	"serviced/domain"
@@ -23,14 +22,11 @@ func (e *Engine) Save(ctx context.Context, id string) (archive io.ReadCloser, si
 	if err != nil {
 		return nil, 0, err
 	}
-	found, err := inspect(ctx, api, id)
-	if cerrdefs.IsNotFound(err) || err == nil && found.ID != id {
-		return nil, 0, domain.Errorf(domain.NotFound, "its engine has no image %s", domain.ShortImageID(id))
-	}
-	if err == nil {
-		archive, err = api.ImageSave(ctx, []string{id})
-	}
+	found, err := e.finder.Find(ctx, api, id, "")
 	if err != nil {
+		return nil, 0, err
+	}
+	if archive, err = api.ImageSave(ctx, []string{found.ID}); err != nil {
 		return nil, 0, fmt.Errorf("save the image %s: %w", domain.ShortImageID(id), err)
 	}
 	return archive, found.Size, nil
@@ -42,18 +38,17 @@ func (e *Engine) Load(ctx context.Context, id string, archive io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err := load(ctx, api, archive); err != nil {
+	loaded, err := load(ctx, api, archive)
+	if err != nil {
 		return fmt.Errorf("load the image %s: %w", domain.ShortImageID(id), err)
 	}
-	found, err := inspect(ctx, api, id)
-	if cerrdefs.IsNotFound(err) || err == nil && found.ID != id {
-		return fmt.Errorf("what was loaded is not the image %s; an engine with the containerd image store and one without give an image different IDs",
-			domain.ShortImageID(id))
+	if _, err = e.finder.Find(ctx, api, id, loaded); domain.KindOf(err) == domain.NotFound {
+		return fmt.Errorf("what was loaded is not the image %s", domain.ShortImageID(id))
 	}
 	return err
 }
 
-// load returns the ID that the engine says it has loaded.
+// load returns the engine's ID of what it has loaded.
 func load(ctx context.Context, api *client.Client, archive io.Reader) (id string, err error) {
 	nameless, written := io.Pipe()
 	unreadable := make(chan error, 1)

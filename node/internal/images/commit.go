@@ -37,7 +37,7 @@ func (s Shells) Commit(ctx context.Context, containerID, scratchDir string) (ima
 	if err != nil {
 		return "", err
 	}
-	base, err := spool(ctx, api, shell.Base, scratchDir)
+	base, err := spool(ctx, api, shell.engineBase, scratchDir)
 	if err != nil {
 		return "", err
 	}
@@ -63,13 +63,23 @@ func (s Shells) Commit(ctx context.Context, containerID, scratchDir string) (ima
 			return within(name, ownDir) || name == instance.ProfileFile || strings.HasPrefix(name, instance.SecretsDir+"/") || slices.Contains(shell.written, name)
 		}))
 	}()
-	if imageID, err = load(ctx, api, archive); err == nil {
-		err = api.ImageTag(ctx, imageID, commitRepository+":"+domain.ShortImageID(imageID))
-	}
-	if err != nil {
+	if imageID, err = loadCommitted(ctx, api, archive); err != nil {
 		return "", fmt.Errorf("load the new image: %w", err)
 	}
 	return imageID, nil
+}
+
+func loadCommitted(ctx context.Context, api *client.Client, archive io.Reader) (imageID string, err error) {
+	loaded, err := load(ctx, api, archive)
+	if err != nil {
+		return "", err
+	}
+	found, err := inspect(ctx, api, loaded)
+	if err != nil {
+		return "", err
+	}
+	imageID = IDOf(found)
+	return imageID, api.ImageTag(ctx, loaded, commitRepository+":"+domain.ShortImageID(imageID))
 }
 
 func within(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }

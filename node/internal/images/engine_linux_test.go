@@ -34,22 +34,24 @@ func TestListsAndLoadsOnARealEngine(t *testing.T) {
 			latest.Store(&list)
 		})
 	})
-	awaitFirst := func(tag string) (id string) {
+	awaitFirst := func(tag string) (first domain.Image) {
 		require.Eventually(t, func() bool {
 			list := latest.Load()
 			if list == nil || len(*list) == 0 {
 				return false
 			}
-			id = (*list)[0].ID
-			return slices.Contains((*list)[0].Tags, tag)
+			first = (*list)[0]
+			return slices.Contains(first.Tags, tag)
 		}, time.Minute, 5*time.Millisecond)
-		return id
+		return first
 	}
 	busybox := awaitFirst(testbed.BusyboxImage)
 	require.NoError(t, bed.ImportImage("app:1", []testbed.ImageFile{{Path: "one", Mode: 0o644}}))
 	first := awaitFirst("app:1")
-	require.NoError(t, bed.Client().ImageTag(ctx, busybox, testbed.BusyboxImage))
-	awaitFirst(testbed.BusyboxImage)
+	if !bed.HasContainerdStore() { // which notes no time for a tag that an image has already
+		require.NoError(t, bed.Client().ImageTag(ctx, busybox.EngineID, testbed.BusyboxImage))
+		awaitFirst(testbed.BusyboxImage)
+	}
 
 	read := func(archive io.ReadCloser, err error) []byte {
 		require.NoError(t, err)
@@ -59,23 +61,23 @@ func TestListsAndLoadsOnARealEngine(t *testing.T) {
 		return content
 	}
 	named := read(bed.Client().ImageSave(ctx, []string{"app:1"}))
-	archive, _, err := e.Save(ctx, first)
+	archive, _, err := e.Save(ctx, first.ID)
 	saved := read(archive, err)
 	require.NoError(t, bed.ImportImage("app:1", []testbed.ImageFile{{Path: "two", Mode: 0o644}}))
 	second := awaitFirst("app:1")
 
 	for _, content := range [][]byte{saved, named} {
-		_, err = bed.Client().ImageRemove(ctx, first, image.RemoveOptions{})
+		_, err = bed.Client().ImageRemove(ctx, first.EngineID, image.RemoveOptions{})
 		require.NoError(t, err)
-		_, _, err = e.Save(ctx, first)
+		_, _, err = e.Save(ctx, first.ID)
 		assert.Equal(t, domain.NotFound, domain.KindOf(err))
-		require.Error(t, e.Load(ctx, first, bytes.NewReader(content[:len(content)/2+1])))
-		assert.False(t, e.Has(ctx, first))
-		require.NoError(t, e.Load(ctx, first, bytes.NewReader(content)))
-		assert.True(t, e.Has(ctx, first))
+		require.Error(t, e.Load(ctx, first.ID, bytes.NewReader(content[:len(content)/2+1])))
+		assert.False(t, e.Has(ctx, first.ID))
+		require.NoError(t, e.Load(ctx, first.ID, bytes.NewReader(content)))
+		assert.True(t, e.Has(ctx, first.ID))
 		tagged, err := bed.Client().ImageInspect(ctx, "app:1")
 		require.NoError(t, err)
-		assert.Equal(t, second, tagged.ID, "a load moves no tag")
+		assert.Equal(t, second.EngineID, tagged.ID, "a load moves no tag")
 	}
 	require.ErrorContains(t, e.Load(ctx, "sha256:"+strings.Repeat("0", 64), bytes.NewReader(saved)), "is not the image 000000000000")
 }

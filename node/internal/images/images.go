@@ -23,19 +23,21 @@ import (
 const (
 	readTimeout = 30 * time.Second
 	// maxListBytes keeps a list, which is some 500 images, well within one coordinator request.
-	maxListBytes = 128 << 10
+	maxListBytes = 168 << 10
 )
 
 // Engine is the images of one engine. Its zero value is ready, and outlasts the engine's restarts.
 type Engine struct {
+	finder Finder
+
 	mu sync.Mutex
-	// tagged spares List an inspection of each image. It is keyed by ID.
+	// tagged spares List an inspection of each image. It is keyed by the engine's ID.
 	tagged map[string]tagging
 }
 
 type tagging struct {
-	tags string
-	at   time.Time
+	id, tags string
+	at       time.Time
 }
 
 // connect returns a client for one job, since the engine may have become another release since the last.
@@ -47,10 +49,11 @@ func connect() (*client.Client, error) {
 	return api, nil
 }
 
-func inspect(ctx context.Context, api *client.Client, id string) (image.InspectResponse, error) {
+func inspect(ctx context.Context, api *client.Client, name string) (*image.InspectResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return api.ImageInspect(ctx, id)
+	found, err := api.ImageInspect(ctx, name)
+	return &found, err
 }
 
 // Has reports whether the engine answers, and has the image.
@@ -59,8 +62,8 @@ func (e *Engine) Has(ctx context.Context, id string) bool {
 	if err != nil {
 		return false
 	}
-	found, err := inspect(ctx, api, id)
-	return err == nil && found.ID == id
+	_, err = e.finder.Find(ctx, api, id, "")
+	return err == nil
 }
 
 // List gives the images, the most lately tagged first, as far as they fit in a Stock.
@@ -79,22 +82,22 @@ func (e *Engine) List(ctx context.Context) ([]domain.Image, error) {
 	}
 	list, tagged := make([]domain.Image, 0, len(found)), make(map[string]tagging, len(found))
 	for _, summary := range found {
-		one := domain.Image{ID: summary.ID, Tags: named(summary.RepoTags), Digests: named(summary.RepoDigests)}
-		known, ok := e.tagged[one.ID]
+		one := domain.Image{EngineID: summary.ID, Tags: named(summary.RepoTags), Digests: named(summary.RepoDigests)}
+		known, ok := e.tagged[summary.ID]
 		if tags := strings.Join(one.Tags, " "); !ok || known.tags != tags {
-			details, err := api.ImageInspect(ctx, one.ID)
+			details, err := api.ImageInspect(ctx, summary.ID)
 			if cerrdefs.IsNotFound(err) {
 				continue
 			} else if err != nil {
-				return nil, fmt.Errorf("inspect the image %s: %w", one.ID, err)
+				return nil, fmt.Errorf("inspect the image %s: %w", summary.ID, err)
 			}
-			known = tagging{tags: tags, at: details.Metadata.LastTagTime.UTC()}
+			known = tagging{id: IDOf(&details), tags: tags, at: details.Metadata.LastTagTime.UTC()}
 			if known.at.IsZero() { // some engines note no time for a pull or a load
 				known.at = time.Unix(summary.Created, 0).UTC()
 			}
 		}
-		one.TaggedAt = known.at
-		list, tagged[one.ID] = append(list, one), known
+		one.ID, one.TaggedAt = known.id, known.at
+		list, tagged[summary.ID] = append(list, one), known
 	}
 	e.tagged = tagged
 	return newest(list, maxListBytes), nil
@@ -108,11 +111,11 @@ func named(names []string) []string {
 // newest sorts a list and cuts it to about that size. Images with no name are the first to go.
 func newest(list []domain.Image, room int) []domain.Image {
 	slices.SortFunc(list, func(a, b domain.Image) int {
-		return cmp.Or(cmp.Compare(min(len(b.Tags), 1), min(len(a.Tags), 1)), b.TaggedAt.Compare(a.TaggedAt), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(min(len(b.Tags), 1), min(len(a.Tags), 1)), b.TaggedAt.Compare(a.TaggedAt), cmp.Compare(a.EngineID, b.EngineID))
 	})
-	const framing = 80
+	const framing = 96
 	for i, one := range list {
-		if room -= framing + len(one.ID) + len(strings.Join(slices.Concat(one.Tags, one.Digests), `","`)); room < 0 {
+		if room -= framing + len(one.ID) + len(one.EngineID) + len(strings.Join(slices.Concat(one.Tags, one.Digests), `","`)); room < 0 {
 			return list[:i]
 		}
 	}

@@ -31,7 +31,7 @@ type Shells struct{ ClusterID, HostID string }
 
 // note is what a saved container says of itself.
 type note struct {
-	Name, ServiceID, Path, Image string
+	Name, ServiceID, Path, Image, Base string
 	// At is finer than the time that the engine lists.
 	At time.Time
 	// Written are the paths that the supervisor wrote, which are no part of the operator's change.
@@ -41,13 +41,15 @@ type note struct {
 type savedShell struct {
 	domain.SavedShell
 	written []string
+	// engineBase is what the engine calls Base.
+	engineBase string
 }
 
 func (s Shells) owner() string { return s.ClusterID + "/" + s.HostID }
 
-// Labels make a container of that spec one of them.
-func (s Shells) Labels(spec *domain.InstanceSpec) map[string]string {
-	n := note{Name: spec.Shell.SaveAs, ServiceID: spec.ServiceID, Path: spec.Path, Image: spec.Image, At: time.Now().UTC()}
+// Labels make a container of that spec and image one of them.
+func (s Shells) Labels(spec *domain.InstanceSpec, imageID string) map[string]string {
+	n := note{Name: spec.Shell.SaveAs, ServiceID: spec.ServiceID, Path: spec.Path, Image: spec.Image, Base: imageID, At: time.Now().UTC()}
 	for _, file := range spec.Files {
 		n.Written = append(n.Written, path.Clean("/"+file.Filename))
 	}
@@ -89,8 +91,8 @@ func (s Shells) list(ctx context.Context) (shells []savedShell, err error) {
 		// A container of an image that was made with `docker commit` inherits the labels, but not the mounts.
 		ours := slices.ContainsFunc(c.Mounts, func(m container.MountPoint) bool { return within(m.Destination, ownDir) })
 		if ours && json.Unmarshal([]byte(c.Labels[labelSaved]), &n) == nil {
-			shells = append(shells, savedShell{written: n.Written, SavedShell: domain.SavedShell{
-				Name: n.Name, ContainerID: c.ID, ServiceID: n.ServiceID, Path: n.Path, Image: n.Image, Base: c.ImageID, CreatedAt: n.At,
+			shells = append(shells, savedShell{written: n.Written, engineBase: c.ImageID, SavedShell: domain.SavedShell{
+				Name: n.Name, ContainerID: c.ID, ServiceID: n.ServiceID, Path: n.Path, Image: n.Image, Base: n.Base, CreatedAt: n.At,
 				Running: c.State != container.StateExited && c.State != container.StateDead,
 			}})
 		}

@@ -95,7 +95,11 @@ func TestPullsWithCredentials(t *testing.T) {
 	withholdLayers.Store(true)
 	require.NoError(t, os.WriteFile(filepath.Join(settings, "config.json"),
 		fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, address, base64.StdEncoding.EncodeToString([]byte("ops:se:cret"))), 0o600))
-	h.await(a, domain.InstanceFailed, "pull "+name, "layers withheld")
+	refusal := "layers withheld"
+	if engine.HasContainerdStore() { // which keeps a registry's words to itself
+		refusal = "403 Forbidden"
+	}
+	h.await(a, domain.InstanceFailed, "pull "+name, refusal)
 
 	withholdLayers.Store(false)
 	assert.Zero(t, h.await(a, domain.InstanceStarted).Restarts)

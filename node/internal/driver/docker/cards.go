@@ -36,7 +36,8 @@ func (d *Driver) TryCards(ctx context.Context, launch driver.Launch) error {
 
 // trial starts a container in which our binary ends at once.
 func (d *Driver) trial(ctx context.Context, launch driver.Launch, cards gpu.Access) error {
-	if err := ctx.Err(); err != nil {
+	img, err := d.imageOf(ctx, launch.Spec)
+	if err != nil {
 		return err
 	}
 	host := &container.HostConfig{
@@ -44,7 +45,7 @@ func (d *Driver) trial(ctx context.Context, launch driver.Launch, cards gpu.Acce
 		AutoRemove: true, NetworkMode: "none", LogConfig: container.LogConfig{Type: "none"},
 	}
 	giveCards(cards, &host.Resources)
-	config := d.config(launch)
+	config := d.config(launch, img)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise") // with nothing to supervise
 	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID}
 	config.Hostname, config.WorkingDir, config.Env = "", "/", []string{cards.HookOrder()}
@@ -53,7 +54,7 @@ func (d *Driver) trial(ctx context.Context, launch driver.Launch, cards gpu.Acce
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	name := "serviced-cards-" + d.hostID + "-" + launch.Key
-	_, err := d.api().ContainerCreate(ctx, config, host, nil, nil, name)
+	_, err = d.api().ContainerCreate(ctx, config, host, nil, nil, name)
 	if err == nil {
 		err = d.start(ctx, name)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"serviced/domain"
 	"serviced/node/internal/driver"
+	"serviced/node/internal/images"
 	"serviced/node/internal/meter"
 )
 
@@ -44,6 +45,7 @@ type Driver struct {
 	root              string
 	log               *slog.Logger
 	sysctl            sync.Mutex
+	finder            images.Finder
 	cgroups           map[string]meter.Cgroup // by container ID; only Read uses it
 }
 

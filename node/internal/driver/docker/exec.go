@@ -14,6 +14,7 @@ import (
 
 	"serviced/domain"
 	"serviced/node/internal/driver"
+	"serviced/node/internal/images"
 	"serviced/node/internal/instance"
 )
 
@@ -60,17 +61,17 @@ func (d *Driver) shellName(key string) string { return "serviced-shell-" + d.hos
 func (d *Driver) Open(ctx context.Context, launch driver.Launch, errand *instance.Errand) (*driver.Link, error) {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	img, err := d.api().ImageInspect(ctx, imageOf(launch.Spec))
+	img, err := d.imageOf(ctx, launch.Spec)
 	if err != nil {
 		return nil, fmt.Errorf("inspect the image %s: %w", launch.Spec.Image, err)
 	}
 	spec := *launch.Spec
 	spec.Args, launch.Spec = []string{instance.ErrandWord}, &spec // never run, but a plan must have a command
-	if errand.Plan, err = planFor(launch, &img); err != nil {
+	if errand.Plan, err = planFor(launch, img); err != nil {
 		return nil, err
 	}
 
-	config, host := d.config(launch), d.hostConfig(launch)
+	config, host := d.config(launch, img), d.hostConfig(launch)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise", instance.ErrandWord)
 	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID, labelShell: spec.Path, labelImage: spec.Image}
 	// If the agent dies, the engine closes the input, which ends the container, which it then removes.
@@ -78,7 +79,7 @@ func (d *Driver) Open(ctx context.Context, launch driver.Launch, errand *instanc
 	host.LogConfig = container.LogConfig{Type: "none"}
 	// Without the status file, it is not taken for an instance.
 	host.Mounts = slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool { return m.Target == instance.Mount.StatusFile() })
-	d.markSaved(&spec, config, host)
+	d.markSaved(&spec, images.IDOf(img), config, host)
 	return d.runAttached(ctx, d.shellName(launch.Key), config, host)
 }
 

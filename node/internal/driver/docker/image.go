@@ -10,8 +10,10 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/image"
 
 	"serviced/domain"
+	"serviced/node/internal/images"
 )
 
 // labelImage holds the service's ImageID, since a container is made from an ID.
@@ -25,12 +27,15 @@ type Peers interface {
 	Copy(ctx context.Context, spec *domain.InstanceSpec) error
 }
 
-// imageOf is what a spec's containers are made from.
-func imageOf(spec *domain.InstanceSpec) string {
-	if spec.Image == domain.BuiltinImage {
-		return spec.Image
+// imageOf is what a spec's containers are made from. The error is domain.NotFound if the engine lacks a pinned one.
+func (d *Driver) imageOf(ctx context.Context, spec *domain.InstanceSpec) (*image.InspectResponse, error) {
+	if spec.ImagePin.ID != "" && spec.Image != domain.BuiltinImage {
+		return d.finder.Find(ctx, d.api(), spec.ImagePin.ID, spec.Image)
 	}
-	return cmp.Or(spec.ImagePin.ID, spec.Image)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	found, err := d.api().ImageInspect(ctx, spec.Image)
+	return &found, err
 }
 
 // Fetch implements driver.Driver. It gives a spec that has no pin the one that the cluster settles on.
@@ -51,23 +56,29 @@ func (d *Driver) Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling f
 			return fmt.Errorf("agree with the other hosts on which image %s is: %w", spec.Image, err)
 		}
 	}
-	if id, err := d.imageID(ctx, spec.ImagePin.ID); id != "" || err != nil {
-		return err
+	if _, err := d.imageOf(ctx, spec); err == nil {
+		return nil
+	} else if domain.KindOf(err) != domain.NotFound {
+		return d.silent(err)
 	}
 	pulling()
 	wanted := *spec // the transfer may outlast this call
 	return d.share(ctx, spec.ImagePin.ID, func(ctx context.Context, _ string) error { return d.obtain(ctx, &wanted) })
 }
 
-// imageID is empty if the engine has no such image.
+// imageID is the cluster's ID of the image that has a name. It is empty if the engine has none.
 func (d *Driver) imageID(ctx context.Context, name string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	found, err := d.api().ImageInspect(ctx, name)
-	if err != nil && !cerrdefs.IsNotFound(err) {
+	switch {
+	case cerrdefs.IsNotFound(err):
+		return "", nil
+	case err != nil:
 		return "", d.silent(err)
+	default:
+		return images.IDOf(&found), nil
 	}
-	return found.ID, nil
 }
 
 func (d *Driver) byName(ctx context.Context, name string, pulling func()) (string, error) {
@@ -117,7 +128,7 @@ func (d *Driver) obtain(ctx context.Context, spec *domain.InstanceSpec) error {
 		case err != nil:
 			pulls = append(pulls, fmt.Sprintf("pull %s: %v", how, cmp.Or(errors.Unwrap(err), err)))
 		default:
-			pulls = append(pulls, fmt.Sprintf("a pull %s gives %s", how, domain.ShortImageID(id)))
+			pulls = append(pulls, fmt.Sprintf("a pull %s gives another image", how))
 		}
 	}
 	advice := "apply again to pin what the name is now"
@@ -127,7 +138,7 @@ func (d *Driver) obtain(ctx context.Context, spec *domain.InstanceSpec) error {
 	// A report has room only for the start, so what tells most comes first.
 	slices.Reverse(pulls)
 	return domain.Errorf(kind, "cannot get %s, the pinned image of %s (%s): %s",
-		domain.ShortImageID(pin.ID), spec.Image, advice, strings.Join(slices.Concat(tried, pulls), "; "))
+		pin.Short(), spec.Image, advice, strings.Join(slices.Concat(tried, pulls), "; "))
 }
 
 // registryNames are those under which a registry may have a spec's pinned image.
@@ -163,5 +174,5 @@ func Pull(ctx context.Context, name string) (*domain.Image, error) {
 		}
 	}
 	found, err := e.api().ImageInspect(ctx, name)
-	return &domain.Image{ID: found.ID, Tags: found.RepoTags, Digests: found.RepoDigests}, err
+	return &domain.Image{ID: images.IDOf(&found), EngineID: found.ID, Tags: found.RepoTags, Digests: found.RepoDigests}, err
 }

@@ -12,9 +12,9 @@ import (
 )
 
 // markSaved makes the container of a shell that has a SaveAs outlast its command.
-func (d *Driver) markSaved(spec *domain.InstanceSpec, config *container.Config, host *container.HostConfig) {
+func (d *Driver) markSaved(spec *domain.InstanceSpec, imageID string, config *container.Config, host *container.HostConfig) {
 	if spec.Shell != nil && spec.Shell.SaveAs != "" {
-		maps.Copy(config.Labels, d.shells().Labels(spec))
+		maps.Copy(config.Labels, d.shells().Labels(spec, imageID))
 		host.AutoRemove = false
 	}
 }

@@ -48,7 +48,11 @@ func (d *Driver) Fill(ctx context.Context, launch driver.Launch, m domain.Mount,
 	if err := discard(); err != nil { // an earlier agent may have left one
 		return err
 	}
-	config := d.config(launch)
+	img, err := d.imageOf(ctx, launch.Spec)
+	if err != nil {
+		return fmt.Errorf("inspect the image %s: %w", launch.Spec.Image, err)
+	}
+	config := d.config(launch, img)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise", instance.FillWord, string(order))
 	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID, labelFill: m.Name}
 	config.Hostname, config.WorkingDir = "", "/"

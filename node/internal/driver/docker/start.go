@@ -85,18 +85,18 @@ func (d *Driver) start(ctx context.Context, id string) error {
 }
 
 func (d *Driver) create(ctx context.Context, launch driver.Launch) (string, error) {
-	img, err := d.api().ImageInspect(ctx, imageOf(launch.Spec))
+	img, err := d.imageOf(ctx, launch.Spec)
 	if err != nil {
 		return "", fmt.Errorf("inspect the image %s: %w", launch.Spec.Image, err)
 	}
-	plan, err := planFor(launch, &img)
+	plan, err := planFor(launch, img)
 	if err != nil {
 		return "", err
 	}
 	if err := launch.Dir.WritePlan(plan); err != nil {
 		return "", err
 	}
-	name, config, host := d.name(launch), d.config(launch), d.hostConfig(launch)
+	name, config, host := d.name(launch), d.config(launch, img), d.hostConfig(launch)
 	publish(launch.Published, config, host)
 	created, err := d.api().ContainerCreate(ctx, config, host, nil, nil, name)
 	if err == nil {
@@ -152,10 +152,10 @@ func planFor(launch driver.Launch, img *image.InspectResponse) (*instance.Plan, 
 	return plan, nil
 }
 
-func (d *Driver) config(launch driver.Launch) *container.Config {
+func (d *Driver) config(launch driver.Launch, img *image.InspectResponse) *container.Config {
 	spec := launch.Spec
 	return &container.Config{
-		Image:      imageOf(spec),
+		Image:      img.ID,
 		Hostname:   spec.Hostname,
 		WorkingDir: spec.WorkingDir, // which the engine makes if the image lacks it
 		Env:        launch.Env,

@@ -2593,6 +2593,7 @@ export interface components {
         ImagePin: {
             Base?: string;
             Digest?: string;
+            EngineID?: string;
             ID: string;
         };
         ImageUse: {

@@ -139,7 +139,7 @@ export function Summary({ service, actions }: { service: Service; actions: React
   const command = service.Startup || [...(service.Entrypoint ?? []), ...(service.Args ?? [])].join(" ");
   const program: Pair[] = [
     ["Image", service.ImageID ?? ""],
-    ["Pinned to", service.ImagePin?.ID ?? ""],
+    ["Pinned to", service.ImagePin?.EngineID ?? service.ImagePin?.ID ?? ""],
     ["Command", command],
     ["Directory", service.WorkingDir ?? ""],
   ];
