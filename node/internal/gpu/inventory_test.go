@@ -151,6 +151,8 @@ func TestBrokenCardGoesUntilItWorksAgain(t *testing.T) {
 		"GPU is lost":    {"echo 'Unable to determine the device handle for GPU0000:AF:00.0: GPU is lost.  Reboot the system to recover this GPU'; exit 15", 1},
 		"Unknown Error":  {"echo 'Unable to determine the device handle for GPU0000:AF:00.0: Unknown Error'; exit 255", 1},
 		"requires reset": {sayA100 + "echo '[GPU requires reset], 00000000:AF:00.0, [GPU requires reset], [GPU requires reset]'", 1},
+		"[GPU is lost]":  {sayA100 + "echo '[GPU is lost], [GPU is lost], [GPU is lost], [GPU is lost]'", 1},
+		"reset], NVIDIA": {sayA100 + "echo '" + l4 + ", 00000000:AF:00.0, [GPU requires reset], NVIDIA L4'", 1},
 		"No devices":     {"echo 'No devices were found'; exit 6", 0},
 	} {
 		t.Run(cause, func(t *testing.T) {

@@ -33,9 +33,9 @@ type listing struct {
 	cards []Card
 	// With a failure there may be other cards: one that is broken can keep it from listing any.
 	failure error
-	// broken are the PCI addresses of cards that the driver cannot use, and noneWorks says that of them all.
-	broken    []string
-	noneWorks bool
+	// broken are the PCI addresses of cards that the driver cannot use. With othersBroken, so is every card that was not listed.
+	broken       []string
+	othersBroken bool
 }
 
 func (s *smi) query(ctx context.Context) listing {
@@ -83,9 +83,10 @@ func parseSMI(output string) (said listing) {
 		fields := strings.SplitN(line, ", ", 4)
 		switch {
 		case line == "":
-		case len(fields) < 4 || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
+		case len(fields) < 4 || callsBroken.MatchString(line) || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
 			said.failure = cmp.Or(said.failure, errors.New(line))
-			said.noneWorks = said.noneWorks || line == "No devices were found"
+			// A row may not say which card it is of, but then every card has one.
+			said.othersBroken = said.othersBroken || line == "No devices were found" || len(fields) == 4 && callsBroken.MatchString(line)
 			if address := pciAddress.FindString(line); address != "" && callsBroken.MatchString(line) {
 				said.broken = append(said.broken, busAddress(address))
 			}
@@ -129,7 +130,7 @@ func (s sysfs) nvidiaCards(said listing, known []Card) (cards []Card, problem st
 	}
 	for _, card := range known {
 		replaced := slices.ContainsFunc(cards, func(c Card) bool { return c.ID == card.ID || c.Bus != "" && c.Bus == card.Bus })
-		broken := said.noneWorks || slices.Contains(said.broken, card.Bus)
+		broken := said.othersBroken || slices.Contains(said.broken, card.Bus)
 		if !replaced && !broken && (card.Bus == "" || s.has(pciDevices, card.Bus)) {
 			cards = append(cards, card)
 		}
