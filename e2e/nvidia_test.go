@@ -90,14 +90,14 @@ func installDriver(t *testing.T, root string) {
 	t.Setenv("NVIDIA_CTK_CONFIG_FILE_PATH", filepath.Join(root, "toolkit.toml"))
 }
 
-// importCUDAImage makes an image that, like NVIDIA's, has a C library and asks for every card.
+// importCUDAImage makes an image that, like NVIDIA's, has a C library, and asks for every card and a new driver.
 func importCUDAImage(t *testing.T, engine *testbed.Engine) {
 	busybox, err := testbed.BusyboxFiles()
 	require.NoError(t, err)
 	smi, err := testbed.ProgramFiles("nvidia-smi", "nvidia-smi")
 	require.NoError(t, err)
 	libraries := slices.DeleteFunc(smi, func(f testbed.ImageFile) bool { return f.Path == "bin/nvidia-smi" })
-	require.NoError(t, engine.ImportImage(cudaImage, slices.Concat(busybox, libraries), "ENV NVIDIA_VISIBLE_DEVICES=all"))
+	require.NoError(t, engine.ImportImage(cudaImage, slices.Concat(busybox, libraries), "ENV NVIDIA_VISIBLE_DEVICES=all", "ENV NVIDIA_REQUIRE_CUDA=cuda>=12.8"))
 }
 
 func (h *nvidiaHost) configureToolkit(mode string) {
@@ -161,11 +161,14 @@ func TestNVIDIAHookIsAskedForTheChosenCard(t *testing.T) {
 	h := startNVIDIAHost(t, nil)
 	asked := filepath.Join(h.root, "asked")
 	h.standInForCLI(`printf '%s\n' "$@" >>` + asked)
-	h.apply(h.looker("small", keys{"GPU": keys{"Models": "L4"}}), h.looker("none", nil))
+	// A gang's cards are tried beforehand, and that too must be as the service asks.
+	small := h.looker("small", keys{"GPU": keys{"Models": "L4"}, "Gang": keys{}, "Environment": []string{"NVIDIA_DISABLE_REQUIRE=1"}})
+	h.apply(small, h.looker("none", nil))
 	text, err := os.ReadFile(asked)
 	require.NoError(t, err)
 	arguments := strings.Fields(string(text))
 	assert.Subset(t, arguments, []string{"--compute", "--utility"})
+	assert.NotContains(t, string(text), "--require")
 	devices := slices.DeleteFunc(arguments, func(a string) bool { return !strings.HasPrefix(a, "--device=") })
 	assert.Equal(t, []string{"--device=" + l4}, slices.Compact(devices))
 }

@@ -37,6 +37,7 @@ int nvmlInitWithFlags(unsigned flags) { return SUCCESS; }
 int nvmlShutdown(void) { return SUCCESS; }
 const char *nvmlErrorString(int code) { return code == GPU_IS_LOST ? "GPU is lost" : "Unknown Error"; }
 int nvmlSystemGetDriverVersion(char *to, unsigned room) { return say(to, room, VERSION); }
+int nvmlSystemGetCudaDriverVersion(unsigned *to) { return give(to, 12080); }
 int nvmlDeviceGetCount_v2(unsigned *to) { return give(to, count); }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, card **to) {

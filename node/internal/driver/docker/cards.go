@@ -48,7 +48,7 @@ func (d *Driver) trial(ctx context.Context, launch driver.Launch, cards gpu.Acce
 	config := d.config(launch, img)
 	config.Entrypoint = launch.Supervisor.Command(supervisorMount, "supervise") // with nothing to supervise
 	config.Labels = map[string]string{labelCluster: d.clusterID, labelHost: d.hostID}
-	config.Hostname, config.WorkingDir, config.Env = "", "/", []string{cards.HookOrder()}
+	config.Hostname, config.WorkingDir, config.Env = "", "/", append(hookSettings(launch.Spec.Environment), cards.HookOrder())
 
 	// A creation that is cut off may land after it has been cleared up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
@@ -60,6 +60,13 @@ func (d *Driver) trial(ctx context.Context, launch driver.Launch, cards gpu.Acce
 	}
 	_ = d.delete(ctx, name, true) // the engine may be at it already
 	return err
+}
+
+// hookSettings are the variables that NVIDIA's hook reads, such as NVIDIA_DISABLE_REQUIRE, but for the choice of cards.
+func hookSettings(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return !strings.HasPrefix(entry, "NVIDIA_") || strings.HasPrefix(entry, "NVIDIA_VISIBLE_DEVICES=")
+	})
 }
 
 // hasOtherCards reports whether a container was made with devices that are no longer its cards', as when a reboot has renumbered them.
