@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serviced/domain"
+	"serviced/domain/api"
 	"serviced/internal/testbed"
 )
 
@@ -84,6 +85,30 @@ func (c *cluster) forgetImages(web instances) {
 		_, err := host.engine.Client().ImageRemove(c.t.Context(), ran[host.name].Image, image.RemoveOptions{Force: true})
 		require.NoError(c.t, err)
 	}
+}
+
+func TestAnImageThatDockerKeptOnlyPartOfIsTakenFromAnotherHost(t *testing.T) {
+	c := startCluster(t, 1)
+	classic, newcomer := c.lab.hosts[0], c.lab.addNewcomer(t, "h4", "10.77.0.14")
+	c.join(newcomer, c.run("host", "token", domain.DefaultPool))
+	c.awaitWell()
+	name := c.startRegistries() + "/web:" + c.nap
+	c.publish(name, "1")
+	c.build(newcomer, "base:"+c.nap, "1") // the same layer, but not compressed
+	service := c.service("web", 1, keys{"ImageID": name, "Constraints": []string{"host=h4"}})
+	c.run("apply", c.template("prod", service))
+	c.awaitReported("web", "started or refused", func(i api.Instance) bool {
+		return i.State == domain.InstanceStarted || strings.Contains(i.Message, "kept only part")
+	})
+	assert.Contains(t, c.finish(c.network, c.cli("snapshot", "add", "app"), patience).stderr, "the snapshot lacks image")
+
+	c.pull(classic, name)
+	eventually(t, "a snapshot has the image", func() error {
+		c.run("apply", c.template("prod", service))
+		r := c.finish(c.network, c.cli("snapshot", "add", "app"), patience)
+		return expect(r.code == 0 && !strings.Contains(r.stderr, "lacks image"), "it says %s", r.stderr)
+	})
+	c.awaitRunning("web", 1)
 }
 
 func TestAPoolMayMixDockersImageStores(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 	"serviced/domain"
 )
 
-// Save opens an image as an archive with no names in it. The size is only a guide. The error is domain.NotFound if there is no such image.
+// Save opens an image as an archive with no names in it. The size is only a guide.
+// The error is domain.NotFound if there is no such image, and so is that at the archive's end if the engine had only part of it.
 func (e *Engine) Save(ctx context.Context, id string) (archive io.ReadCloser, size int64, err error) {
 	api, err := connect()
 	if err != nil {
@@ -29,7 +30,7 @@ func (e *Engine) Save(ctx context.Context, id string) (archive io.ReadCloser, si
 	if archive, err = api.ImageSave(ctx, []string{found.ID}); err != nil {
 		return nil, 0, fmt.Errorf("save the image %s: %w", domain.ShortImageID(id), err)
 	}
-	return archive, found.Size, nil
+	return checked(archive), found.Size, nil
 }
 
 // Load adds the image in an archive, and fails unless the engine then has that ID. It never adds or moves a tag.

@@ -63,8 +63,9 @@ func TestListsAndLoadsOnARealEngine(t *testing.T) {
 	named := read(bed.Client().ImageSave(ctx, []string{"app:1"}))
 	archive, _, err := e.Save(ctx, first.ID)
 	saved := read(archive, err)
-	require.NoError(t, bed.ImportImage("app:1", []testbed.ImageFile{{Path: "two", Mode: 0o644}}))
-	second := awaitFirst("app:1")
+	require.NoError(t, bed.ImportImage("app:2", []testbed.ImageFile{{Path: "two", Mode: 0o644}}))
+	second := awaitFirst("app:2")
+	require.NoError(t, bed.Client().ImageTag(ctx, "app:2", "app:1"))
 
 	for _, content := range [][]byte{saved, named} {
 		_, err = bed.Client().ImageRemove(ctx, first.EngineID, image.RemoveOptions{})

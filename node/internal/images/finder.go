@@ -23,9 +23,18 @@ type Finder struct {
 // A scan is what an engine had when it began. It does not change.
 type scan struct {
 	began time.Time
-	// ids is keyed by the engine's IDs, and engineIDs by the cluster's.
-	ids, engineIDs map[string]string
+	ids   map[holding]string
+	// engineIDs is keyed by the cluster's IDs.
+	engineIDs map[string]string
 }
+
+// A holding is an image as an engine lists it. In the containerd store an ID may name several platforms, so its content changes as they are pulled.
+type holding struct {
+	engineID string
+	size     int64
+}
+
+func holdingOf(summary *image.Summary) holding { return holding{summary.ID, summary.Size} }
 
 // Find takes a name that the image may have, or none. The error is domain.NotFound if the engine lacks the image.
 func (f *Finder) Find(ctx context.Context, api *client.Client, id, likelyName string) (*image.InspectResponse, error) {
@@ -41,7 +50,7 @@ func (f *Finder) Find(ctx context.Context, api *client.Client, id, likelyName st
 		return nil, err
 	}
 	found, err := inspect(ctx, api, f.latest().engineIDs[id])
-	if cerrdefs.IsNotFound(err) {
+	if cerrdefs.IsNotFound(err) || err == nil && IDOf(found) != id {
 		return nil, domain.Errorf(domain.NotFound, "its engine has no image %s", domain.ShortImageID(id))
 	}
 	return found, err
@@ -63,7 +72,7 @@ func (f *Finder) rescan(ctx context.Context, api *client.Client) error {
 	if last.began.After(asked) {
 		return nil
 	}
-	next := &scan{began: time.Now(), ids: map[string]string{}, engineIDs: map[string]string{}}
+	next := &scan{began: time.Now(), ids: map[holding]string{}, engineIDs: map[string]string{}}
 	listing, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	all, err := api.ImageList(listing, image.ListOptions{All: true}) // with those that others were built on
@@ -71,17 +80,17 @@ func (f *Finder) rescan(ctx context.Context, api *client.Client) error {
 		return fmt.Errorf("list the images: %w", err)
 	}
 	for _, summary := range all {
-		id, known := last.ids[summary.ID]
+		id, known := last.ids[holdingOf(&summary)]
 		if !known {
 			found, err := inspect(ctx, api, summary.ID)
 			if isSilence(err) {
 				return fmt.Errorf("inspect the image %s: %w", domain.ShortImageID(summary.ID), err)
-			} else if err != nil || isHollow(found) {
+			} else if err != nil || IsHollow(found) {
 				continue
 			}
 			id = IDOf(found)
 		}
-		next.ids[summary.ID], next.engineIDs[id] = id, summary.ID
+		next.ids[holdingOf(&summary)], next.engineIDs[id] = id, summary.ID
 	}
 	f.last.Store(next)
 	return nil

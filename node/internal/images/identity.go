@@ -13,10 +13,10 @@ import (
 
 // IDOf is the ID by which the cluster knows an image: a digest of its layers, and of the settings that its containers run with.
 // An engine's own ID will not do, as Docker's two image stores give the same image different ones.
-// Pins, snapshots and backups hold these, so what goes into one can never change.
+// Pins, snapshots and backups hold these, so what goes into one can never change. A hollow image has none.
 func IDOf(found *image.InspectResponse) string {
-	if isHollow(found) {
-		return found.ID
+	if IsHollow(found) {
+		return ""
 	}
 	sum := sha256.New()
 	add := func(values ...string) {
@@ -36,9 +36,4 @@ func IDOf(found *image.InspectResponse) string {
 		add(name, settings.Labels[name])
 	}
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
-}
-
-// isHollow reports whether the engine has only the list of an image's platforms. The rest may yet come.
-func isHollow(found *image.InspectResponse) bool {
-	return found.Architecture == "" && len(found.RootFS.Layers) == 0
 }

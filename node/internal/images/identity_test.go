@@ -52,5 +52,5 @@ func TestIDIgnoresHowAnEngineTellsOfAnImage(t *testing.T) {
 	assert.Equal(t, idOf(t, inspected), idOf(t, inspected, `{"Id": "sha256:2", "RepoTags": ["web:1"], "Created": "2020-01-01T00:00:00Z", "Size": 7}`))
 	const bare = `{"Architecture": "amd64"}`
 	assert.Equal(t, idOf(t, bare), idOf(t, bare, `{"Config": {"Env": [], "Cmd": [], "Labels": {}, "Volumes": {}}}`))
-	assert.NotEqual(t, idOf(t, `{"Id": "sha256:1"}`), idOf(t, `{"Id": "sha256:2"}`), "images of which it has nothing are not alike")
+	assert.Empty(t, idOf(t, `{"Id": "sha256:1"}`), "Docker's own ID must never become a pin")
 }

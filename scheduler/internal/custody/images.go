@@ -64,7 +64,7 @@ func (d *draft) storeImages(ctx context.Context, catalog *dao.Catalog) error {
 			}
 		}
 		if image.ID == "" {
-			d.warn("the snapshot lacks image %s (%s), which no live host has", users[id][0].ImageID, id)
+			d.warn("the snapshot lacks image %s (%s), which no live host has in full", users[id][0].ImageID, users[id][0].ImagePin.Short())
 		} else {
 			d.images = append(d.images, image)
 		}
@@ -139,7 +139,7 @@ func planLoads(w world, revision *dao.Revision, images []vault.Image, instances 
 		case i >= 0:
 			warnings = append(warnings, fmt.Sprintf("image %s was not loaded, as pool %s has no live host with Docker; roll back again when it has", first.ImageID, first.PoolID))
 		case len(have) == 0:
-			warnings = append(warnings, fmt.Sprintf("neither the snapshot nor any live host has image %s (%s), so it must come from a registry", first.ImageID, id))
+			warnings = append(warnings, fmt.Sprintf("neither the snapshot nor any live host has image %s (%s), so it must come from a registry", first.ImageID, first.ImagePin.Short()))
 		}
 	}
 	return loads, warnings

@@ -47,7 +47,7 @@ func TestASnapshotRunsHooksThenFreezesAndStoresAnImageOnce(t *testing.T) {
 			services[1].ImagePin.ID = "sha256:two"
 			return services
 		})
-		require.Equal(c.t, []string{"the snapshot lacks image image (sha256:two), which no live host has"}, c.do(takeOne).Warnings)
+		require.Equal(c.t, []string{"the snapshot lacks image image (two), which no live host has in full"}, c.do(takeOne).Warnings)
 
 		c.editCatalog(func(catalog *dao.Catalog) {
 			for len(catalog.Snapshots) < dao.MaxSnapshots {

@@ -13,6 +13,7 @@ import (
 	"github.com/docker/docker/api/types/image"
 
 	"serviced/domain"
+	"serviced/node/internal/driver"
 	"serviced/node/internal/images"
 )
 
@@ -32,9 +33,17 @@ func (d *Driver) imageOf(ctx context.Context, spec *domain.InstanceSpec) (*image
 	if spec.ImagePin.ID != "" && spec.Image != domain.BuiltinImage {
 		return d.finder.Find(ctx, d.api(), spec.ImagePin.ID, spec.Image)
 	}
+	return d.imageNamed(ctx, spec.Image)
+}
+
+// imageNamed refuses a hollow image: another host may pull it whole, and this one can then copy it from there.
+func (e *engine) imageNamed(ctx context.Context, name string) (*image.InspectResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	found, err := d.api().ImageInspect(ctx, spec.Image)
+	found, err := e.api().ImageInspect(ctx, name)
+	if err == nil && images.IsHollow(&found) {
+		return nil, driver.RefusalError("the image cannot be used: " + images.Incomplete)
+	}
 	return &found, err
 }
 
@@ -66,7 +75,7 @@ func (d *Driver) Fetch(ctx context.Context, spec *domain.InstanceSpec, pulling f
 	return d.share(ctx, spec.ImagePin.ID, func(ctx context.Context, _ string) error { return d.obtain(ctx, &wanted) })
 }
 
-// imageID is the cluster's ID of the image that has a name. It is empty if the engine has none.
+// imageID is the cluster's ID of the image that has a name. It is empty if the engine has none, or a hollow one.
 func (d *Driver) imageID(ctx context.Context, name string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -93,11 +102,11 @@ func (d *Driver) pullID(ctx context.Context, name string) (string, error) {
 	if err := d.share(ctx, "pull "+name, func(ctx context.Context, _ string) error { return d.pull(ctx, name) }); err != nil {
 		return "", fmt.Errorf("pull %s: %w", name, err)
 	}
-	id, err := d.imageID(ctx, name)
-	if id == "" && err == nil {
-		err = fmt.Errorf("pull %s: it was removed again at once", name)
+	found, err := d.imageNamed(ctx, name)
+	if err != nil {
+		return "", fmt.Errorf("pull %s: %w", name, err)
 	}
-	return id, err
+	return images.IDOf(found), nil
 }
 
 // obtain tries each source of a pinned image in turn.
@@ -173,6 +182,9 @@ func Pull(ctx context.Context, name string) (*domain.Image, error) {
 			return nil, err
 		}
 	}
-	found, err := e.api().ImageInspect(ctx, name)
-	return &domain.Image{ID: images.IDOf(&found), EngineID: found.ID, Tags: found.RepoTags, Digests: found.RepoDigests}, err
+	found, err := e.imageNamed(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return &domain.Image{ID: images.IDOf(found), EngineID: found.ID, Tags: found.RepoTags, Digests: found.RepoDigests}, nil
 }
