@@ -25,7 +25,8 @@ func giveCards(cards gpu.Access, to *container.Resources) {
 // TryCards implements driver.Driver. The engine tells only at a start, and in words that differ with each vendor's hook and each release.
 // So the cards are to blame if a container starts without them, and neither before nor after that with them.
 func (d *Driver) TryCards(ctx context.Context, launch driver.Launch) error {
-	if len(launch.Cards.Devices())+len(launch.Cards.Hooked()) == 0 || d.trial(ctx, launch, launch.Cards) == nil || d.trial(ctx, launch, gpu.Access{}) != nil {
+	starts := func(cards gpu.Access) bool { return d.trial(ctx, launch, cards) == nil }
+	if len(launch.Cards.Devices())+len(launch.Cards.Hooked()) == 0 || starts(launch.Cards) || !starts(gpu.Access{}) {
 		return nil // any other fault is for the start to report
 	}
 	if err := d.trial(ctx, launch, launch.Cards); err != nil && ctx.Err() == nil {
