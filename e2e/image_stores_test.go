@@ -35,6 +35,15 @@ func (l *lab) addNewcomer(t *testing.T, name, ip string) *machine {
 	return m
 }
 
+func startMixedCluster(t *testing.T) (c *cluster, classic, newcomer *machine) {
+	t.Helper()
+	c = startCluster(t, 1)
+	classic, newcomer = c.lab.hosts[0], c.lab.addNewcomer(t, "h4", "10.77.0.14")
+	c.join(newcomer, c.run("host", "token", domain.DefaultPool))
+	c.awaitWell()
+	return c, classic, newcomer
+}
+
 // publishForTwoPlatforms makes name a list, as most public images are. This machine's entry has that version.
 func (c *cluster) publishForTwoPlatforms(name, version string) {
 	c.t.Helper()
@@ -88,10 +97,10 @@ func (c *cluster) forgetImages(web instances) {
 }
 
 func TestAnImageThatDockerKeptOnlyPartOfIsTakenFromAnotherHost(t *testing.T) {
-	c := startCluster(t, 1)
-	classic, newcomer := c.lab.hosts[0], c.lab.addNewcomer(t, "h4", "10.77.0.14")
-	c.join(newcomer, c.run("host", "token", domain.DefaultPool))
-	c.awaitWell()
+	c, classic, newcomer := startMixedCluster(t)
+	if classic.engine.HasContainerdStore() {
+		t.Skip("only the classic store compresses a layer as it pushes it")
+	}
 	name := c.startRegistries() + "/web:" + c.nap
 	c.publish(name, "1")
 	c.build(newcomer, "base:"+c.nap, "1") // the same layer, but not compressed
@@ -112,10 +121,7 @@ func TestAnImageThatDockerKeptOnlyPartOfIsTakenFromAnotherHost(t *testing.T) {
 }
 
 func TestAPoolMayMixDockersImageStores(t *testing.T) {
-	c := startCluster(t, 1)
-	classic, newcomer := c.lab.hosts[0], c.lab.addNewcomer(t, "h4", "10.77.0.14")
-	c.join(newcomer, c.run("host", "token", domain.DefaultPool))
-	c.awaitWell()
+	c, classic, newcomer := startMixedCluster(t)
 	name := "built:" + c.nap
 	service := c.service("web", 4, keys{
 		"ImageID": name, "HostPolicy": "REQUIRE_SEPARATE", "Update": keys{"BatchSize": 4}, "HealthChecks": keys{"up": keys{"Script": "true"}},
