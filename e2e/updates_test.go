@@ -118,7 +118,11 @@ func TestFieldFailure17BadUpdateExitsNonZeroWithTheCauseWhileTheOldVersionServes
 	image := c.emptyRegistry() + "/web:typo"
 	verdict := fails(keys{"ImageID": image, "Update": keys{"Order": "stop-first", "DeadlineSeconds": 8}})
 	assert.Contains(t, verdict, image)
-	assert.Regexp(t, "manifest unknown|not found", verdict)
+	cause := "manifest unknown"
+	if c.lab.hosts[0].engine.HasContainerdStore() { // which keeps a registry's words to itself
+		cause = "web:typo: not found"
+	}
+	assert.Contains(t, verdict, cause)
 	assert.Contains(t, verdict, "reverted by revision 3")
 	c.requireUndisturbed(before, 0)
 
