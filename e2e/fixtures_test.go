@@ -200,7 +200,7 @@ func TestFixturesOpen(t *testing.T) {
 		t.Run(filepath.Base(dir)+"/backup", func(t *testing.T) { openBackup(newSite(t), dir) })
 		t.Run(filepath.Base(dir)+"/backup on the containerd image store", func(t *testing.T) {
 			l := borrowLab(t)
-			openBackup(siteOn(t, l, l.addNewcomer(t, "h4", "10.77.0.14")), dir)
+			openBackup(siteOn(t, l, l.addNewcomer(t)), dir)
 		})
 	}
 }

@@ -24,11 +24,11 @@ import (
 )
 
 // addNewcomer gives the lab one more host for this test, whose engine has the containerd image store, as a new Docker 29 has.
-func (l *lab) addNewcomer(t *testing.T, name, ip string) *machine {
+func (l *lab) addNewcomer(t *testing.T) *machine {
 	t.Helper()
-	m := &machine{name: name, ip: ip}
+	m := &machine{name: "h4", ip: "10.77.0.14"}
 	require.NoError(t, l.wire(m))
-	t.Cleanup(func() { assert.NoError(t, errors.Join(l.network.IP("link del "+name), m.network.Close())) })
+	t.Cleanup(func() { assert.NoError(t, errors.Join(l.network.IP("link del "+m.name), m.network.Close())) })
 	m.engine = testbed.EngineWith(t, testbed.EngineOptions{Namespace: m.network, ContainerdStore: true})
 	l.hosts = append(l.hosts, m)
 	t.Cleanup(func() { l.hosts = l.hosts[:len(l.hosts)-1] })
@@ -38,7 +38,7 @@ func (l *lab) addNewcomer(t *testing.T, name, ip string) *machine {
 func startMixedCluster(t *testing.T) (c *cluster, classic, newcomer *machine) {
 	t.Helper()
 	c = startCluster(t, 1)
-	classic, newcomer = c.lab.hosts[0], c.lab.addNewcomer(t, "h4", "10.77.0.14")
+	classic, newcomer = c.lab.hosts[0], c.lab.addNewcomer(t)
 	c.join(newcomer, c.run("host", "token", domain.DefaultPool))
 	c.awaitWell()
 	return c, classic, newcomer

@@ -142,7 +142,7 @@ func TestCardsOutlastAFailingNvidiaSMI(t *testing.T) {
 	}
 }
 
-// These are the answers of nvidia-smi 535 and 550 when the driver fails for one card, and for all.
+// These are the answers of nvidia-smi 535 when the driver fails for one card, and for all.
 func TestBrokenCardGoesUntilItWorksAgain(t *testing.T) {
 	for cause, test := range map[string]struct {
 		body string

@@ -80,14 +80,14 @@ var (
 func parseSMI(output string) (said listing) {
 	for line := range strings.Lines(output) {
 		line = strings.TrimSpace(line)
-		fields := strings.SplitN(line, ", ", 4)
+		fields, broken := strings.SplitN(line, ", ", 4), callsBroken.MatchString(line)
 		switch {
 		case line == "":
-		case len(fields) < 4 || callsBroken.MatchString(line) || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
+		case broken || len(fields) < 4 || !strings.HasPrefix(fields[0], "GPU-") || strings.HasPrefix(fields[3], "["): // as in [Unknown Error]
 			said.failure = cmp.Or(said.failure, errors.New(line))
 			// A row may not say which card it is of, but then every card has one.
-			said.othersBroken = said.othersBroken || line == "No devices were found" || len(fields) == 4 && callsBroken.MatchString(line)
-			if address := pciAddress.FindString(line); address != "" && callsBroken.MatchString(line) {
+			said.othersBroken = said.othersBroken || line == "No devices were found" || broken && len(fields) == 4
+			if address := pciAddress.FindString(line); broken && address != "" {
 				said.broken = append(said.broken, busAddress(address))
 			}
 		default:

@@ -37,7 +37,7 @@ type Engine struct {
 
 type tagging struct {
 	id, tags string
-	holding  holding
+	size     int64 // see holding
 	at       time.Time
 }
 
@@ -85,14 +85,14 @@ func (e *Engine) List(ctx context.Context) ([]domain.Image, error) {
 	for _, summary := range found {
 		one := domain.Image{EngineID: summary.ID, Tags: named(summary.RepoTags), Digests: named(summary.RepoDigests)}
 		known, ok := e.tagged[summary.ID]
-		if tags := strings.Join(one.Tags, " "); !ok || known.tags != tags || known.holding != holdingOf(&summary) {
+		if tags := strings.Join(one.Tags, " "); !ok || known.tags != tags || known.size != summary.Size {
 			details, err := api.ImageInspect(ctx, summary.ID)
 			if cerrdefs.IsNotFound(err) || err == nil && IsHollow(&details) {
 				continue
 			} else if err != nil {
 				return nil, fmt.Errorf("inspect the image %s: %w", summary.ID, err)
 			}
-			known = tagging{id: IDOf(&details), tags: tags, holding: holdingOf(&summary), at: details.Metadata.LastTagTime.UTC()}
+			known = tagging{id: IDOf(&details), tags: tags, size: summary.Size, at: details.Metadata.LastTagTime.UTC()}
 			if known.at.IsZero() { // some engines note no time for a pull or a load
 				known.at = time.Unix(summary.Created, 0).UTC()
 			}
