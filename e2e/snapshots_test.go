@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -187,30 +188,39 @@ var (
 	rollbackSteps = []string{"restoring", "storing", "stopping", "capturing", "recording", "switching"}
 )
 
-// killAt runs a command, kills a daemon as soon as the leader begins a step, and starts it again once the operation has dealt with that.
-func (c *cluster) killAt(step string, victim *daemon, args ...string) (succeeded bool) {
+// killAt runs a command, kills a daemon as soon as the leader begins a step of its operation, and starts it again once the
+// operation has dealt with that. It says whether the operation succeeded.
+func (c *cluster) killAt(kind domain.OperationKind, step string, victim *daemon, args ...string) (succeeded bool) {
 	c.t.Helper()
-	leader := c.masters[0]
-	logged := func() int {
-		log, err := os.ReadFile(leader.logFile())
-		require.NoError(c.t, err)
-		return strings.Count(string(log), " step="+step+"\n")
-	}
-	before, began := logged(), time.Now()
+	leader, line := c.masters[0], regexp.MustCompile(fmt.Sprintf(` operation=(\w+) kind=%s step=%s\n`, kind, step))
+	earlier, err := os.ReadFile(leader.logFile())
+	require.NoError(c.t, err)
 	command := c.begin(args...)
-	for logged() == before {
+	var found [][]byte
+	for began := time.Now(); found == nil; {
 		require.Less(c.t, time.Since(began), patience, "the step %s never began: %s", step, command.said())
 		time.Sleep(time.Millisecond)
+		log, err := os.ReadFile(leader.logFile())
+		require.NoError(c.t, err)
+		found = line.FindSubmatch(log[len(earlier):])
 	}
 	victim.kill()
-	if victim != leader || step == "capturing" && args[1] == "add" {
+	if victim != leader || kind == domain.OperationSnapshot && step == "capturing" {
 		c.awaitUnpaused()
 	}
 	victim.start()
 	c.awaitWell()
 	eventually(c.t, "the command ends", func() error { return expect(!command.Running(), "it has said: %s", command.said()) })
 	c.awaitIdle()
-	return command.Wait() == nil
+
+	_, failure := c.try("operation", "wait", string(found[1]))
+	// The leader may begin before the request is answered, and then the answer dies with it.
+	if unanswered := victim == leader && strings.Contains(command.said(), "may or may not have been made"); unanswered {
+		c.t.Log(command.said())
+	} else {
+		assert.Equal(c.t, failure == nil, command.Wait() == nil, "the operation ended with %v, and the command said: %s", failure, command.said())
+	}
+	return failure == nil
 }
 
 func (c *cluster) awaitUnpaused() {
@@ -259,7 +269,7 @@ func TestKillsLeaveNothingPausedOrMixed(t *testing.T) {
 			c.apply(c.books("v1")...)
 			good := c.during("snapshot", "add", "app", "--tag", "good")
 			for _, step := range snapshotSteps {
-				t.Log("snapshot,", step, "succeeded:", c.killAt(step, victim(c), "snapshot", "add", "app"))
+				t.Log("snapshot,", step, "succeeded:", c.killAt(domain.OperationSnapshot, step, victim(c), "snapshot", "add", "app"))
 				c.awaitWriting()
 			}
 			// Whatever is listed is whole, and the last of them is one moment.
@@ -269,7 +279,7 @@ func TestKillsLeaveNothingPausedOrMixed(t *testing.T) {
 
 			for _, step := range rollbackSteps {
 				before := c.awaitWriting()
-				if c.killAt(step, victim(c), "snapshot", "rollback", good.id, "--force-restart") {
+				if c.killAt(domain.OperationRollback, step, victim(c), "snapshot", "rollback", good.id, "--force-restart") {
 					c.requireBackAt(good)
 				} else {
 					assert.Greater(t, c.awaitWriting().Entries, before.Entries, "a rollback that failed at %s must leave the data as it was", step)
