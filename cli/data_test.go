@@ -60,3 +60,10 @@ func TestOnlyAFailedResumeIsWarnedOfAfterASnapshot(t *testing.T) {
 	}}
 	assert.Equal(t, []string{"the snapshot is good, but prod/db/1 may still be paused: its hook failed"}, unresumedNotes([]api.ServiceStatus{db, {}}))
 }
+
+func TestAnUnansweredRequestSaysWhereItsOperationWouldBe(t *testing.T) {
+	var s session
+	unanswered := s.operate(api.Result{}, domain.Errorf(domain.Uncertain, "no reply"), nil)
+	assert.ErrorContains(t, unanswered, "no reply\nIf the operation was queued, it carries on, and is shown by: serviced operation list")
+	assert.EqualError(t, s.operate(api.Result{}, domain.Errorf(domain.Unavailable, "no master"), nil), "no master")
+}

@@ -112,6 +112,9 @@ func (s *session) followOperation(id string) (api.Operation, error) {
 
 // operate follows the operations that a request has queued, and calls done for each that succeeds. With --no-wait it only prints their IDs.
 func (s *session) operate(result api.Result, err error, done func(api.Operation)) error {
+	if domain.KindOf(err) == domain.Uncertain {
+		return fmt.Errorf("%w\nIf the operation was queued, it carries on, and is shown by: serviced operation list", err)
+	}
 	if err != nil {
 		return err
 	}
