@@ -3,8 +3,10 @@ package images
 import (
 	"archive/tar"
 	"bytes"
+	"encoding/json"
 	"io"
 	"path"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -82,6 +84,40 @@ func FuzzSpool(f *testing.F) {
 			} else if path.Clean(layer) != "manifest.json" {
 				require.Equal(t, content, string(read))
 			}
+		}
+	})
+}
+
+// FuzzChecked checks that an archive passes only unchanged, and only with every part that it names.
+func FuzzChecked(f *testing.F) {
+	f.Add(`[{"Config":"a","Layers":["./b"]}]`, "a", "b", "")
+	f.Add(`[{"Config":"a","Layers":["b","c"]}]`, "a", "b", "what follows the end")
+	f.Add(`[]`, "a", "./manifest.json", "")
+	f.Fuzz(func(t *testing.T, index, first, second, trailer string) {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		var members []string
+		for _, file := range [][2]string{{first, ""}, {second, ""}, {"manifest.json", index}} {
+			if w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: file[0], Size: int64(len(file[1]))}) != nil {
+				return
+			}
+			_, _ = io.WriteString(w, file[1]) // Close reports any error
+			members = append(members, path.Clean(file[0]))
+		}
+		require.NoError(t, w.Close())
+		given := archive.String() + trailer
+		out := checked(io.NopCloser(strings.NewReader(given)))
+		defer out.Close()
+		passed, err := io.ReadAll(out)
+		if err != nil {
+			return
+		}
+		require.Equal(t, given, string(passed))
+		var named []manifest
+		require.NoError(t, json.NewDecoder(strings.NewReader(index)).Decode(&named))
+		require.NotEmpty(t, named)
+		for _, part := range append(named[0].Layers, named[0].Config) {
+			require.Contains(t, members, path.Clean(part))
 		}
 	})
 }
