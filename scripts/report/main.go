@@ -1,6 +1,7 @@
 // Command report reads the output of "go test -json". It prints a line for
-// each package and all the output of what failed, and appends the skipped
-// tests, with their reasons, to the file that its argument names.
+// each package and all the output of what failed. For the end of a long log,
+// it appends the skipped tests and the failed ones, with their reasons, to the
+// two files that its arguments name.
 package main
 
 import (
@@ -15,25 +16,35 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"serviced/internal/clip"
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: go test -json PACKAGES | report SKIPPED-FILE")
+	if len(os.Args) != 3 {
+		fmt.Fprintln(os.Stderr, "usage: go test -json PACKAGES | report SKIPPED-FILE FAILED-FILE")
 		os.Exit(2)
 	}
-	if err := run(os.Args[1]); err != nil {
+	if err := run(os.Args[1], os.Args[2]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(path string) error {
-	skipped, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+func run(skippedPath, failedPath string) error {
+	var skipped, failed strings.Builder
+	err := summarize(os.Stdin, os.Stdout, &skipped, &failed)
+	return errors.Join(err, appendTo(skippedPath, skipped.String()), appendTo(failedPath, failed.String()))
+}
+
+// appendTo makes one write, as another suite may end at the same time.
+func appendTo(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(summarize(os.Stdin, os.Stdout, skipped), skipped.Close())
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }
 
 type test struct{ Package, Test string }
@@ -46,13 +57,15 @@ type event struct {
 
 type report struct {
 	out     io.Writer
+	failed  io.Writer
 	output  map[test][]string   // of what has not ended yet
 	skipped map[string][]string // the tests, for each package and reason
 	ended   map[string]int      // how many tests, for each action
+	noted   int                 // how many failures have their cause in failed
 }
 
-func summarize(events io.Reader, out, skipped io.Writer) error {
-	r := report{out: out, output: map[test][]string{}, skipped: map[string][]string{}, ended: map[string]int{}}
+func summarize(events io.Reader, out, skipped, failed io.Writer) error {
+	r := report{out: out, failed: failed, output: map[test][]string{}, skipped: map[string][]string{}, ended: map[string]int{}}
 	lines := bufio.NewScanner(events)
 	lines.Buffer(nil, 1<<26)
 	for lines.Scan() {
@@ -97,6 +110,7 @@ func (r *report) endTest(e event) {
 	switch e.Action {
 	case "fail":
 		fmt.Fprint(r.out, strings.Join(r.output[e.test], ""))
+		r.noteFailure(e.test)
 	case "skip":
 		reason := e.Package + ": " + lastMessage(r.output[e.test])
 		r.skipped[reason] = append(r.skipped[reason], e.Test)
@@ -112,10 +126,42 @@ func (r *report) endPackage(e event) {
 		for t, output := range r.output {
 			if t.Package == e.Package && t.Test != "" {
 				fmt.Fprintf(r.out, "--- UNFINISHED: %s\n%s", t.Test, strings.Join(output, ""))
+				r.noteFailure(t)
 			}
 		}
 		fmt.Fprint(r.out, strings.Join(r.output[e.test], ""))
 	}
+}
+
+func (r *report) noteFailure(t test) {
+	// The sixth failure of a suite says little that the first five did not.
+	const most = 5
+	if text := cause(r.output[t]); text != "" && r.noted < most {
+		r.noted++
+		fmt.Fprintf(r.failed, "%s: %s\n%s", t.Package, t.Test, text)
+	}
+}
+
+var alarm = regexp.MustCompile(`^\s+Error Trace:|^WARNING: DATA RACE|^panic: |^fatal error: `)
+
+// cause picks the start of a test's first failure from its output, most of which may be the logs of servers.
+func cause(output []string) string {
+	const maxLines, maxBytes = 14, 400
+	first := slices.IndexFunc(output, alarm.MatchString)
+	if first < 0 {
+		first = slices.IndexFunc(output, logLine.MatchString)
+	}
+	if first < 0 {
+		return "" // only its subtests failed
+	}
+	var text strings.Builder
+	for i, line := range output[first:min(first+maxLines, len(output))] {
+		if i > 0 && (logLine.MatchString(line) || strings.Contains(line, "--- FAIL: ")) {
+			break
+		}
+		fmt.Fprintf(&text, "    %s\n", clip.Marked(strings.TrimSpace(line), maxBytes))
+	}
+	return text.String()
 }
 
 var logLine = regexp.MustCompile(`^\s+\S+\.go:\d+: (.*)`)

@@ -24,9 +24,22 @@ not JSON
 {"Action":"output","Package":"b","Output":"FAIL\tb\n"}
 {"Action":"fail","Package":"b"}
 `
-	var out, skipped strings.Builder
-	require.NoError(t, summarize(strings.NewReader(events), &out, &skipped))
+	var out, skipped, failed strings.Builder
+	require.NoError(t, summarize(strings.NewReader(events), &out, &skipped, &failed))
 	assert.Equal(t, "ok  \ta\t1.5s\nc.go:1: undefined: x\nnot JSON\n    b_test.go:3: wrong\n"+
 		"--- UNFINISHED: TestHung\npanic: test timed out\nFAIL\tb\n1 passed, 1 failed, 1 skipped\n", out.String())
 	assert.Equal(t, "  a: no corpus (TestCorpus)\n", skipped.String())
+	assert.Equal(t, "b: TestBad\n    b_test.go:3: wrong\nb: TestHung\n    panic: test timed out\n", failed.String())
+}
+
+func TestTheCauseIsPickedFromAmongTheLogs(t *testing.T) {
+	assert.Equal(t, "    Error Trace:\ta_test.go:9\n    Error:      \tnot equal\n", cause([]string{
+		"    a_test.go:1: the cluster is well\n",
+		"    a_test.go:9: \n",
+		"        \tError Trace:\ta_test.go:9\n",
+		"        \tError:      \tnot equal\n",
+		"    a_test.go:20: the master's log\n",
+		"        level=INFO\n",
+	}))
+	assert.Empty(t, cause([]string{"--- FAIL: TestParent (0.00s)\n"}))
 }
