@@ -75,7 +75,7 @@ func (a Access) HookOrder() string {
 // masks ask the software of each vendor on the host to keep to the instance's cards.
 func (s *Stock) masks(a Access) (env []string) {
 	for _, vendor := range []string{nvidia, amd, intel} {
-		if !slices.ContainsFunc(s.Cards, func(c Card) bool { return c.Vendor == vendor }) {
+		if !s.has(vendor) {
 			continue
 		}
 		var selectors []string
@@ -89,11 +89,27 @@ func (s *Stock) masks(a Access) (env []string) {
 			env = append(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES="+list)
 		case vendor == amd:
 			env = append(env, "ROCR_VISIBLE_DEVICES="+list)
+			if list != "" && s.has(nvidia) { // without a mask of its own, HIP would obey CUDA's
+				env = append(env, "HIP_VISIBLE_DEVICES="+places(list))
+			}
 		case list != "": // to Level Zero an empty mask means every card
 			env = append(env, "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", "ZE_AFFINITY_MASK="+list)
 		}
 	}
 	return env
+}
+
+func (s *Stock) has(vendor string) bool {
+	return slices.ContainsFunc(s.Cards, func(c Card) bool { return c.Vendor == vendor })
+}
+
+// places numbers the entries of a list: "a,b" gives "0,1".
+func places(list string) string {
+	entries := strings.Split(list, ",")
+	for i := range entries {
+		entries[i] = strconv.Itoa(i)
+	}
+	return strings.Join(entries, ",")
 }
 
 func share(milli int64) string {

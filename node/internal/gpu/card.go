@@ -17,7 +17,8 @@ const (
 // Card is a card of this host.
 type Card struct {
 	domain.InstalledCard
-	// Selector is what its vendor's software calls it: a UUID or an index. It is empty if that software cannot use it.
+	// Selector is what its vendor's software calls it: a UUID or an index, or one for each of its partitions, joined by commas.
+	// It is empty if that software cannot use it.
 	Selector string
 	// Bus is its PCI address, if sysfs showed it when it was found.
 	Bus string `json:",omitempty"`

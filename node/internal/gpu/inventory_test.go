@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -103,11 +104,46 @@ func TestMixedHost(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{l4}, access.Hooked())
 	assert.Equal(t, []string{"/dev/dri/renderD129", "/dev/dri/renderD130", "/dev/dri/renderD133", "/dev/kfd"}, access.Devices())
-	masks := []string{"CUDA_VISIBLE_DEVICES=" + l4, "ROCR_VISIBLE_DEVICES=1,GPU-0004a90be587de6e", "ZE_AFFINITY_MASK=2"}
+	masks := []string{"CUDA_VISIBLE_DEVICES=" + l4, "ROCR_VISIBLE_DEVICES=1,GPU-0004a90be587de6e", "HIP_VISIBLE_DEVICES=0,1", "ZE_AFFINITY_MASK=2"}
 	assert.Subset(t, stock.Environment(nil, access, domain.RuntimeProcess, false), masks)
 	assert.Subset(t, stock.Environment(nil, access, domain.RuntimeDocker, true), masks)
 	assert.NotContains(t, stock.Environment(nil, access, domain.RuntimeDocker, false), masks[1], "a container numbers its own cards")
 	assert.Empty(t, stock.Environment(nil, Access{}, domain.RuntimeDocker, true), "a privileged monitor may ask for every card")
+}
+
+func TestPartitionedCardIsHandedOverWhole(t *testing.T) {
+	m := newMachine(t)
+	m.plug("amdgpu", "0000:05:00.0", "drm/renderD128/dev=226:128")
+	m.plug("amdgpu", "0000:05:00.1", "drm/renderD136/dev=226:136") // a virtual function, whose address looks like a partition's
+	m.plug("amdgpu", "0001:05:00.0", "drm/renderD144/dev=226:144")
+	for i, node := range []struct{ domain, location, minor, id int }{
+		{0, 0x500, 128, 7},
+		{0, 0x501, 129, 7},
+		{0, 0x501, 136, 8},
+		{1, 0x500, 144, 9},
+		{1, 0x501, 145, 10},
+		{2, 0x500, 152, 11}, // of no card that is listed
+	} {
+		m.write(fmt.Sprintf("%s/%d/properties", kfdNodes, i),
+			fmt.Sprintf("simd_count 152\ndomain %d\nlocation_id %d\ndrm_render_minor %d\nunique_id %d", node.domain, node.location, node.minor, node.id))
+	}
+	stock := m.boot().Stock()
+	require.Len(t, stock.Cards, 3)
+
+	for id, want := range map[domain.CardIDs]struct {
+		mask    string
+		devices []string
+	}{
+		"0000:05:00.0": {"0,1", []string{"/dev/dri/renderD128", "/dev/dri/renderD129", "/dev/kfd"}},
+		"0000:05:00.1": {"GPU-0000000000000008", []string{"/dev/dri/renderD136", "/dev/kfd"}},
+		"0001:05:00.0": {"GPU-0000000000000009,GPU-000000000000000a", []string{"/dev/dri/renderD144", "/dev/dri/renderD145", "/dev/kfd"}},
+	} {
+		access, err := stock.Admit(domain.CardGrant{IDs: id, CardUse: domain.CardUse{Milli: domain.WholeCard}}, nil)
+		require.NoError(t, err)
+		assert.Equal(t, want.devices, access.Devices())
+		own := []string{"HIP_VISIBLE_DEVICES=1"}
+		assert.Subset(t, stock.Environment(own, access, domain.RuntimeProcess, false), append(own, "ROCR_VISIBLE_DEVICES="+want.mask))
+	}
 }
 
 func TestCardsOutlastAFailingNvidiaSMI(t *testing.T) {

@@ -3,7 +3,6 @@ package gpu
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -16,7 +15,6 @@ import (
 const (
 	pciDevices = "sys/bus/pci/devices"
 	pciDrivers = "sys/bus/pci/drivers"
-	kfdNodes   = "sys/class/kfd/kfd/topology/nodes"
 )
 
 // sysfs reads below the root of a file system. Most of its files exist only for some cards, so one that cannot be read is empty.
@@ -72,43 +70,6 @@ func (s sysfs) rendering(vendor string, drivers ...string) (cards []Card) {
 	}
 	slices.SortFunc(cards, func(a, b Card) int { return cmp.Compare(a.ID, b.ID) })
 	return cards
-}
-
-func (s sysfs) amdCards() []Card {
-	cards := s.rendering(amd, "amdgpu")
-	if len(cards) == 0 {
-		return nil
-	}
-	selectors := s.rocmSelectors()
-	for i := range cards {
-		card := &cards[i]
-		card.Memory = s.sum(pciDevices, card.Bus, "mem_info_vram_total")
-		if card.Selector = selectors[card.Devices[0]]; card.Selector != "" {
-			card.Devices = append(card.Devices, "/dev/kfd")
-		}
-	}
-	return cards
-}
-
-// rocmSelectors names, by render node, each card that ROCm can use: by its UUID, or else by its place among them.
-func (s sysfs) rocmSelectors() map[string]string {
-	selectors := map[string]string{}
-	for node := 0; s.has(kfdNodes, strconv.Itoa(node)); node++ {
-		properties := map[string]uint64{}
-		for line := range strings.Lines(s.text(kfdNodes, strconv.Itoa(node), "properties")) {
-			name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-			properties[name], _ = strconv.ParseUint(value, 10, 64)
-		}
-		if properties["simd_count"] == 0 { // a processor
-			continue
-		}
-		selector := strconv.Itoa(len(selectors))
-		if id := properties["unique_id"]; id != 0 {
-			selector = fmt.Sprintf("GPU-%016x", id)
-		}
-		selectors["/dev/dri/renderD"+strconv.FormatUint(properties["drm_render_minor"], 10)] = selector
-	}
-	return selectors
 }
 
 func (s sysfs) intelCards() []Card {
