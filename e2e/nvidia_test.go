@@ -53,12 +53,7 @@ func startNVIDIAHost(t *testing.T, engineSettings keys) *nvidiaHost {
 
 	h.operator = newOperator(t, engine.Namespace())
 	h.configureToolkit("auto")
-	h.dev = h.daemon(&machine{name: "dev", engine: engine, network: engine.Namespace()}, "dev", "--hosts", "1", "--listen", "127.0.0.1:0")
-	h.dev.program = []string{"unshare", "--mount", "sh", "-c", `mount --bind "$0" /sys/bus/pci/devices && exec "$@"`, filepath.Join(h.root, "pci"), binary()}
-	h.config = h.dev.adminFile()
-	h.dev.start()
-	h.dev.awaitAdminFile()
-	h.awaitWell(1, 1)
+	h.dev = h.startDevOn(engine, seeing(h.root, "/sys/bus/pci/devices")...)
 	return h
 }
 
@@ -80,7 +75,7 @@ func installDriver(t *testing.T, root string) {
 		require.NoError(t, unix.Mknod(filepath.Join(dev, name), unix.S_IFCHR, int(unix.Mkdev(1, 5))))
 		require.NoError(t, os.Chmod(filepath.Join(dev, name), 0o666))
 	}
-	require.NoError(t, os.CopyFS(filepath.Join(root, "pci"), fstest.MapFS{
+	require.NoError(t, os.CopyFS(filepath.Join(root, "sys/bus/pci/devices"), fstest.MapFS{
 		"0000:3b:00.0/numa_node": {Data: []byte("0\n")},
 		"0000:af:00.0/numa_node": {Data: []byte("1\n")},
 	}))
@@ -130,14 +125,6 @@ func (h *nvidiaHost) looker(name string, more keys) keys {
 	return service
 }
 
-func (h *nvidiaHost) awaitSaying(instance, want string) {
-	h.t.Helper()
-	eventually(h.t, instance+" says "+want, func() error {
-		said, err := h.try("service", "logs", instance)
-		return expect(said == want, "it says %q (%v)", said, err)
-	})
-}
-
 func TestNVIDIARuntimeGivesEachContainerItsCardsAndNoOthers(t *testing.T) {
 	h := startNVIDIAHost(t, nvidiaByDefault())
 	assert.ElementsMatch(t, []api.Card{
@@ -151,10 +138,10 @@ func TestNVIDIARuntimeGivesEachContainerItsCardsAndNoOthers(t *testing.T) {
 		h.looker("both", keys{"GPU": keys{"Count": 2, "Share": 0.25}, "Gang": keys{}}),
 		h.looker("none", nil),
 	)
-	h.awaitSaying("small", "has nvidia1 nvidiactl NVIDIA L4")
-	h.awaitSaying("large", "has nvidia0 nvidiactl NVIDIA A100-PCIE-40GB")
-	h.awaitSaying("both", "has nvidia0 nvidia1 nvidiactl NVIDIA A100-PCIE-40GB NVIDIA L4")
-	h.awaitSaying("none", "has")
+	h.awaitOutput("small", "has nvidia1 nvidiactl NVIDIA L4")
+	h.awaitOutput("large", "has nvidia0 nvidiactl NVIDIA A100-PCIE-40GB")
+	h.awaitOutput("both", "has nvidia0 nvidia1 nvidiactl NVIDIA A100-PCIE-40GB NVIDIA L4")
+	h.awaitOutput("none", "has")
 }
 
 func TestNVIDIAHookIsAskedForTheChosenCard(t *testing.T) {
@@ -209,11 +196,11 @@ func TestNVIDIAToolkitsFaultIsARefusalThatSparesThePredecessor(t *testing.T) {
 func TestNVIDIACardThatFallsOffTheBusLosesItsWork(t *testing.T) {
 	h := startNVIDIAHost(t, nvidiaByDefault())
 	h.apply(h.looker("job", keys{"GPU": keys{"Share": 0.5}}))
-	h.awaitSaying("job", "has nvidia1 nvidiactl NVIDIA L4")
+	h.awaitOutput("job", "has nvidia1 nvidiactl NVIDIA L4")
 
 	h.dev.kill() // a new agent looks at once
 	h.dev.env = append(h.dev.env, "NVML_LOST=1")
 	h.dev.start()
 	h.awaitComplaint("GPU is lost")
-	h.awaitSaying("job", "has nvidia0 nvidiactl NVIDIA A100-PCIE-40GB")
+	h.awaitOutput("job", "has nvidia0 nvidiactl NVIDIA A100-PCIE-40GB")
 }

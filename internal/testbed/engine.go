@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +30,8 @@ type EngineOptions struct {
 	ContainerdStore bool
 	// Settings go in its daemon.json.
 	Settings map[string]any
+	// Behind is a command that ends by executing its further arguments, which are the engine's.
+	Behind []string
 }
 
 // An Engine is a private Docker engine that holds BusyboxImage. It has a
@@ -134,7 +137,8 @@ func (e *Engine) Start() (err error) {
 		return nil
 	}
 	name := e.scratch.name()
-	cmd := e.scratch.Command(e.program,
+	line := slices.Concat(e.options.Behind, []string{
+		e.program,
 		"--host", e.Host(),
 		"--config-file", e.scratch.Path("daemon.json"),
 		"--data-root", cmp.Or(e.options.DataRoot, e.scratch.Path("data")),
@@ -145,7 +149,8 @@ func (e *Engine) Start() (err error) {
 		"--containerd-namespace", name, "--containerd-plugins-namespace", name+"-plugins",
 		fmt.Sprintf("--live-restore=%t", e.options.LiveRestore),
 		"--log-level", "warn",
-	)
+	})
+	cmd := e.scratch.Command(line[0], line[1:]...)
 	cmd.Env = append(cmd.Env, "HTTP_PROXY=", "HTTPS_PROXY=", "http_proxy=", "https_proxy=")
 	if e.options.ContainerdStore { // its own containerd and proxy come before the machine's
 		sbin := filepath.Dir(e.program)
