@@ -84,16 +84,16 @@ func (s *Stock) masks(a Access) (env []string) {
 				selectors = append(selectors, card.Selector)
 			}
 		}
-		switch list := strings.Join(selectors, ","); {
-		case vendor == nvidia:
+		switch list := strings.Join(selectors, ","); vendor {
+		case nvidia:
 			env = append(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES="+list)
-		case vendor == amd:
+		case amd:
 			env = append(env, "ROCR_VISIBLE_DEVICES="+list)
 			if list != "" && s.has(nvidia) { // without a mask of its own, HIP would obey CUDA's
 				env = append(env, "HIP_VISIBLE_DEVICES="+places(list))
 			}
-		case list != "": // to Level Zero an empty mask means every card
-			env = append(env, "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", "ZE_AFFINITY_MASK="+list)
+		case intel:
+			env = append(env, s.levelZeroMask(list)...)
 		}
 	}
 	return env

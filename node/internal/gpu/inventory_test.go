@@ -95,20 +95,38 @@ func TestMixedHost(t *testing.T) {
 		{ID: l4, Vendor: nvidia, Model: "NVIDIA L4", Memory: 23034 << 20, NUMA: 1},
 		{ID: "0000:83:00.0", Vendor: amd, Model: "Navi 23", Memory: 8 << 30, NUMA: -1},
 		{ID: "0000:c3:00.0", Vendor: amd, Model: "AMD Instinct MI210", Memory: 68702699520, NUMA: 1},
-		{ID: "0000:00:02.0", Vendor: intel, Model: "8086:73ff", NUMA: -1},
 		{ID: "0000:18:00.0", Vendor: intel, Model: "8086:0bd5", Memory: 128 << 30, NUMA: 0},
 		{ID: "0000:4d:00.0", Vendor: intel, Model: "Data Center GPU Flex 170", Memory: 16 << 30, NUMA: -1},
+		{ID: "0000:00:02.0", Vendor: intel, Model: "8086:73ff", NUMA: -1},
 	}, stock.Reported())
 
 	access, err := stock.Admit(domain.CardGrant{IDs: l4 + ",0000:83:00.0,0000:c3:00.0,0000:4d:00.0", CardUse: domain.CardUse{Milli: 500}}, nil)
 	require.NoError(t, err)
 	assert.Equal(t, []string{l4}, access.Hooked())
 	assert.Equal(t, []string{"/dev/dri/renderD129", "/dev/dri/renderD130", "/dev/dri/renderD133", "/dev/kfd"}, access.Devices())
-	masks := []string{"CUDA_VISIBLE_DEVICES=" + l4, "ROCR_VISIBLE_DEVICES=1,GPU-0004a90be587de6e", "HIP_VISIBLE_DEVICES=0,1", "ZE_AFFINITY_MASK=2"}
+	masks := []string{"CUDA_VISIBLE_DEVICES=" + l4, "ROCR_VISIBLE_DEVICES=1,GPU-0004a90be587de6e", "HIP_VISIBLE_DEVICES=0,1", "ZE_AFFINITY_MASK=1"}
 	assert.Subset(t, stock.Environment(nil, access, domain.RuntimeProcess, false), masks)
 	assert.Subset(t, stock.Environment(nil, access, domain.RuntimeDocker, true), masks)
 	assert.NotContains(t, stock.Environment(nil, access, domain.RuntimeDocker, false), masks[1], "a container numbers its own cards")
 	assert.Empty(t, stock.Environment(nil, Access{}, domain.RuntimeDocker, true), "a privileged monitor may ask for every card")
+}
+
+func TestIntegratedGraphicsShiftNoIntelCard(t *testing.T) {
+	m := newMachine(t)
+	m.plug("xe", "0000:03:00.0", "drm/renderD130/dev=226:130")
+	m.plug("i915", "0000:83:00.0", "drm/renderD129/dev=226:129")
+	given := func(id domain.CardIDs) []string {
+		stock := m.boot().Stock()
+		access, err := stock.Admit(domain.CardGrant{IDs: id, CardUse: domain.CardUse{Milli: domain.WholeCard}}, nil)
+		require.NoError(t, err)
+		return stock.Environment(nil, access, domain.RuntimeProcess, false)
+	}
+	assert.Subset(t, given("0000:83:00.0"), []string{"ZE_AFFINITY_MASK=1", "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1"})
+
+	m.plug("i915", "0000:00:02.0", "drm/renderD131/dev=226:131")
+	assert.Subset(t, given("0000:83:00.0"), []string{"ZE_AFFINITY_MASK=1", "ZE_ENABLE_PCI_ID_DEVICE_ORDER=0"})
+	assert.Contains(t, given("0000:00:02.0"), "ZE_AFFINITY_MASK=2")
+	assert.Equal(t, []string{"ZE_AFFINITY_MASK=9999"}, given(""))
 }
 
 func TestPartitionedCardIsHandedOverWhole(t *testing.T) {

@@ -72,16 +72,6 @@ func (s sysfs) rendering(vendor string, drivers ...string) (cards []Card) {
 	return cards
 }
 
-func (s sysfs) intelCards() []Card {
-	cards := s.rendering(intel, "i915", "xe")
-	for i := range cards {
-		card := &cards[i]
-		card.Selector = strconv.Itoa(i)
-		card.Memory = cmp.Or(s.sum(pciDevices, card.Bus, "tile*", "physical_vram_size_bytes"), s.sum(pciDevices, card.Bus, "drm", "card*", "lmem_total_bytes"))
-	}
-	return cards
-}
-
 // model is what the card calls itself, or what the host's list of PCI devices does, or else its number.
 func (s sysfs) model(bus string) string {
 	if name := s.text(pciDevices, bus, "product_name"); name != "" {
