@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [amd, e2e, nvidia, sim]
+  build-tags: [amd, e2e, intel, nvidia, sim]
   allow-serial-runners: true
 
 issues:

@@ -23,7 +23,7 @@ UI_PACKAGES := $(UI)/node_modules/.package-lock.json
 # The extender is a module of its own, which is checked too unless PKGS picks a part.
 in_extender = $(if $(filter ./...,$(PKGS)),cd extender && $(1) ./...)
 
-.PHONY: build docs fixture dist nfpm extender ui ui-check browser examples run run-cluster test e2e nvidia amd chaos sim fuzz vuln lint fmt vet bench clean
+.PHONY: build docs fixture dist nfpm extender ui ui-check browser examples run run-cluster test e2e nvidia amd intel chaos sim fuzz vuln lint fmt vet bench clean
 
 build:
 	go build -o "$(BIN)/serviced" .
@@ -75,6 +75,10 @@ amd:
 	scripts/install-rocm
 	go test -tags e2e,amd -count 1 -v ./e2e -run '^TestAMD' $(ARGS)
 
+intel:
+	scripts/install-level-zero
+	go test -tags e2e,intel -count 1 -v ./e2e -run '^TestIntel' $(ARGS)
+
 fixture:
 	go test -tags e2e -count 1 -v ./e2e -run '^TestAddFixture$$' -fixture
 
@@ -101,7 +105,7 @@ fmt: $(LINT)
 	$(call in_extender,"$(abspath $(LINT))" fmt)
 
 vet:
-	go vet -tags amd,e2e,nvidia,sim $(PKGS)
+	go vet -tags amd,e2e,intel,nvidia,sim $(PKGS)
 	go run ./scripts/typecheck darwin $(PKGS)
 	$(call in_extender,go vet)
 

@@ -1,8 +1,9 @@
-//go:build e2e && linux && (amd || nvidia)
+//go:build e2e && linux && (amd || intel || nvidia)
 
 package e2e
 
 import (
+	"slices"
 	"strings"
 
 	"serviced/internal/testbed"
@@ -17,7 +18,7 @@ func seeing(root string, dirs ...string) []string {
 // startDevOn runs `serviced dev` with one host, behind a command that shows it a driver.
 func (o *operator) startDevOn(engine *testbed.Engine, behind ...string) *daemon {
 	dev := o.daemon(&machine{name: "dev", engine: engine, network: engine.Namespace()}, "dev", "--hosts", "1", "--listen", "127.0.0.1:0")
-	dev.program = append(behind, binary())
+	dev.program = slices.Concat(behind, []string{binary()})
 	o.config = dev.adminFile()
 	dev.start()
 	dev.awaitAdminFile()

@@ -144,9 +144,9 @@ func (e *Engine) Start() (err error) {
 		"--data-root", cmp.Or(e.options.DataRoot, e.scratch.Path("data")),
 		"--exec-root", e.scratch.Path("exec"),
 		"--pidfile", e.scratch.Path("pid"),
-		"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", "/"+name,
+		"--exec-opt", "native.cgroupdriver=cgroupfs", "--cgroup-parent", "/" + name,
 		// Where the machine runs a containerd, the engine uses that one.
-		"--containerd-namespace", name, "--containerd-plugins-namespace", name+"-plugins",
+		"--containerd-namespace", name, "--containerd-plugins-namespace", name + "-plugins",
 		fmt.Sprintf("--live-restore=%t", e.options.LiveRestore),
 		"--log-level", "warn",
 	})
