@@ -44,6 +44,19 @@ func (v *validator) gpu(service *place, s *domain.Settings) {
 	if s.BestEffort && g.Cards() > 0 {
 		v.fault(at, "cannot go with BestEffort, since how idle a card is is not measured: give the service a low Priority instead")
 	}
+	if g.Cards() > 0 {
+		v.gpuMasks(service.field("Environment"), s.Environment)
+	}
+}
+
+// gpuMasks warns of the variables by which one picks a card by hand.
+func (v *validator) gpuMasks(at *place, environment []string) {
+	for i, variable := range environment {
+		switch name, _, _ := strings.Cut(variable, "="); name {
+		case "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK":
+			v.warn(at.item(i), "%s cannot choose a card, and may hide those that serviced chooses: remove it", name)
+		}
+	}
 }
 
 func (v *validator) gpuShare(at *place, share float64) {

@@ -58,6 +58,19 @@ func TestABadGPURequestNamesItsKeyAndCause(t *testing.T) {
 	}
 }
 
+func TestAMaskBesideAGPURequestIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	const environment = "Environment: [A=CUDA_VISIBLE_DEVICES, CUDA_VISIBLE_DEVICES=1]"
+	_, warnings, err := template.Parse("app", withGPU("{Count: 1}", environment))
+	require.NoError(t, err)
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "Environment[1]: CUDA_VISIBLE_DEVICES cannot choose a card")
+
+	_, warnings, err = template.Parse("app", withGPU("{}", environment))
+	require.NoError(t, err)
+	assert.Empty(t, warnings)
+}
+
 func TestADoubtfulGPURequestIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	for request, want := range map[string]string{
