@@ -69,14 +69,16 @@ func amdSysfs() (files fstest.MapFS, renderNodes []string) {
 	return files, renderNodes
 }
 
-func TestAMDLibrariesFindAnInstancesCardsAndNoOthers(t *testing.T) {
+func startAMDHost(t *testing.T) *renderHost {
 	sysfs, renderNodes := amdSysfs()
 	rocm := installed(t, "rocm")
-	h := startRenderHost(t, sysfs, append(renderNodes, "kfd"),
+	return startRenderHost(t, sysfs, append(renderNodes, "kfd"),
 		"testdata/hip.c", "-I"+rocm+"/include", "-L"+rocm+"/lib", "-Wl,-rpath,"+rocm+"/lib", "-lamdhip64")
+}
 
+func TestAMDLibrariesFindAnInstancesCardsAndNoOthers(t *testing.T) {
 	const partitions = " 0000:05:00.0 0000:05:00.1 0000:05:00.2 0000:05:00.3"
-	h.eachKindFinds(map[string]sighting{
+	startAMDHost(t).eachKindFinds(map[string]sighting{
 		"by-uuid":     {1, []string{"MI210"}, " 0000:03:00.0"},
 		"partitioned": {1, []string{"MI300X"}, partitions},
 		"by-place":    {1, []string{"RX 6800"}, " 0000:83:00.0"},
@@ -84,5 +86,17 @@ func TestAMDLibrariesFindAnInstancesCardsAndNoOthers(t *testing.T) {
 		"none":        {},
 		"nvidia":      {1, []string{"nvidia"}, ""},
 		"mixed":       {2, []string{"nvidia", "MI210"}, " 0000:03:00.0"},
+	})
+}
+
+func TestAMDCardsThatAreDeclaredAreKnownByTheirNodes(t *testing.T) {
+	declareCards(t, `
+- {ID: a, Vendor: amd, Model: Radeon, Devices: [/dev/dri/renderD133, /dev/kfd]}
+- {ID: b, Vendor: amd, Model: Half, Devices: [/dev/dri/renderD131, /dev/dri/renderD132, /dev/kfd]}
+- {ID: c, Vendor: amd, Model: Quarter, Devices: [/dev/dri/renderD130, /dev/kfd]}`)
+	startAMDHost(t).eachKindFinds(map[string]sighting{
+		"whole":   {1, []string{"Radeon"}, " 0000:83:00.0"},
+		"half":    {1, []string{"Half"}, " 0000:05:00.2 0000:05:00.3"},
+		"quarter": {1, []string{"Quarter"}, " 0000:05:00.1"},
 	})
 }

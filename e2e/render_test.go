@@ -33,7 +33,7 @@ type renderHost struct {
 func installed(t *testing.T, name string) string {
 	dir, err := filepath.Abs("../.cache/" + name)
 	require.NoError(t, err)
-	require.DirExists(t, dir, "run scripts/install-"+name)
+	require.DirExists(t, dir+"/.", "run scripts/install-"+name)
 	return dir
 }
 
@@ -84,11 +84,18 @@ func importProbeImage(t *testing.T, engine *testbed.Engine, root string, sysfs f
 	require.NoError(t, engine.ImportImage(probeImage, slices.Concat(busybox, files)))
 }
 
-// A sighting is a request for cards, and the addresses that the probe then prints.
+// declareCards is for the next host that starts.
+func declareCards(t *testing.T, cards string) {
+	file := filepath.Join(t.TempDir(), "gpus.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(cards), 0o644))
+	t.Setenv("SERVICED_GPUS_FILE", file)
+}
+
+// A sighting is a request for cards, and the devices that the probe then prints.
 type sighting struct {
-	count     int
-	models    []string
-	addresses string
+	count   int
+	models  []string
+	devices string
 }
 
 // eachKindFinds makes each request as a container, as a privileged one and as a process.
@@ -110,7 +117,7 @@ func (h *renderHost) eachKindFinds(sightings map[string]sighting) {
 			if maps.Copy(service, own); want.count > 0 {
 				service["GPU"] = keys{"Count": want.count, "Share": 0.1, "Models": want.models}
 			}
-			services, says[name] = append(services, service), "has"+want.addresses
+			services, says[name] = append(services, service), "has"+want.devices
 		}
 	}
 	h.apply(services...)

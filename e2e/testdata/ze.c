@@ -1,4 +1,4 @@
-// Asks Intel's own libraries which devices it may use, and prints the address of each.
+// Asks Intel's own libraries which devices it may use, and prints the chip of each.
 // It also stands in for the kernel's driver, by replacing the calls through which they reach it.
 //
 //   ROOT  the directory in which cards/renderDN holds the address and the chip of each render node
@@ -116,13 +116,13 @@ int ioctl(int fd, unsigned long request, void *argument) {
 
 static void print_devices(ze_driver_handle_t driver) {
 	ze_device_handle_t devices[8];
-	uint32_t count = 8;
-	if (zeDeviceGet(driver, &count, devices) != ZE_RESULT_SUCCESS)
+	uint32_t count = 0;
+	if (zeDeviceGet(driver, &count, NULL) != ZE_RESULT_SUCCESS || zeDeviceGet(driver, &count, devices) != ZE_RESULT_SUCCESS)
 		abort();
 	for (uint32_t i = 0; i < count; i++) {
-		ze_pci_ext_properties_t pci = {ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
-		zeDevicePciGetPropertiesExt(devices[i], &pci);
-		printf(" %04x:%02x:%02x.%x", pci.address.domain, pci.address.bus, pci.address.device, pci.address.function);
+		ze_device_properties_t properties = {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+		zeDeviceGetProperties(devices[i], &properties);
+		printf(" %04x", properties.deviceId);
 	}
 }
 

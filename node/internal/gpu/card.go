@@ -4,6 +4,7 @@ package gpu
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	"serviced/domain"
 )
@@ -26,16 +27,41 @@ type Card struct {
 
 var selectorShape = regexp.MustCompile(`^(\d+|(GPU|MIG)-.+)$`)
 
-// declared selects a card by its ID if that is an index or a UUID, and else by its place among those of its vendor.
-func declared(installed []domain.InstalledCard) (cards []Card) {
-	seen := map[string]int{}
+// declared selects a card by its render nodes, or else by its ID if that is an index or a UUID, or else by its place among those of its vendor.
+func (s sysfs) declared(installed []domain.InstalledCard) (cards []Card) {
+	if len(installed) == 0 {
+		return nil
+	}
+	ofNode, seen := s.nodeSelectors(), map[string]int{}
 	for _, card := range installed {
-		selector := card.ID
-		if !selectorShape.MatchString(selector) {
-			selector = strconv.Itoa(seen[card.Vendor])
+		var selectors []string
+		for _, node := range card.Devices {
+			if selector, known := ofNode[node]; known {
+				selectors = append(selectors, selector)
+			}
+		}
+		switch {
+		case len(selectors) > 0:
+		case selectorShape.MatchString(card.ID):
+			selectors = []string{card.ID}
+		default:
+			selectors = []string{strconv.Itoa(seen[card.Vendor])}
 		}
 		seen[card.Vendor]++
-		cards = append(cards, Card{InstalledCard: card, Selector: selector})
+		cards = append(cards, Card{InstalledCard: card, Selector: strings.Join(selectors, ",")})
 	}
 	return cards
+}
+
+// nodeSelectors has the selector of each render node that ROCm or Level Zero knows.
+func (s sysfs) nodeSelectors() map[string]string {
+	selectors := map[string]string{}
+	devices := s.rocmDevices()
+	for place, device := range devices {
+		selectors[device.renderNode] = rocmSelector(devices, place)
+	}
+	for _, card := range s.intelCards() {
+		selectors[card.Devices[0]] = card.Selector
+	}
+	return selectors
 }

@@ -4,23 +4,21 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
-// noIntelCard is a place that no card has. To Level Zero an empty mask means every card.
-const noIntelCard = "9999"
+const (
+	// integratedBus is where Intel's processors have their graphics.
+	integratedBus = "0000:00:02.0"
+	// noIntelCard is a place that no card has. To Level Zero an empty mask means every card.
+	noIntelCard = "9999"
+)
 
-// intelCards numbers integrated graphics last. Level Zero skips those that are too old for it, which then shifts no other card.
+// intelCards numbers them by address, but old graphics last: only some releases of Level Zero count those.
 func (s sysfs) intelCards() []Card {
-	var first, last []Card
-	for _, card := range s.rendering(intel, "i915", "xe") {
-		if discrete(card) {
-			first = append(first, card)
-		} else {
-			last = append(last, card)
-		}
+	cards := s.rendering(intel, "i915", "xe")
+	if i := slices.IndexFunc(cards, func(c Card) bool { return c.Bus == integratedBus }); i >= 0 && s.hasOldGraphics() {
+		cards = slices.Concat(cards[:i], cards[i+1:], cards[i:i+1])
 	}
-	cards := slices.Concat(first, last)
 	for i := range cards {
 		card := &cards[i]
 		card.Selector = strconv.Itoa(i)
@@ -29,18 +27,22 @@ func (s sysfs) intelCards() []Card {
 	return cards
 }
 
-// discrete says that a card was found, and not where Intel's processors have their graphics.
-func discrete(c Card) bool { return c.Bus != "" && !strings.HasPrefix(c.Bus, "0000:00:02.") }
+// hasOldGraphics looks for integrated graphics from before Tiger Lake. The first byte of a device's number tells its family.
+func (s sysfs) hasOldGraphics() bool {
+	device, err := strconv.ParseUint(s.text(pciDevices, integratedBus, "device"), 0, 16)
+	family := device >> 8
+	return err == nil && s.has(pciDrivers, "i915", integratedBus) &&
+		(family < 0x46 || slices.Contains([]uint64{0x4e, 0x59, 0x5a, 0x87, 0x8a, 0x9b, 0xa0}, family))
+}
 
-// levelZeroMask keeps Level Zero to the cards in a list of selectors.
+// levelZeroMask keeps Level Zero to a list of selectors, and has it count as intelCards does.
 func (s *Stock) levelZeroMask(list string) []string {
 	if list == "" {
 		return []string{"ZE_AFFINITY_MASK=" + noIntelCard}
 	}
-	// Old releases sort by address only when told to. Told so, new ones no longer put integrated graphics last.
-	byAddress := "1"
-	if slices.ContainsFunc(s.Cards, func(c Card) bool { return c.Vendor == intel && !discrete(c) }) {
-		byAddress = "0"
+	order := "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1"
+	if s.oldGraphics {
+		order = "ZE_ENABLE_PCI_ID_DEVICE_ORDER=0" // by address too, but integrated graphics last
 	}
-	return []string{"ZE_ENABLE_PCI_ID_DEVICE_ORDER=" + byAddress, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", "ZE_AFFINITY_MASK=" + list}
+	return []string{order, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", "ZE_AFFINITY_MASK=" + list}
 }

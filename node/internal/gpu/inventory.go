@@ -38,6 +38,8 @@ type Config struct {
 type Stock struct {
 	Cards    []Card
 	Problems []string
+	// oldGraphics decides how Intel's cards are numbered, even if those graphics are not among the Cards.
+	oldGraphics bool
 }
 
 // Reported are the cards as the cluster knows them.
@@ -122,7 +124,7 @@ func (inv *Inventory) askNVIDIA(ctx context.Context) {
 
 // takeStock reports whether there is news.
 func (inv *Inventory) takeStock() bool {
-	stock := &Stock{Cards: declared(inv.cfg.Declared)}
+	stock := &Stock{Cards: inv.sys.declared(inv.cfg.Declared), oldGraphics: inv.sys.hasOldGraphics()}
 	if inv.cfg.Find {
 		stock.Cards = slices.Concat(inv.known, inv.sys.amdCards(), inv.sys.intelCards())
 	}

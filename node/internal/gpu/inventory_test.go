@@ -95,38 +95,70 @@ func TestMixedHost(t *testing.T) {
 		{ID: l4, Vendor: nvidia, Model: "NVIDIA L4", Memory: 23034 << 20, NUMA: 1},
 		{ID: "0000:83:00.0", Vendor: amd, Model: "Navi 23", Memory: 8 << 30, NUMA: -1},
 		{ID: "0000:c3:00.0", Vendor: amd, Model: "AMD Instinct MI210", Memory: 68702699520, NUMA: 1},
+		{ID: "0000:00:02.0", Vendor: intel, Model: "8086:73ff", NUMA: -1},
 		{ID: "0000:18:00.0", Vendor: intel, Model: "8086:0bd5", Memory: 128 << 30, NUMA: 0},
 		{ID: "0000:4d:00.0", Vendor: intel, Model: "Data Center GPU Flex 170", Memory: 16 << 30, NUMA: -1},
-		{ID: "0000:00:02.0", Vendor: intel, Model: "8086:73ff", NUMA: -1},
 	}, stock.Reported())
 
 	access, err := stock.Admit(domain.CardGrant{IDs: l4 + ",0000:83:00.0,0000:c3:00.0,0000:4d:00.0", CardUse: domain.CardUse{Milli: 500}}, nil)
 	require.NoError(t, err)
 	assert.Equal(t, []string{l4}, access.Hooked())
 	assert.Equal(t, []string{"/dev/dri/renderD129", "/dev/dri/renderD130", "/dev/dri/renderD133", "/dev/kfd"}, access.Devices())
-	masks := []string{"CUDA_VISIBLE_DEVICES=" + l4, "ROCR_VISIBLE_DEVICES=1,GPU-0004a90be587de6e", "HIP_VISIBLE_DEVICES=0,1", "ZE_AFFINITY_MASK=1"}
+	masks := []string{
+		"CUDA_VISIBLE_DEVICES=" + l4, "ROCR_VISIBLE_DEVICES=1,GPU-0004a90be587de6e", "HIP_VISIBLE_DEVICES=0,1", "ZE_AFFINITY_MASK=2",
+		"CUDA_DEVICE_ORDER=PCI_BUS_ID", "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE",
+	}
 	assert.Subset(t, stock.Environment(nil, access, domain.RuntimeProcess, false), masks)
 	assert.Subset(t, stock.Environment(nil, access, domain.RuntimeDocker, true), masks)
 	assert.NotContains(t, stock.Environment(nil, access, domain.RuntimeDocker, false), masks[1], "a container numbers its own cards")
 	assert.Empty(t, stock.Environment(nil, Access{}, domain.RuntimeDocker, true), "a privileged monitor may ask for every card")
 }
 
-func TestIntegratedGraphicsShiftNoIntelCard(t *testing.T) {
-	m := newMachine(t)
-	m.plug("xe", "0000:03:00.0", "drm/renderD130/dev=226:130")
-	m.plug("i915", "0000:83:00.0", "drm/renderD129/dev=226:129")
-	given := func(id domain.CardIDs) []string {
-		stock := m.boot().Stock()
-		access, err := stock.Admit(domain.CardGrant{IDs: id, CardUse: domain.CardUse{Milli: domain.WholeCard}}, nil)
-		require.NoError(t, err)
-		return stock.Environment(nil, access, domain.RuntimeProcess, false)
-	}
-	assert.Subset(t, given("0000:83:00.0"), []string{"ZE_AFFINITY_MASK=1", "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1"})
+// given is the environment of a process that has some cards whole.
+func given(t *testing.T, stock *Stock, ids domain.CardIDs) []string {
+	access, err := stock.Admit(domain.CardGrant{IDs: ids, CardUse: domain.CardUse{Milli: domain.WholeCard}}, nil)
+	require.NoError(t, err)
+	return stock.Environment(nil, access, domain.RuntimeProcess, false)
+}
 
-	m.plug("i915", "0000:00:02.0", "drm/renderD131/dev=226:131")
-	assert.Subset(t, given("0000:83:00.0"), []string{"ZE_AFFINITY_MASK=1", "ZE_ENABLE_PCI_ID_DEVICE_ORDER=0"})
-	assert.Contains(t, given("0000:00:02.0"), "ZE_AFFINITY_MASK=2")
-	assert.Equal(t, []string{"ZE_AFFINITY_MASK=9999"}, given(""))
+func TestOldGraphicsShiftNoIntelCard(t *testing.T) {
+	for devices, want := range map[string]struct{ order, discrete, integrated string }{
+		"0x4680 0x4c8a 0x64a0 0x7d55 0x9a49 0xa780":                      {"1", "1", "0"},
+		"0x0412 0x1912 0x3e92 0x4571 0x4e61 0x5912 0x5a85 0x8a52 0x9bc5": {"0", "0", "1"},
+	} {
+		for device := range strings.FieldsSeq(devices) {
+			m := newMachine(t)
+			m.plug("i915", integratedBus, "drm/renderD131/dev=226:131", "device="+device)
+			m.plug("xe", "0000:03:00.0", "drm/renderD130/dev=226:130", "device=0x0bd5")
+			stock := m.boot().Stock()
+			assert.Subset(t, given(t, stock, "0000:03:00.0"), []string{"ZE_AFFINITY_MASK=" + want.discrete, "ZE_ENABLE_PCI_ID_DEVICE_ORDER=" + want.order}, device)
+			assert.Contains(t, given(t, stock, integratedBus), "ZE_AFFINITY_MASK="+want.integrated, device)
+			assert.Equal(t, []string{"ZE_AFFINITY_MASK=9999"}, given(t, stock, ""))
+		}
+	}
+}
+
+func TestDeclaredCardIsSelectedByItsNodesBeforeItsIDOrPlace(t *testing.T) {
+	m := newMachine(t)
+	m.plug("xe", "0000:03:00.0", "drm/renderD131/dev=226:131")
+	m.plug("xe", "0000:04:00.0", "drm/renderD132/dev=226:132")
+	for i := range 3 {
+		m.write(fmt.Sprintf("%s/%d/properties", kfdNodes, i), fmt.Sprint("simd_count 152\ndrm_render_minor ", 140+i))
+	}
+	card := func(id, vendor string, devices ...string) domain.InstalledCard {
+		return domain.InstalledCard{Card: domain.Card{ID: id, Vendor: vendor}, Devices: devices}
+	}
+	stock := &Stock{Cards: sysfs{m.files}.declared([]domain.InstalledCard{
+		card("0", intel, "/dev/dri/renderD132"),
+		card("half", amd, "/dev/dri/renderD141", "/dev/kfd", "/dev/dri/renderD142"),
+		card(a100, nvidia),
+		card("second", nvidia, "/dev/nvidia7"),
+	})}
+	for id, want := range map[domain.CardIDs]string{
+		"0": "ZE_AFFINITY_MASK=1", "half": "ROCR_VISIBLE_DEVICES=1,2", a100: "CUDA_VISIBLE_DEVICES=" + a100, "second": "CUDA_VISIBLE_DEVICES=1",
+	} {
+		assert.Contains(t, given(t, stock, id), want)
+	}
 }
 
 func TestPartitionedCardIsHandedOverWhole(t *testing.T) {
