@@ -13,6 +13,7 @@ const kfdNodes = "sys/class/kfd/kfd/topology/nodes"
 type rocmDevice struct {
 	renderNode string
 	uniqueID   uint64
+	selector   string
 	// slot is its PCI address without the function, where the driver puts a partition's number.
 	slot [2]uint64
 }
@@ -29,8 +30,9 @@ func (s sysfs) amdCards() []Card {
 	return cards
 }
 
-// rocmDevices lists them in ROCm's order.
+// rocmDevices lists them in ROCm's order. Each is selected by its UUID, or else by its place.
 func (s sysfs) rocmDevices() (devices []rocmDevice) {
+	bearers := map[uint64]int{}
 	for node := 0; s.has(kfdNodes, strconv.Itoa(node)); node++ {
 		properties := map[string]uint64{}
 		for line := range strings.Lines(s.text(kfdNodes, strconv.Itoa(node), "properties")) {
@@ -45,6 +47,13 @@ func (s sysfs) rocmDevices() (devices []rocmDevice) {
 			uniqueID:   properties["unique_id"],
 			slot:       [2]uint64{properties["domain"], properties["location_id"] >> 3},
 		})
+		bearers[properties["unique_id"]]++
+	}
+	for place, device := range devices {
+		devices[place].selector = strconv.Itoa(place)
+		if id := device.uniqueID; id != 0 && bearers[id] == 1 { // partitions may share a UUID, which ROCm then takes to name none
+			devices[place].selector = fmt.Sprintf("GPU-%016x", id)
+		}
 	}
 	return devices
 }
@@ -52,23 +61,13 @@ func (s sysfs) rocmDevices() (devices []rocmDevice) {
 // attach gives each card its devices. A card's first partition has its render node, and the others follow in the same slot.
 func attach(cards []Card, devices []rocmDevice) {
 	inSlot := map[[2]uint64]*Card{}
-	for place, device := range devices {
+	for _, device := range devices {
 		if i := slices.IndexFunc(cards, func(c Card) bool { return c.Devices[0] == device.renderNode }); i >= 0 {
 			card := &cards[i]
-			card.Devices, card.Selector = append(card.Devices, "/dev/kfd"), rocmSelector(devices, place)
+			card.Devices, card.Selector = append(card.Devices, "/dev/kfd"), device.selector
 			inSlot[device.slot] = card
 		} else if card := inSlot[device.slot]; card != nil {
-			card.Devices, card.Selector = append(card.Devices, device.renderNode), card.Selector+","+rocmSelector(devices, place)
+			card.Devices, card.Selector = append(card.Devices, device.renderNode), card.Selector+","+device.selector
 		}
 	}
-}
-
-// rocmSelector names a device by its UUID, or else by its place. Partitions may share a UUID, which ROCm then takes to name none.
-func rocmSelector(devices []rocmDevice, place int) string {
-	id := devices[place].uniqueID
-	same := func(d rocmDevice) bool { return d.uniqueID == id }
-	if id == 0 || slices.ContainsFunc(devices[:place], same) || slices.ContainsFunc(devices[place+1:], same) {
-		return strconv.Itoa(place)
-	}
-	return fmt.Sprintf("GPU-%016x", id)
 }

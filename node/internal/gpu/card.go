@@ -56,9 +56,8 @@ func (s sysfs) declared(installed []domain.InstalledCard) (cards []Card) {
 // nodeSelectors has the selector of each render node that ROCm or Level Zero knows.
 func (s sysfs) nodeSelectors() map[string]string {
 	selectors := map[string]string{}
-	devices := s.rocmDevices()
-	for place, device := range devices {
-		selectors[device.renderNode] = rocmSelector(devices, place)
+	for _, device := range s.rocmDevices() {
+		selectors[device.renderNode] = device.selector
 	}
 	for _, card := range s.intelCards() {
 		selectors[card.Devices[0]] = card.Selector
